@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Debian packages. Tools are installed on the host. Kernels and QEMU are only
+# unpacked into the cache, through a private apt state that needs no root and
+# leaves the host's sources alone.
+
+need_apt() {
+	command -v apt-get >/dev/null && command -v dpkg-query >/dev/null && return
+	die "these scripts get their kernels and tools with apt, which this system" \
+		"lacks. Run them in a Debian 12 container, or build the module for a" \
+		"VM of your own with 'make KDIR=...'."
+}
+
+install_packages() {
+	"$@" apt-get update
+	# shellcheck disable=SC2154 # the caller's list
+	"$@" env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# need_packages NAME...: install those that the host lacks.
+need_packages() {
+	local missing=() sudo=() installed name
+
+	need_apt
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+	for name; do
+		grep -qxF "installed $name" <<<"$installed" || missing+=("$name")
+	done
+	[ "${#missing[@]}" != 0 ] || return 0
+
+	if [ "$EUID" != 0 ]; then
+		sudo=(sudo)
+		if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
+			die "packages are missing. As root, run: apt-get install ${missing[*]}"
+		fi
+	fi
+	step "installing ${missing[*]}" install_packages "${sudo[@]}"
+}
+
+# shellcheck disable=SC2016 # $(FIELD) is apt's syntax
+debian_sources() {
+	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' \
+		'Created-By: Packages' | sort -u |
+		awk -v suite="$1" '
+			$2 == suite { print "deb", $1, suite, "main"
+				      print "deb", $1, suite "-backports main" }
+			$2 == suite "-security" { print "deb", $1, $2, "main" }'
+}
+
+private_apt() {
+	local tool=$1 dir=$CACHE/apt
+	shift
+
+	"$tool" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=- \
+		-o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir/cache" \
+		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@"
+}
+
+debian_suite() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+# Refresh the private package lists, at most hourly: a mirror drops a kernel
+# once it has a newer one.
+private_apt_update() {
+	local dir=$CACHE/apt
+
+	mkdir -p "$dir/lists/partial" "$dir/cache/archives/partial"
+	(
+		flock 8
+		[ -z "$(find "$dir" -maxdepth 1 -name updated -mmin -60)" ] || exit 0
+		debian_sources "$(debian_suite)" >"$dir/sources.list"
+		if ! grep -qx ID=debian /etc/os-release || [ ! -s "$dir/sources.list" ]; then
+			die "apt has no Debian mirror here. Run the scripts on Debian 12," \
+				"or in a container of it."
+		fi
+		private_apt apt-get update --error-on=any
+		touch "$dir/updated"
+	) 8>"$dir/lock"
+}
+
+# dependency PACKAGE PATTERN: those that PACKAGE depends on and PATTERN matches.
+dependency() {
+	private_apt apt-cache depends "$1" | sed -n 's/^ *|\{0,1\}Depends: //p' | grep -E "$2"
+}
+
+# unpack PACKAGE...: download packages, and unpack them into this directory.
+unpack() {
+	local deb
+
+	private_apt apt-get download "$@"
+	for deb in ./*.deb; do
+		dpkg-deb -x "$deb" .
+		rm "$deb"
+	done
+}
