@@ -5,11 +5,21 @@
 # unpacked into the cache, through a private apt state that needs no root and
 # leaves the host's sources alone.
 
+readonly DEBIAN_SUITE=bookworm
+
+unsupported() {
+	die "$1. Run these scripts on Debian 12 for x86-64, or in a container of it," \
+		"or build the module for a VM of your own with 'make KDIR=...'."
+}
+
 need_apt() {
-	command -v apt-get >/dev/null && command -v dpkg-query >/dev/null && return
-	die "these scripts get their kernels and tools with apt, which this system" \
-		"lacks. Run them in a Debian 12 container, or build the module for a" \
-		"VM of your own with 'make KDIR=...'."
+	if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+		unsupported "this system has no apt, with which to get kernels and tools"
+	fi
+	if ! grep -qsx "VERSION_CODENAME=$DEBIAN_SUITE" /etc/os-release ||
+		[ "$HOSTTYPE" != x86_64 ]; then
+		unsupported "this system's packages do not fit the guest kernels"
+	fi
 }
 
 install_packages() {
@@ -58,10 +68,6 @@ private_apt() {
 		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
-debian_suite() {
-	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
-}
-
 # Refresh the private package lists, at most hourly: a mirror drops a kernel
 # once it has a newer one.
 private_apt_update() {
@@ -71,11 +77,8 @@ private_apt_update() {
 	(
 		flock 8
 		[ -z "$(find "$dir" -maxdepth 1 -name updated -mmin -60)" ] || exit 0
-		debian_sources "$(debian_suite)" >"$dir/sources.list"
-		if ! grep -qx ID=debian /etc/os-release || [ ! -s "$dir/sources.list" ]; then
-			die "apt has no Debian mirror here. Run the scripts on Debian 12," \
-				"or in a container of it."
-		fi
+		debian_sources "$DEBIAN_SUITE" >"$dir/sources.list"
+		[ -s "$dir/sources.list" ] || unsupported "apt has no Debian mirror here"
 		private_apt apt-get update --error-on=any
 		touch "$dir/updated"
 	) 8>"$dir/lock"

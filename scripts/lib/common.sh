@@ -12,6 +12,8 @@ readonly EXIT_SPLAT=123 EXIT_TIMEOUT=124 EXIT_SETUP=125
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 CACHE=$(realpath -m "${VHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vhca}")
+# What is built from this checkout
+WORK=$CACHE/work-$(sha256sum <<<"$TOP" | cut -c1-12)
 PATH=$PATH:/usr/sbin:/sbin
 
 say() {
@@ -57,13 +59,22 @@ step() {
 	logged "$@"
 }
 
+need_cache() {
+	[[ $CACHE =~ ^[[:alnum:]/._+@-]+$ ]] ||
+		die "the kernel cannot build under '$CACHE'; set VHCA_CACHE to a plainer path"
+	if ! mkdir -p "$CACHE" 2>/dev/null || [ ! -w "$CACHE" ]; then
+		die "cannot write to $CACHE; set VHCA_CACHE"
+	fi
+}
+
 # cached DIR WHAT CMD...: run CMD inside an empty DIR, unless it once finished.
 cached() {
 	local dir=$1
 	shift
 
 	[ ! -e "$dir/.done" ] || return 0
-	mkdir -p "$(dirname "$dir")" || die "cannot write to $CACHE; set VHCA_CACHE"
+	need_cache
+	mkdir -p "$(dirname "$dir")"
 	(
 		flock 9
 		[ ! -e "$dir/.done" ] || exit 0
@@ -75,5 +86,28 @@ cached() {
 	) 9>"$dir.lock"
 }
 
+end_jobs() {
+	local pid
+
+	for pid in $(jobs -p); do
+		kill "$pid" 2>/dev/null || true
+	done
+	wait
+}
+
+# make_scratch: sets SCRATCH to a directory. It and the script's background
+# jobs end with the script.
+make_scratch() {
+	need_cache
+	mkdir -p "$CACHE/scratch"
+	SCRATCH=$(mktemp -d "$CACHE/scratch/$(date +%Y%m%d-%H%M%S)-XXXX")
+	trap 'end_jobs; rm -rf "$SCRATCH"' EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM
+}
+
 . "$TOP/scripts/lib/apt.sh"
 . "$TOP/scripts/lib/kernel.sh"
+. "$TOP/scripts/lib/module.sh"
+. "$TOP/scripts/lib/qemu.sh"
+. "$TOP/scripts/lib/vm.sh"

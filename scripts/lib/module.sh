@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The module, built in a copy of its sources, so that the checkout is only read.
+
+readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit)
+readonly KBUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers)
+
+# copy_sources DIR: print what changed. Files are compared by content, and one
+# that differs gets a new time, so make is right about any change of branch.
+copy_sources() {
+	rsync --recursive --copy-links --checksum --delete --delete-missing-args \
+		--chmod=u+w --out-format=%n "${KBUILD_OUTPUTS[@]/#/--exclude=}" \
+		"${MODULE_SOURCES[@]/#/$TOP/}" "$1"
+}
+
+# make_module DIR [ARGUMENT...]. Type information for BPF would need pahole.
+make_module() {
+	cd "$1" || return
+	env -i PATH="$PATH" make -j"$(nproc)" KDIR="$KERNEL/build" \
+		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}"
+}
+
+# need_module DIR: put the modules for $KERNEL into DIR.
+need_module() {
+	local dir=$WORK/${KERNEL##*/} changes
+
+	mkdir -p "$dir"
+	(
+		flock 9
+		changes=$(copy_sources "$dir")
+		if [ -n "$changes" ] || [ ! "$dir/.done" -nt "$KERNEL/.done" ]; then
+			rm -f "$dir/.done" "$dir"/*.ko
+			step "building vhca.ko for Linux $(<"$KERNEL/release")" make_module "$dir"
+			touch "$dir/.done"
+		fi
+		cp "$dir"/*.ko "$1"
+	) 9>"$dir.lock"
+}

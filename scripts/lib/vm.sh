@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# One boot of the guest: its initramfs, QEMU's command line, and the verdict.
+# The guest's side is scripts/vm/init, then scripts/vm/session.
+
+readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
+
+# What the kernel cannot get past ends the VM; the rest is found in the log.
+readonly KERNEL_OPTIONS=(console=ttyS0 loglevel=5 printk.time=1 printk.devkmsg=on
+	panic=-1 oops=panic softlockup_panic=1 sysctl.kernel.hung_task_panic=1
+	sysctl.kernel.panic_on_rcu_stall=1 sysrq_always_enabled no_timer_check mitigations=off)
+
+readonly SPLAT='\[ *[0-9]+\.[0-9]+\] (WARNING:|BUG:|kernel BUG|Oops|UBSAN:|ODEBUG:|Kernel panic'\
+'|general protection fault|-+\[ cut here|watchdog: BUG:|INFO: task .* blocked|INFO: trying to'\
+'|rcu: INFO:|irq [0-9]+: nobody cared|unregister_netdevice: waiting|kmemleak: [0-9]+ new)'\
+'|^unreferenced object 0x'
+
+# Variables that name things of the host's which the guest does not have.
+readonly HOST_VARIABLES='DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK'\
+'|XDG_RUNTIME_DIR|TMPDIR|USER|LOGNAME|PATH'
+
+# Number the modules that init needs, in the order in which it loads them.
+collect_boot_modules() {
+	local verb path number=10
+
+	mkdir modules
+	modprobe -C /dev/null -d "$KERNEL" -S "$(<"$KERNEL/release")" \
+		--show-depends -a "${BOOT_MODULES[@]}" | awk '!seen[$0]++' |
+		while read -r verb path _; do
+			number=$((number + 1))
+			[ "$verb" != insmod ] || xz -dcf "$path" >"modules/$number.ko"
+		done
+}
+
+compile_relays() {
+	local flags=(-O2 -Wall -Werror -pthread)
+
+	gcc "${flags[@]}" -o host-relay "$TOP/scripts/vm/host-relay.c"
+	gcc "${flags[@]}" -static -s -o guest-relay "$TOP/scripts/vm/guest-relay.c"
+}
+
+unpack_busybox() {
+	private_apt_update
+	unpack busybox-static
+}
+
+# need_vm KERNEL_NAME: fetch and build all but the module.
+need_vm() {
+	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils \
+		iproute2 ibverbs-providers ibverbs-utils perftest
+	need_kernel "$1"
+	need_qemu
+	cached "$CACHE/busybox" "fetching BusyBox" unpack_busybox
+	cached "$KERNEL/initramfs" "collecting the guest's boot modules" collect_boot_modules
+	RELAYS=$CACHE/relays-$(cat "$TOP"/scripts/vm/*relay.[ch] | digest)
+	cached "$RELAYS" "building the relay to the guest" compile_relays
+}
+
+guest_environment() {
+	grep -zvE "^($HOST_VARIABLES)=" /proc/$$/environ | grep -z = || true
+	printf '%s\0' USER=root LOGNAME=root PATH="$PATH"
+}
+
+# make_initramfs DIR CMD...: write DIR/initramfs.
+make_initramfs() {
+	local dir=$1 root=$1/root
+	shift
+
+	mkdir -m 755 "$root" "$root"/{bin,job}
+	need_module "$root/job"
+	cp "$CACHE/busybox/bin/busybox" "$root/bin"
+	cp -r "$KERNEL/initramfs/modules" "$root"
+	install "$TOP/scripts/vm/init" "$root"
+	install "$TOP"/scripts/vm/{session,guest.sh,demo} "$RELAYS/guest-relay" \
+		"$KERNEL/release" "$root/job"
+	ln -s "$KERNEL" "$root/job/kernel"
+	ln -s "$PWD" "$root/job/cwd"
+	printf '%s\0' "$@" >"$root/job/arguments"
+	guest_environment >"$root/job/environment"
+	(cd "$root" && find . | bin/busybox cpio -o -H newc -R 0:0) >"$dir/initramfs" 2>/dev/null
+	rm -r "$root"
+}
+
+# boot DIR SECONDS: returns the status of host-relay.
+boot() {
+	local share=local,security_model=none,multidevs=remap
+
+	# In the background, or bash would hold back a signal until the VM ends.
+	"$RELAYS/host-relay" "$2" "$1/console" "$1/status" "${QEMU[@]}" \
+		-nodefaults -no-user-config -no-reboot -display none -serial stdio \
+		-smp "${VHCA_CPUS:-2}" -m "${VHCA_MEMORY:-2G}" \
+		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "${KERNEL_OPTIONS[*]}" \
+		-fsdev "$share,id=host,path=/,readonly=on" \
+		-device virtio-9p-pci,fsdev=host,mount_tag=host \
+		-fsdev "$share,id=cwd,path=${PWD//,/,,}" \
+		-device virtio-9p-pci,fsdev=cwd,mount_tag=cwd \
+		-chardev socket,id=relay,fd=3 -device virtio-serial-pci,max_ports=2 \
+		-device virtserialport,chardev=relay <&0 &
+	wait $!
+}
+
+# fail_with_console DIR STATUS MESSAGE: show the log from just before its first
+# splat, or else its end; keep it; and exit.
+fail_with_console() {
+	local log=$CACHE/logs/${1##*/}.log first
+
+	mkdir -p "$CACHE/logs"
+	tr -d '\r' <"$1/console" >"$log"
+	if first=$(grep -anE -m1 "$SPLAT" "$log" | cut -d: -f1); then
+		sed -n "$((first > 10 ? first - 10 : 1)),+200p" "$log" >&2
+	else
+		tail -n 40 "$log" >&2
+	fi
+	say "$3; the console log is kept in $log"
+	exit "$2"
+}
+
+# conclude DIR RELAY_STATUS: exit as scripts/run should.
+conclude() {
+	if grep -qsaE "$SPLAT" "$1/console"; then
+		fail_with_console "$1" "$EXIT_SPLAT" "the guest's kernel reported a bug"
+	fi
+	case $2 in
+	0) exit "$(<"$1/status")" ;;
+	"$EXIT_TIMEOUT") fail_with_console "$1" "$2" "timed out" ;;
+	"$EXIT_SETUP") fail_with_console "$1" "$2" "the VM stopped early" ;;
+	*) exit "$2" ;;
+	esac
+}
