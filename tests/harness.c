@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fnmatch.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +16,10 @@
 #define EXIT_USAGE 2
 
 struct cleanup {
-	alignas(max_align_t) char arg[TEST_CLEANUP_ARG_MAX];
+	union {
+		char arg[TEST_CLEANUP_ARG_MAX];
+		max_align_t alignment;
+	};
 	void (*hook)(const void *arg);
 };
 
@@ -112,7 +114,7 @@ void test_fail_compare(const char *where, const char *text, long long left, long
 void test_compare_bytes(const char *where, const char *text,
 			const void *left, const void *right, size_t size)
 {
-	const uint8_t *a = left, *b = right;
+	const unsigned char *a = left, *b = right;
 	size_t i = 0;
 
 	if (!size || !memcmp(a, b, size))

@@ -16,11 +16,12 @@
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #endif
+#define TEST_ATTRIBUTE(attribute) __attribute__((attribute))
 #ifndef __printf
-#define __printf(fmt, args) __attribute__((__format__(printf, fmt, args)))
+#define __printf(fmt, args) TEST_ATTRIBUTE(__format__(__printf__, fmt, args))
 #endif
 #ifndef __noreturn
-#define __noreturn __attribute__((__noreturn__))
+#define __noreturn TEST_ATTRIBUTE(__noreturn__)
 #endif
 
 #define TEST_DEFAULT_SECONDS 60
