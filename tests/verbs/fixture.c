@@ -1,0 +1,473 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "fixture.h"
+
+#define MARKER_ID 0x6d61726b6572
+
+void keep_waiting(const char *where, const char *what, struct waiter *waiter)
+{
+	/* Mostly spin: a system call on each turn would hide the narrow races. */
+	if (++waiter->spins % 256)
+		return;
+	if (!waiter->deadline)
+		waiter->deadline = test_now() + PATIENCE_SECONDS;
+	if (test_now() > waiter->deadline)
+		test_fail(where, "waited in vain for %s", what);
+	sched_yield();
+}
+
+pthread_t start_thread(void *(*body)(void *), void *arg)
+{
+	pthread_t thread;
+
+	ASSERT_EQ(pthread_create(&thread, NULL, body, arg), 0);
+	return thread;
+}
+
+void join_thread(pthread_t thread)
+{
+	ASSERT_EQ(pthread_join(thread, NULL), 0);
+}
+
+static struct ibv_device **devices;
+
+/* Listing loads every provider library, which is too slow to repeat for each test. */
+static __attribute__((constructor)) void list_devices(void)
+{
+	devices = ibv_get_device_list(NULL);
+}
+
+struct ibv_context *context(void)
+{
+	static struct ibv_context *opened;
+
+	for (int i = 0; !opened && devices && devices[i]; i++)
+		if (!strcmp(ibv_get_device_name(devices[i]), DEVICE_NAME))
+			opened = ibv_open_device(devices[i]);
+	if (!opened)
+		FAIL("cannot open " DEVICE_NAME);
+	return opened;
+}
+
+struct ibv_pd *new_pd(void)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(context());
+
+	if (!pd)
+		FAIL("ibv_alloc_pd: %m");
+	return pd;
+}
+
+struct ibv_pd *default_pd(void)
+{
+	static struct ibv_pd *pd;
+
+	if (!pd)
+		pd = new_pd();
+	return pd;
+}
+
+struct ibv_device_attr device_attr(void)
+{
+	struct ibv_device_attr attr;
+
+	ASSERT_EQ(ibv_query_device(context(), &attr), 0);
+	return attr;
+}
+
+struct ibv_port_attr port_attr(void)
+{
+	struct ibv_port_attr attr;
+
+	ASSERT_EQ(ibv_query_port(context(), PORT, &attr), 0);
+	return attr;
+}
+
+union ibv_gid gid_at(int index)
+{
+	struct ibv_gid_entry entry;
+
+	ASSERT_EQ(ibv_query_gid_ex(context(), PORT, index, &entry, 0), 0);
+	return entry.gid;
+}
+
+int ipv4_gid_index(void)
+{
+	int count = port_attr().gid_tbl_len;
+	struct ibv_gid_entry entry;
+	struct in6_addr addr;
+
+	for (int i = 0; i < count; i++) {
+		if (ibv_query_gid_ex(context(), PORT, i, &entry, 0))
+			continue;
+		memcpy(&addr, entry.gid.raw, sizeof(addr));
+		if (IN6_IS_ADDR_V4MAPPED(&addr))
+			return i;
+	}
+	FAIL(DEVICE_NAME " has no IPv4 address");
+}
+
+u8 *new_buffer(size_t size)
+{
+	void *buf = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ASSERT(buf != MAP_FAILED);
+	return buf;
+}
+
+struct ibv_mr *new_mr(struct ibv_pd *pd, void *addr, size_t size, unsigned int access)
+{
+	struct ibv_mr *mr = ibv_reg_mr(pd, addr, size, access);
+
+	if (!mr)
+		FAIL("ibv_reg_mr: %m");
+	return mr;
+}
+
+u32 next_random(u32 *state)
+{
+	*state = *state * 1664525 + 1013904223;
+	return *state ^ *state >> 16;
+}
+
+void fill(void *buf, size_t size, u32 seed)
+{
+	u8 *bytes = buf;
+	size_t i = 0;
+
+	for (; i + sizeof(u32) <= size; i += sizeof(u32)) {
+		u32 word = next_random(&seed) | 0x01010101;
+
+		memcpy(bytes + i, &word, sizeof(word));
+	}
+	for (; i < size; i++)
+		bytes[i] = next_random(&seed) | 1;
+}
+
+bool is_zero(const void *buf, size_t size)
+{
+	const u8 *bytes = buf;
+
+	return !size || (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1));
+}
+
+struct ibv_cq *new_cq_on_vector(int entries, int vector)
+{
+	struct ibv_comp_channel *channel = ibv_create_comp_channel(context());
+	struct ibv_cq *cq;
+
+	ASSERT(channel);
+	cq = ibv_create_cq(context(), entries, NULL, channel, vector);
+	if (!cq)
+		FAIL("ibv_create_cq: %m");
+	return cq;
+}
+
+struct ibv_cq *new_cq(int entries)
+{
+	return new_cq_on_vector(entries, 0);
+}
+
+static void create_qp(struct endpoint *ep, const struct endpoint_options *options)
+{
+	struct ibv_qp_init_attr_ex init = {
+		.qp_type = IBV_QPT_RC,
+		.qp_context = ep,
+		.send_cq = ep->send_cq,
+		.recv_cq = ep->recv_cq,
+		.cap = ep->cap,
+		.sq_sig_all = options->signal_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = ep->mr->pd,
+	};
+
+	if (options->extended) {
+		init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+		init.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
+				      IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ |
+				      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+				      IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+				      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+	}
+	ep->qp = ibv_create_qp_ex(context(), &init);
+	if (!ep->qp)
+		FAIL("ibv_create_qp: %m");
+	ep->cap = init.cap;
+}
+
+static struct ibv_qp_attr default_attr(u32 qp_num)
+{
+	return (struct ibv_qp_attr){
+		.port_num = PORT,
+		.qp_access_flags = REMOTE_ACCESS,
+		.path_mtu = IBV_MTU_1024,
+		.sq_psn = qp_num * 0x10101 & 0xffffff,
+		.max_rd_atomic = MAX_RD_ATOMIC,
+		.max_dest_rd_atomic = MAX_RD_ATOMIC,
+		.timeout = TIMEOUT_1_S,
+		.retry_cnt = 7,
+		.min_rnr_timer = 12,
+		.rnr_retry = RNR_RETRY_FOREVER,
+		.ah_attr = { .is_global = 1, .port_num = PORT, .grh.hop_limit = 1 },
+	};
+}
+
+struct endpoint *create_endpoint(struct endpoint_options options)
+{
+	struct endpoint *ep = calloc(1, sizeof(*ep));
+
+	ASSERT(ep);
+	ep->size = options.size ?: 16 * KIB;
+	ep->buf = new_buffer(ep->size);
+	ep->mr = new_mr(options.pd ?: default_pd(), ep->buf, ep->size, FULL_ACCESS);
+	ep->cap = (struct ibv_qp_cap){
+		.max_send_wr = options.send_depth ?: 31,
+		.max_recv_wr = options.recv_depth ?: 31,
+		.max_send_sge = options.sges ?: 2,
+		.max_recv_sge = options.sges ?: 2,
+		.max_inline_data = options.inline_size,
+	};
+	ep->send_cq = options.send_cq ?: new_cq(ep->cap.max_send_wr + 32);
+	ep->recv_cq = options.recv_cq ?: new_cq(ep->cap.max_recv_wr + 32);
+	create_qp(ep, &options);
+	ep->attr = default_attr(ep->qp->qp_num);
+	introduce(ep, ep);
+	return ep;
+}
+
+struct endpoint *create_pair(struct endpoint_options options)
+{
+	struct endpoint *a = create_endpoint(options);
+
+	connect_pair(a, create_endpoint(options));
+	return a;
+}
+
+struct endpoint *create_loop(struct endpoint_options options)
+{
+	struct endpoint *ep = create_endpoint(options);
+
+	restart_in(ep, IBV_QPS_RTS);
+	return ep;
+}
+
+int required_mask(enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	if (from == IBV_QPS_RESET && to == IBV_QPS_INIT)
+		return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+	if (from == IBV_QPS_INIT && to == IBV_QPS_RTR)
+		return IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+		       IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	if (from == IBV_QPS_RTR && to == IBV_QPS_RTS)
+		return IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+		       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	return IBV_QP_STATE;
+}
+
+int try_move(struct endpoint *ep, enum ibv_qp_state state)
+{
+	ep->attr.qp_state = state;
+	return ibv_modify_qp(ep->qp, &ep->attr, required_mask(ep->qp->state, state));
+}
+
+void move_to(struct endpoint *ep, enum ibv_qp_state state)
+{
+	int err = try_move(ep, state);
+
+	if (err)
+		FAIL("from state %d to %d: %s", ep->qp->state, state, strerror(err));
+}
+
+void restart_in(struct endpoint *ep, enum ibv_qp_state state)
+{
+	enum ibv_qp_state last = state == IBV_QPS_ERR ? IBV_QPS_INIT : state;
+
+	if (ep->qp->state != IBV_QPS_RESET)
+		move_to(ep, IBV_QPS_RESET);
+	for (enum ibv_qp_state step = IBV_QPS_INIT; step <= last; step++)
+		move_to(ep, step);
+	if (state == IBV_QPS_ERR)
+		move_to(ep, state);
+}
+
+static void aim(struct endpoint *ep, struct endpoint *peer)
+{
+	ep->peer = peer;
+	ep->attr.dest_qp_num = peer->qp->qp_num;
+	ep->attr.rq_psn = peer->attr.sq_psn;
+	ep->attr.ah_attr.grh.dgid = gid_at(peer->attr.ah_attr.grh.sgid_index);
+}
+
+void introduce(struct endpoint *a, struct endpoint *b)
+{
+	aim(a, b);
+	aim(b, a);
+}
+
+void connect_pair(struct endpoint *a, struct endpoint *b)
+{
+	introduce(a, b);
+	restart_in(a, IBV_QPS_RTS);
+	restart_in(b, IBV_QPS_RTS);
+}
+
+struct ibv_qp_attr query_qp(struct endpoint *ep)
+{
+	int mask = required_mask(IBV_QPS_RESET, IBV_QPS_INIT) |
+		   required_mask(IBV_QPS_INIT, IBV_QPS_RTR) |
+		   required_mask(IBV_QPS_RTR, IBV_QPS_RTS) | IBV_QP_CAP;
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	ASSERT_EQ(ibv_query_qp(ep->qp, &attr, mask, &init), 0);
+	return attr;
+}
+
+const struct operation operations[OPERATIONS] = {
+	{ "send", IBV_WR_SEND, IBV_WC_SEND, .takes_receive = true },
+	{ "send with immediate", IBV_WR_SEND_WITH_IMM, IBV_WC_SEND,
+	  .takes_receive = true, .immediate = true },
+	{ "write", IBV_WR_RDMA_WRITE, IBV_WC_RDMA_WRITE,
+	  .remote_access = IBV_ACCESS_REMOTE_WRITE },
+	{ "write with immediate", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WC_RDMA_WRITE,
+	  .remote_access = IBV_ACCESS_REMOTE_WRITE, .takes_receive = true, .immediate = true },
+	{ "read", IBV_WR_RDMA_READ, IBV_WC_RDMA_READ,
+	  .remote_access = IBV_ACCESS_REMOTE_READ, .fetches = true },
+	{ "fetch and add", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WC_FETCH_ADD,
+	  .remote_access = IBV_ACCESS_REMOTE_ATOMIC, .fetches = true, .atomic = true },
+	{ "compare and swap", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WC_COMP_SWAP,
+	  .remote_access = IBV_ACCESS_REMOTE_ATOMIC, .fetches = true, .atomic = true },
+};
+
+const struct operation *operation_of(enum ibv_wr_opcode opcode)
+{
+	for (int i = 0; i < OPERATIONS; i++)
+		if (operations[i].opcode == opcode)
+			return &operations[i];
+	FAIL("opcode %d is not in the table", opcode);
+}
+
+void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey)
+{
+	if (operation_of(wr->opcode)->atomic) {
+		wr->wr.atomic.remote_addr = addr;
+		wr->wr.atomic.rkey = rkey;
+	} else {
+		wr->wr.rdma.remote_addr = addr;
+		wr->wr.rdma.rkey = rkey;
+	}
+}
+
+static void init_wr(struct ibv_send_wr *wr, struct ibv_sge *sge, struct endpoint *ep,
+		    enum ibv_wr_opcode opcode, u64 id, u32 length)
+{
+	*sge = sge_in(ep->mr, 0, length);
+	*wr = (struct ibv_send_wr){
+		.wr_id = id,
+		.opcode = opcode,
+		.send_flags = IBV_SEND_SIGNALED,
+		.sg_list = sge,
+		.num_sge = length ? 1 : 0,
+		.imm_data = IMMEDIATE,
+	};
+	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		wr->wr.atomic.compare_add = 1;
+	if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
+		wr->wr.atomic.swap = 1;
+	set_remote(wr, (uintptr_t)ep->peer->buf, ep->peer->mr->rkey);
+}
+
+struct ibv_send_wr *new_wr(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length)
+{
+	struct ibv_sge *sges = calloc(MAX_SGE, sizeof(*sges));
+	struct ibv_send_wr *wr = malloc(sizeof(*wr));
+
+	ASSERT(sges && wr);
+	init_wr(wr, sges, ep, opcode, id, length);
+	return wr;
+}
+
+int try_post_wr(struct endpoint *ep, struct ibv_send_wr *wr)
+{
+	struct ibv_send_wr *bad;
+
+	return ibv_post_send(ep->qp, wr, &bad);
+}
+
+int try_post(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length, int flags)
+{
+	struct ibv_send_wr wr;
+	struct ibv_sge sge;
+
+	init_wr(&wr, &sge, ep, opcode, id, length);
+	wr.send_flags = flags;
+	return try_post_wr(ep, &wr);
+}
+
+int try_post_recv_list(struct endpoint *ep, u64 id, struct ibv_sge *sges, int count)
+{
+	struct ibv_recv_wr wr = { .wr_id = id, .sg_list = sges, .num_sge = count }, *bad;
+
+	return ibv_post_recv(ep->qp, &wr, &bad);
+}
+
+int try_post_recv(struct endpoint *ep, u64 id, u32 length)
+{
+	struct ibv_sge sge = sge_in(ep->mr, 0, length);
+
+	return try_post_recv_list(ep, id, &sge, length ? 1 : 0);
+}
+
+struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq)
+{
+	struct waiter waiter = {};
+	struct ibv_wc wc;
+
+	while (ibv_poll_cq(cq, 1, &wc) != 1)
+		keep_waiting(where, "a completion", &waiter);
+	return wc;
+}
+
+struct ibv_wc expect_wc_at(const char *where, struct ibv_cq *cq, u64 id, enum ibv_wc_status status)
+{
+	struct ibv_wc wc = await_wc_at(where, cq);
+
+	if (wc.wr_id != id || wc.status != status)
+		test_fail(where, "expected request %llu with \"%s\", but got %llu with \"%s\"",
+			  id, ibv_wc_status_str(status),
+			  (u64)wc.wr_id, ibv_wc_status_str(wc.status));
+	return wc;
+}
+
+void expect_empty_at(const char *where, struct ibv_cq *cq)
+{
+	struct ibv_wc wc;
+
+	if (ibv_poll_cq(cq, 1, &wc))
+		test_fail(where, "expected no completion, but got %llu with \"%s\"",
+			  (u64)wc.wr_id, ibv_wc_status_str(wc.status));
+}
+
+void expect_idle_at(const char *where, struct endpoint *ep)
+{
+	bool failed = state_of(ep) == IBV_QPS_ERR;
+
+	post(ep, IBV_WR_RDMA_WRITE, MARKER_ID, 0);
+	expect_wc_at(where, ep->send_cq, MARKER_ID, failed ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
+}
+
+void expect_working_at(const char *where, struct endpoint *ep)
+{
+	const u32 length = 100;
+	static u32 seed;
+
+	fill(ep->buf, length, ++seed);
+	post_recv(ep->peer, MARKER_ID, length);
+	post(ep, IBV_WR_SEND, MARKER_ID, length);
+	expect_wc_at(where, ep->peer->recv_cq, MARKER_ID, IBV_WC_SUCCESS);
+	expect_wc_at(where, ep->send_cq, MARKER_ID, IBV_WC_SUCCESS);
+	test_compare_bytes(where, "the message intact", ep->peer->buf, ep->buf, length);
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Connected RC endpoints on vhca0, and what a test expects of them. Helpers
+ * fail the test rather than return an error, and nothing needs to be freed.
+ */
+#ifndef VHCA_TESTS_FIXTURE_H
+#define VHCA_TESTS_FIXTURE_H
+
+#include <endian.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <infiniband/verbs.h>
+
+#include "harness.h"
+
+typedef __u8 u8;
+typedef __u32 u32;
+typedef __u64 u64;
+
+#define KIB 1024u
+#define MIB (1024 * KIB)
+
+#define DEVICE_NAME "vhca0"
+#define PORT 1
+#define MAX_SGE 32
+#define MAX_INLINE 512
+#define MAX_RD_ATOMIC 16
+/* The device moves a message in runs of this many bytes... */
+#define RUN (64 * KIB)
+/* ...and leaves to a worker what one doorbell brings beyond this. */
+#define DOORBELL_BUDGET MIB
+
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+#define FULL_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
+#define BAD_KEY 0xdeadbeef
+#define IMMEDIATE htobe32(0x01020304)
+
+/* Values of ibv_qp_attr.timeout and .rnr_retry */
+#define TIMEOUT_NEVER 0
+#define TIMEOUT_4_MS 10
+#define TIMEOUT_1_S 18
+#define RNR_RETRY_FOREVER 7
+
+/* Waiting. Only a failing test waits this long: an emulated debug kernel is slow. */
+#define PATIENCE_SECONDS 20
+
+struct waiter {
+	unsigned int spins;
+	double deadline;
+};
+
+void keep_waiting(const char *where, const char *what, struct waiter *waiter);
+
+#define WAIT_UNTIL(condition) \
+	for (struct waiter waiter_ = {}; !(condition); keep_waiting(HERE, #condition, &waiter_))
+
+pthread_t start_thread(void *(*body)(void *), void *arg);
+void join_thread(pthread_t thread);
+
+/* The device, opened on first use. */
+struct ibv_context *context(void);
+struct ibv_pd *default_pd(void);
+struct ibv_pd *new_pd(void);
+struct ibv_device_attr device_attr(void);
+struct ibv_port_attr port_attr(void);
+union ibv_gid gid_at(int index);
+int ipv4_gid_index(void);
+
+/* Memory. A buffer is zeroed and starts on a page. */
+u8 *new_buffer(size_t size);
+struct ibv_mr *new_mr(struct ibv_pd *pd, void *addr, size_t size, unsigned int access);
+/* A pattern with no zero byte and no period that a misplaced copy could hide in. */
+void fill(void *buf, size_t size, u32 seed);
+u32 next_random(u32 *state);
+bool is_zero(const void *buf, size_t size);
+
+static inline struct ibv_sge sge_in(const struct ibv_mr *mr, size_t offset, u32 length)
+{
+	return (struct ibv_sge){ (uintptr_t)mr->addr + offset, length, mr->lkey };
+}
+
+/* A CQ with a completion channel of its own. */
+struct ibv_cq *new_cq_on_vector(int entries, int vector);
+struct ibv_cq *new_cq(int entries);
+
+/* Zero stands for the default. */
+struct endpoint_options {
+	size_t size;			/* of the buffer: 16 KiB */
+	u32 send_depth, recv_depth;	/* 31 */
+	u32 sges;			/* 2 */
+	u32 inline_size;
+	struct ibv_cq *send_cq;		/* new ones, large enough */
+	struct ibv_cq *recv_cq;
+	struct ibv_pd *pd;
+	bool signal_all;
+	bool extended;			/* for the ibv_wr_*() calls */
+};
+
+/* An RC QP with its CQs and a buffer that allows every access. */
+struct endpoint {
+	struct ibv_qp *qp;
+	struct ibv_cq *send_cq, *recv_cq;
+	struct ibv_qp_cap cap;
+	struct ibv_mr *mr;
+	u8 *buf;
+	size_t size;
+	/* What the QP is given on its way to RTS. Tests change it beforehand. */
+	struct ibv_qp_attr attr;
+	struct endpoint *peer;
+};
+
+/* In RESET, and aimed at itself. */
+struct endpoint *create_endpoint(struct endpoint_options options);
+#define new_endpoint(...) create_endpoint((struct endpoint_options){ __VA_ARGS__ })
+
+/* Two like endpoints in RTS. The second is ->peer of the one returned. */
+struct endpoint *create_pair(struct endpoint_options options);
+#define new_pair(...) create_pair((struct endpoint_options){ __VA_ARGS__ })
+
+/* One endpoint in RTS that is its own peer. */
+struct endpoint *create_loop(struct endpoint_options options);
+#define new_loop(...) create_loop((struct endpoint_options){ __VA_ARGS__ })
+
+/* The attributes that a transition requires. */
+int required_mask(enum ibv_qp_state from, enum ibv_qp_state to);
+int try_move(struct endpoint *ep, enum ibv_qp_state state);
+void move_to(struct endpoint *ep, enum ibv_qp_state state);
+/* Go to RESET and from there to @state, by the shortest way. */
+void restart_in(struct endpoint *ep, enum ibv_qp_state state);
+/* Set each one's destination and expected PSN from the other. */
+void introduce(struct endpoint *a, struct endpoint *b);
+/* Introduce them and restart both in RTS, whatever their state. */
+void connect_pair(struct endpoint *a, struct endpoint *b);
+struct ibv_qp_attr query_qp(struct endpoint *ep);
+
+static inline enum ibv_qp_state state_of(struct endpoint *ep)
+{
+	return query_qp(ep).qp_state;
+}
+
+/* Requests: signaled, between the starts of the two buffers, unless changed. */
+struct ibv_send_wr *new_wr(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length);
+void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey);
+int try_post_wr(struct endpoint *ep, struct ibv_send_wr *wr);
+int try_post(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length, int flags);
+int try_post_recv_list(struct endpoint *ep, u64 id, struct ibv_sge *sges, int count);
+int try_post_recv(struct endpoint *ep, u64 id, u32 length);
+
+#define post_wr(ep, wr) ASSERT_EQ(try_post_wr(ep, wr), 0)
+#define post_flagged(ep, opcode, id, length, flags) \
+	ASSERT_EQ(try_post(ep, opcode, id, length, flags), 0)
+#define post(ep, opcode, id, length) post_flagged(ep, opcode, id, length, IBV_SEND_SIGNALED)
+#define post_unsignaled(ep, opcode, id, length) post_flagged(ep, opcode, id, length, 0)
+#define post_recv_list(ep, id, sges, count) ASSERT_EQ(try_post_recv_list(ep, id, sges, count), 0)
+#define post_recv(ep, id, length) ASSERT_EQ(try_post_recv(ep, id, length), 0)
+
+struct operation {
+	const char *name;
+	enum ibv_wr_opcode opcode;
+	enum ibv_wc_opcode completes_as;
+	int remote_access;
+	bool takes_receive, immediate, fetches, atomic;
+};
+
+#define OPERATIONS 7
+extern const struct operation operations[OPERATIONS];
+const struct operation *operation_of(enum ibv_wr_opcode opcode);
+
+/* Completions. expect_wc() waits for the next one and returns it. */
+struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq);
+struct ibv_wc expect_wc_at(const char *where, struct ibv_cq *cq, u64 id, enum ibv_wc_status status);
+void expect_empty_at(const char *where, struct ibv_cq *cq);
+void expect_idle_at(const char *where, struct endpoint *ep);
+void expect_working_at(const char *where, struct endpoint *ep);
+
+#define await_wc(cq) await_wc_at(HERE, cq)
+#define expect_wc(cq, id, status) expect_wc_at(HERE, cq, id, status)
+#define expect_ok(cq, id) expect_wc(cq, id, IBV_WC_SUCCESS)
+#define expect_flushed(cq, id) expect_wc(cq, id, IBV_WC_WR_FLUSH_ERR)
+/* Nothing is there now. It takes a later sign to show that nothing is coming. */
+#define expect_empty(cq) expect_empty_at(HERE, cq)
+/* No send completion is outstanding: that of a marker posted now comes next. */
+#define expect_idle(ep) expect_idle_at(HERE, ep)
+/* A message gets to the peer intact, and nothing else completes before it. */
+#define expect_working(ep) expect_working_at(HERE, ep)
+
+#endif /* VHCA_TESTS_FIXTURE_H */

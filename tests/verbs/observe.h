@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the device shows besides completions: events, counters, settings, log and rings. */
+#ifndef VHCA_TESTS_OBSERVE_H
+#define VHCA_TESTS_OBSERVE_H
+
+#include <rdma/rdma_user_rxe.h>
+
+#include "fixture.h"
+
+/*
+ * Each EQ delivers in order. So the expect_no_*() calls raise a marker event
+ * on the same EQ, wait for it, and fail if another came first. For completion
+ * events that is vector 0.
+ */
+void expect_event_at(const char *where, struct ibv_cq *cq);
+void expect_no_event_at(const char *where, struct ibv_cq *cq);
+void expect_async_at(const char *where, enum ibv_event_type type, const void *object);
+void expect_no_async_at(const char *where);
+
+#define arm(cq) ASSERT_EQ(ibv_req_notify_cq(cq, 0), 0)
+#define arm_solicited(cq) ASSERT_EQ(ibv_req_notify_cq(cq, 1), 0)
+#define expect_event(cq) expect_event_at(HERE, cq)
+#define expect_no_event(cq) expect_no_event_at(HERE, cq)
+/* Wait for this event of a QP or CQ. Others that come first are kept for later. */
+#define expect_async(type, object) expect_async_at(HERE, type, object)
+#define expect_no_async() expect_no_async_at(HERE)
+
+/* Go to SQD and ask for IBV_EVENT_SQ_DRAINED. */
+void start_draining(struct endpoint *ep);
+
+/* Counters belong to the device: the tests assume that nobody else uses it. */
+u64 counter(const char *name);
+
+/* A setting gets its old value back when the test is over. */
+int try_set(const char *name, const char *text);
+void set(const char *name, unsigned int value);
+u64 setting(const char *name);
+
+/* For "lose_acks": more replies than any test causes. */
+#define ALL_REPLIES 1000
+
+/* Open the kernel's log at its end, and find the next line that has @word. */
+int open_log(void);
+const char *next_log_line(int log, const char *word);
+
+/* The one ring of this process that holds @entries, as the library has mapped it. */
+struct rxe_queue_buf *find_ring(u32 entries);
+
+#endif /* VHCA_TESTS_OBSERVE_H */
