@@ -1,0 +1,473 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Polling, arming and moderation: rules 5 to 9. */
+#include "observe.h"
+
+#define LONGEST_PERIOD_US 65535
+#define LONGEST_PERIOD (LONGEST_PERIOD_US / 1e6)
+
+/* Leave one more completion, unpolled, in the peer's receive CQ. */
+static void deliver_as(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, int flags)
+{
+	post_recv(ep->peer, id, 8);
+	post_flagged(ep, opcode, id, 8, IBV_SEND_SIGNALED | flags);
+	expect_ok(ep->send_cq, id);
+}
+
+static void deliver(struct endpoint *ep, u64 id)
+{
+	deliver_as(ep, IBV_WR_SEND, id, 0);
+}
+
+static void deliver_solicited(struct endpoint *ep, u64 id)
+{
+	deliver_as(ep, IBV_WR_SEND, id, IBV_SEND_SOLICITED);
+}
+
+/* A thread that sends numbered messages, never more than @window ahead of the reader. */
+struct stream {
+	struct endpoint *sender;
+	u32 count, window;
+	atomic_uint consumed;
+	pthread_t thread;
+};
+
+static u32 length_of_message(u32 number)
+{
+	return 1 + number % 251;
+}
+
+static void dawdle(u32 *seed)
+{
+	for (u32 spins = next_random(seed) % 4096; spins; spins--)
+		atomic_signal_fence(memory_order_seq_cst);
+}
+
+static void *send_stream(void *arg)
+{
+	struct stream *stream = arg;
+	struct endpoint *ep = stream->sender;
+	struct ibv_send_wr *wr = new_wr(ep, IBV_WR_SEND_WITH_IMM, 0, 1);
+	u32 seed = 1;
+
+	for (u32 i = 0; i < stream->count; i++) {
+		WAIT_UNTIL(i - stream->consumed < stream->window);
+		dawdle(&seed);
+		post_recv(ep->peer, i, 256);
+		wr->imm_data = htobe32(~i);
+		wr->sg_list->length = length_of_message(i);
+		post_wr(ep, wr);
+		expect_ok(ep->send_cq, 0);
+	}
+	return NULL;
+}
+
+static struct ibv_cq *start_stream(struct stream *stream, u32 count, u32 window)
+{
+	*stream = (struct stream){ .sender = new_pair(), .count = count, .window = window };
+	stream->thread = start_thread(send_stream, stream);
+	return stream->sender->peer->recv_cq;
+}
+
+static void check_message(const struct ibv_wc *wc, u32 number)
+{
+	ASSERT_EQ(wc->wr_id, number);
+	ASSERT_EQ(wc->status, IBV_WC_SUCCESS);
+	ASSERT_EQ(wc->opcode, IBV_WC_RECV);
+	ASSERT_EQ(wc->byte_len, length_of_message(number));
+	ASSERT_EQ(be32toh(wc->imm_data), ~number);
+}
+
+/* Each message is the last until it has been seen, so one lost wake-up stops the stream. */
+static void follow_stream_by_events(u32 count)
+{
+	struct stream stream;
+	struct ibv_cq *cq = start_stream(&stream, count, 1);
+	struct ibv_wc wc;
+	u32 seed = 2;
+
+	for (;;) {
+		u32 seen = stream.consumed;
+
+		dawdle(&seed);
+		arm(cq);
+		while (ibv_poll_cq(cq, 1, &wc))
+			check_message(&wc, seen++);
+		if (seen == count)
+			break;
+		/* Either let the next message race with the next arm, or sleep. */
+		if (seen != stream.consumed)
+			stream.consumed = seen;
+		else
+			expect_event(cq);
+	}
+	join_thread(stream.thread);
+}
+
+TEST(rule05_a_short_poll_has_drained_the_cq)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+	struct ibv_wc wcs[15];
+
+	for (int i = 0; i < 13; i++)
+		deliver(a, i);
+
+	ASSERT_EQ(ibv_poll_cq(cq, 5, wcs), 5);
+	ASSERT_EQ(ibv_poll_cq(cq, 5, wcs + 5), 5);
+	ASSERT_EQ(ibv_poll_cq(cq, 5, wcs + 10), 3);
+	for (int i = 0; i < 13; i++)
+		ASSERT_EQ(wcs[i].wr_id, i);
+	expect_working(a);
+}
+
+TEST(rule05_a_cqe_is_visible_before_its_event)
+{
+	struct stream stream = { .sender = new_pair(), .count = 500, .window = 1 };
+	struct ibv_cq *cq = new_cq_on_vector(63, context()->num_comp_vectors - 1);
+	struct ibv_wc wc;
+
+	connect_pair(stream.sender, new_endpoint(.recv_cq = cq));
+	arm(cq);
+	stream.thread = start_thread(send_stream, &stream);
+	while (stream.consumed < stream.count) {
+		expect_event(cq);
+		ASSERT_EQ(ibv_poll_cq(cq, 1, &wc), 1);
+		check_message(&wc, stream.consumed);
+		arm(cq);
+		stream.consumed++;
+	}
+	join_thread(stream.thread);
+}
+
+TEST(rule05_a_cqe_is_never_half_written)
+{
+	struct stream stream;
+	struct ibv_cq *cq = start_stream(&stream, 2000, 16);
+
+	while (stream.consumed < stream.count) {
+		struct ibv_wc wc = await_wc(cq);
+
+		check_message(&wc, stream.consumed++);
+	}
+	join_thread(stream.thread);
+}
+
+TEST(rule06_an_unarmed_cq_raises_no_event)
+{
+	struct endpoint *a = new_pair();
+
+	deliver_solicited(a, 1);
+	expect_no_event(a->peer->recv_cq);
+	expect_no_event(a->send_cq);
+}
+
+TEST(rule06_arming_is_one_shot_however_often_repeated)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	for (int arms = 1; arms <= 3; arms++) {
+		test_case("armed %d times", arms);
+		for (int i = 0; i < arms; i++)
+			arm(cq);
+		expect_no_event(cq);
+
+		deliver(a, 1);
+		expect_event(cq);
+		deliver(a, 2);
+		expect_no_event(cq);
+
+		expect_ok(cq, 1);
+		expect_ok(cq, 2);
+	}
+}
+
+TEST(rule07_a_solicited_arm_waits_for_a_solicited_receive)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) {
+		if (!op->takes_receive)
+			continue;
+		test_case("%s", op->name);
+		arm_solicited(cq);
+		arm_solicited(a->send_cq);
+		deliver_as(a, op->opcode, 1, 0);
+		expect_no_event(cq);
+
+		deliver_as(a, op->opcode, 2, IBV_SEND_SOLICITED);
+		expect_event(cq);
+		expect_no_event(a->send_cq);
+	}
+}
+
+TEST(rule07_a_solicited_arm_fires_for_any_error)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_SEND, 1, 8);
+
+	arm_solicited(a->send_cq);
+	arm_solicited(a->recv_cq);
+	post_recv(a, 2, 8);
+	wr->sg_list->lkey = BAD_KEY;
+	post_wr(a, wr);
+
+	expect_event(a->send_cq);
+	expect_wc(a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
+	expect_event(a->recv_cq);
+	expect_flushed(a->recv_cq, 2);
+}
+
+TEST(rule07_a_next_completion_arm_widens_a_solicited_one)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	arm_solicited(cq);
+	arm(cq);
+	deliver(a, 1);
+	expect_event(cq);
+
+	deliver_solicited(a, 2);
+	expect_no_event(cq);
+}
+
+TEST(rule07_a_solicited_arm_does_not_narrow_the_other)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	arm(cq);
+	arm_solicited(cq);
+	deliver(a, 1);
+	expect_event(cq);
+
+	/* The wide arm is spent. */
+	arm_solicited(cq);
+	deliver(a, 2);
+	expect_no_event(cq);
+}
+
+TEST(rule08_an_arm_outlasts_the_poll_that_follows)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	for (int waiting = 0; waiting <= 3; waiting++) {
+		test_case("%d completions before the arm", waiting);
+		for (int i = 0; i < waiting; i++)
+			deliver(a, i);
+		arm(cq);
+		for (int i = 0; i < waiting; i++)
+			expect_ok(cq, i);
+		expect_empty(cq);
+
+		deliver(a, 9);
+		expect_event(cq);
+		expect_ok(cq, 9);
+	}
+}
+
+TEST(rule08_arm_then_poll_loses_no_wakeup_between_two_threads)
+{
+	for (int fires = 0; fires <= 1; fires++) {
+		test_case("arm_fires_on_unpolled %d", fires);
+		set("arm_fires_on_unpolled", fires);
+		follow_stream_by_events(1000);
+	}
+}
+
+TEST(rule09_poll_then_arm_strands_a_completion)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	expect_empty(cq);
+	deliver(a, 1);
+	arm(cq);
+
+	expect_no_event(cq);
+	expect_ok(cq, 1);
+}
+
+TEST(rule09_a_setting_makes_the_arm_fire_for_unpolled_completions)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	set("arm_fires_on_unpolled", 1);
+	expect_empty(cq);
+	deliver(a, 1);
+	arm(cq);
+	expect_event(cq);
+
+	/* That used up the arm. */
+	deliver(a, 2);
+	expect_no_event(cq);
+
+	expect_ok(cq, 1);
+	expect_ok(cq, 2);
+	arm(cq);
+	expect_no_event(cq);
+}
+
+TEST(rule09_with_the_setting_a_solicited_arm_still_chooses)
+{
+	struct endpoint *a = new_pair();
+	struct ibv_cq *cq = a->peer->recv_cq;
+
+	set("arm_fires_on_unpolled", 1);
+	deliver_solicited(a, 1);
+	deliver(a, 2);
+	arm_solicited(cq);
+	expect_event(cq);
+
+	expect_ok(cq, 1);
+	arm_solicited(cq);
+	expect_no_event(cq);
+}
+
+TEST(one_event_moves_each_counter_on_its_path)
+{
+	static const char * const names[] = {
+		"send_doorbells", "requests", "cqes", "eqes", "interrupts", "eq_doorbells",
+		"tasklet_runs",
+	};
+	struct endpoint *a = new_pair();
+	u64 before[ARRAY_SIZE(names)], bytes = counter("bytes");
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		before[i] = counter(names[i]);
+	arm(a->send_cq);
+	post(a, IBV_WR_RDMA_WRITE, 1, 5000);
+	expect_event(a->send_cq);
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		test_case("%s", names[i]);
+		WAIT_UNTIL(counter(names[i]) > before[i]);
+		ASSERT_EQ(counter(names[i]), before[i] + 1);
+	}
+	ASSERT_EQ(counter("bytes"), bytes + 5000);
+}
+
+TEST(destroying_a_cq_races_with_its_event)
+{
+	struct ibv_comp_channel *channel = new_cq(1)->channel;
+	struct ibv_cq *recv_cq = new_cq(1);
+
+	for (int i = 0; i < 20; i++) {
+		int vector = i % context()->num_comp_vectors;
+		struct ibv_cq *cq = ibv_create_cq(context(), 1, NULL, channel, vector);
+		struct endpoint *ep = new_loop(.send_cq = cq, .recv_cq = recv_cq);
+
+		expect_no_event(cq);
+		arm(cq);
+		post(ep, IBV_WR_RDMA_WRITE, 1, 0);
+		ASSERT_EQ(ibv_destroy_qp(ep->qp), 0);
+		ASSERT_EQ(ibv_destroy_cq(cq), 0);
+	}
+}
+
+static void moderate_new_cqs(unsigned int count, unsigned int period_us)
+{
+	set("user_cq_count", count);
+	set("user_cq_period_us", period_us);
+}
+
+/* Seconds from posting the first of @count requests to the event. */
+static double time_to_event(struct endpoint *ep, int count)
+{
+	double start, elapsed;
+
+	arm(ep->send_cq);
+	start = test_now();
+	for (int i = 0; i < count; i++)
+		post(ep, IBV_WR_RDMA_WRITE, i, 0);
+	expect_event(ep->send_cq);
+	elapsed = test_now() - start;
+	for (int i = 0; i < count; i++)
+		expect_ok(ep->send_cq, i);
+	return elapsed;
+}
+
+/* A busy machine can make any round slow, but no round can beat a timer. */
+static void expect_prompt_event(struct endpoint *ep, int count)
+{
+	double deadline = test_now() + PATIENCE_SECONDS;
+
+	while (time_to_event(ep, count) >= LONGEST_PERIOD)
+		ASSERT(test_now() < deadline);
+}
+
+TEST(moderation_holds_an_event_until_the_count_or_the_period)
+{
+	struct endpoint *ep;
+
+	moderate_new_cqs(4, LONGEST_PERIOD_US);
+	ep = new_loop();
+
+	ASSERT(time_to_event(ep, 1) >= LONGEST_PERIOD);
+	expect_prompt_event(ep, 4);
+	ASSERT(time_to_event(ep, 3) >= LONGEST_PERIOD);
+}
+
+TEST(moderation_without_a_count_goes_by_the_period)
+{
+	moderate_new_cqs(0, LONGEST_PERIOD_US);
+	ASSERT(time_to_event(new_loop(), 20) >= LONGEST_PERIOD);
+}
+
+TEST(moderation_without_a_period_is_off)
+{
+	moderate_new_cqs(100, 0);
+	expect_prompt_event(new_loop(), 1);
+}
+
+TEST(moderation_leaves_older_cqs_alone)
+{
+	struct endpoint *ep = new_loop();
+
+	moderate_new_cqs(100, LONGEST_PERIOD_US);
+	expect_prompt_event(ep, 1);
+}
+
+TEST(moderation_does_not_delay_the_cqe)
+{
+	double deadline = test_now() + PATIENCE_SECONDS, start, elapsed;
+	struct endpoint *ep;
+
+	moderate_new_cqs(0, LONGEST_PERIOD_US);
+	ep = new_loop();
+	do {
+		ASSERT(test_now() < deadline);
+		arm(ep->send_cq);
+		start = test_now();
+		expect_idle(ep);
+		elapsed = test_now() - start;
+		/* The event follows although its completion is gone. */
+		expect_event(ep->send_cq);
+	} while (elapsed >= LONGEST_PERIOD);
+}
+
+TEST(moderation_drops_no_event)
+{
+	moderate_new_cqs(2, 100);
+	follow_stream_by_events(500);
+}
+
+TEST(moderation_timer_ends_with_its_cq)
+{
+	struct endpoint *doomed, *witness;
+
+	moderate_new_cqs(0, LONGEST_PERIOD_US);
+	doomed = new_loop();
+	witness = new_loop();
+	arm(doomed->send_cq);
+	expect_idle(doomed);
+	ASSERT_EQ(ibv_destroy_qp(doomed->qp), 0);
+	ASSERT_EQ(ibv_destroy_cq(doomed->send_cq), 0);
+
+	/* A timer left behind would expire before this one does. */
+	ASSERT(time_to_event(witness, 1) >= LONGEST_PERIOD);
+}

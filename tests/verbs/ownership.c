@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who owns a queue slot and a buffer, and what a failure does to the rest: rules 1 to 4. */
+#include "observe.h"
+
+#define DEPTH 7
+
+static int try_another(struct endpoint *ep)
+{
+	return try_post(ep, IBV_WR_RDMA_WRITE, 99, 0, IBV_SEND_SIGNALED);
+}
+
+/* With no timeout, a request whose ACK is lost stays outstanding. */
+static struct endpoint *new_patient_pair(u32 send_depth)
+{
+	struct endpoint *a = new_endpoint(.send_depth = send_depth);
+
+	a->attr.timeout = TIMEOUT_NEVER;
+	connect_pair(a, new_endpoint());
+	return a;
+}
+
+TEST(rule01_data_in_memory_does_not_free_a_slot)
+{
+	struct endpoint *a = new_patient_pair(DEPTH), *b = a->peer;
+
+	fill(a->buf, DEPTH, 1);
+	set("lose_acks", ALL_REPLIES);
+	for (int i = 1; i <= DEPTH; i++)
+		post(a, IBV_WR_RDMA_WRITE, i, i);
+	WAIT_UNTIL(!memcmp(b->buf, a->buf, DEPTH));
+
+	ASSERT_EQ(try_another(a), ENOMEM);
+	expect_empty(a->send_cq);
+
+	move_to(a, IBV_QPS_ERR);
+	for (int i = 1; i <= DEPTH; i++)
+		expect_flushed(a->send_cq, i);
+	ASSERT_EQ(try_another(a), 0);
+}
+
+TEST(rule01_a_reply_does_not_free_a_slot)
+{
+	struct endpoint *a = new_patient_pair(1), *b = a->peer;
+
+	set("lose_acks", 1);
+	post_recv(b, 1, 64);
+	post(a, IBV_WR_SEND, 2, 64);
+	expect_ok(b->recv_cq, 1);
+	expect_working(b);
+
+	ASSERT_EQ(try_another(a), ENOMEM);
+	expect_empty(a->send_cq);
+}
+
+TEST(rule01_a_completion_gives_the_buffer_back)
+{
+	const u32 length = 3 * DOORBELL_BUDGET;
+	struct endpoint *a = new_pair(.size = length), *b = a->peer;
+	u8 *sent = new_buffer(length);
+
+	fill(sent, length, 1);
+	memcpy(a->buf, sent, length);
+	post(a, IBV_WR_RDMA_WRITE, 1, length);
+	expect_ok(a->send_cq, 1);
+	/* The end is what the device would still have to read. */
+	memset(a->buf + length - RUN, 0, RUN);
+
+	expect_idle(a);
+	ASSERT_MEM_EQ(b->buf, sent, length);
+}
+
+TEST(rule02_unsignaled_requests_keep_their_slots)
+{
+	struct endpoint *a = new_pair(.send_depth = DEPTH), *b = a->peer;
+
+	for (int i = 0; i < DEPTH; i++) {
+		post_recv(b, i, 8);
+		post_unsignaled(a, IBV_WR_SEND, i, 8);
+		expect_ok(b->recv_cq, i);
+	}
+	/* Traffic the other way comes after the last ACK. */
+	expect_working(b);
+
+	ASSERT_EQ(try_another(a), ENOMEM);
+	expect_empty(a->send_cq);
+}
+
+TEST(rule02_a_completion_covers_earlier_requests)
+{
+	struct endpoint *a = new_pair(.send_depth = DEPTH), *b = a->peer;
+
+	for (int round = 0; round < 5; round++) {
+		fill(a->buf, DEPTH * KIB, round);
+		for (int i = DEPTH; i > 1; i--)
+			post_unsignaled(a, IBV_WR_RDMA_WRITE, 100 + i, i * KIB);
+		post(a, IBV_WR_RDMA_WRITE, round, 0);
+
+		expect_ok(a->send_cq, round);
+		ASSERT_MEM_EQ(b->buf, a->buf, DEPTH * KIB);
+	}
+	expect_idle(a);
+}
+
+TEST(rule03_a_full_send_queue_refuses_the_rest_of_a_list)
+{
+	struct endpoint *a = new_pair(.send_depth = DEPTH - 2);
+	struct ibv_send_wr *wrs[DEPTH + 2], *bad = NULL;
+
+	ASSERT_EQ(a->cap.max_send_wr, DEPTH);
+	for (int i = 0; i < DEPTH + 2; i++) {
+		wrs[i] = new_wr(a, IBV_WR_RDMA_WRITE, i, 8);
+		if (i)
+			wrs[i - 1]->next = wrs[i];
+	}
+
+	ASSERT_EQ(ibv_post_send(a->qp, wrs[0], &bad), ENOMEM);
+	ASSERT(bad == wrs[DEPTH]);
+	for (int i = 0; i < DEPTH; i++)
+		expect_ok(a->send_cq, i);
+	expect_idle(a);
+}
+
+TEST(rule03_a_full_receive_queue_refuses_the_rest_of_a_list)
+{
+	struct endpoint *a = new_pair(.recv_depth = DEPTH - 2), *b = a->peer;
+	struct ibv_recv_wr wrs[DEPTH + 2] = {}, *bad = NULL;
+
+	ASSERT_EQ(b->cap.max_recv_wr, DEPTH);
+	for (int i = 0; i < DEPTH + 2; i++) {
+		wrs[i].wr_id = i;
+		if (i)
+			wrs[i - 1].next = &wrs[i];
+	}
+
+	ASSERT_EQ(ibv_post_recv(b->qp, wrs, &bad), ENOMEM);
+	ASSERT(bad == &wrs[DEPTH]);
+	for (int i = 0; i < DEPTH; i++) {
+		post_unsignaled(a, IBV_WR_SEND, i, 0);
+		expect_ok(b->recv_cq, i);
+	}
+	expect_working(a);
+}
+
+TEST(rule03_a_batch_that_does_not_fit_is_dropped_whole)
+{
+	struct endpoint *a = new_pair(.send_depth = DEPTH - 2, .extended = true), *b = a->peer;
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a->qp);
+
+	fill(a->buf, 8, 1);
+	ibv_wr_start(qp);
+	for (u32 i = 0; i <= a->cap.max_send_wr; i++) {
+		qp->wr_id = i;
+		qp->wr_flags = IBV_SEND_SIGNALED;
+		ibv_wr_rdma_write(qp, b->mr->rkey, (uintptr_t)b->buf);
+		ibv_wr_set_sge(qp, a->mr->lkey, (uintptr_t)a->buf, 8);
+	}
+	ASSERT_EQ(ibv_wr_complete(qp), ENOSPC);
+
+	expect_idle(a);
+	ASSERT(is_zero(b->buf, 8));
+}
+
+#define RELAY_LEGS 2000
+
+static atomic_int legs_run;
+
+/* Whoever sees the completion posts again, while the other is still in its doorbell. */
+static void *run_relay(void *arg)
+{
+	struct endpoint *ep = arg;
+	struct ibv_wc wc;
+
+	for (;;) {
+		WAIT_UNTIL(legs_run >= RELAY_LEGS || ibv_poll_cq(ep->send_cq, 1, &wc));
+		if (legs_run++ >= RELAY_LEGS)
+			return NULL;
+		ASSERT_EQ(wc.status, IBV_WC_SUCCESS);
+		ASSERT_EQ(try_another(ep), 0);
+	}
+}
+
+TEST(rule03_a_slot_is_free_by_the_time_its_completion_shows)
+{
+	struct endpoint *a = new_pair(.send_depth = 1);
+	pthread_t other = start_thread(run_relay, a);
+
+	ASSERT_EQ(try_another(a), 0);
+	run_relay(a);
+	join_thread(other);
+}
+
+TEST(rule04_an_unsignaled_request_that_fails_completes)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+
+	for (int remote = 0; remote <= 1; remote++) {
+		struct ibv_send_wr *good = new_wr(a, IBV_WR_RDMA_WRITE, 1, 64);
+		struct ibv_send_wr *bad = new_wr(a, IBV_WR_RDMA_WRITE, 2, 64);
+
+		test_case("bad %s key", remote ? "remote" : "local");
+		connect_pair(a, b);
+		fill(a->buf, 64, remote);
+		*(remote ? &bad->wr.rdma.rkey : &bad->sg_list->lkey) = BAD_KEY;
+		good->send_flags = 0;
+		bad->send_flags = 0;
+		good->next = bad;
+		post_wr(a, good);
+
+		expect_wc(a->send_cq, 2, remote ? IBV_WC_REM_ACCESS_ERR : IBV_WC_LOC_PROT_ERR);
+		ASSERT_EQ(state_of(a), IBV_QPS_ERR);
+		ASSERT_MEM_EQ(b->buf, a->buf, 64);
+		expect_idle(a);
+	}
+}
+
+TEST(rule04_a_failure_flushes_both_queues_in_order)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_send_wr *first = new_wr(a, IBV_WR_RDMA_WRITE, 0, 8), *last = first;
+
+	fill(a->buf, 8, 1);
+	first->sg_list->lkey = BAD_KEY;
+	for (int i = 1; i <= DEPTH; i++) {
+		post_recv(a, 100 + i, 8);
+		last->next = new_wr(a, IBV_WR_RDMA_WRITE, i, 8);
+		last = last->next;
+		last->send_flags = i % 2 ? IBV_SEND_SIGNALED : 0;
+	}
+	post_wr(a, first);
+
+	expect_wc(a->send_cq, 0, IBV_WC_LOC_PROT_ERR);
+	for (int i = 1; i <= DEPTH; i++) {
+		ASSERT_EQ(expect_flushed(a->send_cq, i).qp_num, a->qp->qp_num);
+		ASSERT_EQ(expect_flushed(a->recv_cq, 100 + i).qp_num, a->qp->qp_num);
+	}
+	expect_idle(a);
+	ASSERT(is_zero(b->buf, 8));
+}
+
+TEST(rule04_a_local_failure_waits_its_turn)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_send_wr *bad = new_wr(a, IBV_WR_RDMA_WRITE, 2, 8);
+
+	bad->sg_list->lkey = BAD_KEY;
+	post(a, IBV_WR_SEND, 1, 8);
+	post_wr(a, bad);
+	post(a, IBV_WR_RDMA_WRITE, 3, 8);
+	post_recv(b, 4, 8);
+
+	expect_ok(a->send_cq, 1);
+	expect_wc(a->send_cq, 2, IBV_WC_LOC_PROT_ERR);
+	expect_flushed(a->send_cq, 3);
+	expect_ok(b->recv_cq, 4);
+}
+
+TEST(rule04_requests_posted_after_the_failure_are_flushed)
+{
+	struct endpoint *a = new_pair(.send_depth = 3, .recv_depth = 3);
+
+	move_to(a, IBV_QPS_ERR);
+	for (int i = 0; i < 8; i++) {
+		post_unsignaled(a, IBV_WR_SEND, i, 8);
+		expect_flushed(a->send_cq, i);
+	}
+	/* No doorbell tells the device of these. */
+	for (int i = 0; i < 8; i++) {
+		post_recv(a, i, 8);
+		expect_flushed(a->recv_cq, i);
+	}
+}
