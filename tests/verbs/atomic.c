@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "observe.h"
+
+static u64 *words(struct endpoint *ep)
+{
+	return (u64 *)ep->buf;
+}
+
+/* Returns the value found. */
+static u64 run_atomic(struct endpoint *ep, struct ibv_send_wr *wr, u64 compare_add, u64 swap)
+{
+	struct ibv_wc wc;
+
+	wr->wr.atomic.compare_add = compare_add;
+	wr->wr.atomic.swap = swap;
+	post_wr(ep, wr);
+	wc = expect_ok(ep->send_cq, wr->wr_id);
+	ASSERT_EQ(wc.opcode, operation_of(wr->opcode)->completes_as);
+	ASSERT_EQ(wc.byte_len, 8);
+	return words(ep)[0];
+}
+
+TEST(atomics_return_the_old_value_and_leave_the_new)
+{
+	static const struct {
+		enum ibv_wr_opcode opcode;
+		u64 before, compare_add, swap, after;
+	} cases[] = {
+		{ IBV_WR_ATOMIC_FETCH_AND_ADD, 5, 0, 9, 5 },
+		{ IBV_WR_ATOMIC_FETCH_AND_ADD, 0xffffffff, 1, 9, 0x100000000 },
+		{ IBV_WR_ATOMIC_FETCH_AND_ADD, 0x0102030405060708, ~0ull, 9, 0x0102030405060707 },
+		{ IBV_WR_ATOMIC_CMP_AND_SWP, 5, 5, 0x0102030405060708, 0x0102030405060708 },
+		{ IBV_WR_ATOMIC_CMP_AND_SWP, 5, 6, 9, 5 },
+		{ IBV_WR_ATOMIC_CMP_AND_SWP, 5, 0x100000005, 9, 5 },
+	};
+	struct endpoint *a = new_pair(), *b = a->peer;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct ibv_send_wr *wr = new_wr(a, cases[i].opcode, 1, 8);
+
+		test_case("row %zu", i);
+		words(b)[1] = cases[i].before;
+		wr->wr.atomic.remote_addr += 8;
+
+		ASSERT_EQ(run_atomic(a, wr, cases[i].compare_add, cases[i].swap), cases[i].before);
+		ASSERT_EQ(words(b)[1], cases[i].after);
+		ASSERT_EQ(words(b)[0] | words(b)[2] | words(a)[1], 0);
+	}
+}
+
+TEST(an_atomics_result_may_straddle_pages)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_ATOMIC_CMP_AND_SWP, 1, 8);
+
+	fill(b->buf, 8, 1);
+	wr->sg_list->addr += 4093;
+	post_wr(a, wr);
+
+	expect_ok(a->send_cq, 1);
+	ASSERT_MEM_EQ(a->buf + 4093, b->buf, 8);
+}
+
+TEST(atomics_whose_responses_are_lost_run_once)
+{
+	static const u8 depths[] = { 1, 3, MAX_RD_ATOMIC };
+	struct endpoint *a = new_endpoint(), *b = new_endpoint();
+	const int count = MAX_RD_ATOMIC + 8;
+
+	a->attr.timeout = TIMEOUT_4_MS;
+	for (size_t i = 0; i < ARRAY_SIZE(depths); i++) {
+		struct ibv_send_wr *list = NULL;
+
+		test_case("%d outstanding", depths[i]);
+		a->attr.max_rd_atomic = depths[i];
+		b->attr.max_dest_rd_atomic = depths[i];
+		connect_pair(a, b);
+		words(b)[0] = 1000 * i;
+		for (int j = count - 1; j >= 0; j--) {
+			struct ibv_send_wr *wr = new_wr(a, IBV_WR_ATOMIC_FETCH_AND_ADD, j, 8);
+
+			wr->sg_list->addr += 8 * j;
+			wr->next = list;
+			list = wr;
+		}
+		set("lose_acks", depths[i]);
+		post_wr(a, list);
+
+		for (int j = 0; j < count; j++) {
+			expect_ok(a->send_cq, j);
+			ASSERT_EQ(words(a)[j], 1000 * i + j);
+		}
+		ASSERT_EQ(words(b)[0], 1000 * i + count);
+	}
+}
+
+#define INCREMENTS 1000
+
+static struct ibv_mr *tally;
+static atomic_int times_seen[2 * INCREMENTS];
+
+static struct ibv_send_wr *new_tally_wr(struct endpoint *ep, enum ibv_wr_opcode opcode)
+{
+	struct ibv_send_wr *wr = new_wr(ep, opcode, 1, 8);
+
+	set_remote(wr, (uintptr_t)tally->addr, tally->rkey);
+	return wr;
+}
+
+static void claim(u64 value)
+{
+	ASSERT_LT(value, ARRAY_SIZE(times_seen));
+	ASSERT_EQ(++times_seen[value], 1);
+}
+
+static void *count_by_adding(void *ep)
+{
+	struct ibv_send_wr *wr = new_tally_wr(ep, IBV_WR_ATOMIC_FETCH_AND_ADD);
+
+	for (int i = 0; i < INCREMENTS; i++)
+		claim(run_atomic(ep, wr, 1, 0));
+	return NULL;
+}
+
+static void *count_by_swapping(void *ep)
+{
+	struct ibv_send_wr *wr = new_tally_wr(ep, IBV_WR_ATOMIC_CMP_AND_SWP);
+	u64 guess = 0, found;
+
+	for (int i = 0; i < INCREMENTS; i++) {
+		while ((found = run_atomic(ep, wr, guess, guess + 1)) != guess)
+			guess = found;
+		claim(guess++);
+	}
+	return NULL;
+}
+
+static void race_with_adding(void *(*rival)(void *))
+{
+	struct endpoint *first = new_pair(), *second = new_pair();
+	pthread_t other;
+
+	tally = new_mr(default_pd(), new_buffer(8), 8, FULL_ACCESS);
+	other = start_thread(rival, second);
+	count_by_adding(first);
+	join_thread(other);
+	ASSERT_EQ(*(u64 *)tally->addr, 2 * INCREMENTS);
+}
+
+TEST(adds_from_two_qps_never_collide)
+{
+	race_with_adding(count_by_adding);
+}
+
+TEST(adds_and_swaps_from_two_qps_never_collide)
+{
+	race_with_adding(count_by_swapping);
+}
+
+/* ibv_post_send() refuses these itself, but the ibv_wr_*() calls pass them on. */
+static void post_unchecked_add(struct endpoint *ep, size_t remote_offset, u32 length)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
+	struct ibv_mr *remote = ep->peer->mr;
+
+	ibv_wr_start(qp);
+	qp->wr_id = 1;
+	qp->wr_flags = IBV_SEND_SIGNALED;
+	ibv_wr_atomic_fetch_add(qp, remote->rkey, (uintptr_t)remote->addr + remote_offset, 1);
+	ibv_wr_set_sge(qp, ep->mr->lkey, (uintptr_t)ep->buf, length);
+	ASSERT_EQ(ibv_wr_complete(qp), 0);
+}
+
+TEST(a_misaligned_atomic_is_an_invalid_request)
+{
+	static const size_t offsets[] = { 1, 4, 4095 };
+	struct endpoint *a = new_pair(.extended = true), *b = a->peer;
+
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		test_case("offset %zu", offsets[i]);
+		connect_pair(a, b);
+		post_unchecked_add(a, offsets[i], 8);
+
+		expect_wc(a->send_cq, 1, IBV_WC_REM_INV_REQ_ERR);
+		expect_async(IBV_EVENT_QP_REQ_ERR, b->qp);
+		ASSERT(is_zero(b->buf, b->size));
+	}
+}
+
+TEST(an_atomic_is_eight_bytes_long)
+{
+	static const u32 lengths[] = { 0, 7, 9, 16 };
+	struct endpoint *a = new_pair(.extended = true), *b = a->peer;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		test_case("%u bytes", lengths[i]);
+		connect_pair(a, b);
+		post_unchecked_add(a, 0, lengths[i]);
+
+		expect_wc(a->send_cq, 1, IBV_WC_LOC_LEN_ERR);
+		ASSERT_EQ(words(b)[0], 0);
+	}
+}
