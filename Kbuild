@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0
+
+ccflags-y += -I$(src)/include -I$(src)/drivers/vhca
+
+# Distribution kernels backport, so ask the headers and not the version number.
+# compat.h is the only reader of these.
+vhca-has = $(shell grep -A1 -F '$(2)' $(srctree)/include/$(1) | grep -qF '$(3)' && echo -D$(4))
+vhca-features := \
+	$(call vhca-has,rdma/ib_verbs.h,*create_cq,uverbs_attr_bundle,HAVE_CREATE_CQ_ATTRS) \
+	$(call vhca-has,rdma/ib_verbs.h,*pre_destroy_cq,ib_cq,HAVE_PRE_DESTROY_CQ)
+ccflags-y += $(vhca-features)
+
+vhca-hca := abi cmd cq debugfs eq event main memory mr port post qp ring stats trace
+vhca-device := buffer carrier cq device engine eq mr pages port qp requester responder ring \
+	rq sq sweep table wqe
+vhca-virtual := host irq netdev virtual
+
+obj-m += vhca.o
+vhca-y := drivers/vhca/module.o \
+	$(vhca-hca:%=drivers/vhca/hca/%.o) \
+	$(vhca-device:%=drivers/vhca/device/%.o) \
+	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
+
+# The device finds its host's "host_env.h" on the include path.
+ccflags-y += -iquote $(src)/drivers/vhca/bus/virtual
+
+ifneq ($(CONFIG_KUNIT),)
+obj-m += $(if $(wildcard $(src)/kunit/*.c),vhca_kunit.o)
+vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(filter-out %.mod.c,$(wildcard $(src)/kunit/*.c)))
+endif

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/mm.h>
+#include <linux/percpu.h>
+
+#include "device/host.h"
+#include "kernel_host.h"
+
+#define CREATE_TRACE_POINTS
+#include "device_trace.h"
+
+/* ib_core's virtual DMA: an address is a pointer into the kernel's linear map. */
+void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length)
+{
+	u64 end = dma + length;
+
+	if (end < dma || end != (uintptr_t)end)
+		return NULL;
+	for (u64 page = ALIGN_DOWN(dma, PAGE_SIZE); page < end; page += PAGE_SIZE)
+		if (!virt_addr_valid((void *)(uintptr_t)page))
+			return NULL;
+	return (void *)(uintptr_t)dma;
+}
+
+void vdev_host_raise(struct vdev_host *host, u32 vector)
+{
+	vhca_irqchip_raise(host->irqchip, vector);
+}
+
+void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount)
+{
+	this_cpu_add(host->counters->value[counter], amount);
+}
+
+u64 vdev_host_counter(struct vdev_host *host, u32 counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(host->counters, cpu)->value[counter]);
+	return sum;
+}
+
+u64 vdev_host_now(void)
+{
+	return ktime_get_ns();
+}
+
+static enum hrtimer_restart timer_expired(struct hrtimer *hrtimer)
+{
+	struct vdev_timer *timer = container_of(hrtimer, struct vdev_timer, hrtimer);
+
+	timer->expire(timer);
+	return HRTIMER_NORESTART;
+}
+
+void vdev_timer_init(struct vdev_timer *timer, void (*expire)(struct vdev_timer *))
+{
+	hrtimer_init(&timer->hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	timer->hrtimer.function = timer_expired;
+	timer->expire = expire;
+}
+
+void vdev_timer_start(struct vdev_timer *timer, u64 delay_ns)
+{
+	hrtimer_start(&timer->hrtimer, ns_to_ktime(delay_ns), HRTIMER_MODE_REL);
+}
+
+void vdev_timer_stop(struct vdev_timer *timer)
+{
+	hrtimer_try_to_cancel(&timer->hrtimer);
+}
+
+void vdev_timer_stop_sync(struct vdev_timer *timer)
+{
+	hrtimer_cancel(&timer->hrtimer);
+}
+
+static void work_run(struct work_struct *item)
+{
+	struct vdev_work *work = container_of(item, struct vdev_work, work);
+
+	work->run(work);
+}
+
+void vdev_work_init(struct vdev_work *work, void (*run)(struct vdev_work *))
+{
+	INIT_WORK(&work->work, work_run);
+	work->run = run;
+}
+
+void vdev_work_queue(struct vdev_host *host, struct vdev_work *work)
+{
+	queue_work(host->workqueue, &work->work);
+}
+
+void vdev_work_cancel_sync(struct vdev_work *work)
+{
+	cancel_work_sync(&work->work);
+}
+
+int vhca_host_init(struct vdev_host *host, const char *name, u32 vectors)
+{
+	/* Storage runs over RDMA, so reclaim may wait for this work. */
+	host->workqueue = alloc_workqueue("%.20s", WQ_MEM_RECLAIM | WQ_UNBOUND, 0, name);
+	host->counters = alloc_percpu(struct vhca_host_counters);
+	host->irqchip = vhca_irqchip_create(vectors);
+	return host->workqueue && host->counters && host->irqchip ? 0 : -ENOMEM;
+}
+
+void vhca_host_destroy(struct vdev_host *host)
+{
+	if (host->workqueue)
+		destroy_workqueue(host->workqueue);
+	if (host->irqchip)
+		vhca_irqchip_destroy(host->irqchip);
+	free_percpu(host->counters);
+}

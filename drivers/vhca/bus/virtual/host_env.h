@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kernel as the device's environment: see device/host.h. */
+
+#ifndef _VHCA_HOST_ENV_H
+#define _VHCA_HOST_ENV_H
+
+#include <linux/atomic.h>
+#include <linux/bits.h>
+#include <linux/completion.h>
+#include <linux/hrtimer.h>
+#include <linux/list.h>
+#include <linux/log2.h>
+#include <linux/minmax.h>
+#include <linux/nospec.h>
+#include <linux/rcupdate.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+#include <linux/spinlock.h>
+#include <linux/string.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "device_trace.h"
+
+struct vdev_timer {
+	struct hrtimer hrtimer;
+	void (*expire)(struct vdev_timer *timer);
+};
+
+struct vdev_work {
+	struct work_struct work;
+	void (*run)(struct vdev_work *work);
+};
+
+#endif

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A vector fires from an irq_work, which is a self-IPI and so true hard IRQ
+ * context. To reach another CPU, a cross-call queues that irq_work there: the
+ * call itself will not do, since an idle CPU may run it from the idle task.
+ */
+
+#include <linux/irq.h>
+#include <linux/irq_work.h>
+#include <linux/irqdomain.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+
+#include "irq.h"
+
+enum {
+	VECTOR_MASKED,
+	VECTOR_LATCHED,
+	VECTOR_CALLING,	/* @call is on its way, and must not be sent again */
+};
+
+struct vhca_vector {
+	call_single_data_t call;
+	struct irq_work work;
+	struct vhca_irqchip *chip;
+	unsigned long state;
+	unsigned int cpu;
+	unsigned int irq;
+};
+
+struct vhca_irqchip {
+	struct irq_domain *domain;
+	u32 count;
+	struct vhca_vector vectors[];
+};
+
+static void vector_fire(struct irq_work *work)
+{
+	struct vhca_vector *vector = container_of(work, struct vhca_vector, work);
+
+	generic_handle_domain_irq(vector->chip->domain, vector - vector->chip->vectors);
+}
+
+static void vector_called(void *data)
+{
+	struct vhca_vector *vector = data;
+
+	/* Fully ordered: a raise that found the bit set is covered by this work. */
+	test_and_clear_bit(VECTOR_CALLING, &vector->state);
+	irq_work_queue(&vector->work);
+}
+
+static void vector_send(struct vhca_vector *vector)
+{
+	unsigned int cpu = READ_ONCE(vector->cpu);
+
+	if (cpu == get_cpu())
+		irq_work_queue(&vector->work);
+	else if (!test_and_set_bit(VECTOR_CALLING, &vector->state) &&
+		 smp_call_function_single_async(cpu, &vector->call))
+		vector_called(vector);	/* that CPU is offline */
+	put_cpu();
+}
+
+static void vector_send_latched(struct vhca_vector *vector)
+{
+	/* Raising and unmasking each write one bit, then read the other's. */
+	smp_mb__after_atomic();
+	if (!test_bit(VECTOR_MASKED, &vector->state) &&
+	    test_and_clear_bit(VECTOR_LATCHED, &vector->state))
+		vector_send(vector);
+}
+
+void vhca_irqchip_raise(struct vhca_irqchip *chip, u32 number)
+{
+	struct vhca_vector *vector = &chip->vectors[number];
+
+	set_bit(VECTOR_LATCHED, &vector->state);
+	vector_send_latched(vector);
+}
+
+static void chip_ack(struct irq_data *data)
+{
+}
+
+static void chip_mask(struct irq_data *data)
+{
+	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
+
+	set_bit(VECTOR_MASKED, &vector->state);
+}
+
+static void chip_unmask(struct irq_data *data)
+{
+	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
+
+	clear_bit(VECTOR_MASKED, &vector->state);
+	vector_send_latched(vector);
+}
+
+static int chip_retrigger(struct irq_data *data)
+{
+	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
+
+	vhca_irqchip_raise(vector->chip, irqd_to_hwirq(data));
+	return 1;
+}
+
+static int chip_set_affinity(struct irq_data *data, const struct cpumask *mask, bool force)
+{
+	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
+	unsigned int cpu = cpumask_first_and(mask, cpu_online_mask);
+
+	if (cpu >= nr_cpu_ids)
+		return -EINVAL;
+	WRITE_ONCE(vector->cpu, cpu);
+	irq_data_update_effective_affinity(data, cpumask_of(cpu));
+	return IRQ_SET_MASK_OK;
+}
+
+static const struct irq_chip vhca_chip = {
+	.name = "vhca",
+	.irq_ack = chip_ack,
+	.irq_mask = chip_mask,
+	.irq_unmask = chip_unmask,
+	.irq_retrigger = chip_retrigger,
+	.irq_set_affinity = chip_set_affinity,
+};
+
+static int domain_map(struct irq_domain *domain, unsigned int irq, irq_hw_number_t number)
+{
+	struct vhca_irqchip *chip = domain->host_data;
+
+	irq_set_chip_data(irq, &chip->vectors[number]);
+	irq_set_chip_and_handler_name(irq, &vhca_chip, handle_edge_irq, "edge");
+	/* A change of affinity need not wait for the next interrupt. */
+	irq_set_status_flags(irq, IRQ_MOVE_PCNTXT);
+	return 0;
+}
+
+static const struct irq_domain_ops domain_ops = {
+	.map = domain_map,
+};
+
+int vhca_irqchip_irq(struct vhca_irqchip *chip, u32 vector)
+{
+	return vector < chip->count ? chip->vectors[vector].irq : -EINVAL;
+}
+
+struct vhca_irqchip *vhca_irqchip_create(u32 vectors)
+{
+	struct vhca_irqchip *chip = kzalloc(struct_size(chip, vectors, vectors), GFP_KERNEL);
+
+	if (!chip)
+		return NULL;
+	chip->domain = irq_domain_create_linear(NULL, vectors, &domain_ops, chip);
+	if (!chip->domain) {
+		kfree(chip);
+		return NULL;
+	}
+
+	for (; chip->count < vectors; chip->count++) {
+		struct vhca_vector *vector = &chip->vectors[chip->count];
+
+		INIT_CSD(&vector->call, vector_called, vector);
+		vector->work = IRQ_WORK_INIT_HARD(vector_fire);
+		vector->chip = chip;
+		vector->state = BIT(VECTOR_MASKED);
+		vector->irq = irq_create_mapping(chip->domain, chip->count);
+		if (!vector->irq) {
+			vhca_irqchip_destroy(chip);
+			return NULL;
+		}
+	}
+	return chip;
+}
+
+void vhca_irqchip_destroy(struct vhca_irqchip *chip)
+{
+	for (u32 i = 0; i < chip->count; i++)
+		while (test_bit(VECTOR_CALLING, &chip->vectors[i].state))
+			cpu_relax();
+	/* A cross-call runs with interrupts off, so this waits until it has queued its work. */
+	synchronize_rcu();
+
+	for (u32 i = 0; i < chip->count; i++) {
+		irq_work_sync(&chip->vectors[i].work);
+		irq_dispose_mapping(chip->vectors[i].irq);
+	}
+	irq_domain_remove(chip->domain);
+	kfree(chip);
+}

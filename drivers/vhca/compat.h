@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Differences between kernels. Kbuild probes the headers for HAVE_*. */
+
+#ifndef _VHCA_COMPAT_H
+#define _VHCA_COMPAT_H
+
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+/* rdma_umem_for_each_dma_block() */
+#if __has_include(<rdma/iter.h>)
+#include <rdma/iter.h>
+#endif
+
+#if __has_include(<kunit/visibility.h>)
+#include <kunit/visibility.h>
+#else
+#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#endif
+
+/* The last argument of create_cq(). */
+#ifdef HAVE_CREATE_CQ_ATTRS
+#define vhca_create_cq_arg uverbs_attr_bundle
+
+static inline struct ib_udata *vhca_create_cq_udata(struct uverbs_attr_bundle *attrs)
+{
+	return attrs ? &attrs->driver_udata : NULL;
+}
+#else
+#define vhca_create_cq_arg ib_udata
+
+static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
+{
+	return udata;
+}
+#endif
+
+/* Whether ib_free_cq() lets the driver stop a CQ's events before it stops the poller. */
+#ifdef HAVE_PRE_DESTROY_CQ
+#define VHCA_CORE_FENCES_CQ true
+#define VHCA_CQ_FENCE_OPS(pre, post) .pre_destroy_cq = (pre), .post_destroy_cq = (post),
+#else
+#define VHCA_CORE_FENCES_CQ false
+#define VHCA_CQ_FENCE_OPS(pre, post)
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One adapter, as the rest of the device sees it.
+ *
+ * Lock order:
+ *
+ *	qp->sq.lock		one QP's requester
+ *	  qp->rq.lock		a responder: of that QP, or of its peer
+ *	    sweep.lock
+ *	    cq->lock		irqsave
+ *	      eq->lock		irqsave
+ *
+ * A responder answers by returning, so no path leads back to an sq.lock. The
+ * first three are taken only by work, commands and VHCA_DB_SEND_NOW.
+ *
+ * Lifetimes: commands come one at a time, so they use the tables and the
+ * @users counts freely. Everyone else holds a reference (see table.h), or
+ * follows a pointer that @users pins: from a QP to its CQs, from both to EQs.
+ * An adapter outlives its objects, and is found by its peers under RCU.
+ */
+
+#ifndef _VDEV_ADAPTER_H
+#define _VDEV_ADAPTER_H
+
+#include "device.h"
+#include "port.h"
+#include "sweep.h"
+#include "table.h"
+
+struct vdev {
+	struct vdev_host *host;
+	u32 vectors;
+	struct vdev_table eqs;
+	struct vdev_table cqs;
+	struct vdev_table qps;
+	struct vdev_table mrs;
+	struct vdev_port port;
+	struct vdev_sweep sweep;
+	atomic_t settings[VHCA_SETTINGS];
+};
+
+static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)
+{
+	return atomic_read(&vdev->settings[setting]);
+}
+
+static inline void vdev_count(struct vdev *vdev, enum vhca_counter counter)
+{
+	vdev_host_count(vdev->host, counter, 1);
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Payload by reference: keys and offsets, with the rights of the QP that named
+ * them. A buffer pins nothing. Each use looks its keys up afresh, and holds a
+ * region only while it copies.
+ */
+
+#ifndef _VDEV_BUFFER_H
+#define _VDEV_BUFFER_H
+
+#include <vhca/ring.h>
+
+#include "adapter.h"
+
+struct vdev_buffer {
+	struct vdev *vdev;
+	u32 pdn;
+	u32 access;			/* what its regions must allow */
+	const struct vhca_sge *sge;	/* or NULL, for ... */
+	void *bytes;			/* ... the device's own memory */
+	u32 offset;
+};
+
+enum vdev_copy_result {
+	VDEV_COPIED,
+	VDEV_BAD_SOURCE,
+	VDEV_BAD_DESTINATION,
+};
+
+/* The caller knows that @length bytes from the offset on lie within the buffer. */
+bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length);
+enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
+				       const struct vdev_buffer *from, u32 length);
+
+/* On one entry of eight aligned bytes. They return false if it is not accessible. */
+bool vdev_buffer_compare_swap(const struct vdev_buffer *buffer, u64 compare, u64 swap, u64 *old);
+bool vdev_buffer_fetch_add(const struct vdev_buffer *buffer, u64 add, u64 *old);
+
+#endif

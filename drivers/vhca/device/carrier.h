@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The seam between a requester and its responder. A peer on this host gets each
+ * descriptor by reference, and its reply comes back as the result.
+ */
+
+#ifndef _VDEV_CARRIER_H
+#define _VDEV_CARRIER_H
+
+#include "packet.h"
+
+struct vdev_qp;
+
+/* Open for one slice of a requester's work. It keeps the peer from being destroyed. */
+struct vdev_carrier {
+	struct vdev_qp *qp;
+	struct vdev_qp *peer;
+};
+
+static inline struct vdev_carrier vdev_carrier_open(struct vdev_qp *qp)
+{
+	return (struct vdev_carrier) { .qp = qp };
+}
+
+enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
+				    const struct vdev_packet *request, struct vdev_packet *reply);
+void vdev_carrier_close(struct vdev_carrier *carrier);
+
+#endif

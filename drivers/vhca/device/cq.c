@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "cq.h"
+
+static void raise_event(struct vdev_cq *cq)
+{
+	cq->arm = VDEV_UNARMED;
+	cq->since_event = 0;
+	vdev_source_post(&cq->completions, VHCA_EQE_COMPLETION, VHCA_SYNDROME_NONE);
+}
+
+static bool enough_held(const struct vdev_cq *cq)
+{
+	return cq->moderation.count && cq->held >= cq->moderation.count;
+}
+
+static void event_due(struct vdev_cq *cq, u32 cqes)
+{
+	cq->held = cqes;
+	if (!cq->moderation.period_us || enough_held(cq)) {
+		raise_event(cq);
+		return;
+	}
+	cq->arm = VDEV_EVENT_HELD;
+	vdev_timer_start(&cq->timer, cq->moderation.period_us * NSEC_PER_USEC);
+}
+
+static void release_held_event(struct vdev_cq *cq)
+{
+	if (cq->arm == VDEV_EVENT_HELD) {
+		vdev_timer_stop(&cq->timer);
+		raise_event(cq);
+	}
+}
+
+static void period_expired(struct vdev_timer *timer)
+{
+	struct vdev_cq *cq = container_of(timer, struct vdev_cq, timer);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	release_held_event(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+/* Looks among the newest @cqes entries for one that the CQ is armed for. */
+static void check_arm(struct vdev_cq *cq, u32 cqes)
+{
+	if ((cq->arm == VDEV_ARMED_NEXT && cqes) ||
+	    (cq->arm == VDEV_ARMED_SOLICITED && cq->since_solicited < cqes))
+		event_due(cq, cqes);
+}
+
+static void cq_kill(struct vdev_cq *cq, enum vhca_eqe_syndrome syndrome)
+{
+	WRITE_ONCE(cq->dead, true);
+	vdev_source_post(&cq->errors, VHCA_EQE_CQ_ERROR, syndrome);
+	vdev_sweep_cq_died(&cq->vdev->sweep);
+}
+
+/* Catches up with polling. Returns false if the CQ is dead. */
+static bool follow_consumer(struct vdev_cq *cq)
+{
+	bool one_past;
+	u32 claimed;
+
+	if (unlikely(cq->dead))
+		return false;
+
+	/* Orders the consumer's reads of its entries before we overwrite them. */
+	claimed = smp_load_acquire(&cq->ring.header->consumer);
+	if (likely(vdev_ring_follow(&cq->ring, &cq->consumed, claimed, cq->produced)))
+		return true;
+
+	one_past = claimed == ((cq->produced + 1) & cq->ring.mask);
+	vdev_count(cq->vdev, VHCA_COUNT_CQ_ACCESS_ERRORS);
+	cq_kill(cq, one_past ? VHCA_SYNDROME_PAST_PRODUCER : VHCA_SYNDROME_BAD_INDEX);
+	return false;
+}
+
+static bool has_room(struct vdev_cq *cq)
+{
+	bool was_overrunning = cq->overrunning;
+
+	cq->overrunning = cq->produced - cq->consumed == cq->ring.depth;
+	if (likely(!cq->overrunning))
+		return true;
+
+	vdev_count(cq->vdev, VHCA_COUNT_CQ_OVERRUNS);
+	if (vdev_setting(cq->vdev, VHCA_SET_OVERRUN_IS_FATAL))
+		cq_kill(cq, VHCA_SYNDROME_FATAL_OVERRUN);
+	else if (!was_overrunning)
+		vdev_source_post(&cq->errors, VHCA_EQE_CQ_ERROR, VHCA_SYNDROME_OVERRUN);
+	return false;
+}
+
+static u32 one_more(u32 count)
+{
+	return count + (count < U32_MAX);
+}
+
+static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
+{
+	struct vdev_ring *ring = &cq->ring;
+	struct vhca_cqe *slot = vdev_pages_at(&ring->pages, vdev_ring_offset(ring, cq->produced));
+
+	*slot = *cqe;
+	trace_vhca_cqe(cq->object.name, cq->produced & ring->mask, cqe);
+	vdev_count(cq->vdev, VHCA_COUNT_CQES);
+	cq->produced++;
+	/* Orders the CQE, and the data that it reports, before the index. */
+	smp_store_release(&ring->header->producer, cq->produced & ring->mask);
+
+	cq->since_event = one_more(cq->since_event);
+	cq->since_solicited = solicited || cqe->status ? 0 : one_more(cq->since_solicited);
+	if (cq->arm != VDEV_EVENT_HELD) {
+		check_arm(cq, 1);
+		return;
+	}
+	cq->held++;
+	if (enough_held(cq))
+		release_held_event(cq);
+}
+
+bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
+{
+	unsigned long flags;
+	bool written;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	written = follow_consumer(cq) && has_room(cq);
+	if (written)
+		append(cq, cqe, solicited);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return written;
+}
+
+/* How many of the newest CQEs count as having come after an arm. */
+static u32 cqes_after_arm(const struct vdev_cq *cq, u32 seen)
+{
+	if (vdev_setting(cq->vdev, VHCA_SET_ARM_FIRES_ON_UNPOLLED))
+		return cq->produced - cq->consumed;
+	/* A repeated arm may arrive after the event that both asked for. */
+	return min((cq->produced - seen) & cq->ring.mask, cq->since_event);
+}
+
+void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen)
+{
+	enum vdev_arm arm = kind == VHCA_DB_ARM_NEXT ? VDEV_ARMED_NEXT : VDEV_ARMED_SOLICITED;
+	struct vdev_cq *cq = vdev_table_get(&vdev->cqs, cqn);
+	unsigned long flags;
+
+	if (!cq)
+		return;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	if (follow_consumer(cq) && arm > cq->arm) {
+		cq->arm = arm;
+		check_arm(cq, cqes_after_arm(cq, seen));
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+	vdev_object_put(&cq->object);
+}
+
+enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_cq *cq = vdev_table_find(&vdev->cqs, cmd->object);
+	unsigned long flags;
+
+	if (!cq)
+		return VHCA_BAD_OBJECT;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->moderation = cmd->moderation;
+	release_held_event(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return VHCA_OK;
+}
+
+static void cq_free(struct vdev_cq *cq)
+{
+	vdev_timer_stop_sync(&cq->timer);
+	vdev_source_detach(&cq->completions);
+	vdev_source_detach(&cq->errors);
+	vdev_ring_free(&cq->ring);
+	kfree_rcu(cq, object.rcu);
+}
+
+enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_eq *async_eq = vdev_table_find(&vdev->eqs, VHCA_ASYNC_EQ);
+	struct vdev_eq *eq = vdev_table_find(&vdev->eqs, cmd->cq.eqn);
+	enum vhca_status status;
+	struct vdev_cq *cq;
+
+	if (!async_eq || !eq || eq == async_eq || cmd->cq.ring.entry_shift != VHCA_CQE_SHIFT)
+		return VHCA_BAD_PARAMETER;
+
+	cq = kzalloc(sizeof(*cq), GFP_KERNEL_ACCOUNT);
+	if (!cq)
+		return VHCA_NO_RESOURCES;
+
+	cq->object.name = cmd->object;
+	cq->vdev = vdev;
+	cq->since_solicited = U32_MAX;
+	if (cmd->cq.flags & VHCA_CQ_USER) {
+		cq->moderation.count = vdev_setting(vdev, VHCA_SET_USER_CQ_COUNT);
+		cq->moderation.period_us = vdev_setting(vdev, VHCA_SET_USER_CQ_PERIOD_US);
+	}
+	spin_lock_init(&cq->lock);
+	vdev_timer_init(&cq->timer, period_expired);
+	vdev_source_attach(&cq->completions, eq, cmd->object);
+	vdev_source_attach(&cq->errors, async_eq, cmd->object);
+
+	status = vdev_ring_import(&cq->ring, vdev->host, &cmd->cq.ring, sizeof(struct vhca_cqe),
+				  VHCA_MAX_CQ_DEPTH);
+	if (!status)
+		status = vdev_table_add(&vdev->cqs, cmd->object, &cq->object);
+	if (status)
+		cq_free(cq);
+	return status;
+}
+
+enum vhca_status vdev_cq_destroy(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_cq *cq = vdev_table_find(&vdev->cqs, cmd->object);
+
+	if (!cq)
+		return VHCA_BAD_OBJECT;
+	if (cq->users)
+		return VHCA_IN_USE;
+
+	vdev_table_remove(&vdev->cqs, cmd->object, &cq->object);
+	cq_free(cq);
+	return VHCA_OK;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Completion queues: writing CQEs, arming, moderation, and CQ errors. */
+
+#ifndef _VDEV_CQ_H
+#define _VDEV_CQ_H
+
+#include "eq.h"
+#include "ring.h"
+
+/* In order: each takes in the one before. */
+enum vdev_arm {
+	VDEV_UNARMED,
+	VDEV_ARMED_SOLICITED,
+	VDEV_ARMED_NEXT,
+	VDEV_EVENT_HELD,	/* the event is due, and moderation delays it */
+};
+
+struct vdev_cq {
+	struct vdev_object object;
+	struct vdev *vdev;
+	struct vdev_ring ring;
+	struct vdev_source completions;
+	struct vdev_source errors;
+	u32 users;
+
+	spinlock_t lock;	/* for the rest */
+	u32 produced;
+	u32 consumed;
+	u32 since_event;	/* CQEs since the last event; saturates */
+	u32 since_solicited;	/* CQEs since the last solicited one; saturates */
+	enum vdev_arm arm;
+	bool overrunning;
+	bool dead;
+
+	struct vhca_moderation moderation;
+	u32 held;		/* CQEs that the held event stands for */
+	struct vdev_timer timer;
+};
+
+enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_cq_destroy(struct vdev *vdev, struct vhca_command *cmd);
+void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen);
+
+/* Returns false if the completion was lost. */
+bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);
+
+static inline bool vdev_cq_is_dead(const struct vdev_cq *cq)
+{
+	return READ_ONCE(cq->dead);
+}
+
+#endif

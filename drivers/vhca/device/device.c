@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The device's front: its life, its commands and its doorbells. */
+
+#include "adapter.h"
+#include "cq.h"
+#include "eq.h"
+#include "mr.h"
+#include "qp.h"
+
+/* With a driver's spare entries on top, the EQs for these are powers of two. */
+#define MAX_CQ (65536 - 256)
+#define MAX_QP 131072
+#define MAX_MR 1048576
+
+static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd)
+{
+	cmd->caps = (struct vhca_caps) {
+		.vectors = vdev->vectors,
+		.max_cq = vdev->cqs.limit,
+		.max_qp = vdev->qps.limit,
+		.max_mr = vdev->mrs.limit,
+	};
+	return VHCA_OK;
+}
+
+static enum vhca_status query_counters(struct vdev *vdev, struct vhca_command *cmd)
+{
+	for (u32 i = 0; i < VHCA_COUNTERS; i++)
+		cmd->counters[i] = vdev_host_counter(vdev->host, i);
+	return VHCA_OK;
+}
+
+static enum vhca_status get_setting(struct vdev *vdev, struct vhca_command *cmd)
+{
+	if (cmd->object >= VHCA_SETTINGS)
+		return VHCA_BAD_OBJECT;
+	cmd->value = vdev_setting(vdev, cmd->object);
+	return VHCA_OK;
+}
+
+static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
+{
+#define SETTING_MAX(id, name, max) max,
+	static const u32 greatest[] = { VHCA_SETTING_LIST(SETTING_MAX) };
+
+	if (cmd->object >= VHCA_SETTINGS)
+		return VHCA_BAD_OBJECT;
+	if (cmd->value > greatest[cmd->object])
+		return VHCA_BAD_PARAMETER;
+	atomic_set(&vdev->settings[cmd->object], cmd->value);
+	return VHCA_OK;
+}
+
+static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
+							    struct vhca_command *cmd) = {
+	[VHCA_CMD_QUERY_DEVICE] = query_device,
+	[VHCA_CMD_QUERY_COUNTERS] = query_counters,
+	[VHCA_CMD_GET_SETTING] = get_setting,
+	[VHCA_CMD_SET_SETTING] = set_setting,
+	[VHCA_CMD_SET_LINK] = vdev_port_set_link,
+	[VHCA_CMD_ADD_GID] = vdev_port_add_gid,
+	[VHCA_CMD_DEL_GID] = vdev_port_del_gid,
+	[VHCA_CMD_CREATE_EQ] = vdev_eq_create,
+	[VHCA_CMD_DESTROY_EQ] = vdev_eq_destroy,
+	[VHCA_CMD_CREATE_CQ] = vdev_cq_create,
+	[VHCA_CMD_MODERATE_CQ] = vdev_cq_moderate,
+	[VHCA_CMD_DESTROY_CQ] = vdev_cq_destroy,
+	[VHCA_CMD_CREATE_MR] = vdev_mr_create,
+	[VHCA_CMD_DESTROY_MR] = vdev_mr_destroy,
+	[VHCA_CMD_CREATE_QP] = vdev_qp_create,
+	[VHCA_CMD_MODIFY_QP] = vdev_qp_modify,
+	[VHCA_CMD_QUERY_QP] = vdev_qp_query,
+	[VHCA_CMD_DESTROY_QP] = vdev_qp_destroy,
+};
+
+void vdev_command(struct vdev *vdev, struct vhca_command *cmd)
+{
+	if (cmd->opcode < VHCA_CMD_OPCODES)
+		cmd->status = commands[cmd->opcode](vdev, cmd);
+	else
+		cmd->status = VHCA_BAD_OPCODE;
+}
+
+void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 index)
+{
+	switch (kind) {
+	case VHCA_DB_SEND:
+	case VHCA_DB_SEND_NOW:
+	case VHCA_DB_RECV:
+		vdev_qp_doorbell(vdev, kind, object, index);
+		break;
+	case VHCA_DB_ARM_NEXT:
+	case VHCA_DB_ARM_SOLICITED:
+		vdev_cq_doorbell(vdev, kind, object, index);
+		break;
+	case VHCA_DB_EQ_UPDATE:
+	case VHCA_DB_EQ_ARM:
+		vdev_eq_doorbell(vdev, kind, object, index);
+		break;
+	}
+}
+
+struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
+{
+	struct vdev *vdev = kzalloc(sizeof(*vdev), GFP_KERNEL);
+
+	if (!vdev)
+		return NULL;
+
+	vdev->host = host;
+	vdev->vectors = vectors;
+	vdev_table_init(&vdev->eqs, vectors);
+	vdev_table_init(&vdev->cqs, MAX_CQ);
+	vdev_table_init(&vdev->qps, MAX_QP);
+	vdev_table_init(&vdev->mrs, MAX_MR);
+	vdev_sweep_init(&vdev->sweep);
+	if (!vdev_port_plug(&vdev->port)) {
+		kfree(vdev);
+		return NULL;
+	}
+	return vdev;
+}
+
+static void destroy_all(struct vdev *vdev, struct vdev_table *table, enum vhca_opcode opcode)
+{
+	struct vdev_object *object;
+	unsigned long number;
+
+	xa_for_each(&table->objects, number, object) {
+		struct vhca_command cmd = { .opcode = opcode, .object = object->name };
+
+		vdev_command(vdev, &cmd);
+	}
+	xa_destroy(&table->objects);
+}
+
+void vdev_destroy(struct vdev *vdev)
+{
+	vdev_port_unplug(&vdev->port);
+	destroy_all(vdev, &vdev->qps, VHCA_CMD_DESTROY_QP);
+	destroy_all(vdev, &vdev->mrs, VHCA_CMD_DESTROY_MR);
+	destroy_all(vdev, &vdev->cqs, VHCA_CMD_DESTROY_CQ);
+	destroy_all(vdev, &vdev->eqs, VHCA_CMD_DESTROY_EQ);
+	vdev_sweep_stop(&vdev->sweep);
+	kfree(vdev);
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Running a QP: from its doorbell, its timer or its work, and into the error state. */
+
+#include "qp.h"
+
+/* So a doorbell, or one turn of the work, copies about 1 MiB. */
+#define SLICES_PER_RUN 16
+
+void vdev_qp_enter_error(struct vdev_qp *qp)
+{
+	if (vdev_qp_state(qp) != VHCA_QPS_ERR) {
+		WRITE_ONCE(qp->attr.state, VHCA_QPS_ERR);
+		vdev_qp_schedule(qp);
+	}
+}
+
+/* For errors that no completion can report. */
+void vdev_qp_fatal(struct vdev_qp *qp)
+{
+	vdev_qp_enter_error(qp);
+	if (!atomic_xchg(&qp->fatal_reported, 1))
+		vdev_qp_event(qp, VHCA_EQE_QP_FATAL);
+}
+
+bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *cqe, bool solicited)
+{
+	cqe->qpn = qp->object.name;
+	cqe->port = 1;
+	if (likely(vdev_cq_write(cq, cqe, solicited)))
+		return true;
+	vdev_qp_fatal(qp);
+	return false;
+}
+
+void vdev_qp_check_cqs(struct vdev_qp *qp)
+{
+	if (!vdev_cq_is_dead(qp->sq.cq) && !vdev_cq_is_dead(qp->rq.cq))
+		return;
+
+	spin_lock(&qp->rq.lock);
+	if (vdev_qp_state(qp) != VHCA_QPS_RESET)
+		vdev_qp_fatal(qp);
+	spin_unlock(&qp->rq.lock);
+}
+
+static bool flush(struct vdev_qp *qp)
+{
+	bool more = vdev_sq_flush(qp);
+
+	spin_lock(&qp->rq.lock);
+	more |= vdev_rq_flush(qp);
+	spin_unlock(&qp->rq.lock);
+	vdev_sweep_watch(&qp->vdev->sweep, qp);
+	return more;
+}
+
+static void check_drained(struct vdev_qp *qp)
+{
+	if (unlikely(qp->attr.draining) && qp->sq.at.done == qp->sq.at.started) {
+		qp->attr.draining = false;
+		if (qp->attr.notify_drained)
+			vdev_qp_event(qp, VHCA_EQE_SQ_DRAINED);
+	}
+}
+
+static bool run_slice(struct vdev_qp *qp)
+{
+	enum vhca_qp_state state;
+	bool more = false;
+
+	vdev_sq_follow_doorbell(qp);
+	state = vdev_qp_state(qp);
+	if (state < VHCA_QPS_RTS)
+		vdev_sq_discard(&qp->sq);
+	else if (state != VHCA_QPS_ERR)
+		more = vdev_requester_run(qp);
+
+	if (unlikely(vdev_qp_state(qp) == VHCA_QPS_ERR))
+		return flush(qp);
+	check_drained(qp);
+	return more;
+}
+
+/* May sleep. What is left at the end goes to the work. */
+void vdev_qp_run(struct vdev_qp *qp)
+{
+	for (int slice = 0; slice < SLICES_PER_RUN; slice++) {
+		bool more;
+
+		spin_lock(&qp->sq.lock);
+		more = run_slice(qp);
+		spin_unlock(&qp->sq.lock);
+		if (!more)
+			return;
+		cond_resched();
+	}
+	vdev_qp_schedule(qp);
+}
+
+void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index)
+{
+	struct vdev_qp *qp = vdev_table_get(&vdev->qps, qpn);
+
+	if (!qp)
+		return;
+
+	if (kind != VHCA_DB_RECV) {
+		vdev_count(vdev, VHCA_COUNT_SEND_DOORBELLS);
+		/* Orders the WQEs before the index, for whichever CPU runs the QP. */
+		smp_store_release(&qp->sq.doorbell, index);
+	}
+	if (kind == VHCA_DB_SEND_NOW)
+		vdev_qp_run(qp);
+	else
+		vdev_qp_schedule(qp);
+	vdev_object_put(&qp->object);
+}
+
+static void work_run(struct vdev_work *work)
+{
+	vdev_qp_run(container_of(work, struct vdev_qp, work));
+}
+
+static void timer_expired(struct vdev_timer *timer)
+{
+	vdev_qp_schedule(container_of(timer, struct vdev_qp, sq.timer));
+}
+
+void vdev_qp_init_engine(struct vdev_qp *qp)
+{
+	vdev_work_init(&qp->work, work_run);
+	vdev_timer_init(&qp->sq.timer, timer_expired);
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "eq.h"
+
+static bool eq_full(const struct vdev_eq *eq)
+{
+	return eq->produced - eq->consumed == eq->entries;
+}
+
+static void write_eqe(struct vdev_eq *eq, const struct vdev_source *source, u8 type)
+{
+	u32 slot = eq->produced & (eq->entries - 1);
+	struct vhca_eqe *eqe = vdev_pages_at(&eq->pages, slot * sizeof(*eqe));
+
+	eqe->object = source->object;
+	eqe->type = type;
+	eqe->syndrome = source->syndrome;
+	trace_vhca_eqe_write(eq->object.name, eq->produced, type, source->object);
+	vdev_count(eq->vdev, VHCA_COUNT_EQES);
+	/* Orders the fields, and the CQE that they announce, before the handover. */
+	smp_store_release(&eqe->owner, vhca_eqe_owner(eq->produced, eq->entries));
+	eq->produced++;
+}
+
+static void interrupt_if_due(struct vdev_eq *eq)
+{
+	if (eq->armed && eq->produced != eq->consumed) {
+		eq->armed = false;
+		vdev_host_raise(eq->vdev->host, eq->object.name);
+	}
+}
+
+static u8 first_deferred(const struct vdev_source *source)
+{
+	for (u8 type = 0; type < VHCA_EQE_TYPES; type++)
+		if (source->deferred[type])
+			return type;
+	return VHCA_EQE_NONE;
+}
+
+/* One event from each source in turn, so that a busy one starves nobody. */
+static void write_deferred(struct vdev_eq *eq)
+{
+	while (!list_empty(&eq->waiting) && !eq_full(eq)) {
+		struct vdev_source *source = list_first_entry(&eq->waiting, typeof(*source), link);
+		u8 type = first_deferred(source);
+
+		write_eqe(eq, source, type);
+		source->deferred[type]--;
+		list_del_init(&source->link);
+		if (first_deferred(source) != VHCA_EQE_NONE)
+			list_add_tail(&source->link, &eq->waiting);
+	}
+}
+
+void vdev_source_post(struct vdev_source *source, enum vhca_eqe_type type,
+		      enum vhca_eqe_syndrome syndrome)
+{
+	struct vdev_eq *eq = source->eq;
+	unsigned long flags;
+
+	spin_lock_irqsave(&eq->lock, flags);
+	source->syndrome = syndrome;
+	if (unlikely(eq_full(eq))) {
+		vdev_count(eq->vdev, VHCA_COUNT_EQ_FULL_DEFERRALS);
+		if (source->deferred[type] < U32_MAX)
+			source->deferred[type]++;
+		if (list_empty(&source->link))
+			list_add_tail(&source->link, &eq->waiting);
+	} else {
+		write_eqe(eq, source, type);
+		interrupt_if_due(eq);
+	}
+	spin_unlock_irqrestore(&eq->lock, flags);
+}
+
+void vdev_eq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 eqn, u32 consumed)
+{
+	struct vdev_eq *eq = vdev_table_get(&vdev->eqs, eqn);
+	unsigned long flags;
+
+	if (!eq)
+		return;
+
+	vdev_count(vdev, VHCA_COUNT_EQ_DOORBELLS);
+	spin_lock_irqsave(&eq->lock, flags);
+	if (consumed - eq->consumed <= eq->produced - eq->consumed)
+		eq->consumed = consumed;
+	if (kind == VHCA_DB_EQ_ARM)
+		eq->armed = true;
+	write_deferred(eq);
+	interrupt_if_due(eq);
+	spin_unlock_irqrestore(&eq->lock, flags);
+	vdev_object_put(&eq->object);
+}
+
+void vdev_source_attach(struct vdev_source *source, struct vdev_eq *eq, u32 object)
+{
+	source->eq = eq;
+	source->object = object;
+	INIT_LIST_HEAD(&source->link);
+	eq->users++;
+}
+
+void vdev_source_detach(struct vdev_source *source)
+{
+	struct vdev_eq *eq = source->eq;
+	unsigned long flags;
+
+	spin_lock_irqsave(&eq->lock, flags);
+	list_del_init(&source->link);
+	spin_unlock_irqrestore(&eq->lock, flags);
+	eq->users--;
+}
+
+static void eq_free(struct vdev_eq *eq)
+{
+	vdev_pages_free(&eq->pages);
+	kfree_rcu(eq, object.rcu);
+}
+
+enum vhca_status vdev_eq_create(struct vdev *vdev, struct vhca_command *cmd)
+{
+	u32 entries = cmd->eq.entries;
+	enum vhca_status status;
+	struct vdev_eq *eq;
+
+	if (cmd->object >= vdev->vectors)
+		return VHCA_BAD_OBJECT;
+	if (!is_power_of_2(entries) || entries > VHCA_MAX_EQ_ENTRIES)
+		return VHCA_BAD_PARAMETER;
+
+	eq = kzalloc(sizeof(*eq), GFP_KERNEL);
+	if (!eq)
+		return VHCA_NO_RESOURCES;
+
+	eq->object.name = cmd->object;
+	eq->vdev = vdev;
+	eq->entries = entries;
+	spin_lock_init(&eq->lock);
+	INIT_LIST_HEAD(&eq->waiting);
+	status = vdev_pages_import(&eq->pages, vdev->host, &cmd->eq.pages,
+				   entries * sizeof(struct vhca_eqe));
+	if (!status)
+		status = vdev_table_add(&vdev->eqs, cmd->object, &eq->object);
+	if (status)
+		eq_free(eq);
+	return status;
+}
+
+enum vhca_status vdev_eq_destroy(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_eq *eq = vdev_table_find(&vdev->eqs, cmd->object);
+
+	if (!eq)
+		return VHCA_BAD_OBJECT;
+	if (eq->users)
+		return VHCA_IN_USE;
+
+	vdev_table_remove(&vdev->eqs, cmd->object, &eq->object);
+	eq_free(eq);
+	return VHCA_OK;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Event queues, and the events that wait for room in them. */
+
+#ifndef _VDEV_EQ_H
+#define _VDEV_EQ_H
+
+#include <vhca/event.h>
+
+#include "adapter.h"
+#include "pages.h"
+
+struct vdev_eq {
+	struct vdev_object object;
+	struct vdev *vdev;
+	struct vdev_pages pages;
+	u32 entries;
+	u32 users;
+
+	spinlock_t lock;	/* for the rest, and for its sources */
+	u32 produced;
+	u32 consumed;
+	bool armed;
+	struct list_head waiting;	/* sources, in turn; empty unless the EQ is full */
+};
+
+/* What ties a CQ or a QP to an EQ. Deferring an event needs no memory but this. */
+struct vdev_source {
+	struct vdev_eq *eq;
+	u32 object;
+	u8 syndrome;
+	u32 deferred[VHCA_EQE_TYPES];
+	struct list_head link;
+};
+
+enum vhca_status vdev_eq_create(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_eq_destroy(struct vdev *vdev, struct vhca_command *cmd);
+void vdev_eq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 eqn, u32 consumed);
+
+void vdev_source_attach(struct vdev_source *source, struct vdev_eq *eq, u32 object);
+void vdev_source_detach(struct vdev_source *source);
+void vdev_source_post(struct vdev_source *source, enum vhca_eqe_type type,
+		      enum vhca_eqe_syndrome syndrome);
+
+#endif

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Packet descriptors, which requesters and responders exchange.
+ *
+ * One descriptor stands for a run of packets of one message, with consecutive
+ * PSNs. All but the last packet of the run carry @mtu bytes.
+ */
+
+#ifndef _VDEV_PACKET_H
+#define _VDEV_PACKET_H
+
+#include "buffer.h"
+#include "psn.h"
+
+/* The most that is copied in one go. A multiple of every MTU. */
+#define VDEV_MAX_RUN 65536U
+
+enum vdev_packet_kind {
+	VDEV_SEND,
+	VDEV_WRITE,
+	VDEV_READ,
+	VDEV_COMPARE_SWAP,
+	VDEV_FETCH_ADD,
+
+	VDEV_ACK,		/* of everything up to and with @psn */
+	VDEV_READ_RESPONSE,	/* this and the rest acknowledge all before @psn */
+	VDEV_ATOMIC_RESPONSE,
+	VDEV_NAK_RNR,
+	VDEV_NAK_SEQUENCE,
+	VDEV_NAK_INVALID,
+	VDEV_NAK_ACCESS,
+	VDEV_NAK_OPERATION,
+};
+
+enum vdev_packet_flags {
+	VDEV_FIRST = 1 << 0,	/* the run starts its message */
+	VDEV_LAST = 1 << 1,	/* the run ends it */
+	VDEV_IMMEDIATE = 1 << 2,
+	VDEV_SOLICITED = 1 << 3,
+};
+
+struct vdev_packet {
+	enum vdev_packet_kind kind;
+	u32 flags;
+	u32 psn;
+	u32 mtu;
+	u32 length;
+	struct vdev_buffer payload;
+	struct vhca_sge remote;		/* the responder's memory */
+	union {
+		__be32 imm;
+		struct {
+			u64 compare_add;
+			u64 swap;
+		};
+		u64 original;
+		u8 rnr_timer;
+	};
+};
+
+/* What became of a request. */
+enum vdev_outcome {
+	VDEV_NO_REPLY,
+	VDEV_REPLIED,
+	VDEV_UNREADABLE,	/* its payload is gone, so it was never sent */
+};
+
+/* Would a QP whose path MTU is @mtu accept each packet of the run? */
+static inline bool vdev_packet_fits(const struct vdev_packet *packet, u32 mtu)
+{
+	bool one_last_packet = (packet->flags & VDEV_LAST) && packet->length <= packet->mtu;
+
+	return one_last_packet ? packet->length <= mtu : packet->mtu == mtu;
+}
+
+#endif

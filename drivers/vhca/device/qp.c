@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The commands on QPs. */
+
+#include "qp.h"
+
+#define MAX_TIMER_CODE 31
+#define MAX_RETRY_CODE 7
+
+static bool transition_is_valid(u32 from, u32 to)
+{
+	static const u8 reachable_from[VHCA_QP_STATES] = {
+		[VHCA_QPS_RESET] = U8_MAX,
+		[VHCA_QPS_INIT] = BIT(VHCA_QPS_RESET) | BIT(VHCA_QPS_INIT),
+		[VHCA_QPS_RTR] = BIT(VHCA_QPS_INIT),
+		[VHCA_QPS_RTS] = BIT(VHCA_QPS_RTR) | BIT(VHCA_QPS_RTS) | BIT(VHCA_QPS_SQD),
+		[VHCA_QPS_SQD] = BIT(VHCA_QPS_RTS) | BIT(VHCA_QPS_SQD),
+		[VHCA_QPS_ERR] = U8_MAX,
+	};
+
+	return to < VHCA_QP_STATES && (reachable_from[to] & BIT(from));
+}
+
+static bool attr_is_valid(const struct vhca_qp_attr *attr)
+{
+	if (attr->state == VHCA_QPS_RTR &&
+	    (!is_power_of_2(attr->mtu) || attr->mtu < VHCA_MIN_MTU || attr->mtu > VHCA_MAX_MTU))
+		return false;
+
+	return !(attr->access & ~VHCA_ACCESS_ALL) && attr->dest_qpn <= VHCA_MAX_QPN &&
+	       attr->sq_psn <= VDEV_PSN_MASK && attr->rq_psn <= VDEV_PSN_MASK &&
+	       attr->sgid_index < VHCA_MAX_GIDS &&
+	       attr->timeout <= MAX_TIMER_CODE && attr->min_rnr_timer <= MAX_TIMER_CODE &&
+	       attr->retry_count <= MAX_RETRY_CODE && attr->rnr_retry <= MAX_RETRY_CODE &&
+	       attr->max_rd_atomic <= VHCA_MAX_RD_ATOMIC &&
+	       attr->max_dest_rd_atomic <= VHCA_MAX_RD_ATOMIC;
+}
+
+static void lock_both(struct vdev_qp *qp)
+{
+	spin_lock(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
+}
+
+static void unlock_both(struct vdev_qp *qp)
+{
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
+}
+
+static void reset(struct vdev_qp *qp)
+{
+	vdev_sweep_forget(&qp->vdev->sweep, qp);
+	vdev_sq_reset(&qp->sq);
+	vdev_rq_reset(&qp->rq);
+	memset(&qp->attr, 0, sizeof(qp->attr));
+	atomic_set(&qp->fatal_reported, 0);
+}
+
+static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
+{
+	u32 from = qp->attr.state;
+
+	if (attr.state == VHCA_QPS_RTR) {
+		qp->rq.at.expected_psn = attr.rq_psn;
+	} else {
+		attr.mtu = qp->attr.mtu;
+		attr.dest_qpn = qp->attr.dest_qpn;
+	}
+	if (attr.state == VHCA_QPS_RTS && from == VHCA_QPS_RTR)
+		vdev_requester_start(qp, attr.sq_psn);
+	attr.draining = attr.state == VHCA_QPS_SQD && (from == VHCA_QPS_RTS || qp->attr.draining);
+	qp->attr = attr;
+}
+
+enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_qp *qp = vdev_table_find(&vdev->qps, cmd->object);
+	enum vhca_status status = VHCA_OK;
+
+	if (!qp)
+		return VHCA_BAD_OBJECT;
+	if (!attr_is_valid(&cmd->qp_attr))
+		return VHCA_BAD_PARAMETER;
+
+	/* A doorbell that came before this command counts in the state before it. */
+	if (cmd->qp_attr.state != VHCA_QPS_RESET)
+		vdev_qp_run(qp);
+
+	lock_both(qp);
+	if (!transition_is_valid(qp->attr.state, cmd->qp_attr.state))
+		status = VHCA_BAD_STATE;
+	else if (cmd->qp_attr.state == VHCA_QPS_RESET)
+		reset(qp);
+	else
+		apply(qp, cmd->qp_attr);
+	unlock_both(qp);
+
+	if (!status)
+		vdev_qp_run(qp);
+	return status;
+}
+
+enum vhca_status vdev_qp_query(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_qp *qp = vdev_table_find(&vdev->qps, cmd->object);
+
+	if (!qp)
+		return VHCA_BAD_OBJECT;
+
+	lock_both(qp);
+	cmd->qp_attr = qp->attr;
+	cmd->qp_attr.sq_psn = qp->sq.at.next_psn & VDEV_PSN_MASK;
+	cmd->qp_attr.rq_psn = qp->rq.at.expected_psn;
+	cmd->qp_attr.draining = qp->attr.draining && qp->attr.state == VHCA_QPS_SQD;
+	unlock_both(qp);
+	return VHCA_OK;
+}
+
+static void qp_free(struct vdev_qp *qp)
+{
+	vdev_source_detach(&qp->events);
+	qp->sq.cq->users--;
+	qp->rq.cq->users--;
+	vdev_ring_free(&qp->sq.ring);
+	vdev_ring_free(&qp->rq.ring);
+	kfree_rcu(qp, object.rcu);
+}
+
+static enum vhca_status import_rings(struct vdev_qp *qp, const struct vhca_create_qp *desc)
+{
+	struct vdev_host *host = qp->vdev->host;
+
+	return vdev_ring_import(&qp->sq.ring, host, &desc->sq, sizeof(struct vhca_send_wqe),
+				VHCA_MAX_QUEUE_DEPTH) ?:
+	       vdev_ring_import(&qp->rq.ring, host, &desc->rq, sizeof(struct vhca_recv_wqe),
+				VHCA_MAX_QUEUE_DEPTH);
+}
+
+enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_cq *send_cq = vdev_table_find(&vdev->cqs, cmd->qp.send_cqn);
+	struct vdev_cq *recv_cq = vdev_table_find(&vdev->cqs, cmd->qp.recv_cqn);
+	enum vhca_status status;
+	struct vdev_qp *qp;
+
+	if (cmd->object > VHCA_MAX_QPN)
+		return VHCA_BAD_OBJECT;
+	if (!send_cq || !recv_cq || vdev_cq_is_dead(send_cq) || vdev_cq_is_dead(recv_cq))
+		return VHCA_BAD_PARAMETER;
+
+	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	if (!qp)
+		return VHCA_NO_RESOURCES;
+
+	qp->object.name = cmd->object;
+	qp->vdev = vdev;
+	qp->pdn = cmd->qp.pdn;
+	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;
+	qp->sq.cq = send_cq;
+	qp->rq.cq = recv_cq;
+	send_cq->users++;
+	recv_cq->users++;
+	spin_lock_init(&qp->sq.lock);
+	spin_lock_init(&qp->rq.lock);
+	INIT_LIST_HEAD(&qp->sweep_link);
+	vdev_qp_init_engine(qp);
+	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
+
+	status = import_rings(qp, &cmd->qp);
+	if (!status) {
+		reset(qp);
+		status = vdev_table_add(&vdev->qps, cmd->object, &qp->object);
+	}
+	if (status)
+		qp_free(qp);
+	return status;
+}
+
+enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_qp *qp = vdev_table_find(&vdev->qps, cmd->object);
+
+	if (!qp)
+		return VHCA_BAD_OBJECT;
+
+	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
+	/* With no doorbell and no peer left, a QP in RESET starts nothing new. */
+	lock_both(qp);
+	reset(qp);
+	unlock_both(qp);
+	vdev_timer_stop_sync(&qp->sq.timer);
+	vdev_work_cancel_sync(&qp->work);
+	qp_free(qp);
+	return VHCA_OK;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Queue pairs: their state, and when their two halves get to run. */
+
+#ifndef _VDEV_QP_H
+#define _VDEV_QP_H
+
+#include "cq.h"
+#include "requester.h"
+#include "responder.h"
+#include "rq.h"
+#include "sq.h"
+
+/*
+ * A QP works in slices, holding a lock for each: up to VDEV_SLICE_WQES WQEs, or
+ * until VDEV_MAX_RUN bytes have been copied.
+ */
+#define VDEV_SLICE_WQES 64
+
+struct vdev_qp {
+	struct vdev_object object;
+	struct vdev *vdev;
+	u32 pdn;
+	struct vdev_source events;
+	struct vdev_work work;
+	struct list_head sweep_link;
+
+	/*
+	 * Written with both locks, read with either. But either is enough to
+	 * enter the error state, and sq.lock alone covers @draining.
+	 */
+	struct vhca_qp_attr attr;
+	atomic_t fatal_reported;
+
+	struct vdev_sq sq;
+	struct vdev_rq rq;
+};
+
+enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_qp_query(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd);
+void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index);
+
+void vdev_qp_init_engine(struct vdev_qp *qp);
+void vdev_qp_run(struct vdev_qp *qp);
+void vdev_qp_check_cqs(struct vdev_qp *qp);
+
+/* These need one of the QP's locks. */
+void vdev_qp_enter_error(struct vdev_qp *qp);
+void vdev_qp_fatal(struct vdev_qp *qp);
+bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *cqe, bool solicited);
+
+static inline enum vhca_qp_state vdev_qp_state(const struct vdev_qp *qp)
+{
+	return READ_ONCE(qp->attr.state);
+}
+
+static inline void vdev_qp_schedule(struct vdev_qp *qp)
+{
+	vdev_work_queue(qp->vdev->host, &qp->work);
+}
+
+static inline void vdev_qp_event(struct vdev_qp *qp, enum vhca_eqe_type type)
+{
+	vdev_source_post(&qp->events, type, VHCA_SYNDROME_NONE);
+}
+
+#endif

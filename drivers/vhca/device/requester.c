@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The requester's PSNs run free in 32 bits, and are cut to 24 in packets:
+ *
+ *	unacked_psn <= cursor_psn <= unsent_psn <= next_psn
+ *
+ * @cursor and @cursor_psn are the request and the packet to send next. A retry
+ * takes them back to the oldest packet that is not acknowledged.
+ */
+
+#include "carrier.h"
+#include "qp.h"
+
+#define RNR_RETRY_FOREVER 7
+#define PACKET_COST (VDEV_MAX_RUN / VDEV_SLICE_WQES)
+
+/* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
+static u64 rnr_delay_ns(u8 code)
+{
+	u32 units;
+
+	if (code < 2)
+		units = code ?: 65536;
+	else
+		units = (2 + code % 2) << (code / 2 - 1);
+	return units * 10ULL * NSEC_PER_USEC;
+}
+
+static u64 ack_timeout_ns(u8 code)
+{
+	return 4096ULL << code;
+}
+
+static void set_deadline(struct vdev_sq *sq, u64 delay_ns)
+{
+	sq->at.deadline = vdev_host_now() + delay_ns;
+	vdev_timer_start(&sq->timer, delay_ns);
+}
+
+static void clear_deadline(struct vdev_sq *sq)
+{
+	if (unlikely(sq->at.deadline)) {
+		sq->at.deadline = 0;
+		sq->at.rnr_waiting = false;
+		vdev_timer_stop(&sq->timer);
+	}
+}
+
+static struct vdev_request *oldest(struct vdev_sq *sq)
+{
+	return vdev_sq_request(sq, sq->at.done);
+}
+
+static u32 end_psn(const struct vdev_qp *qp, const struct vdev_request *request)
+{
+	return request->first_psn + vdev_packets(request->length, qp->attr.mtu);
+}
+
+static u32 offset_at(const struct vdev_qp *qp, const struct vdev_request *request, u32 psn)
+{
+	return (psn - request->first_psn) * qp->attr.mtu;
+}
+
+static void go_back(struct vdev_sq *sq)
+{
+	sq->at.cursor = sq->at.done;
+	sq->at.cursor_psn = sq->at.unacked_psn;
+	clear_deadline(sq);
+}
+
+static void retry(struct vdev_qp *qp)
+{
+	if (qp->sq.at.retries++ >= qp->attr.retry_count) {
+		vdev_sq_fail(qp, VHCA_CQE_RETRY_EXC_ERR);
+		return;
+	}
+	vdev_count(qp->vdev, VHCA_COUNT_RETRIES);
+	go_back(&qp->sq);
+}
+
+static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER && sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
+		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
+		return;
+	}
+	vdev_count(qp->vdev, VHCA_COUNT_RNR_RETRIES);
+	go_back(sq);
+	sq->at.retries = 0;
+	sq->at.rnr_waiting = true;
+	set_deadline(sq, rnr_delay_ns(timer));
+}
+
+/* The oldest request is through for @packets more. Returns false if the QP failed. */
+static bool advance(struct vdev_qp *qp, u32 packets)
+{
+	struct vdev_sq *sq = &qp->sq;
+	bool alive = true;
+
+	sq->at.unacked_psn += packets;
+	sq->at.retries = 0;
+	sq->at.rnr_retries = 0;
+	clear_deadline(sq);
+	if (sq->at.unacked_psn == end_psn(qp, oldest(sq)))
+		alive = vdev_sq_complete(qp);
+	/* The reply to a repeated packet can cover those not yet repeated. */
+	if ((s32)(sq->at.unacked_psn - sq->at.cursor_psn) > 0)
+		go_back(sq);
+	return alive;
+}
+
+/*
+ * The responder has seen @packets more. That settles sends and writes, but to
+ * pass over a read or an atomic means that its response was lost.
+ */
+static bool acknowledge(struct vdev_qp *qp, u32 packets)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	while (packets) {
+		u32 part = min(packets, end_psn(qp, oldest(sq)) - sq->at.unacked_psn);
+
+		if (oldest(sq)->operation->has_response) {
+			retry(qp);
+			return false;
+		}
+		if (!advance(qp, part))
+			return false;
+		packets -= part;
+	}
+	return true;
+}
+
+static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev_packet *response)
+{
+	struct vdev_sq *sq = &qp->sq;
+	const struct vdev_request *request = oldest(sq);
+	u32 left = request->length - offset_at(qp, request, sq->at.unacked_psn);
+	bool is_read = request->operation->packet == VDEV_READ;
+
+	if (!request->operation->has_response ||
+	    is_read != (response->kind == VDEV_READ_RESPONSE) ||
+	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
+		return VHCA_CQE_BAD_RESP_ERR;
+	return vdev_sq_load(sq, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
+}
+
+/*
+ * Takes in one run of a response. We ask again for the rest of a long read, so
+ * that nothing refers to the responder's memory between slices.
+ */
+static u32 take_response(struct vdev_qp *qp, const struct vdev_packet *response)
+{
+	enum vhca_cqe_status status = check_response(qp, response);
+	u32 length = min(response->length, VDEV_MAX_RUN);
+	struct vdev_sq *sq = &qp->sq;
+	struct vdev_buffer buffer;
+
+	if (status) {
+		vdev_sq_fail(qp, status);
+		return 0;
+	}
+
+	buffer = vdev_sq_buffer(qp, offset_at(qp, oldest(sq), sq->at.unacked_psn));
+	switch (vdev_buffer_copy(&buffer, &response->payload, length)) {
+	case VDEV_COPIED:
+		advance(qp, vdev_packets(length, qp->attr.mtu));
+		if (length < response->length)
+			go_back(sq);
+		break;
+	case VDEV_BAD_SOURCE:
+		/* The responder will find the same when we ask again, and refuse. */
+		go_back(sq);
+		break;
+	case VDEV_BAD_DESTINATION:
+		vdev_sq_fail(qp, VHCA_CQE_LOC_PROT_ERR);
+		break;
+	}
+	return length;
+}
+
+/* Returns the bytes that it copied. */
+static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
+{
+	struct vdev_sq *sq = &qp->sq;
+	u32 before = vdev_psn_distance(sq->at.unacked_psn, reply->psn);
+
+	if (before >= sq->at.unsent_psn - sq->at.unacked_psn ||
+	    !acknowledge(qp, before + (reply->kind == VDEV_ACK)))
+		return 0;
+
+	switch (reply->kind) {
+	case VDEV_READ_RESPONSE:
+	case VDEV_ATOMIC_RESPONSE:
+		return take_response(qp, reply);
+	case VDEV_NAK_RNR:
+		retry_after_rnr(qp, reply->rnr_timer);
+		break;
+	case VDEV_NAK_SEQUENCE:
+		retry(qp);
+		break;
+	case VDEV_NAK_INVALID:
+		vdev_sq_fail(qp, VHCA_CQE_REM_INV_REQ_ERR);
+		break;
+	case VDEV_NAK_ACCESS:
+		vdev_sq_fail(qp, VHCA_CQE_REM_ACCESS_ERR);
+		break;
+	case VDEV_NAK_OPERATION:
+		vdev_sq_fail(qp, VHCA_CQE_REM_OP_ERR);
+		break;
+	default:
+		break;
+	}
+	return 0;
+}
+
+/* Describes the loaded WQE from @offset on. Returns the bytes that this covers. */
+static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *packet)
+{
+	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
+	const struct vhca_wqe_control *control = &wqe->control;
+	u32 left = wqe->length - offset;
+
+	*packet = (struct vdev_packet) {
+		.kind = wqe->operation->packet,
+		.psn = qp->sq.at.cursor_psn & VDEV_PSN_MASK,
+		.mtu = qp->attr.mtu,
+		.remote = { control->remote_addr + offset, left, control->rdma.rkey },
+	};
+	if (vdev_is_atomic(packet->kind)) {
+		packet->remote.key = control->atomic.rkey;
+		packet->compare_add = control->atomic.compare_add;
+		packet->swap = control->atomic.swap;
+	}
+	if (wqe->operation->has_response) {
+		packet->flags = VDEV_FIRST | VDEV_LAST;
+		return left;
+	}
+
+	packet->payload = vdev_sq_buffer(qp, offset);
+	packet->length = min(left, VDEV_MAX_RUN);
+	if (!offset)
+		packet->flags |= VDEV_FIRST;
+	if (packet->length == left) {
+		packet->imm = control->imm;
+		packet->flags |= VDEV_LAST | (wqe->operation->immediate ? VDEV_IMMEDIATE : 0) |
+				 (control->flags & VHCA_WQE_SOLICITED ? VDEV_SOLICITED : 0);
+	}
+	return packet->length;
+}
+
+static void move_cursor(struct vdev_qp *qp, const struct vdev_request *request, u32 packets)
+{
+	struct vdev_sq_progress *at = &qp->sq.at;
+
+	at->cursor_psn += packets;
+	if (at->cursor_psn == end_psn(qp, request))
+		at->cursor++;
+	if ((s32)(at->cursor_psn - at->unsent_psn) > 0)
+		at->unsent_psn = at->cursor_psn;
+}
+
+/* Sends one run of the request at the cursor. Returns the bytes that were copied. */
+static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vdev_carrier *carrier)
+{
+	struct vdev_packet packet, reply;
+	struct vdev_sq *sq = &qp->sq;
+	enum vdev_outcome outcome;
+	u32 covered;
+
+	if (!vdev_sq_load(sq, sq->at.cursor)) {
+		request->status = VHCA_CQE_LOC_QP_OP_ERR;
+		return 0;
+	}
+
+	covered = build_packet(qp, offset_at(qp, request, sq->at.cursor_psn), &packet);
+	outcome = vdev_carrier_send(carrier, &packet, &reply);
+	if (outcome == VDEV_UNREADABLE) {
+		request->status = VHCA_CQE_LOC_PROT_ERR;
+		return 0;
+	}
+
+	move_cursor(qp, request, vdev_packets(covered, qp->attr.mtu));
+	return packet.length + (outcome == VDEV_REPLIED ? take_reply(qp, &reply) : 0);
+}
+
+static struct vdev_request *next_to_send(struct vdev_qp *qp)
+{
+	enum vhca_qp_state state = vdev_qp_state(qp);
+	struct vdev_sq *sq = &qp->sq;
+	struct vdev_request *request;
+
+	if (state == VHCA_QPS_ERR || sq->at.rnr_waiting)
+		return NULL;
+	if (sq->at.cursor == sq->at.started && (state != VHCA_QPS_RTS || !vdev_sq_start(qp)))
+		return NULL;
+
+	request = vdev_sq_request(sq, sq->at.cursor);
+	if (likely(!request->status))
+		return request;
+
+	/* Nothing passes a bad request, and it fails once those before it are done. */
+	if (sq->at.cursor == sq->at.done)
+		vdev_sq_fail(qp, request->status);
+	return NULL;
+}
+
+static void check_deadline(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	if (likely(!sq->at.deadline) || vdev_host_now() < sq->at.deadline)
+		return;
+	if (sq->at.rnr_waiting)
+		clear_deadline(sq);
+	else
+		retry(qp);
+}
+
+bool vdev_requester_run(struct vdev_qp *qp)
+{
+	struct vdev_carrier carrier = vdev_carrier_open(qp);
+	struct vdev_sq *sq = &qp->sq;
+	struct vdev_request *request;
+	u32 cost = 0;
+
+	lockdep_assert_held(&sq->lock);
+
+	check_deadline(qp);
+	while ((request = next_to_send(qp)) && cost < VDEV_MAX_RUN)
+		cost += PACKET_COST + transmit(qp, request, &carrier);
+	vdev_carrier_close(&carrier);
+
+	/* What is acknowledged at once never touches the timer. */
+	if (sq->at.unacked_psn != sq->at.cursor_psn && !sq->at.deadline && qp->attr.timeout &&
+	    vdev_qp_state(qp) != VHCA_QPS_ERR)
+		set_deadline(sq, ack_timeout_ns(qp->attr.timeout));
+	return request;
+}
+
+void vdev_requester_start(struct vdev_qp *qp, u32 psn)
+{
+	struct vdev_sq_progress *at = &qp->sq.at;
+
+	at->next_psn = psn;
+	at->unsent_psn = psn;
+	at->unacked_psn = psn;
+	go_back(&qp->sq);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The sending half of the RC transport. All of it runs under sq.lock. */
+
+#ifndef _VDEV_REQUESTER_H
+#define _VDEV_REQUESTER_H
+
+#include "host.h"
+
+struct vdev_qp;
+
+void vdev_requester_start(struct vdev_qp *qp, u32 psn);
+/* Does a slice of work. Returns true if more could be done right away. */
+bool vdev_requester_run(struct vdev_qp *qp);
+
+#endif

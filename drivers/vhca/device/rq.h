@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The receive queue. No doorbell announces its WQEs: the device looks for them. */
+
+#ifndef _VDEV_RQ_H
+#define _VDEV_RQ_H
+
+#include "wqe.h"
+
+struct vdev_qp;
+
+/* The result of an atomic, kept in case its request comes again. */
+struct vdev_atomic_result {
+	u64 original;
+	u32 psn;
+};
+
+/* Everything that a reset clears. */
+struct vdev_rq_progress {
+	u32 done;
+
+	/* The responder's: see responder.c. */
+	u32 expected_psn;
+	bool established;
+	bool nak_sent;		/* since the last packet that was accepted */
+	bool in_message;
+	enum vdev_packet_kind kind;	/* these three describe that message */
+	u32 received;
+	struct vhca_sge target;
+	u64 atomics;
+	struct vdev_atomic_result results[VHCA_MAX_RD_ATOMIC];
+};
+
+struct vdev_rq {
+	spinlock_t lock;	/* for all of it */
+	struct vdev_ring ring;
+	struct vdev_cq *cq;
+	struct vdev_rq_progress at;
+	struct vdev_recv_wqe wqe;
+};
+
+void vdev_rq_reset(struct vdev_rq *rq);
+bool vdev_rq_has_receive(struct vdev_qp *qp);
+bool vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited);
+bool vdev_rq_flush(struct vdev_qp *qp);
+
+/* A hint, for those without the lock. */
+static inline bool vdev_rq_may_have_receives(const struct vdev_rq *rq)
+{
+	return (READ_ONCE(rq->ring.header->producer) - READ_ONCE(rq->at.done)) & rq->ring.mask;
+}
+
+#endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "qp.h"
+
+#define SWEEP_PERIOD_NS (10 * NSEC_PER_MSEC)
+#define QPS_PER_SWEEP 1024U
+
+static struct vdev *to_vdev(struct vdev_sweep *sweep)
+{
+	return container_of(sweep, struct vdev, sweep);
+}
+
+static void fail_qps_of_dead_cqs(struct vdev *vdev)
+{
+	struct vdev_object *unpinned;
+	unsigned long qpn;
+
+	xa_for_each(&vdev->qps.objects, qpn, unpinned) {
+		struct vdev_qp *qp = vdev_table_get(&vdev->qps, qpn);
+
+		if (!qp)
+			continue;
+		vdev_qp_check_cqs(qp);
+		vdev_object_put(&qp->object);
+		cond_resched();
+	}
+}
+
+static void look_for_receives(struct vdev_sweep *sweep)
+{
+	spin_lock(&sweep->lock);
+	for (u32 left = min(sweep->count, QPS_PER_SWEEP); left; left--) {
+		struct vdev_qp *qp = list_first_entry(&sweep->flushing, typeof(*qp), sweep_link);
+
+		list_move_tail(&qp->sweep_link, &sweep->flushing);
+		if (vdev_rq_may_have_receives(&qp->rq))
+			vdev_qp_schedule(qp);
+	}
+	if (sweep->count)
+		vdev_timer_start(&sweep->timer, SWEEP_PERIOD_NS);
+	spin_unlock(&sweep->lock);
+}
+
+static void sweep_run(struct vdev_work *work)
+{
+	struct vdev_sweep *sweep = container_of(work, struct vdev_sweep, work);
+
+	if (atomic_xchg(&sweep->cq_died, 0))
+		fail_qps_of_dead_cqs(to_vdev(sweep));
+	look_for_receives(sweep);
+}
+
+static void sweep_tick(struct vdev_timer *timer)
+{
+	struct vdev_sweep *sweep = container_of(timer, struct vdev_sweep, timer);
+
+	vdev_work_queue(to_vdev(sweep)->host, &sweep->work);
+}
+
+void vdev_sweep_cq_died(struct vdev_sweep *sweep)
+{
+	/* Orders the CQ's death before the flag, for a sweep that is starting. */
+	atomic_xchg(&sweep->cq_died, 1);
+	vdev_work_queue(to_vdev(sweep)->host, &sweep->work);
+}
+
+void vdev_sweep_watch(struct vdev_sweep *sweep, struct vdev_qp *qp)
+{
+	spin_lock(&sweep->lock);
+	if (list_empty(&qp->sweep_link)) {
+		list_add_tail(&qp->sweep_link, &sweep->flushing);
+		if (!sweep->count++)
+			vdev_timer_start(&sweep->timer, SWEEP_PERIOD_NS);
+	}
+	spin_unlock(&sweep->lock);
+}
+
+void vdev_sweep_forget(struct vdev_sweep *sweep, struct vdev_qp *qp)
+{
+	spin_lock(&sweep->lock);
+	if (!list_empty(&qp->sweep_link)) {
+		list_del_init(&qp->sweep_link);
+		sweep->count--;
+	}
+	spin_unlock(&sweep->lock);
+}
+
+void vdev_sweep_init(struct vdev_sweep *sweep)
+{
+	spin_lock_init(&sweep->lock);
+	INIT_LIST_HEAD(&sweep->flushing);
+	vdev_timer_init(&sweep->timer, sweep_tick);
+	vdev_work_init(&sweep->work, sweep_run);
+}
+
+/* The QPs are gone, so the work starts the timer no more. */
+void vdev_sweep_stop(struct vdev_sweep *sweep)
+{
+	vdev_timer_stop_sync(&sweep->timer);
+	vdev_work_cancel_sync(&sweep->work);
+}

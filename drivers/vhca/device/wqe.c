@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "wqe.h"
+
+static const struct vdev_operation operations[VHCA_WQE_OPCODES] = {
+	[VHCA_WQE_WRITE] = { VDEV_WRITE, VHCA_CQE_RDMA_WRITE },
+	[VHCA_WQE_WRITE_IMM] = { VDEV_WRITE, VHCA_CQE_RDMA_WRITE, .immediate = true },
+	[VHCA_WQE_SEND] = { VDEV_SEND, VHCA_CQE_SEND },
+	[VHCA_WQE_SEND_IMM] = { VDEV_SEND, VHCA_CQE_SEND, .immediate = true },
+	[VHCA_WQE_READ] = { VDEV_READ, VHCA_CQE_RDMA_READ, .has_response = true },
+	[VHCA_WQE_COMPARE_SWAP] = { VDEV_COMPARE_SWAP, VHCA_CQE_COMP_SWAP, .has_response = true },
+	[VHCA_WQE_FETCH_ADD] = { VDEV_FETCH_ADD, VHCA_CQE_FETCH_ADD, .has_response = true },
+};
+
+/* Copies what follows a WQE's @header bytes, if both the entry and @room hold it. */
+static bool fetch_tail(const struct vdev_ring *ring, u32 index, u32 header, void *to, u32 room,
+		       u64 size)
+{
+	if (size > room || header + size > BIT(ring->entry_shift))
+		return false;
+	vdev_ring_read(ring, index, header, to, size);
+	return true;
+}
+
+static bool fetch_sges(const struct vdev_ring *ring, u32 index, u32 header, struct vhca_sge *sge,
+		       u32 count, u64 *length)
+{
+	if (!fetch_tail(ring, index, header, sge, VHCA_MAX_SGE * sizeof(*sge),
+			(u64)count * sizeof(*sge)))
+		return false;
+
+	*length = 0;
+	for (u32 i = 0; i < count; i++)
+		*length += sge[i].length;
+	return true;
+}
+
+static bool fetch_payload(struct vdev_send_wqe *wqe, const struct vdev_ring *ring, u32 index,
+			  u64 *length)
+{
+	const u32 header = sizeof(struct vhca_send_wqe);
+	struct vhca_wqe_data data;
+
+	vdev_ring_read(ring, index, offsetof(struct vhca_send_wqe, data), &data, sizeof(data));
+	wqe->is_inline = (wqe->control.flags & VHCA_WQE_INLINE) || (!data.num_sge && data.length);
+	if (!wqe->is_inline)
+		return fetch_sges(ring, index, header, wqe->sge, data.num_sge, length);
+
+	*length = data.length;
+	return !wqe->operation->has_response &&
+	       fetch_tail(ring, index, header, wqe->bytes, sizeof(wqe->bytes), data.length);
+}
+
+enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct vdev_ring *ring,
+					 u32 index)
+{
+	u64 length;
+
+	vdev_ring_read(ring, index, 0, &wqe->control, sizeof(wqe->control));
+	wqe->length = 0;
+	if (wqe->control.opcode >= VHCA_WQE_OPCODES) {
+		wqe->operation = &operations[VHCA_WQE_SEND];
+		return VHCA_CQE_LOC_QP_OP_ERR;
+	}
+	wqe->operation = &operations[array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES)];
+
+	if (!fetch_payload(wqe, ring, index, &length))
+		return VHCA_CQE_LOC_QP_OP_ERR;
+	if (length > VHCA_MAX_MESSAGE ||
+	    (vdev_is_atomic(wqe->operation->packet) && length != sizeof(u64)))
+		return VHCA_CQE_LOC_LEN_ERR;
+	wqe->length = length;
+	return VHCA_CQE_SUCCESS;
+}
+
+enum vhca_cqe_status vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring,
+					 u32 index)
+{
+	struct vhca_recv_wqe raw;
+
+	vdev_ring_read(ring, index, 0, &raw, sizeof(raw));
+	wqe->wr_id = raw.wr_id;
+	if (!fetch_sges(ring, index, sizeof(raw), wqe->sge, raw.data.num_sge, &wqe->length))
+		return VHCA_CQE_LOC_QP_OP_ERR;
+	return VHCA_CQE_SUCCESS;
+}

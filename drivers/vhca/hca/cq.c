@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "cmd.h"
+#include "cq.h"
+#include "qp.h"
+
+static void publish_consumer(struct vhca_cq *cq, u32 index)
+{
+	/* Orders our use of the entries before the device's next writes to them. */
+	smp_store_release(&cq->ring.header->consumer, index & cq->ring.mask);
+}
+
+static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
+{
+	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
+}
+
+static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_wc *wc)
+{
+	*wc = (struct ib_wc) {
+		.wr_id = cqe->wr_id,
+		.status = cqe->status,
+		.opcode = cqe->opcode,
+		.vendor_err = cqe->vendor_error,
+		.byte_len = cqe->length,
+		.qp = &qp->ibqp,
+		.ex.imm_data = cqe->imm,
+		.src_qp = cqe->source_qpn,
+		.wc_flags = cqe->flags,
+		.port_num = cqe->port,
+	};
+	vhca_wq_retire(cqe->opcode & VHCA_CQE_RECV ? &qp->rq : &qp->sq, cqe->wqes_done);
+}
+
+static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
+{
+	struct vhca_dev *dev = to_vhca(ibcq->device);
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+	struct vhca_qp *qp = NULL;
+	unsigned long flags;
+	u32 consumer;
+	int count;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	consumer = cq->ring.header->consumer;
+	count = min_t(int, wanted, cqes_waiting(cq, consumer));
+	for (int i = 0; i < count; i++) {
+		const struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
+
+		/* It exists, since a QP purges its CQEs before it goes. */
+		if (!qp || qp->ibqp.qp_num != cqe->qpn)
+			qp = xa_load(&dev->qps, cqe->qpn);
+		retrieve(qp, cqe, &wc[i]);
+	}
+	if (count > 0)
+		publish_consumer(cq, consumer + count);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return count;
+}
+
+/* Removes a stopped QP's entries from a kernel CQ, by moving older ones over them. */
+void vhca_cq_purge(struct vhca_cq *cq, u32 qpn)
+{
+	u32 consumer, purged = 0;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	consumer = cq->ring.header->consumer;
+	for (u32 i = cqes_waiting(cq, consumer); i--;) {
+		struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
+
+		if (cqe->qpn == qpn)
+			purged++;
+		else if (purged)
+			memcpy(vhca_ring_entry(&cq->ring, consumer + i + purged), cqe,
+			       sizeof(*cqe));
+	}
+	publish_consumer(cq, consumer + purged);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+	u32 seen = vhca_ring_producer(&cq->ring);
+
+	vhca_ring_doorbell(to_vhca(ibcq->device),
+			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn, seen);
+	return (flags & IB_CQ_REPORT_MISSED_EVENTS) &&
+	       cqes_waiting(cq, READ_ONCE(cq->ring.header->consumer));
+}
+
+static int vhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct vhca_command cmd = {
+		.opcode = VHCA_CMD_MODERATE_CQ,
+		.object = to_vhca_cq(ibcq)->cqn,
+		.moderation = { .count = count, .period_us = period_us },
+	};
+
+	return vhca_cmd(to_vhca(ibcq->device), &cmd);
+}
+
+static void call_handler(struct vhca_eq_call *call)
+{
+	struct vhca_cq *cq = container_of(call, struct vhca_cq, call);
+	struct ib_cq *ibcq = &cq->ibcq;
+
+	trace_vhca_cq_handler(ibcq->device->index, cq->cqn, ibcq->comp_handler);
+	if (ibcq->comp_handler)
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+}
+
+static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq, bool is_user)
+{
+	struct vhca_command cmd = {
+		.opcode = VHCA_CMD_CREATE_CQ,
+		.object = cq->cqn,
+		.cq = { .eqn = cq->eq->eqn, .flags = is_user ? VHCA_CQ_USER : 0 },
+	};
+	struct vhca_chain chain;
+	int err;
+
+	err = vhca_ring_describe(dev, &cq->ring, &cmd.cq.ring, &chain) ?: vhca_cmd(dev, &cmd);
+	vhca_chain_free(dev, &chain);
+	return err;
+}
+
+static int respond(struct vhca_cq *cq, struct ib_udata *udata)
+{
+	struct rxe_create_cq_resp resp = { .mi = vhca_ring_mminfo(&cq->ring) };
+
+	return vhca_respond(udata, &resp, sizeof(resp));
+}
+
+static void release_cq(struct ib_cq *ibcq)
+{
+	struct vhca_dev *dev = to_vhca(ibcq->device);
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+
+	xa_erase(&dev->cqs, cq->cqn);
+	vhca_ring_destroy(dev, &cq->ring);
+}
+
+static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+			  struct vhca_create_cq_arg *arg)
+{
+	struct ib_udata *udata = vhca_create_cq_udata(arg);
+	struct vhca_dev *dev = to_vhca(ibcq->device);
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > VHCA_MAX_CQ_DEPTH ||
+	    attr->comp_vector >= ibcq->device->num_comp_vectors)
+		return -EINVAL;
+
+	err = vhca_ring_create(dev, &cq->ring, attr->cqe, VHCA_MAX_CQ_DEPTH,
+			       sizeof(struct vhca_cqe), udata);
+	if (err)
+		return err;
+	ibcq->cqe = cq->ring.depth;
+	cq->eq = &dev->eqs[1 + attr->comp_vector];
+	cq->call.run = call_handler;
+	spin_lock_init(&cq->lock);
+
+	if (xa_alloc(&dev->cqs, &cq->cqn, cq, XA_LIMIT(0, dev->caps.max_cq - 1), GFP_KERNEL)) {
+		vhca_ring_destroy(dev, &cq->ring);
+		return -ENOMEM;
+	}
+	err = (udata ? respond(cq, udata) : 0) ?: create_in_device(dev, cq, udata);
+	if (err)
+		release_cq(ibcq);
+	return err;
+}
+
+/* After this no handler of the CQ runs, and arming it does nothing. */
+static int silence_cq(struct ib_cq *ibcq)
+{
+	struct vhca_dev *dev = to_vhca(ibcq->device);
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+	int err = vhca_cmd_on(dev, VHCA_CMD_DESTROY_CQ, cq->cqn);
+
+	if (err)
+		return err;
+	vhca_eq_forget(&dev->eqs[VHCA_ASYNC_EQ], cq->cqn, VHCA_EQE_CQ_ERROR, VHCA_EQE_CQ_ERROR);
+	vhca_eq_forget(cq->eq, cq->cqn, VHCA_EQE_COMPLETION, VHCA_EQE_COMPLETION);
+	vhca_eq_cancel_call(cq->eq, &cq->call);
+	return 0;
+}
+
+static int vhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	int err = silence_cq(ibcq);
+
+	if (err)
+		return err;
+
+	/*
+	 * Without pre_destroy_cq, ib_free_cq() has cancelled its work before
+	 * coming here, and a last event may have queued it again. (Its softirq
+	 * poller stays off.) Only CQs from ib_alloc_cq() have a workqueue.
+	 */
+	if (!VHCA_CORE_FENCES_CQ && ibcq->comp_wq)
+		cancel_work_sync(&ibcq->work);
+	release_cq(ibcq);
+	return 0;
+}
+
+const struct ib_device_ops vhca_cq_ops = {
+	.create_cq = vhca_create_cq,
+	.destroy_cq = vhca_destroy_cq,
+	.modify_cq = vhca_modify_cq,
+	.poll_cq = vhca_poll_cq,
+	.req_notify_cq = vhca_req_notify_cq,
+	VHCA_CQ_FENCE_OPS(silence_cq, release_cq)
+	INIT_RDMA_OBJ_SIZE(ib_cq, vhca_cq, ibcq),
+};

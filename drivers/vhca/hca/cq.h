@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Completion queues. A process polls its own; the rest is the same for all. */
+
+#ifndef _VHCA_HCA_CQ_H
+#define _VHCA_HCA_CQ_H
+
+#include "eq.h"
+#include "ring.h"
+
+struct vhca_cq {
+	struct ib_cq ibcq;
+	u32 cqn;
+	struct vhca_ring ring;
+	struct vhca_eq *eq;
+	struct vhca_eq_call call;
+	spinlock_t lock;	/* for a kernel CQ's consumer index */
+};
+
+static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct vhca_cq, ibcq);
+}
+
+extern const struct ib_device_ops vhca_cq_ops;
+
+void vhca_cq_purge(struct vhca_cq *cq, u32 qpn);
+
+#endif

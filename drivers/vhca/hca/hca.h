@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The driver's device.
+ *
+ * Lock order:
+ *
+ *	qp->mutex		modifying a QP, and a user QP's doorbell
+ *	  dev->cmd_mutex	also under the RTNL and ib_core's GID table lock
+ *	    wq->lock, cq->lock, eq->lock	irqsave, never nested
+ *
+ * Lifetimes: interrupt handlers and poll find CQs and QPs by number, and take
+ * no reference. In exchange, destroying an object first stops it in the device,
+ * then removes whatever still names it from the EQs and CQs, waiting for those
+ * who are reading them, and frees its number last.
+ */
+
+#ifndef _VHCA_HCA_H
+#define _VHCA_HCA_H
+
+#include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
+
+#include "bus/bus.h"
+#include "compat.h"
+
+#define VHCA_PORT 1
+#define VHCA_MAX_PD 1048576
+
+struct vhca_debugfs;
+struct vhca_eq;
+
+struct vhca_dev {
+	struct ib_device ibdev;
+	struct vhca_bus *bus;
+	struct mutex cmd_mutex;		/* one command at a time */
+	struct vhca_caps caps;
+	struct vhca_eq *eqs;		/* one for each vector */
+
+	struct ida pdns;
+	struct xarray cqs;
+	struct xarray qps;
+	struct xarray mrs;
+	u32 next_qpn;
+	u32 next_mr;
+
+	bool link_up;			/* written under the RTNL */
+	struct vhca_debugfs *debugfs;
+
+	struct list_head link;
+	struct work_struct reap;
+};
+
+static inline struct vhca_dev *to_vhca(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct vhca_dev, ibdev);
+}
+
+static inline int vhca_respond(struct ib_udata *udata, void *response, size_t size)
+{
+	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, response, size);
+}
+
+#endif

@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Bringing a device up, registering it with ib_core, and the ways in which it goes. */
+
+#include <linux/module.h>
+#include <linux/rtnetlink.h>
+#include <net/addrconf.h>
+
+#include "cmd.h"
+#include "cq.h"
+#include "debugfs.h"
+#include "event.h"
+#include "mr.h"
+#include "port.h"
+#include "qp.h"
+#include "stats.h"
+
+/* A locally administered OUI, which no vendor has. */
+#define VHCA_VENDOR_ID 0x027668
+#define RXE_UVERBS_ABI 2
+
+/*
+ * Each entry holds a reference to its struct device, and stays until nobody
+ * runs our code on its behalf. Nests inside the RTNL.
+ */
+static LIST_HEAD(devices);
+static DEFINE_MUTEX(devices_mutex);
+static struct workqueue_struct *reaper;
+
+static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			     struct ib_udata *udata)
+{
+	const struct vhca_caps *caps = &to_vhca(ibdev)->caps;
+
+	*attr = (struct ib_device_attr) {
+		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = VHCA_VENDOR_ID,
+		.vendor_part_id = 1,
+		.device_cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_PORT_ACTIVE_EVENT |
+				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_CURR_QP_STATE_MOD,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = PAGE_SIZE,
+		.max_pd = VHCA_MAX_PD,
+		.max_mr = caps->max_mr,
+		.max_cq = caps->max_cq,
+		.max_cqe = VHCA_MAX_CQ_DEPTH,
+		.max_qp = caps->max_qp,
+		.max_qp_wr = VHCA_MAX_QUEUE_DEPTH,
+		.max_send_sge = VHCA_MAX_SGE,
+		.max_recv_sge = VHCA_MAX_SGE,
+		.max_sge_rd = VHCA_MAX_SGE,
+		.max_qp_rd_atom = VHCA_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = VHCA_MAX_RD_ATOMIC,
+		.max_res_rd_atom = VHCA_MAX_RD_ATOMIC * caps->max_qp,
+		.atomic_cap = IB_ATOMIC_HCA,
+		.max_pkeys = 1,
+	};
+	return 0;
+}
+
+static int vhca_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+{
+	return 0;
+}
+
+/* A context has no state. That it can be disassociated lets a device go while it is open. */
+static void vhca_forget_ucontext(struct ib_ucontext *context)
+{
+}
+
+struct vhca_ucontext {
+	struct ib_ucontext ibucontext;
+};
+
+static int vhca_enable_driver(struct ib_device *ibdev)
+{
+	return vhca_debugfs_add(to_vhca(ibdev));
+}
+
+static void release_bus(struct vhca_dev *dev)
+{
+	struct vhca_bus *bus = dev->bus;
+
+	mutex_lock(&devices_mutex);
+	dev->bus = NULL;
+	mutex_unlock(&devices_mutex);
+	bus->ops->release(bus);
+}
+
+/*
+ * Every removal ends here: "rdma link delete", the netdev's going, our module's
+ * exit, and rdma_rxe's, which takes all devices with its driver id.
+ */
+static void vhca_dealloc_driver(struct ib_device *ibdev)
+{
+	struct vhca_dev *dev = to_vhca(ibdev);
+
+	vhca_debugfs_remove(dev);
+	if (dev->eqs)
+		vhca_events_stop(dev);
+	release_bus(dev);
+	ida_destroy(&dev->pdns);
+	xa_destroy(&dev->cqs);
+	xa_destroy(&dev->qps);
+	xa_destroy(&dev->mrs);
+	queue_work(reaper, &dev->reap);
+}
+
+static void reap(struct work_struct *work)
+{
+	struct vhca_dev *dev = container_of(work, struct vhca_dev, reap);
+
+	/* Only waits, for whoever is unregistering it to have left our code. */
+	ib_unregister_device(&dev->ibdev);
+
+	mutex_lock(&devices_mutex);
+	list_del(&dev->link);
+	mutex_unlock(&devices_mutex);
+	put_device(&dev->ibdev.dev);
+}
+
+static const struct ib_device_ops vhca_ops = {
+	.owner = THIS_MODULE,
+	/* With these two, the "rxe" provider of any rdma-core opens the device. */
+	.driver_id = RDMA_DRIVER_RXE,
+	.uverbs_abi_ver = RXE_UVERBS_ABI,
+
+	.alloc_ucontext = vhca_alloc_ucontext,
+	.dealloc_driver = vhca_dealloc_driver,
+	.dealloc_ucontext = vhca_forget_ucontext,
+	.disassociate_ucontext = vhca_forget_ucontext,
+	.enable_driver = vhca_enable_driver,
+	.mmap = vhca_mmap,
+	.mmap_free = vhca_mmap_free,
+	.query_device = vhca_query_device,
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, vhca_ucontext, ibucontext),
+};
+
+static void describe_to_core(struct vhca_dev *dev)
+{
+	struct ib_device *ibdev = &dev->ibdev;
+
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->phys_port_cnt = 1;
+	ibdev->dev.parent = dev->bus->parent;
+	/* Registration sets this too, but the EQs need it before. */
+	ibdev->dma_device = dev->bus->dma_device;
+	strscpy(ibdev->node_desc, "vhca software adapter", sizeof(ibdev->node_desc));
+	/* Where the core frees a CQ's DIM state before we may stop its events, DIM is unsafe. */
+	ibdev->use_cq_dim = VHCA_CORE_FENCES_CQ;
+	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
+				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
+
+	ib_set_device_ops(ibdev, &vhca_ops);
+	ib_set_device_ops(ibdev, &vhca_cq_ops);
+	ib_set_device_ops(ibdev, &vhca_mr_ops);
+	ib_set_device_ops(ibdev, &vhca_port_ops);
+	ib_set_device_ops(ibdev, &vhca_post_ops);
+	ib_set_device_ops(ibdev, &vhca_qp_ops);
+	ib_set_device_ops(ibdev, &vhca_stats_ops);
+}
+
+/* Lists the device in any case. Fails if another has its netdev, and so its addresses. */
+static int enlist(struct vhca_dev *dev)
+{
+	struct vhca_dev *other;
+	int err = 0;
+
+	get_device(&dev->ibdev.dev);
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(other, &devices, link)
+		if (other->bus && other->bus->netdev == dev->bus->netdev)
+			err = -EEXIST;
+	list_add(&dev->link, &devices);
+	mutex_unlock(&devices_mutex);
+	return err;
+}
+
+static int start(struct vhca_dev *dev, const char *name)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_DEVICE };
+	int err;
+
+	if (dev->bus->netdev->addr_len != ETH_ALEN)
+		return -EINVAL;
+	addrconf_addr_eui48((u8 *)&dev->ibdev.node_guid, dev->bus->netdev->dev_addr);
+
+	err = vhca_cmd(dev, &cmd);
+	if (err)
+		return err;
+	dev->caps = cmd.caps;
+	dev->ibdev.num_comp_vectors = dev->caps.vectors - 1;
+
+	return vhca_events_start(dev, name) ?:
+	       ib_register_device(&dev->ibdev, name, dev->bus->dma_device);
+}
+
+/* Brings the devices on @netdev in line with it. */
+static void follow_netdev(struct net_device *netdev)
+{
+	struct vhca_dev *dev;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(dev, &devices, link) {
+		if (!dev->bus || dev->bus->netdev != netdev || !ib_device_try_get(&dev->ibdev))
+			continue;
+		if (netdev->reg_state == NETREG_REGISTERED)
+			vhca_port_follow_netdev(dev);
+		else
+			ib_unregister_device_queued(&dev->ibdev);
+		ib_device_put(&dev->ibdev);
+	}
+	mutex_unlock(&devices_mutex);
+}
+
+int vhca_probe(struct vhca_bus *bus, const char *name)
+{
+	struct vhca_dev *dev = ib_alloc_device(vhca_dev, ibdev);
+	struct net_device *netdev = bus->netdev;
+	int err;
+
+	if (!dev) {
+		bus->ops->release(bus);
+		return -ENOMEM;
+	}
+
+	dev->bus = bus;
+	mutex_init(&dev->cmd_mutex);
+	ida_init(&dev->pdns);
+	xa_init_flags(&dev->cqs, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
+	INIT_WORK(&dev->reap, reap);
+	describe_to_core(dev);
+
+	err = enlist(dev) ?: start(dev, name);
+	if (err) {
+		ib_dealloc_device(&dev->ibdev);
+		return err;
+	}
+
+	/*
+	 * Catch up on what the netdev did before we could listen. The device may
+	 * be gone again already; then nothing matches, and @netdev is not touched.
+	 */
+	rtnl_lock();
+	follow_netdev(netdev);
+	rtnl_unlock();
+	return 0;
+}
+
+static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	follow_netdev(netdev_notifier_info_to_dev(info));
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
+
+int __init vhca_driver_init(void)
+{
+	int err;
+
+	reaper = alloc_workqueue("vhca_reaper", WQ_UNBOUND, 0);
+	if (!reaper)
+		return -ENOMEM;
+	err = register_netdevice_notifier(&netdev_notifier);
+	if (err) {
+		destroy_workqueue(reaper);
+		return err;
+	}
+	vhca_debugfs_init();
+	return 0;
+}
+
+static struct vhca_dev *get_any_device(void)
+{
+	struct vhca_dev *dev;
+
+	mutex_lock(&devices_mutex);
+	dev = list_first_entry_or_null(&devices, typeof(*dev), link);
+	if (dev)
+		get_device(&dev->ibdev.dev);
+	mutex_unlock(&devices_mutex);
+	return dev;
+}
+
+/* Not ib_unregister_driver(), which would take rdma_rxe's devices too. */
+void vhca_driver_exit(void)
+{
+	struct vhca_dev *dev;
+
+	while ((dev = get_any_device())) {
+		ib_unregister_device(&dev->ibdev);
+		flush_work(&dev->reap);
+		put_device(&dev->ibdev.dev);
+	}
+	unregister_netdevice_notifier(&netdev_notifier);
+	destroy_workqueue(reaper);
+	vhca_debugfs_exit();
+}

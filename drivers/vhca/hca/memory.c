@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/vmalloc.h>
+
+#include "memory.h"
+
+struct vhca_chain_link {
+	struct vhca_page_block block;
+	struct vhca_chain_link *next;
+	u64 dma;
+};
+
+int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t size)
+{
+	u32 count = DIV_ROUND_UP(size, PAGE_SIZE);
+
+	memory->count = 0;
+	memory->cpu = vmalloc_user(size);
+	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), GFP_KERNEL_ACCOUNT);
+	if (!memory->cpu || !memory->pages)
+		goto fail;
+
+	for (; memory->count < count; memory->count++) {
+		struct page *page = vmalloc_to_page(memory->cpu + memory->count * PAGE_SIZE);
+		u64 dma = ib_dma_map_page(&dev->ibdev, page, 0, PAGE_SIZE, DMA_BIDIRECTIONAL);
+
+		if (ib_dma_mapping_error(&dev->ibdev, dma))
+			goto fail;
+		memory->pages[memory->count] = dma;
+	}
+	return 0;
+
+fail:
+	vfree(vhca_memory_unmap(dev, memory));
+	return -ENOMEM;
+}
+
+void *vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory)
+{
+	for (u32 i = 0; i < memory->count; i++)
+		ib_dma_unmap_page(&dev->ibdev, memory->pages[i], PAGE_SIZE, DMA_BIDIRECTIONAL);
+	kvfree(memory->pages);
+	return memory->cpu;
+}
+
+static int chain_prepend(struct vhca_dev *dev, struct vhca_chain *chain, const u64 *pages,
+			 u32 count)
+{
+	struct vhca_chain_link *link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT);
+
+	if (!link)
+		return -ENOMEM;
+
+	memcpy(link->block.pages, pages, count * sizeof(*pages));
+	link->block.next = chain->first ? chain->first->dma : 0;
+	link->dma = ib_dma_map_single(&dev->ibdev, &link->block, sizeof(link->block),
+				      DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(&dev->ibdev, link->dma)) {
+		kfree(link);
+		return -ENOMEM;
+	}
+	link->next = chain->first;
+	chain->first = link;
+	return 0;
+}
+
+int vhca_chain_build(struct vhca_dev *dev, struct vhca_chain *chain, struct vhca_page_list *list,
+		     const u64 *pages, u32 count)
+{
+	chain->first = NULL;
+	*list = (struct vhca_page_list) { .count = count, .page_shift = PAGE_SHIFT };
+
+	/* From the end, since a block must be complete when it is mapped. */
+	while (count) {
+		u32 start = rounddown(count - 1, VHCA_PAGES_PER_BLOCK);
+		int err = chain_prepend(dev, chain, pages + start, count - start);
+
+		if (err)
+			return err;
+		list->first_block = chain->first->dma;
+		count = start;
+	}
+	return 0;
+}
+
+void vhca_chain_free(struct vhca_dev *dev, struct vhca_chain *chain)
+{
+	while (chain->first) {
+		struct vhca_chain_link *link = chain->first;
+
+		chain->first = link->next;
+		ib_dma_unmap_single(&dev->ibdev, link->dma, sizeof(link->block), DMA_TO_DEVICE);
+		kfree(link);
+	}
+}

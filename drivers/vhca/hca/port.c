@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/rtnetlink.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_mad.h>
+#include <vhca/ring.h>
+
+#include "cmd.h"
+#include "port.h"
+
+void vhca_port_follow_netdev(struct vhca_dev *dev)
+{
+	struct net_device *netdev = dev->bus->netdev;
+	bool up = netif_running(netdev) && netif_carrier_ok(netdev);
+	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_LINK, .value = up };
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.port_num = VHCA_PORT,
+		.event = up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
+
+	ASSERT_RTNL();
+	if (up == dev->link_up || vhca_cmd(dev, &cmd))
+		return;
+	WRITE_ONCE(dev->link_up, up);
+	ib_dispatch_event(&event);
+}
+
+static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	struct vhca_dev *dev = to_vhca(ibdev);
+	bool up = READ_ONCE(dev->link_up);
+
+	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = iboe_get_mtu(READ_ONCE(dev->bus->netdev->mtu)) ?: IB_MTU_256;
+	attr->gid_tbl_len = VHCA_MAX_GIDS;
+	attr->ip_gids = true;
+	attr->max_msg_sz = VHCA_MAX_MESSAGE;
+	attr->pkey_tbl_len = 1;
+	attr->max_vl_num = 1;
+	/* Nominal: middleware divides by it. */
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_EDR;
+	return 0;
+}
+
+/* No management datagrams and no connection manager: both need a GSI QP. */
+static int vhca_get_port_immutable(struct ib_device *ibdev, u32 port,
+				   struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP | RDMA_CORE_CAP_ETH_AH |
+				    RDMA_CORE_CAP_IB_GRH_REQUIRED;
+	immutable->gid_tbl_len = VHCA_MAX_GIDS;
+	immutable->pkey_tbl_len = 1;
+	return 0;
+}
+
+static enum rdma_link_layer vhca_get_link_layer(struct ib_device *ibdev, u32 port)
+{
+	return IB_LINK_LAYER_ETHERNET;
+}
+
+static int vhca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
+{
+	if (index)
+		return -EINVAL;
+	*pkey = IB_DEFAULT_PKEY_FULL;
+	return 0;
+}
+
+/*
+ * Never ib_device_set_netdev(): rdma_rxe looks devices up by netdev and by the
+ * driver id that we share with it, and would take ours for its own.
+ */
+static struct net_device *vhca_get_netdev(struct ib_device *ibdev, u32 port)
+{
+	struct net_device *netdev = to_vhca(ibdev)->bus->netdev;
+
+	dev_hold(netdev);
+	return netdev;
+}
+
+static int vhca_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_ADD_GID, .object = attr->index };
+
+	memcpy(cmd.gid.raw, attr->gid.raw, sizeof(cmd.gid.raw));
+	rcu_read_lock();
+	cmd.gid.network = dev_net(rcu_dereference(attr->ndev))->net_cookie;
+	rcu_read_unlock();
+	return vhca_cmd(to_vhca(attr->device), &cmd);
+}
+
+static int vhca_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	return vhca_cmd_on(to_vhca(attr->device), VHCA_CMD_DEL_GID, attr->index);
+}
+
+const struct ib_device_ops vhca_port_ops = {
+	.add_gid = vhca_add_gid,
+	.del_gid = vhca_del_gid,
+	.get_link_layer = vhca_get_link_layer,
+	.get_netdev = vhca_get_netdev,
+	.get_port_immutable = vhca_get_port_immutable,
+	.query_pkey = vhca_query_pkey,
+	.query_port = vhca_query_port,
+};

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Posting work: writing a kernel consumer's WQEs, and ringing for a process's. */
+
+#include "cmd.h"
+#include "qp.h"
+
+static bool wq_is_full(const struct vhca_wq *wq)
+{
+	/* Pairs with vhca_wq_retire(). */
+	return wq->posted - smp_load_acquire(&wq->retrieved) >= wq->ring.depth;
+}
+
+static u32 wq_publish(struct vhca_wq *wq)
+{
+	u32 index = wq->posted & wq->ring.mask;
+
+	/* Orders the WQEs before the index. */
+	smp_store_release(&wq->ring.header->producer, index);
+	return index;
+}
+
+static int write_sges(const struct vhca_wq *wq, struct vhca_wqe_data *data,
+		      const struct ib_sge *sg_list, int num_sge)
+{
+	if (num_sge < 0 || num_sge > wq->max_sge)
+		return -EINVAL;
+
+	*data = (struct vhca_wqe_data) { .num_sge = num_sge };
+	if (num_sge)
+		memcpy(data + 1, sg_list, num_sge * sizeof(*sg_list));
+	return 0;
+}
+
+/* Inline data is named by kernel address, not by DMA address and key. */
+static int write_inline(const struct vhca_qp *qp, struct vhca_wqe_data *data,
+			const struct ib_send_wr *wr)
+{
+	*data = (struct vhca_wqe_data) {};
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ib_sge *sge = &wr->sg_list[i];
+
+		if (sge->length > qp->max_inline - data->length)
+			return -EINVAL;
+		memcpy((void *)(data + 1) + data->length, (void *)(uintptr_t)sge->addr,
+		       sge->length);
+		data->length += sge->length;
+	}
+	return 0;
+}
+
+static int write_control(struct vhca_wqe_control *control, const struct ib_send_wr *wr)
+{
+	bool is_inline = wr->send_flags & IB_SEND_INLINE;
+
+	*control = (struct vhca_wqe_control) {
+		.wr_id = wr->wr_id,
+		.opcode = wr->opcode,
+		.flags = wr->send_flags,
+		.imm = wr->ex.imm_data,
+	};
+
+	switch (wr->opcode) {
+	case IB_WR_SEND:
+	case IB_WR_SEND_WITH_IMM:
+		return 0;
+	case IB_WR_RDMA_WRITE:
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+	case IB_WR_RDMA_READ:
+		control->remote_addr = rdma_wr(wr)->remote_addr;
+		control->rdma.rkey = rdma_wr(wr)->rkey;
+		return is_inline && wr->opcode == IB_WR_RDMA_READ ? -EINVAL : 0;
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		control->remote_addr = atomic_wr(wr)->remote_addr;
+		control->atomic.compare_add = atomic_wr(wr)->compare_add;
+		control->atomic.swap = atomic_wr(wr)->swap;
+		control->atomic.rkey = atomic_wr(wr)->rkey;
+		return is_inline ? -EINVAL : 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int write_send_wqe(struct vhca_qp *qp, const struct ib_send_wr *wr)
+{
+	void *entry = vhca_ring_entry(&qp->sq.ring, qp->sq.posted);
+	struct vhca_wqe_data *data = entry + offsetof(struct vhca_send_wqe, data);
+	int err;
+
+	if (READ_ONCE(qp->state) < IB_QPS_RTS)
+		return -EINVAL;
+	if (wq_is_full(&qp->sq))
+		return -ENOMEM;
+
+	err = write_control(entry, wr);
+	if (err)
+		return err;
+	if (wr->send_flags & IB_SEND_INLINE)
+		return write_inline(qp, data, wr);
+	return write_sges(&qp->sq, data, wr->sg_list, wr->num_sge);
+}
+
+static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
+			     const struct ib_send_wr **bad_wr)
+{
+	const struct ib_send_wr *wr;
+	unsigned long flags;
+	int err = 0;
+
+	spin_lock_irqsave(&qp->sq.lock, flags);
+	for (wr = first; wr; wr = wr->next) {
+		err = write_send_wqe(qp, wr);
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+		qp->sq.posted++;
+	}
+	if (wr != first)
+		vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
+				   wq_publish(&qp->sq));
+	spin_unlock_irqrestore(&qp->sq.lock, flags);
+	return err;
+}
+
+/*
+ * The WQEs are in the ring already. If the QP cannot send, the device still
+ * has to hear of them, so that it drops them and does not run them later.
+ */
+static int ring_for_process(struct vhca_qp *qp)
+{
+	struct vhca_qp_attr attr;
+	int err = 0;
+
+	mutex_lock(&qp->mutex);
+	if (unlikely(qp->state < IB_QPS_RTS))
+		err = vhca_qp_read(qp, &attr) ?: qp->state < IB_QPS_RTS ? -EINVAL : 0;
+	vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND_NOW, qp->ibqp.qp_num,
+			   vhca_ring_producer(&qp->sq.ring));
+	mutex_unlock(&qp->mutex);
+	return err;
+}
+
+static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr)
+{
+	struct vhca_qp *qp = to_vhca_qp(ibqp);
+
+	if (!qp->is_user)
+		return post_kernel_sends(qp, wr, bad_wr);
+
+	/* Requests that come through the system call would be read as a kernel consumer's. */
+	*bad_wr = wr;
+	return wr ? -EINVAL : ring_for_process(qp);
+}
+
+static int write_recv_wqe(struct vhca_qp *qp, const struct ib_recv_wr *wr)
+{
+	void *entry = vhca_ring_entry(&qp->rq.ring, qp->rq.posted);
+	struct vhca_recv_wqe *wqe = entry;
+
+	if (READ_ONCE(qp->state) == IB_QPS_RESET)
+		return -EINVAL;
+	if (wq_is_full(&qp->rq))
+		return -ENOMEM;
+
+	wqe->wr_id = wr->wr_id;
+	return write_sges(&qp->rq, entry + offsetof(struct vhca_recv_wqe, data), wr->sg_list,
+			  wr->num_sge);
+}
+
+/* For kernel QPs only: uverbs_cmd_mask keeps processes away. */
+static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr)
+{
+	struct vhca_qp *qp = to_vhca_qp(ibqp);
+	unsigned long flags;
+	int err = 0;
+
+	spin_lock_irqsave(&qp->rq.lock, flags);
+	for (; wr; wr = wr->next) {
+		err = write_recv_wqe(qp, wr);
+		if (err) {
+			*bad_wr = wr;
+			break;
+		}
+		qp->rq.posted++;
+	}
+	wq_publish(&qp->rq);
+	/* Spares ib_drain_rq() the wait for the device's timer. */
+	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);
+	spin_unlock_irqrestore(&qp->rq.lock, flags);
+	return err;
+}
+
+const struct ib_device_ops vhca_post_ops = {
+	.post_recv = vhca_post_recv,
+	.post_send = vhca_post_send,
+};

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/vmalloc.h>
+
+#include "ring.h"
+
+/* Owns a user ring's memory, so that an mmap() under way can outlast the ring. */
+struct vhca_mapping {
+	struct rdma_user_mmap_entry entry;
+	void *cpu;
+};
+
+static size_t ring_size(const struct vhca_ring *ring)
+{
+	return PAGE_ALIGN(sizeof(*ring->header) + ((size_t)(ring->mask + 1) << ring->entry_shift));
+}
+
+/* Other adapters' rings are pinned user memory, so ours count against the same limit. */
+static int charge(struct vhca_ring *ring)
+{
+	s64 pages = ring_size(ring) >> PAGE_SHIFT;
+	u64 pinned = atomic64_add_return(pages, &current->mm->pinned_vm);
+
+	if (pinned > rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT && !capable(CAP_IPC_LOCK)) {
+		atomic64_sub(pages, &current->mm->pinned_vm);
+		return -ENOMEM;
+	}
+	ring->charged = current->mm;
+	mmgrab(ring->charged);
+	return 0;
+}
+
+static void uncharge(struct vhca_ring *ring)
+{
+	if (ring->charged) {
+		atomic64_sub(ring_size(ring) >> PAGE_SHIFT, &ring->charged->pinned_vm);
+		mmdrop(ring->charged);
+	}
+}
+
+static int offer_mapping(struct vhca_ring *ring, struct ib_udata *udata)
+{
+	struct uverbs_attr_bundle *attrs = container_of(udata, typeof(*attrs), driver_udata);
+	struct vhca_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!mapping)
+		return -ENOMEM;
+
+	mapping->cpu = ring->header;
+	err = rdma_user_mmap_entry_insert(attrs->context, &mapping->entry, ring_size(ring));
+	if (err)
+		kfree(mapping);
+	else
+		ring->mapping = &mapping->entry;
+	return err;
+}
+
+int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth, u32 max_depth,
+		     u32 entry_size, struct ib_udata *udata)
+{
+	int err;
+
+	ring->mask = roundup_pow_of_two(depth + 1) - 1;
+	ring->depth = min(ring->mask, max_depth);
+	ring->entry_shift = order_base_2(entry_size);
+
+	err = udata ? charge(ring) : 0;
+	if (err)
+		return err;
+	err = vhca_memory_alloc(dev, &ring->memory, ring_size(ring));
+	if (err) {
+		uncharge(ring);
+		return err;
+	}
+
+	ring->header = ring->memory.cpu;
+	ring->header->entry_shift = ring->entry_shift;
+	ring->header->index_mask = ring->mask;
+
+	err = udata ? offer_mapping(ring, udata) : 0;
+	if (err)
+		vhca_ring_destroy(dev, ring);
+	return err;
+}
+
+void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring)
+{
+	void *cpu = vhca_memory_unmap(dev, &ring->memory);
+
+	if (ring->mapping)
+		rdma_user_mmap_entry_remove(ring->mapping);
+	else
+		vfree(cpu);
+	uncharge(ring);
+}
+
+int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
+		       struct vhca_ring_desc *desc, struct vhca_chain *chain)
+{
+	desc->entries = ring->mask + 1;
+	desc->entry_shift = ring->entry_shift;
+	desc->depth = ring->depth;
+	return vhca_chain_build(dev, chain, &desc->pages, ring->memory.pages, ring->memory.count);
+}
+
+struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)
+{
+	return (struct mminfo) {
+		.offset = rdma_user_mmap_get_offset(ring->mapping),
+		.size = ring_size(ring),
+	};
+}
+
+/* The VMA gets references to the pages and no operations of ours: it can outlive the module. */
+int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+{
+	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
+	int err;
+
+	if (!entry)
+		return -EINVAL;
+	err = remap_vmalloc_range(vma, container_of(entry, struct vhca_mapping, entry)->cpu, 0);
+	rdma_user_mmap_entry_put(entry);
+	return err;
+}
+
+void vhca_mmap_free(struct rdma_user_mmap_entry *entry)
+{
+	struct vhca_mapping *mapping = container_of(entry, struct vhca_mapping, entry);
+
+	vfree(mapping->cpu);
+	kfree(mapping);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "cmd.h"
+#include "eq.h"
+#include "stats.h"
+
+/* The driver's own come after the device's. */
+enum {
+	STAT_INTERRUPTS = VHCA_COUNTERS,
+	STAT_TASKLET_RUNS,
+	STATS
+};
+
+static const struct rdma_stat_desc descriptions[STATS] = {
+#define DESCRIBE(id, text) [VHCA_COUNT_##id].name = #text,
+	VHCA_COUNTER_LIST(DESCRIBE)
+	[STAT_INTERRUPTS].name = "interrupts",
+	[STAT_TASKLET_RUNS].name = "tasklet_runs",
+};
+
+static struct rdma_hw_stats *vhca_alloc_hw_port_stats(struct ib_device *ibdev, u32 port)
+{
+	return rdma_alloc_hw_stats_struct(descriptions, STATS, RDMA_HW_STATS_DEFAULT_LIFESPAN);
+}
+
+static int vhca_get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port,
+			     int index)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_COUNTERS };
+	struct vhca_dev *dev = to_vhca(ibdev);
+	int err = vhca_cmd(dev, &cmd);
+
+	if (err)
+		return err;
+
+	memcpy(stats->value, cmd.counters, sizeof(cmd.counters));
+	stats->value[STAT_INTERRUPTS] = 0;
+	stats->value[STAT_TASKLET_RUNS] = 0;
+	for (u32 eqn = 0; eqn < dev->caps.vectors; eqn++) {
+		stats->value[STAT_INTERRUPTS] += READ_ONCE(dev->eqs[eqn].interrupts);
+		stats->value[STAT_TASKLET_RUNS] += READ_ONCE(dev->eqs[eqn].tasklet_runs);
+	}
+	return STATS;
+}
+
+const struct ib_device_ops vhca_stats_ops = {
+	.alloc_hw_port_stats = vhca_alloc_hw_port_stats,
+	.get_hw_stats = vhca_get_hw_stats,
+};

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/module.h>
+
+#include "bus/bus.h"
+#include "bus/virtual/virtual.h"
+
+static int __init vhca_init(void)
+{
+	int err = vhca_driver_init();
+
+	if (err)
+		return err;
+	err = vhca_virtual_init();
+	if (err)
+		vhca_driver_exit();
+	return err;
+}
+
+static void __exit vhca_exit(void)
+{
+	vhca_virtual_exit();
+	vhca_driver_exit();
+}
+
+module_init(vhca_init);
+module_exit(vhca_exit);
+MODULE_DESCRIPTION("An RDMA adapter made of software, and its driver");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Commands.
+ *
+ * The driver runs one command at a time, and may sleep while it does. The
+ * device answers in the same structure. A command that fails changes nothing.
+ *
+ * The driver chooses the number of each object. Once a destroy command has
+ * returned, the device touches that object's memory no more and writes no more
+ * events for it; those that it has written stay in their EQ.
+ *
+ * A protection domain is only a number, which a QP and a region must share.
+ */
+
+#ifndef _VHCA_COMMAND_H
+#define _VHCA_COMMAND_H
+
+#include <linux/types.h>
+
+enum vhca_opcode {
+	/*			   object	member of the union */
+	VHCA_CMD_QUERY_DEVICE,	/* -		caps, out */
+	VHCA_CMD_QUERY_COUNTERS,/* -		counters, out */
+	VHCA_CMD_GET_SETTING,	/* setting	value, out */
+	VHCA_CMD_SET_SETTING,	/* setting	value */
+	VHCA_CMD_SET_LINK,	/* -		value: nonzero for up */
+	VHCA_CMD_ADD_GID,	/* GID index	gid */
+	VHCA_CMD_DEL_GID,	/* GID index */
+	VHCA_CMD_CREATE_EQ,	/* EQ number	eq */
+	VHCA_CMD_DESTROY_EQ,	/* EQ number */
+	VHCA_CMD_CREATE_CQ,	/* CQ number	cq */
+	VHCA_CMD_MODERATE_CQ,	/* CQ number	moderation */
+	VHCA_CMD_DESTROY_CQ,	/* CQ number */
+	VHCA_CMD_CREATE_MR,	/* key		mr */
+	VHCA_CMD_DESTROY_MR,	/* key */
+	VHCA_CMD_CREATE_QP,	/* QP number	qp */
+	VHCA_CMD_MODIFY_QP,	/* QP number	qp_attr */
+	VHCA_CMD_QUERY_QP,	/* QP number	qp_attr, out */
+	VHCA_CMD_DESTROY_QP,	/* QP number */
+	VHCA_CMD_OPCODES
+};
+
+enum vhca_status {
+	VHCA_OK,
+	VHCA_BAD_OPCODE,
+	VHCA_BAD_OBJECT,	/* no such number, or one that is taken */
+	VHCA_BAD_PARAMETER,
+	VHCA_BAD_STATE,		/* not a transition from the QP's state */
+	VHCA_IN_USE,		/* an EQ with CQs or QPs, a CQ with QPs */
+	VHCA_NO_RESOURCES,
+};
+
+enum {
+	VHCA_MAX_GIDS = 32,
+	VHCA_MAX_RD_ATOMIC = 16,
+	VHCA_MAX_QPN = 0xffffff,
+	VHCA_MIN_MTU = 256,
+	VHCA_MAX_MTU = 4096,
+	VHCA_KEY_INDEX_SHIFT = 8,	/* no two regions share the upper 24 bits */
+};
+
+struct vhca_caps {
+	__u32 vectors;
+	__u32 max_cq;
+	__u32 max_qp;
+	__u32 max_mr;
+};
+
+#define VHCA_COUNTER_LIST(X)						\
+	X(SEND_DOORBELLS, send_doorbells)				\
+	X(REQUESTS, requests)		/* send WQEs that succeeded */	\
+	X(BYTES, bytes)			/* their payload */		\
+	X(RETRIES, retries)						\
+	X(RNR_RETRIES, rnr_retries)					\
+	X(CQES, cqes)							\
+	X(CQ_OVERRUNS, cq_overruns)	/* CQEs lost to a full CQ */	\
+	X(CQ_ACCESS_ERRORS, cq_access_errors)				\
+	X(EQES, eqes)							\
+	X(EQ_DOORBELLS, eq_doorbells)					\
+	X(EQ_FULL_DEFERRALS, eq_full_deferrals)
+
+enum vhca_counter {
+#define VHCA_COUNTER(id, name) VHCA_COUNT_##id,
+	VHCA_COUNTER_LIST(VHCA_COUNTER)
+#undef VHCA_COUNTER
+	VHCA_COUNTERS
+};
+
+/* Each setting with its greatest value. All start at zero. */
+#define VHCA_SETTING_LIST(X)						\
+	/* An arm also fires for CQEs that have not been polled. */	\
+	X(ARM_FIRES_ON_UNPOLLED, arm_fires_on_unpolled, 1)		\
+	X(OVERRUN_IS_FATAL, overrun_is_fatal, 1)			\
+	/* The moderation that a VHCA_CQ_USER starts with. */		\
+	X(USER_CQ_COUNT, user_cq_count, 0xffff)				\
+	X(USER_CQ_PERIOD_US, user_cq_period_us, 0xffff)			\
+	/* Counts down, losing one reply of a responder each time. */	\
+	X(LOSE_ACKS, lose_acks, 0x7fffffff)
+
+enum vhca_setting {
+#define VHCA_SETTING(id, name, max) VHCA_SET_##id,
+	VHCA_SETTING_LIST(VHCA_SETTING)
+#undef VHCA_SETTING
+	VHCA_SETTINGS
+};
+
+/* An address of the port. Ports reach each other within one @network. */
+struct vhca_gid {
+	__u8 raw[16];
+	__u64 network;
+};
+
+/*
+ * Memory is handed over as the DMA addresses of its pages, in a chain of blocks
+ * that the device reads during the command. Pages are aligned to their size.
+ */
+#define VHCA_PAGES_PER_BLOCK 250
+
+struct vhca_page_block {
+	__u64 next;
+	__u64 pages[VHCA_PAGES_PER_BLOCK];
+};
+
+struct vhca_page_list {
+	__u64 first_block;
+	__u32 count;
+	__u32 page_shift;	/* 12 to 30 */
+};
+
+/*
+ * A ring starts at its first page. In a work queue @depth may be less than the
+ * ring could hold; the device then lets the consumer index lag by the rest, so
+ * that the ring looks full at that depth.
+ */
+struct vhca_ring_desc {
+	struct vhca_page_list pages;
+	__u32 entries;
+	__u32 entry_shift;
+	__u32 depth;
+	__u32 reserved;
+};
+
+struct vhca_create_eq {
+	struct vhca_page_list pages;
+	__u32 entries;
+	__u32 reserved;
+};
+
+enum vhca_cq_flags {
+	VHCA_CQ_USER = 1 << 0,
+};
+
+struct vhca_create_cq {
+	struct vhca_ring_desc ring;
+	__u32 eqn;
+	__u32 flags;
+};
+
+/*
+ * An event that is due waits for @count CQEs, its own included, but no longer
+ * than @period_us. No period means no waiting; no count, waiting out the period.
+ */
+struct vhca_moderation {
+	__u16 count;
+	__u16 period_us;
+};
+
+enum vhca_access {
+	VHCA_ACCESS_LOCAL_WRITE = 1 << 0,
+	VHCA_ACCESS_REMOTE_WRITE = 1 << 1,
+	VHCA_ACCESS_REMOTE_READ = 1 << 2,
+	VHCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	VHCA_ACCESS_ALL = 0xf,
+};
+
+/*
+ * @iova's offset in a page is the region's offset in its first page. A region
+ * with no pages is a DMA region: its addresses are DMA addresses, all of them.
+ */
+struct vhca_create_mr {
+	struct vhca_page_list pages;
+	__u64 iova;
+	__u64 length;
+	__u32 pdn;
+	__u32 access;
+};
+
+enum vhca_qp_flags {
+	VHCA_QP_SIGNAL_ALL = 1 << 0,
+};
+
+/* A WQE may use all the room in its entry, up to the device's limits. */
+struct vhca_create_qp {
+	struct vhca_ring_desc sq;
+	struct vhca_ring_desc rq;
+	__u32 pdn;
+	__u32 send_cqn;
+	__u32 recv_cqn;
+	__u32 flags;
+};
+
+enum vhca_qp_state {
+	VHCA_QPS_RESET,
+	VHCA_QPS_INIT,
+	VHCA_QPS_RTR,
+	VHCA_QPS_RTS,
+	VHCA_QPS_SQD,
+	VHCA_QPS_SQE,	/* not a state of an RC QP */
+	VHCA_QPS_ERR,
+	VHCA_QP_STATES
+};
+
+/*
+ * To modify a QP, query it, change what is to change, and send all of it back.
+ * @rq_psn, @mtu and @dest_qpn are taken on entering RTR, and @sq_psn on leaving
+ * it for RTS. Entering RESET clears everything, and takes the device's indices
+ * back to zero: the driver must then do the same with the producer indices.
+ */
+struct vhca_qp_attr {
+	__u8 sgid[16];
+	__u8 dgid[16];
+	__u32 state;
+	__u32 access;
+	__u32 dest_qpn;
+	__u32 sq_psn;
+	__u32 rq_psn;
+	__u32 mtu;		/* in bytes */
+	__u8 sgid_index;
+	__u8 timeout;		/* this and the next three as verbs encodes them */
+	__u8 retry_count;
+	__u8 rnr_retry;
+	__u8 min_rnr_timer;
+	__u8 max_rd_atomic;
+	__u8 max_dest_rd_atomic;
+	__u8 notify_drained;
+	__u8 draining;		/* out */
+	__u8 reserved[7];
+};
+
+struct vhca_command {
+	__u16 opcode;
+	__u16 status;
+	__u32 object;
+	union {
+		struct vhca_caps caps;
+		__u64 counters[VHCA_COUNTERS];
+		__u32 value;
+		struct vhca_gid gid;
+		struct vhca_create_eq eq;
+		struct vhca_create_cq cq;
+		struct vhca_moderation moderation;
+		struct vhca_create_mr mr;
+		struct vhca_create_qp qp;
+		struct vhca_qp_attr qp_attr;
+	};
+};
+
+#endif

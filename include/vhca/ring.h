@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Rings: send queues, receive queues and completion queues.
+ *
+ * A ring lies in DMA memory: a header, then a power of two of entries, each a
+ * power of two in size. Entries may straddle pages. The indices in the header
+ * count modulo the number of entries, and are equal when the ring is empty, so
+ * a ring holds one entry less than it has.
+ *
+ * The producer fills entries and then stores its index with release semantics.
+ * The consumer loads that index with acquire semantics, reads the entries, and
+ * releases them through its own index. The device consumes work queues and
+ * produces completion queues.
+ *
+ * A process may map its rings and write anything to them at any time. The
+ * device therefore keeps its own copy of each size and index, checks the one
+ * index that it reads, and acts only on a private copy of an entry.
+ *
+ * The layouts are those that rdma-core's "rxe" provider expects, so all fields
+ * in this directory have the CPU's byte order unless their type says otherwise.
+ */
+
+#ifndef _VHCA_RING_H
+#define _VHCA_RING_H
+
+#include <linux/types.h>
+
+struct vhca_ring_header {
+	__u32 entry_shift;	/* for the process; the device ignores it */
+	__u32 index_mask;	/* likewise */
+	__u32 reserved0[30];
+	__u32 producer;
+	__u32 reserved1[31];
+	__u32 consumer;
+	__u32 reserved2[31];
+};
+
+enum {
+	VHCA_MAX_SGE = 32,
+	VHCA_MAX_INLINE = 512,
+	VHCA_MAX_QUEUE_DEPTH = 32768,
+	VHCA_MAX_CQ_DEPTH = (1 << 22) - 1,
+};
+
+#define VHCA_MAX_MESSAGE 0x80000000U
+
+/* A range of a memory region. One of no length is skipped, key and all. */
+struct vhca_sge {
+	__u64 addr;
+	__u32 length;
+	__u32 key;
+};
+
+/*
+ * The end of every WQE. Behind it come @num_sge scatter/gather entries, or, in
+ * a send WQE, @length bytes of inline data. Data is inline if the WQE has
+ * VHCA_WQE_INLINE, or has no entries.
+ */
+struct vhca_wqe_data {
+	__u32 length;
+	__u32 reserved0[2];
+	__u32 num_sge;
+	__u32 reserved1[2];
+};
+
+enum vhca_wqe_opcode {
+	VHCA_WQE_WRITE,
+	VHCA_WQE_WRITE_IMM,
+	VHCA_WQE_SEND,
+	VHCA_WQE_SEND_IMM,
+	VHCA_WQE_READ,
+	VHCA_WQE_COMPARE_SWAP,
+	VHCA_WQE_FETCH_ADD,
+	VHCA_WQE_OPCODES
+};
+
+enum vhca_wqe_flags {
+	VHCA_WQE_FENCE = 1 << 0,	/* wait for earlier reads and atomics */
+	VHCA_WQE_SIGNALED = 1 << 1,
+	VHCA_WQE_SOLICITED = 1 << 2,
+	VHCA_WQE_INLINE = 1 << 3,
+};
+
+struct vhca_wqe_control {
+	__u64 wr_id;
+	__u32 reserved;
+	__u32 opcode;
+	__u32 flags;
+	__be32 imm;
+	__u64 remote_addr;
+	union {
+		struct {
+			__u32 rkey;
+		} rdma;
+		struct {
+			__u64 compare_add;
+			__u64 swap;
+			__u32 rkey;
+			__u32 reserved;
+		} atomic;
+	};
+};
+
+/*
+ * The device may read a send WQE again to repeat it, until its slot is free.
+ * It moves the consumer index only when it writes a CQE, and before that CQE.
+ */
+struct vhca_send_wqe {
+	struct vhca_wqe_control control;
+	__u8 reserved[128];
+	struct vhca_wqe_data data;
+};
+
+struct vhca_recv_wqe {
+	__u64 wr_id;
+	__u64 reserved;
+	struct vhca_wqe_data data;
+};
+
+/* The numbers are those of verbs. */
+enum vhca_cqe_status {
+	VHCA_CQE_SUCCESS = 0,
+	VHCA_CQE_LOC_LEN_ERR = 1,
+	VHCA_CQE_LOC_QP_OP_ERR = 2,
+	VHCA_CQE_LOC_PROT_ERR = 4,
+	VHCA_CQE_WR_FLUSH_ERR = 5,
+	VHCA_CQE_BAD_RESP_ERR = 7,
+	VHCA_CQE_REM_INV_REQ_ERR = 9,
+	VHCA_CQE_REM_ACCESS_ERR = 10,
+	VHCA_CQE_REM_OP_ERR = 11,
+	VHCA_CQE_RETRY_EXC_ERR = 12,
+	VHCA_CQE_RNR_RETRY_EXC_ERR = 13,
+};
+
+enum vhca_cqe_opcode {
+	VHCA_CQE_SEND = 0,
+	VHCA_CQE_RDMA_WRITE = 1,
+	VHCA_CQE_RDMA_READ = 2,
+	VHCA_CQE_COMP_SWAP = 3,
+	VHCA_CQE_FETCH_ADD = 4,
+	VHCA_CQE_RECV = 128,	/* this bit is set for all receives, failed ones too */
+	VHCA_CQE_RECV_RDMA_WITH_IMM = 129,
+};
+
+enum vhca_cqe_flags {
+	VHCA_CQE_WITH_IMM = 1 << 1,
+};
+
+struct vhca_cqe {
+	__u64 wr_id;
+	__u32 status;
+	__u32 opcode;
+	__u32 vendor_error;
+	__u32 length;
+	__be32 imm;
+	__u32 qpn;
+	__u32 source_qpn;
+	__u32 flags;
+	__u8 reserved0[6];
+	__u8 port;
+	__u8 reserved1;
+	/* WQEs of this queue that are now done, counted from the QP's reset. */
+	__u32 wqes_done;
+	__u32 reserved2[3];
+};
+
+#define VHCA_CQE_SHIFT 6
+
+#endif
