@@ -28,7 +28,8 @@ enum vhca_doorbell {
 	VHCA_DB_RECV,
 	/*
 	 * Raise one event for the first CQE beyond this producer index, at once
-	 * if there is one already that no event has covered.
+	 * if there is one already that no event has covered. The index is not
+	 * masked, since the ring may go round before the doorbell arrives.
 	 */
 	VHCA_DB_ARM_NEXT,
 	/* The same, but only for a solicited receive or a CQE in error. */

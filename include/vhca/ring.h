@@ -30,7 +30,8 @@ struct vhca_ring_header {
 	__u32 index_mask;	/* likewise */
 	__u32 reserved0[30];
 	__u32 producer;
-	__u32 reserved1[31];
+	__u32 produced;		/* in a CQ: @producer unmasked, and stored after it */
+	__u32 reserved1[30];
 	__u32 consumer;
 	__u32 reserved2[31];
 };

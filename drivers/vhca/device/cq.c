@@ -110,6 +110,8 @@ static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 	cq->produced++;
 	/* Orders the CQE, and the data that it reports, before the index. */
 	smp_store_release(&ring->header->producer, cq->produced & ring->mask);
+	/* A driver that arms beyond this CQE must be able to poll it. */
+	smp_store_release(&ring->header->produced, cq->produced);
 
 	cq->since_event = one_more(cq->since_event);
 	cq->since_solicited = solicited || cqe->status ? 0 : one_more(cq->since_solicited);
@@ -141,7 +143,7 @@ static u32 cqes_after_arm(const struct vdev_cq *cq, u32 seen)
 	if (vdev_setting(cq->vdev, VHCA_SET_ARM_FIRES_ON_UNPOLLED))
 		return cq->produced - cq->consumed;
 	/* A repeated arm may arrive after the event that both asked for. */
-	return min((cq->produced - seen) & cq->ring.mask, cq->since_event);
+	return min(cq->produced - seen, cq->since_event);
 }
 
 void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen)

@@ -7,14 +7,15 @@ static bool eq_full(const struct vdev_eq *eq)
 	return eq->produced - eq->consumed == eq->entries;
 }
 
-static void write_eqe(struct vdev_eq *eq, const struct vdev_source *source, u8 type)
+static void write_eqe(struct vdev_eq *eq, const struct vdev_source *source, u8 code)
 {
+	u8 type = code < VHCA_EQE_TYPES ? code : VHCA_EQE_CQ_ERROR;
 	u32 slot = eq->produced & (eq->entries - 1);
 	struct vhca_eqe *eqe = vdev_pages_at(&eq->pages, slot * sizeof(*eqe));
 
 	eqe->object = source->object;
 	eqe->type = type;
-	eqe->syndrome = source->syndrome;
+	eqe->syndrome = code < VHCA_EQE_TYPES ? VHCA_SYNDROME_NONE : code - VHCA_EQE_TYPES;
 	trace_vhca_eqe_write(eq->object.name, eq->produced, type, source->object);
 	vdev_count(eq->vdev, VHCA_COUNT_EQES);
 	/* Orders the fields, and the CQE that they announce, before the handover. */
@@ -32,9 +33,9 @@ static void interrupt_if_due(struct vdev_eq *eq)
 
 static u8 first_deferred(const struct vdev_source *source)
 {
-	for (u8 type = 0; type < VHCA_EQE_TYPES; type++)
-		if (source->deferred[type])
-			return type;
+	for (u8 code = 0; code < VDEV_EVENT_CODES; code++)
+		if (source->deferred[code])
+			return code;
 	return VHCA_EQE_NONE;
 }
 
@@ -43,10 +44,10 @@ static void write_deferred(struct vdev_eq *eq)
 {
 	while (!list_empty(&eq->waiting) && !eq_full(eq)) {
 		struct vdev_source *source = list_first_entry(&eq->waiting, typeof(*source), link);
-		u8 type = first_deferred(source);
+		u8 code = first_deferred(source);
 
-		write_eqe(eq, source, type);
-		source->deferred[type]--;
+		write_eqe(eq, source, code);
+		source->deferred[code]--;
 		list_del_init(&source->link);
 		if (first_deferred(source) != VHCA_EQE_NONE)
 			list_add_tail(&source->link, &eq->waiting);
@@ -56,19 +57,19 @@ static void write_deferred(struct vdev_eq *eq)
 void vdev_source_post(struct vdev_source *source, enum vhca_eqe_type type,
 		      enum vhca_eqe_syndrome syndrome)
 {
+	u8 code = syndrome ? VHCA_EQE_TYPES + syndrome : type;
 	struct vdev_eq *eq = source->eq;
 	unsigned long flags;
 
 	spin_lock_irqsave(&eq->lock, flags);
-	source->syndrome = syndrome;
 	if (unlikely(eq_full(eq))) {
 		vdev_count(eq->vdev, VHCA_COUNT_EQ_FULL_DEFERRALS);
-		if (source->deferred[type] < U32_MAX)
-			source->deferred[type]++;
+		if (source->deferred[code] < U32_MAX)
+			source->deferred[code]++;
 		if (list_empty(&source->link))
 			list_add_tail(&source->link, &eq->waiting);
 	} else {
-		write_eqe(eq, source, type);
+		write_eqe(eq, source, code);
 		interrupt_if_due(eq);
 	}
 	spin_unlock_irqrestore(&eq->lock, flags);

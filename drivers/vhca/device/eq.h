@@ -23,12 +23,14 @@ struct vdev_eq {
 	struct list_head waiting;	/* sources, in turn; empty unless the EQ is full */
 };
 
+/* An event's code is its type or, for a CQ error, VHCA_EQE_TYPES plus its syndrome. */
+#define VDEV_EVENT_CODES (VHCA_EQE_TYPES + VHCA_SYNDROMES)
+
 /* What ties a CQ or a QP to an EQ. Deferring an event needs no memory but this. */
 struct vdev_source {
 	struct vdev_eq *eq;
 	u32 object;
-	u8 syndrome;
-	u32 deferred[VHCA_EQE_TYPES];
+	u32 deferred[VDEV_EVENT_CODES];
 	struct list_head link;
 };
 

@@ -79,11 +79,20 @@ void vhca_cq_purge(struct vhca_cq *cq, u32 qpn)
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
+/* The unmasked producer index. If we are held up in here it comes out low, which is safe. */
+static u32 cqes_seen(const struct vhca_cq *cq)
+{
+	/* Read first, so that it can only lag behind the masked index. */
+	u32 produced = smp_load_acquire(&cq->ring.header->produced);
+
+	return produced + cqes_waiting(cq, produced);
+}
+
 static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
-	u32 seen = vhca_ring_producer(&cq->ring);
+	u32 seen = cqes_seen(cq);
 
 	vhca_ring_doorbell(to_vhca(ibcq->device),
 			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn, seen);
