@@ -6,6 +6,10 @@
 readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit)
 readonly KBUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers)
 
+need_module_tools() {
+	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils
+}
+
 # copy_sources DIR: print what changed. Files are compared by content, and one
 # that differs gets a new time, so make is right about any change of branch.
 copy_sources() {

@@ -47,8 +47,8 @@ unpack_busybox() {
 
 # need_vm KERNEL_NAME: fetch and build all but the module.
 need_vm() {
-	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils \
-		iproute2 ibverbs-providers ibverbs-utils perftest
+	need_module_tools
+	need_packages iproute2 ibverbs-providers ibverbs-utils perftest
 	need_kernel "$1"
 	need_qemu
 	cached "$CACHE/busybox" "fetching BusyBox" unpack_busybox

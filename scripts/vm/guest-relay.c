@@ -55,7 +55,7 @@ static void open_streams(const struct start *start)
 		open_pipe(STDERR_FILENO);
 }
 
-static _Noreturn void exec_command(char **argv)
+static void exec_command(char **argv)
 {
 	int error;
 

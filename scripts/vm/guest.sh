@@ -3,7 +3,7 @@
 #
 # For scripts that run in the guest: devices, counters and client-server pairs.
 
-readonly DEADLINE=60
+DEADLINE=60
 
 fail() {
 	printf '%s\n' "$*" >&2
@@ -84,6 +84,6 @@ pair() (
 	trap '[ $? = 0 ] || { kill $server 2>/dev/null; sed "s/^/server: /" "$log" >&2; }' EXIT
 
 	wait_for "$1 to listen" listening $server
-	"$@" 127.0.0.1 || fail "the client failed: $*"
+	timeout --foreground --verbose $((2 * DEADLINE)) "$@" 127.0.0.1 || fail "the client failed: $*"
 	wait $server || fail "the server failed: $*"
 )

@@ -31,7 +31,7 @@ static bool terminal_is_raw;
 static struct termios saved_terminal;
 
 /* Also runs in signal handlers. */
-static _Noreturn void finish(int status)
+static void finish(int status)
 {
 	if (qemu > 0 && !waitpid(qemu, NULL, WNOHANG)) {
 		kill(qemu, SIGKILL);
@@ -76,7 +76,7 @@ static void start_qemu(const char *log_path, char **argv)
 	int null, log, pair[2];
 	pid_t parent = getpid();
 
-	null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	null = open("/dev/null", O_RDONLY);
 	log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (null < 0 || log < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
 		err(EXIT_SETUP, "%s", log_path);
