@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Which tests there are. A test's path is GROUP/NAME on the host, and
+# GROUP/KERNEL/NAME in a guest.
+
+readonly GUESTS=(6.12 6.1 debug)
+
+prefix() {
+	sed "s|^|$1|"
+}
+
+# list_program NAME: build NAME-test in $PROGRAMS, and print its tests.
+list_program() {
+	mkdir -p "$PROGRAMS"
+	logged "building $1-test" flock "$PROGRAMS.lock" \
+		make -C "$TOP/tests" -j"$(nproc)" O="$PROGRAMS" "$1-test"
+	"$PROGRAMS/$1-test" --list | grep . || die "$1-test lists no tests"
+}
+
+# list_matches REGEX FILE...: print FILE/MATCH, less directory and suffix.
+list_matches() {
+	local regex=$1 file name
+	shift
+
+	for file; do
+		name=${file##*/}
+		grep -oP "$regex" "$file" | prefix "${name%.*}/" || true
+	done | grep . || die "found no tests in $*"
+}
+
+list_functions() {
+	list_matches '^test_\K\w+(?=\(\))' "$@"
+}
+
+list_tests() {
+	local kernel verbs files
+
+	"$TOP/scripts/lint" --list | prefix lint/
+	list_program device | prefix device/
+	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
+
+	verbs=$(list_program verbs)
+	for kernel in "${GUESTS[@]}"; do
+		prefix "verbs/$kernel/" <<<"$verbs"
+		if [ "$kernel" = debug ]; then
+			list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$TOP"/kunit/*.c | prefix kunit/debug/
+		fi
+		mapfile -t files < <(grep -lE "^# Kernels:.* $kernel( |$)" "$TOP"/tests/scenarios/*.sh)
+		list_functions "${files[@]}" | prefix "scenario/$kernel/"
+		echo "guest/$kernel/ends_cleanly"
+	done
+}
+
+# select_tests FILE [NAME...]: the tests in FILE that a NAME matches, and the
+# final check of each guest that they need.
+select_tests() {
+	local -A chosen=()
+	local all name test kernel found
+
+	mapfile -t all <"$1"
+	shift
+	[ $# != 0 ] || set -- '*'
+
+	for name; do
+		found=false
+		for test in "${all[@]}"; do
+			# shellcheck disable=SC2053 # the name is a glob
+			[[ /$test/ = */${name%/}/* ]] || continue
+			kernel=${test#*/}
+			chosen[$test]=1 chosen[guest/${kernel%%/*}/ends_cleanly]=1 found=true
+		done
+		$found || die "no test matches '$name'; see scripts/test --list"
+	done
+	for test in "${all[@]}"; do
+		[ -z "${chosen[$test]:-}" ] || echo "$test"
+	done
+}

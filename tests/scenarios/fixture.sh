@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Scenarios run in a guest. Each starts from a newly loaded vhca and nothing else.
+
+loaded() {
+	[ -e "/sys/module/$1/initstate" ]
+}
+
+set_up() {
+	! loaded vhca || rmmod vhca
+	! loaded rdma_rxe || rmmod rdma_rxe
+	! loaded dummy || rmmod dummy
+	load_vhca
+}
+
+# devices: the names of all RDMA devices, on one line.
+devices() {
+	find /sys/class/infiniband -mindepth 1 -printf '%f\n' | sort | xargs
+}
+
+no_device() {
+	[ ! -e "/sys/class/infiniband/$1" ]
+}
+
+# no_vectors DEVICE
+no_vectors() {
+	! grep " $1-" /proc/interrupts || fail "$1's vectors outlived it"
+}
+
+# port_is DEVICE STATE
+port_is() {
+	[[ $(<"/sys/class/infiniband/$1/ports/1/state") = *": $2" ]]
+}
+
+has_gid_0() {
+	grep -qs '^fe80' "/sys/class/infiniband/$1/ports/1/gids/0"
+}
+
+# ping_pong DEVICE: checked data, with completion events, over the IPv4 GID.
+ping_pong() {
+	local gid
+
+	gid=$(ipv4_gid "$1")
+	pair ibv_rc_pingpong -d "$1" -g "$gid" -e -c -n 50
+}
+
+# above DEVICE COUNTER VALUE
+above() {
+	[ "$(counter "$1" "$2")" -gt "$3" ]
+}
+
+# start_traffic DEVICE: sends that go on until something stops them. Sets
+# TRAFFIC to the two processes.
+start_traffic() {
+	local before command=(ib_send_bw -d "$1" -x 0 -F -s 4096 --run_infinitely)
+
+	before=$(counter "$1" cqes)
+	"${command[@]}" &
+	TRAFFIC=($!)
+	wait_for "the server to listen" listening $!
+	"${command[@]}" 127.0.0.1 &
+	TRAFFIC+=($!)
+	wait_for "traffic on $1" above "$1" cqes $((before + 1000))
+}
+
+stop_traffic() {
+	kill -KILL "${TRAFFIC[@]}" 2>/dev/null || true
+	wait "${TRAFFIC[@]}" || true
+}
