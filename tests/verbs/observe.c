@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
+
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
 
 #include "observe.h"
 
 #define SETTINGS "/sys/kernel/debug/vhca/" DEVICE_NAME "/"
-#define COUNTERS "/sys/class/infiniband/" DEVICE_NAME "/ports/1/hw_counters/"
 
 static bool becomes_readable(int fd, int seconds)
 {
@@ -99,21 +102,87 @@ void expect_no_async_at(const char *where)
 		test_fail(where, "expected no further event, but got \"%s\"", first_unclaimed());
 }
 
-static int open_in(const char *directory, const char *name, int flags)
+static const void *end_of(const struct nlattr *attr)
+{
+	return (const void *)attr + NLA_ALIGN(attr->nla_len);
+}
+
+/* The first netlink attribute of @type from @attr on. It has to be there. */
+static const struct nlattr *find_attribute(const struct nlattr *attr, const void *end, int type)
+{
+	for (; (const void *)attr < end; attr = end_of(attr))
+		if ((attr->nla_type & NLA_TYPE_MASK) == type)
+			return attr;
+	FAIL("the counters lack attribute %d", type);
+}
+
+static const void *value_in(const struct nlattr *nest, int type)
+{
+	return find_attribute(nest + 1, end_of(nest), type) + 1;
+}
+
+/* Ask as "rdma statistic" does. The files in sysfs can be a jiffy out of date. */
+static const struct nlattr *fetch_counters(void)
+{
+	struct {
+		struct nlmsghdr header;
+		struct {
+			struct nlattr attr;
+			u32 value;
+		} device, port;
+	} request = {
+		.header = {
+			.nlmsg_len = sizeof(request),
+			.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_STAT_GET),
+			.nlmsg_flags = NLM_F_REQUEST,
+		},
+		.device.attr = { sizeof(request.device), RDMA_NLDEV_ATTR_DEV_INDEX },
+		.device.value = ibv_get_device_index(context()->device),
+		.port.attr = { sizeof(request.port), RDMA_NLDEV_ATTR_PORT_INDEX },
+		.port.value = PORT,
+	};
+	static struct nlmsghdr reply[512];
+	static int link = -1;
+
+	if (link < 0)
+		link = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
+	ASSERT_EQ(send(link, &request, sizeof(request), 0), sizeof(request));
+	ASSERT_GT(recv(link, reply, sizeof(reply), 0), 0);
+	ASSERT_NE(reply->nlmsg_type, NLMSG_ERROR);
+	return find_attribute(NLMSG_DATA(reply), (void *)reply + reply->nlmsg_len,
+			      RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
+}
+
+u64 counter(const char *name)
+{
+	const struct nlattr *table = fetch_counters(), *entry;
+	u64 value;
+
+	for (entry = table + 1; (const void *)entry < end_of(table); entry = end_of(entry)) {
+		if (strcmp(value_in(entry, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME), name))
+			continue;
+		memcpy(&value, value_in(entry, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE),
+		       sizeof(value));
+		return value;
+	}
+	FAIL("no counter is named %s", name);
+}
+
+static int open_setting(const char *name, int flags)
 {
 	char path[200];
 	int fd;
 
-	snprintf(path, sizeof(path), "%s%s", directory, name);
+	snprintf(path, sizeof(path), SETTINGS "%s", name);
 	fd = open(path, flags);
 	if (fd < 0)
 		FAIL("%s: %m", path);
 	return fd;
 }
 
-static u64 read_number(const char *directory, const char *name)
+u64 setting(const char *name)
 {
-	int fd = open_in(directory, name, O_RDONLY);
+	int fd = open_setting(name, O_RDONLY);
 	char text[32] = "";
 
 	ASSERT_GT(read(fd, text, sizeof(text) - 1), 0);
@@ -121,58 +190,45 @@ static u64 read_number(const char *directory, const char *name)
 	return strtoull(text, NULL, 10);
 }
 
-static int write_text(const char *directory, const char *name, const char *text)
+static int write_setting(const char *name, const char *text)
 {
-	int fd = open_in(directory, name, O_WRONLY);
+	int fd = open_setting(name, O_WRONLY);
 	int err = write(fd, text, strlen(text)) < 0 ? errno : 0;
 
 	close(fd);
 	return err;
 }
 
-struct saved_file {
-	char directory[80], name[40], text[32];
+struct saved_setting {
+	char name[40], text[32];
 };
 
-static void restore_file(const void *arg)
+static void restore_setting(const void *arg)
 {
-	const struct saved_file *saved = arg;
+	const struct saved_setting *saved = arg;
 
-	ASSERT_EQ(write_text(saved->directory, saved->name, saved->text), 0);
+	ASSERT_EQ(write_setting(saved->name, saved->text), 0);
 }
 
-static void restore_afterwards(const char *directory, const char *name)
+static void restore_afterwards(const char *name)
 {
-	static struct saved_file files[16];
+	static struct saved_setting settings[16];
 	static size_t count;
-	struct saved_file *saved = &files[count];
+	struct saved_setting *saved = &settings[count];
 
 	for (size_t i = 0; i < count; i++)
-		if (!strcmp(files[i].name, name))
+		if (!strcmp(settings[i].name, name))
 			return;
-	ASSERT_LT(count++, ARRAY_SIZE(files));
-	snprintf(saved->directory, sizeof(saved->directory), "%s", directory);
+	ASSERT_LT(count++, ARRAY_SIZE(settings));
 	snprintf(saved->name, sizeof(saved->name), "%s", name);
-	snprintf(saved->text, sizeof(saved->text), "%llu", read_number(directory, name));
-	test_cleanup(restore_file, saved, sizeof(*saved));
-}
-
-u64 counter(const char *name)
-{
-	static bool uncached;
-
-	if (!uncached) {
-		restore_afterwards(COUNTERS, "lifespan");
-		ASSERT_EQ(write_text(COUNTERS, "lifespan", "0"), 0);
-		uncached = true;
-	}
-	return read_number(COUNTERS, name);
+	snprintf(saved->text, sizeof(saved->text), "%llu", setting(name));
+	test_cleanup(restore_setting, saved, sizeof(*saved));
 }
 
 int try_set(const char *name, const char *text)
 {
-	restore_afterwards(SETTINGS, name);
-	return write_text(SETTINGS, name, text);
+	restore_afterwards(name);
+	return write_setting(name, text);
 }
 
 void set(const char *name, unsigned int value)
@@ -183,14 +239,9 @@ void set(const char *name, unsigned int value)
 	ASSERT_EQ(try_set(name, text), 0);
 }
 
-u64 setting(const char *name)
-{
-	return read_number(SETTINGS, name);
-}
-
 int open_log(void)
 {
-	int log = open_in("/dev/", "kmsg", O_RDONLY | O_NONBLOCK);
+	int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK);
 
 	ASSERT_GE(lseek(log, 0, SEEK_END), 0);
 	return log;
