@@ -393,3 +393,26 @@ TEST(both_ends_can_be_requesters_at_once)
 	write_and_read_back(a);
 	join_thread(other);
 }
+
+#define POSTS_EACH 1000
+
+static void *post_many(void *ep)
+{
+	for (int i = 0; i < POSTS_EACH; i++)
+		post(ep, IBV_WR_ATOMIC_FETCH_AND_ADD, 1, 8);
+	return NULL;
+}
+
+/* The library rings outside its lock, so doorbells can overtake each other. */
+TEST(two_threads_can_post_to_one_qp)
+{
+	struct endpoint *a = new_pair(.send_depth = 2 * POSTS_EACH);
+	pthread_t other = start_thread(post_many, a);
+
+	post_many(a);
+	join_thread(other);
+	for (int i = 0; i < 2 * POSTS_EACH; i++)
+		expect_ok(a->send_cq, 1);
+	ASSERT_EQ(*(u64 *)a->peer->buf, 2 * POSTS_EACH);
+	expect_no_async();
+}
