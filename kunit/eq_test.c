@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Event queues: overrun, doorbell coalescing, masking, and late events. */
+
+#include "fixture.h"
+
+#define STORM_CQS 8
+#define STORM_EVENTS 100000
+/* Bursts, so that a slow guest does not spend a watchdog period in interrupts. */
+#define STORM_BURST 5000
+/* Room for the CQs and a doorbell batch, but not for an interrupt's whole budget. */
+#define STORM_EQ_ENTRIES 128
+
+static struct {
+	struct test_cq *cq[STORM_CQS];
+	atomic_t arms_left;
+	atomic_t events;
+	u64 interrupt;
+	u32 in_interrupt;
+	u32 most_in_interrupt;
+} storm;
+
+/* Swaps the first completion EQ, which has no CQs yet, for a smaller one. */
+static struct vhca_eq *shrink_eq(struct kunit *test, u32 entries,
+				 void (*handle)(struct vhca_eq *eq, const struct vhca_eqe *eqe))
+{
+	struct vhca_eq *eq = first_eq(test);
+	struct fixture *f = test->priv;
+
+	vhca_eq_destroy(eq);
+	KUNIT_ASSERT_EQ(test, vhca_eq_create(f->dev, eq->eqn, entries, "small", handle), 0);
+	return eq;
+}
+
+static void storm_rearm(struct test_cq *cq)
+{
+	if (atomic_dec_if_positive(&storm.arms_left) >= 0)
+		arm(cq);
+	atomic_inc_return(&storm.events);
+}
+
+/* As early drivers did, runs the consumer inside the EQ loop: the loop feeds itself. */
+static void storm_handle_eqe(struct vhca_eq *eq, const struct vhca_eqe *eqe)
+{
+	struct vhca_cq *cq = xa_load(&eq->dev->cqs, eqe->object);
+
+	if (storm.interrupt != eq->interrupts) {
+		storm.interrupt = eq->interrupts;
+		storm.in_interrupt = 0;
+	}
+	storm.most_in_interrupt = max(storm.most_in_interrupt, ++storm.in_interrupt);
+	storm_rearm(cq->ibcq.cq_context);
+}
+
+static void run_storm(struct kunit *test, int events)
+{
+	memset(&storm, 0, sizeof(storm));
+	for (int i = 0; i < STORM_CQS; i++) {
+		storm.cq[i] = make_firing_cq(test);
+		storm.cq[i]->on_event = storm_rearm;
+	}
+
+	for (int total = STORM_BURST; total <= events; total += STORM_BURST) {
+		atomic_set(&storm.arms_left, STORM_BURST - STORM_CQS);
+		disable_irq(first_eq(test)->irq);
+		for (int i = 0; i < STORM_CQS; i++)
+			arm(storm.cq[i]);
+		enable_irq(first_eq(test)->irq);
+		WAIT_UNTIL(test, atomic_read(&storm.events) >= total);
+	}
+	KUNIT_EXPECT_EQ(test, atomic_read(&storm.events), events);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQES), events);
+}
+
+static void rule11_consumer_index_only_on_empty_fills_the_eq(struct kunit *test)
+{
+	struct vhca_eq *eq = shrink_eq(test, STORM_EQ_ENTRIES, storm_handle_eqe);
+
+	eq->batch = U32_MAX;
+	eq->budget = U32_MAX;
+	run_storm(test, STORM_BURST);
+	KUNIT_EXPECT_GT(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), 0);
+	KUNIT_EXPECT_EQ(test, storm.most_in_interrupt, STORM_EQ_ENTRIES);
+}
+
+static void rule11_eq_that_never_empties_never_fills(struct kunit *test)
+{
+	shrink_eq(test, STORM_EQ_ENTRIES, storm_handle_eqe);
+	run_storm(test, STORM_EVENTS);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), 0);
+	/* The EQ did stay non-empty, and yet the handler let go of the CPU. */
+	KUNIT_EXPECT_EQ(test, storm.most_in_interrupt, VHCA_EQ_BUDGET);
+}
+
+static void rule11_rearming_from_the_tasklet_loses_nothing(struct kunit *test)
+{
+	run_storm(test, STORM_EVENTS);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), 0);
+}
+
+static void rearm_until_told(struct test_cq *cq)
+{
+	if (READ_ONCE(cq->context))
+		arm(cq);
+}
+
+static void rule11_endless_events_leave_their_cpu_usable(struct kunit *test)
+{
+	struct test_cq *cq = make_firing_cq(test);
+	struct vhca_eq *eq = first_eq(test);
+
+	KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(0)), 0);
+	run_on_cpu(test, 0);
+	cq->on_event = rearm_until_told;
+	cq->context = test;
+	arm(cq);
+
+	/* Only this thread can end it, and only on that CPU. */
+	WAIT_UNTIL(test, atomic_read(&cq->events) > 1000);
+	WRITE_ONCE(cq->context, NULL);
+	KUNIT_EXPECT_GT(test, READ_ONCE(eq->tasklet_runs), 1);
+}
+
+/* Raises @each events on each of @count new CQs, with the interrupt masked, and then unmasks. */
+static void run_burst(struct kunit *test, int count, int each, u64 expected_deferrals)
+{
+	struct test_cq **cqs = kunit_kcalloc(test, count, sizeof(*cqs), GFP_KERNEL);
+	struct vhca_eq *eq = first_eq(test);
+	u64 doorbells;
+
+	KUNIT_ASSERT_NOT_NULL(test, cqs);
+	for (int i = 0; i < count; i++)
+		cqs[i] = make_firing_cq(test);
+	doorbells = counter(test, VHCA_COUNT_EQ_DOORBELLS);
+
+	disable_irq(eq->irq);
+	for (int i = 0; i < count * each; i++)
+		arm(cqs[i % count]);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), expected_deferrals);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_DOORBELLS), doorbells);
+	KUNIT_EXPECT_EQ(test, atomic_read(&cqs[0]->events), 0);
+	enable_irq(eq->irq);
+
+	for (int i = 0; i < count; i++)
+		WAIT_UNTIL(test, atomic_read(&cqs[i]->events) >= each);
+	synchronize_irq(eq->irq);
+	tasklet_kill(&eq->tasklet);
+	for (int i = 0; i < count; i++)
+		KUNIT_EXPECT_EQ(test, atomic_read(&cqs[i]->events), each);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQES), count * each);
+}
+
+static void burst_of_1024_eqes_costs_at_most_32_doorbells(struct kunit *test)
+{
+	u64 doorbells = counter(test, VHCA_COUNT_EQ_DOORBELLS);
+
+	run_burst(test, 16, 64, 0);
+	doorbells = counter(test, VHCA_COUNT_EQ_DOORBELLS) - doorbells;
+	kunit_info(test, "%llu doorbells, %llu interrupts\n", doorbells,
+		   first_eq(test)->interrupts);
+	KUNIT_EXPECT_LE(test, doorbells, 32);
+	KUNIT_EXPECT_GE(test, doorbells, 1024 / VHCA_EQ_BATCH);
+}
+
+static void full_eq_defers_events_and_loses_none(struct kunit *test)
+{
+	shrink_eq(test, 16, first_eq(test)->handle);
+	run_burst(test, 5, 100, 5 * 100 - 16);
+}
+
+static void eqs_have_room_for_every_object_and_a_batch(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	const struct ib_device_attr *attrs = &f->ibdev->attrs;
+
+	KUNIT_EXPECT_EQ(test, f->ibdev->num_comp_vectors, num_online_cpus());
+	KUNIT_EXPECT_GT(test, f->dev->eqs[VHCA_ASYNC_EQ].entries,
+			attrs->max_cq + attrs->max_qp + VHCA_EQ_BATCH);
+	for (int vector = 0; vector < f->ibdev->num_comp_vectors; vector++)
+		KUNIT_EXPECT_GT(test, f->dev->eqs[1 + vector].entries,
+				attrs->max_cq + VHCA_EQ_BATCH);
+}
+
+static void rule12_event_while_masked_comes_after_unmasking(struct kunit *test)
+{
+	run_burst(test, 1, 1, 0);
+}
+
+static void rearm_once(struct test_cq *cq)
+{
+	if (!atomic_read(&cq->events))
+		arm(cq);
+}
+
+static void rule12_event_while_the_handler_runs_comes_after_it(struct kunit *test)
+{
+	struct test_cq *cq = make_firing_cq(test);
+
+	cq->on_event = rearm_once;
+	arm(cq);
+	WAIT_UNTIL(test, atomic_read(&cq->events) == 2);
+}
+
+static void late_eqe_misses_the_next_cq_of_that_number(struct kunit *test)
+{
+	struct test_cq *marker = make_firing_cq(test), *old = make_firing_cq(test), *new;
+	u32 cqn = to_vhca_cq(old->ibcq)->cqn;
+	struct vhca_eq *eq = first_eq(test);
+
+	disable_irq(eq->irq);
+	arm(old);
+	destroy_cq(test, old);
+	new = make_cq(test, 1);
+	arm(marker);
+	enable_irq(eq->irq);
+
+	WAIT_UNTIL(test, atomic_read(&marker->events));
+	KUNIT_EXPECT_EQ(test, to_vhca_cq(new->ibcq)->cqn, cqn);
+	KUNIT_EXPECT_EQ(test, eq->consumed, 2);
+	KUNIT_EXPECT_EQ(test, atomic_read(&old->events), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&new->events), 0);
+}
+
+static void drain_with_event(struct kunit *test, struct test_qp *qp)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_SQD, .en_sqd_async_notify = true };
+
+	KUNIT_EXPECT_EQ(test, ib_modify_qp(qp->ibqp, &attr,
+					   IB_QP_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY), 0);
+}
+
+static void late_eqe_misses_the_next_qp_of_that_number(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 1);
+	struct test_qp *marker = make_loop(test, cq->ibcq, 1), *old = make_loop(test, cq->ibcq, 1);
+	struct vhca_dev *dev = to_vhca(cq->ibcq->device);
+	struct vhca_eq *eq = &dev->eqs[VHCA_ASYNC_EQ];
+	u32 qpn = old->ibqp->qp_num;
+	struct test_qp *new;
+
+	disable_irq(eq->irq);
+	drain_with_event(test, old);
+	destroy_qp(test, old);
+	dev->next_qpn = qpn;	/* as if the numbers had gone round */
+	new = make_qp(test, cq->ibcq, 1);
+	drain_with_event(test, marker);
+	enable_irq(eq->irq);
+
+	WAIT_UNTIL(test, atomic_read(&marker->events[IB_EVENT_SQ_DRAINED]));
+	KUNIT_EXPECT_EQ(test, new->ibqp->qp_num, qpn);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQES), 2);
+	KUNIT_EXPECT_EQ(test, atomic_read(&new->events[IB_EVENT_SQ_DRAINED]), 0);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE_SLOW(rule11_consumer_index_only_on_empty_fills_the_eq),
+	KUNIT_CASE_SLOW(rule11_eq_that_never_empties_never_fills),
+	KUNIT_CASE_SLOW(rule11_rearming_from_the_tasklet_loses_nothing),
+	KUNIT_CASE_SLOW(rule11_endless_events_leave_their_cpu_usable),
+	KUNIT_CASE_SLOW(burst_of_1024_eqes_costs_at_most_32_doorbells),
+	KUNIT_CASE(full_eq_defers_events_and_loses_none),
+	KUNIT_CASE(eqs_have_room_for_every_object_and_a_batch),
+	KUNIT_CASE(rule12_event_while_masked_comes_after_unmasking),
+	KUNIT_CASE(rule12_event_while_the_handler_runs_comes_after_it),
+	KUNIT_CASE(late_eqe_misses_the_next_cq_of_that_number),
+	KUNIT_CASE(late_eqe_misses_the_next_qp_of_that_number),
+	{}
+};
+
+static struct kunit_suite suite = {
+	.name = "vhca_eq",
+	.init = fixture_init,
+	.test_cases = cases,
+};
+
+kunit_test_suite(suite);

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Where and when a kernel consumer's completion handler runs. These need two CPUs. */
+
+#include <linux/irq.h>
+
+#include "fixture.h"
+
+static struct {
+	void (*handle)(struct vhca_eq *eq, const struct vhca_eqe *eqe);
+	int irq_cpu;
+	bool irq_was_hard;
+	int handler_cpu;
+	bool handler_in_softirq;
+	bool handler_after_irq;
+} seen;
+
+static void note_hard_irq(struct vhca_eq *eq, const struct vhca_eqe *eqe)
+{
+	seen.irq_cpu = smp_processor_id();
+	seen.irq_was_hard = in_hardirq();
+	seen.handle(eq, eqe);
+}
+
+static void note_handler(struct test_cq *cq)
+{
+	seen.handler_cpu = smp_processor_id();
+	seen.handler_in_softirq = in_serving_softirq() && !in_hardirq();
+	seen.handler_after_irq = seen.irq_was_hard;
+}
+
+static void handler_runs_in_softirq_after_a_hard_irq_on_the_vectors_cpu(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+	struct vhca_eq *eq = first_eq(test);
+
+	seen.handle = eq->handle;
+	eq->handle = note_hard_irq;
+	cq->on_event = note_handler;
+
+	for (int round = 0; round < 4; round++) {
+		int target = round / 2, source = round % 2;
+
+		seen.irq_was_hard = false;
+		KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(target)), 0);
+		run_on_cpu(test, source);
+		arm(cq);
+		write_cqe(test, qp, round);
+		WAIT_UNTIL(test, atomic_read_acquire(&cq->events) == round + 1);
+
+		KUNIT_EXPECT_TRUE(test, seen.handler_after_irq);
+		KUNIT_EXPECT_TRUE(test, seen.handler_in_softirq);
+		KUNIT_EXPECT_EQ(test, seen.irq_cpu, target);
+		KUNIT_EXPECT_EQ(test, seen.handler_cpu, target);
+		/* A tasklet that is still running would take the next event on its old CPU. */
+		tasklet_kill(&eq->tasklet);
+	}
+}
+
+static void vectors_start_out_on_a_cpu_each(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	for (int vector = 0; vector < f->ibdev->num_comp_vectors; vector++) {
+		int irq = f->dev->eqs[1 + vector].irq;
+
+		KUNIT_EXPECT_TRUE(test, cpumask_equal(irq_get_effective_affinity_mask(irq),
+						      cpumask_of(vector)));
+	}
+}
+
+static void rule10_handler_waits_for_the_consumers_lock(struct kunit *test)
+{
+	struct test_cq *cq = make_firing_cq(test);
+	struct vhca_eq *eq = first_eq(test);
+	int events_inside;
+
+	KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(0)), 0);
+	run_on_cpu(test, 0);
+
+	/* What spin_lock_bh() does. The hard IRQ comes; the handler must not. */
+	local_bh_disable();
+	arm(cq);
+	while (!READ_ONCE(eq->interrupts))
+		cpu_relax();
+	events_inside = atomic_read(&cq->events);
+	local_bh_enable();
+
+	KUNIT_EXPECT_EQ(test, events_inside, 0);
+	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
+}
+
+/* Holds a handler until it is opened, or until destroy_cq() waits for the tasklet. */
+static struct {
+	atomic_t inside;
+	bool overlapped;
+	bool open;
+} gate;
+
+static void wait_at_gate(struct test_cq *cq)
+{
+	struct tasklet_struct *tasklet = cq->context;
+	unsigned long deadline = jiffies + 10 * HZ;
+
+	if (atomic_inc_return(&gate.inside) > 1)
+		gate.overlapped = true;
+	while (!gate.overlapped && !READ_ONCE(gate.open) && !atomic_read(&tasklet->count) &&
+	       time_before(jiffies, deadline))
+		cpu_relax();
+	atomic_dec(&gate.inside);
+}
+
+/* Returns on CPU 1, with the new CQ's handler held on CPU 0. */
+static struct test_cq *hold_handler(struct kunit *test)
+{
+	struct test_cq *cq = make_firing_cq(test);
+	struct vhca_eq *eq = first_eq(test);
+
+	memset(&gate, 0, sizeof(gate));
+	cq->on_event = wait_at_gate;
+	cq->context = &eq->tasklet;
+	KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(0)), 0);
+	run_on_cpu(test, 1);
+	arm(cq);
+	WAIT_UNTIL(test, atomic_read(&gate.inside));
+	return cq;
+}
+
+static void rule10_handlers_of_one_cq_never_overlap(struct kunit *test)
+{
+	struct test_cq *cq = hold_handler(test);
+	struct vhca_eq *eq = first_eq(test);
+
+	/* The second event interrupts this CPU, whose softirqs run before we do again. */
+	KUNIT_EXPECT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(1)), 0);
+	arm(cq);
+	WAIT_UNTIL(test, READ_ONCE(eq->consumed) == 2);
+	WRITE_ONCE(gate.open, true);
+
+	WAIT_UNTIL(test, atomic_read_acquire(&cq->events) == 2);
+	KUNIT_EXPECT_FALSE(test, gate.overlapped);
+}
+
+static void rule10_destroy_waits_for_the_handler_and_drops_the_rest(struct kunit *test)
+{
+	struct test_cq *marker = make_firing_cq(test), *cq = hold_handler(test);
+
+	arm(cq);
+	WAIT_UNTIL(test, READ_ONCE(first_eq(test)->consumed) == 2);
+	destroy_cq(test, cq);
+	KUNIT_EXPECT_EQ(test, atomic_read(&gate.inside), 0);
+	WRITE_ONCE(gate.open, true);
+
+	arm(marker);
+	WAIT_UNTIL(test, atomic_read(&marker->events));
+	KUNIT_EXPECT_EQ(test, atomic_read(&cq->events), 1);
+}
+
+struct polled {
+	struct ib_cqe cqe;
+	atomic_t succeeded;
+};
+
+static void count_success(struct ib_cq *cq, struct ib_wc *wc)
+{
+	if (wc->status == IB_WC_SUCCESS)
+		atomic_inc(&container_of(wc->wr_cqe, struct polled, cqe)->succeeded);
+}
+
+KUNIT_DEFINE_ACTION_WRAPPER(free_cq_action, ib_free_cq, struct ib_cq *);
+
+static void run_poller(struct kunit *test, enum ib_poll_context context)
+{
+	struct polled *polled = kunit_kzalloc(test, sizeof(*polled), GFP_KERNEL);
+	struct fixture *f = test->priv;
+	const int depth = 63, rounds = 16;
+	struct test_qp *qp;
+	struct ib_cq *cq;
+
+	KUNIT_ASSERT_NOT_NULL(test, polled);
+	polled->cqe.done = count_success;
+	cq = ib_alloc_cq(f->ibdev, NULL, 2 * depth, 0, context);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, cq);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, free_cq_action, cq), 0);
+	KUNIT_EXPECT_EQ(test, !!cq->dim, VHCA_CORE_FENCES_CQ);
+	qp = make_loop(test, cq, depth);
+
+	for (int round = 0; round <= rounds; round++) {
+		WAIT_UNTIL(test, atomic_read(&polled->succeeded) == round * depth);
+		for (int i = 0; i < depth; i++)
+			KUNIT_ASSERT_EQ(test, post_empty_write(qp, (uintptr_t)&polled->cqe,
+							       IB_SEND_SIGNALED), 0);
+	}
+	/* With the last round's events still on their way. */
+	destroy_qp(test, qp);
+	kunit_release_action(test, free_cq_action, cq);
+}
+
+static void core_pollers_get_every_completion_and_can_be_freed_in_traffic(struct kunit *test)
+{
+	run_poller(test, IB_POLL_SOFTIRQ);
+	run_poller(test, IB_POLL_WORKQUEUE);
+	run_poller(test, IB_POLL_UNBOUND_WORKQUEUE);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(handler_runs_in_softirq_after_a_hard_irq_on_the_vectors_cpu),
+	KUNIT_CASE(vectors_start_out_on_a_cpu_each),
+	KUNIT_CASE(rule10_handler_waits_for_the_consumers_lock),
+	KUNIT_CASE(rule10_handlers_of_one_cq_never_overlap),
+	KUNIT_CASE(rule10_destroy_waits_for_the_handler_and_drops_the_rest),
+	KUNIT_CASE_SLOW(core_pollers_get_every_completion_and_can_be_freed_in_traffic),
+	{}
+};
+
+static struct kunit_suite suite = {
+	.name = "vhca_handler",
+	.init = fixture_init,
+	.test_cases = cases,
+};
+
+kunit_test_suite(suite);
