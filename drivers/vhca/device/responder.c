@@ -86,8 +86,8 @@ static enum vdev_outcome accept_payload(struct vdev_qp *qp, const struct vdev_pa
 			.flags = immediate ? VHCA_CQE_WITH_IMM : 0,
 		};
 
-		if (!vdev_rq_complete(qp, &cqe, request->flags & VDEV_SOLICITED))
-			return answer(reply, VDEV_NAK_OPERATION, request->psn);
+		/* A CQ that loses this takes our QP down, but the message did arrive. */
+		vdev_rq_complete(qp, &cqe, request->flags & VDEV_SOLICITED);
 	}
 
 	rq->at.in_message = !(request->flags & VDEV_LAST);

@@ -20,8 +20,8 @@ bool vdev_rq_has_receive(struct vdev_qp *qp)
 	return posted != rq->at.done;
 }
 
-/* Completes the oldest receive, which is in rq->wqe. Returns false if the CQE was lost. */
-bool vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
+/* Completes the oldest receive, which is in rq->wqe. */
+void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 {
 	struct vdev_rq *rq = &qp->rq;
 
@@ -31,7 +31,7 @@ bool vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 	cqe->opcode |= VHCA_CQE_RECV;
 	cqe->source_qpn = qp->attr.dest_qpn;
 	cqe->wqes_done = rq->at.done;
-	return vdev_qp_complete(qp, rq->cq, cqe, solicited);
+	vdev_qp_complete(qp, rq->cq, cqe, solicited);
 }
 
 /* Flushes a slice of the queue. Returns true if there may be more. */

@@ -40,7 +40,7 @@ struct vdev_rq {
 
 void vdev_rq_reset(struct vdev_rq *rq);
 bool vdev_rq_has_receive(struct vdev_qp *qp);
-bool vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited);
+void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited);
 bool vdev_rq_flush(struct vdev_qp *qp);
 
 /* A hint, for those without the lock. */
