@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The device's heap, which can be made to fail. */
+
+#ifndef _VHCA_ENV_ALLOC_H
+#define _VHCA_ENV_ALLOC_H
+
+#include "base.h"
+
+/* Every allocation counts as one that may sleep. */
+enum {
+	GFP_KERNEL,
+	GFP_KERNEL_ACCOUNT,
+	__GFP_NOWARN,
+};
+
+struct host_heap {
+	u64 live;	/* allocations not yet freed */
+	u64 fail_in;	/* counts allocations down; the one that reaches zero fails */
+	size_t largest;	/* any request for more fails */
+};
+
+extern struct host_heap host_heap;
+
+void *kzalloc(size_t size, int flags);
+void *kvmalloc_array(size_t count, size_t size, int flags);
+void kfree(void *memory);
+void host_free_after_readers(void *memory);
+
+#define kvfree(memory) kfree(memory)
+#define kfree_rcu(memory, ...) host_free_after_readers(memory)
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Types, arithmetic and access to shared memory, under the kernel's names. */
+
+#ifndef _VHCA_ENV_BASE_H
+#define _VHCA_ENV_BASE_H
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s32 s32;
+typedef __s64 s64;
+
+#define U8_MAX UINT8_MAX
+#define U32_MAX UINT32_MAX
+#define U64_MAX UINT64_MAX
+
+#define NSEC_PER_USEC 1000L
+#define NSEC_PER_MSEC 1000000L
+#define NSEC_PER_SEC 1000000000L
+
+#define BIT(n) (1UL << (n))
+#define BIT_ULL(n) (1ULL << (n))
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define container_of(pointer, type, member) \
+	((type *)((char *)(pointer) - offsetof(type, member)))
+
+#define min(a, b) ({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
+#define min_t(type, a, b) min((type)(a), (type)(b))
+
+/* The driver may be another process, so these are real. */
+#define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+/* Nothing later moves before the load. */
+#define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
+/* Nothing earlier moves after the store. */
+#define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
+
+static inline bool is_power_of_2(u64 n)
+{
+	return __builtin_popcountll(n) == 1;
+}
+
+static inline size_t array_index_nospec(size_t index, size_t size)
+{
+	return index & -(size_t)(index < size);
+}
+
+/* Aborts. For what would hang or corrupt a kernel. */
+__attribute__((__noreturn__)) void host_bug(const char *what);
+
+static inline void host_require(bool condition, const char *otherwise)
+{
+	if (unlikely(!condition))
+		host_bug(otherwise);
+}
+
+#endif

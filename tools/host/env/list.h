@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Circular, doubly linked lists. */
+
+#ifndef _VHCA_ENV_LIST_H
+#define _VHCA_ENV_LIST_H
+
+#include "base.h"
+
+struct list_head {
+	struct list_head *next;
+	struct list_head *prev;
+};
+
+#define list_first_entry(head, type, member) container_of((head)->next, type, member)
+
+static inline void INIT_LIST_HEAD(struct list_head *head)
+{
+	*head = (struct list_head) { head, head };
+}
+
+static inline bool list_empty(const struct list_head *head)
+{
+	return head->next == head;
+}
+
+static inline void list_add_tail(struct list_head *link, struct list_head *head)
+{
+	*link = (struct list_head) { .next = head, .prev = head->prev };
+	link->prev->next = link;
+	link->next->prev = link;
+}
+
+static inline void list_del_init(struct list_head *link)
+{
+	link->prev->next = link->next;
+	link->next->prev = link->prev;
+	INIT_LIST_HEAD(link);
+}
+
+static inline void list_move_tail(struct list_head *link, struct list_head *head)
+{
+	list_del_init(link);
+	list_add_tail(link, head);
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Pointers by 32-bit number, in a radix tree of fixed height. */
+
+#ifndef _VHCA_ENV_XARRAY_H
+#define _VHCA_ENV_XARRAY_H
+
+#include "base.h"
+
+struct xarray {
+	void *root;
+};
+
+struct xa_limit {
+	u32 first;
+	u32 last;
+};
+
+#define DEFINE_XARRAY_ALLOC(name) struct xarray name
+#define XA_LIMIT(first, last) ((struct xa_limit) { first, last })
+
+static inline void xa_init(struct xarray *array)
+{
+	array->root = NULL;
+}
+
+void *xa_load(const struct xarray *array, u32 index);
+/* These two return 0, -EBUSY or -ENOMEM. */
+int xa_insert(struct xarray *array, u32 index, void *entry, int flags);
+int xa_alloc(struct xarray *array, u32 *index, void *entry, struct xa_limit limit, int flags);
+void xa_erase(struct xarray *array, u32 index);
+void xa_destroy(struct xarray *array);
+
+/* The first entry at or after *@index, which is moved there; or NULL. */
+void *xa_next_entry(const struct xarray *array, unsigned long *index);
+
+/* The body may erase entries. */
+#define xa_for_each(array, index, entry) \
+	for (unsigned long *at_ = memset(&(index), 0, sizeof(*at_)); \
+	     ((entry) = xa_next_entry(array, at_)); ++*at_)
+
+#endif

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Interrupts and counters. */
+
+#include <stdlib.h>
+
+#include "user_host.h"
+
+void vdev_host_raise(struct vdev_host *host, u32 vector)
+{
+	host_require(vector < HOST_MAX_VECTORS, "no such vector");
+	host->raised[vector]++;
+}
+
+u32 host_take_interrupts(struct vdev_host *host, u32 vector)
+{
+	u32 count = host->raised[vector];
+
+	host->raised[vector] = 0;
+	return count;
+}
+
+void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount)
+{
+	host->counters[counter] += amount;
+}
+
+u64 vdev_host_counter(struct vdev_host *host, u32 counter)
+{
+	return host->counters[counter];
+}
+
+void host_destroy(struct vdev_host *host)
+{
+	free(host->windows);
+	memset(host, 0, sizeof(*host));
+}

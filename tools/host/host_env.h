@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A single-threaded process as the device's environment: see device/host.h. */
+
+#ifndef _VHCA_HOST_ENV_H
+#define _VHCA_HOST_ENV_H
+
+#include "env/alloc.h"
+#include "env/base.h"
+#include "env/list.h"
+#include "env/sync.h"
+#include "env/xarray.h"
+
+#define trace_vhca_wqe(...) ((void)0)
+#define trace_vhca_cqe(...) ((void)0)
+#define trace_vhca_eqe_write(...) ((void)0)
+
+struct vdev_timer {
+	struct list_head link;
+	u64 due;
+	void (*expire)(struct vdev_timer *timer);
+};
+
+struct vdev_work {
+	struct list_head link;
+	void (*run)(struct vdev_work *work);
+};
+
+#endif

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A process as the device's host.
+ *
+ * Nothing happens by itself: the caller runs the work, moves the clock and
+ * collects the interrupts. All adapters of a process share one clock, one work
+ * queue and one heap (see env/alloc.h), and must be used from one thread.
+ */
+
+#ifndef _VHCA_USER_HOST_H
+#define _VHCA_USER_HOST_H
+
+#include "device/device.h"
+
+#define HOST_MAX_VECTORS 256
+#define HOST_NEVER U64_MAX
+
+struct host_window {
+	u64 dma;
+	u64 size;
+	void *memory;
+};
+
+/* Starts out zeroed. */
+struct vdev_host {
+	struct host_window *windows;	/* the DMA arena, in order of address */
+	size_t window_count;
+	size_t window_room;
+	u64 counters[VHCA_COUNTERS];
+	u32 raised[HOST_MAX_VECTORS];
+};
+
+/* After vdev_destroy(). The memory behind the windows stays the caller's. */
+void host_destroy(struct vdev_host *host);
+
+/*
+ * Lets the device reach @size bytes of @memory at the address @dma. No access
+ * spans two windows. Returns 0, -EINVAL for an empty or wrapping range, -EEXIST
+ * for one that overlaps another, or -ENOMEM.
+ */
+int host_dma_add(struct vdev_host *host, u64 dma, void *memory, u64 size);
+/* The device keeps pointers to the pages of its objects: destroy those first. */
+int host_dma_remove(struct vdev_host *host, u64 dma);
+
+/* How often @vector has been raised since the last call. */
+u32 host_take_interrupts(struct vdev_host *host, u32 vector);
+
+/* Runs the oldest work. Returns false if there was none. */
+bool host_run_work(void);
+
+/* When the next timer is due, on the clock of vdev_host_now(), or HOST_NEVER. */
+u64 host_next_timer(void);
+/* Moves the clock forward, firing each timer at its time. Runs no work. */
+void host_advance_to(u64 time);
+/* How often any timer has been started or stopped. */
+u64 host_timer_calls(void);
+
+#endif

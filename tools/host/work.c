@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The work queue. */
+
+#include "user_host.h"
+
+static struct list_head queue = { &queue, &queue };
+static struct vdev_work *running;
+
+void vdev_work_init(struct vdev_work *work, void (*run)(struct vdev_work *))
+{
+	INIT_LIST_HEAD(&work->link);
+	work->run = run;
+}
+
+void vdev_work_queue(struct vdev_host *host, struct vdev_work *work)
+{
+	if (list_empty(&work->link))
+		list_add_tail(&work->link, &queue);
+}
+
+void vdev_work_cancel_sync(struct vdev_work *work)
+{
+	might_sleep();
+	host_require(work != running, "work waits for itself");
+	list_del_init(&work->link);
+}
+
+bool host_run_work(void)
+{
+	if (list_empty(&queue))
+		return false;
+
+	running = list_first_entry(&queue, struct vdev_work, link);
+	list_del_init(&running->link);
+	running->run(running);
+	running = NULL;
+	/* It has left no lock behind. */
+	might_sleep();
+	return true;
+}
