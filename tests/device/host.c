@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The user-space host itself, on which the other tests rest. */
+
+#include "rig/rig.h"
+
+TEST(host_xarray_agrees_with_a_sorted_array)
+{
+	static const u32 indices[] = {
+		0, 1, 255, 256, 257, 65535, 65536, 0xffffff, 0x1000000, 0xffffff00, U32_MAX,
+	};
+	void *model[ARRAY_SIZE(indices)] = {}, *entry;
+	struct xarray array = {};
+	unsigned long index;
+
+	random_round(0);
+	for (int step = 0; step < 10000; step++) {
+		u32 i = random_below(ARRAY_SIZE(indices));
+
+		if (one_in(2)) {
+			ASSERT_EQ(xa_insert(&array, indices[i], &model[i], GFP_KERNEL),
+				  model[i] ? -EBUSY : 0);
+			model[i] = &model[i];
+		} else {
+			xa_erase(&array, indices[i]);
+			model[i] = NULL;
+		}
+		for (i = 0; i < ARRAY_SIZE(indices); i++)
+			ASSERT(xa_load(&array, indices[i]) == model[i]);
+
+		i = 0;
+		xa_for_each(&array, index, entry) {
+			while (!model[i])
+				i++;
+			ASSERT_EQ(index, indices[i]);
+			ASSERT(entry == model[i++]);
+		}
+		for (; i < ARRAY_SIZE(indices); i++)
+			ASSERT(!model[i]);
+	}
+	xa_destroy(&array);
+	ASSERT_EQ(host_heap.live, 0);
+}
+
+TEST(host_maps_only_what_lies_within_one_window)
+{
+	struct vdev_host host = {};
+	u8 low[16], high[16];
+
+	ASSERT(!vdev_host_map(&host, 0, 1));
+	ASSERT_EQ(host_dma_add(&host, 116, high, 16), 0);
+	ASSERT_EQ(host_dma_add(&host, 100, low, 16), 0);
+	ASSERT_EQ(host_dma_add(&host, 90, low, 11), -EEXIST);
+	ASSERT_EQ(host_dma_add(&host, 131, low, 16), -EEXIST);
+	ASSERT_EQ(host_dma_add(&host, U64_MAX - 8, low, 16), -EINVAL);
+
+	ASSERT(vdev_host_map(&host, 100, 16) == low);
+	ASSERT(vdev_host_map(&host, 131, 1) == &high[15]);
+	ASSERT(!vdev_host_map(&host, 99, 2));
+	ASSERT(!vdev_host_map(&host, 115, 2));
+	ASSERT(!vdev_host_map(&host, 132, 1));
+	ASSERT(!vdev_host_map(&host, U64_MAX, 102));
+
+	ASSERT_EQ(host_dma_remove(&host, 101), -ENOENT);
+	ASSERT_EQ(host_dma_remove(&host, 100), 0);
+	ASSERT(!vdev_host_map(&host, 100, 1));
+	ASSERT(vdev_host_map(&host, 116, 16) == high);
+	host_destroy(&host);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The seam between requester and responder, which the linker routes through here. */
+
+#ifndef VHCA_TESTS_WIRE_H
+#define VHCA_TESTS_WIRE_H
+
+#include "device/qp.h"
+
+#define WIRE_LOG 64
+
+struct wire {
+	/*
+	 * The fate of each request to come: '.' none, 'q' the request is lost,
+	 * 'a' its answer is lost. '*' repeats the one before for ever.
+	 */
+	const char *script;
+	/* If set, this carries the requests instead, with wire_deliver(). */
+	enum vdev_outcome (*carry)(struct vdev_qp *responder, const struct vdev_packet *request,
+				   struct vdev_packet *reply);
+
+	/* Requests that were sent, lost ones too, and the first few of them. */
+	u32 count;
+	struct {
+		u64 time;
+		u32 psn;
+		u32 length;
+	} log[WIRE_LOG];
+};
+
+extern struct wire wire;
+
+/* Also clears the log. */
+void wire_script(const char *script);
+
+#define wire_deliver __real_vdev_responder_receive
+typeof(vdev_responder_receive) __real_vdev_responder_receive, __wrap_vdev_responder_receive;
+
+#endif
