@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which adapters reach each other. */
+
+#include "rig/rig.h"
+
+static struct pair two_adapters(void)
+{
+	struct pair pair;
+
+	pair.a = end_create(adapter_create());
+	pair.b = end_create(adapter_create());
+	pair_connect(&pair, default_path());
+	return pair;
+}
+
+static void join(struct adapter *adapter, u32 index, u64 network)
+{
+	adapter->gid.network = network;
+	MUST(adapter, ADD_GID, index, .gid = adapter->gid);
+}
+
+/* Whether a write of new bytes arrives, or runs out of retries. */
+static bool reaches(struct pair *pair)
+{
+	u64 word = random_u64();
+	bool arrived;
+
+	region_write(pair->a.region, 0, &word, sizeof(word));
+	pair_post(pair, 1, VHCA_WQE_WRITE, sizeof(word));
+	elapse(NSEC_PER_SEC);
+	arrived = region_word(pair->b.region, 0) == word;
+	expect_cqe(HERE, pair->a.cq, 1, arrived ? VHCA_CQE_SUCCESS : VHCA_CQE_RETRY_EXC_ERR);
+	if (!arrived)
+		pair_connect(pair, default_path());
+	return arrived;
+}
+
+TEST(adapters_reach_each_other_within_one_network_only)
+{
+	struct pair pair = two_adapters();
+
+	ASSERT(reaches(&pair));
+	join(pair.b.adapter, 0, 5);
+	ASSERT(!reaches(&pair));
+	join(pair.a.adapter, 0, 5);
+	ASSERT(reaches(&pair));
+}
+
+TEST(adapters_need_both_links_up)
+{
+	struct pair pair = two_adapters();
+	struct adapter *adapters[] = { pair.a.adapter, pair.b.adapter };
+
+	for (u32 i = 0; i < 2; i++) {
+		ASSERT(reaches(&pair));
+		MUST(adapters[i], SET_LINK, 0, .value = false);
+		ASSERT(!reaches(&pair));
+		MUST(adapters[i], SET_LINK, 0, .value = true);
+	}
+}
+
+TEST(adapters_ride_out_a_short_loss_of_the_link)
+{
+	struct pair pair = two_adapters();
+
+	MUST(pair.b.adapter, SET_LINK, 0, .value = false);
+	pair_post(&pair, 1, VHCA_WQE_READ, END_BYTES);
+	await_timer();
+	MUST(pair.b.adapter, SET_LINK, 0, .value = true);
+	await_timer();
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT(regions_match(pair.a.region, pair.b.region, END_BYTES));
+}
+
+TEST(adapters_follow_an_address_as_it_goes_and_comes)
+{
+	struct pair pair = two_adapters();
+
+	ASSERT(reaches(&pair));
+	MUST(pair.b.adapter, DEL_GID, 0);
+	ASSERT(!reaches(&pair));
+	join(pair.b.adapter, VHCA_MAX_GIDS - 1, 0);
+	ASSERT(reaches(&pair));
+	MUST(pair.a.adapter, DEL_GID, 0);
+	ASSERT(!reaches(&pair));
+}
+
+TEST(adapters_ignore_a_stranger_that_knows_the_qp_number)
+{
+	struct pair pair = two_adapters();
+	struct pair stranger = { end_create(adapter_create()), pair.b };
+
+	qp_connect(stranger.a.qp, pair.b.qp, default_path());
+	ASSERT(!reaches(&stranger));
+}
+
+TEST(adapters_outlive_a_peer_that_is_destroyed)
+{
+	struct pair pair = two_adapters();
+
+	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
+	adapter_destroy(pair.b.adapter);
+	elapse(NSEC_PER_SEC);
+	EXPECT_CQE(pair.a.cq, 1, RETRY_EXC_ERR);
+}
