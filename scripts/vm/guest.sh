@@ -58,7 +58,7 @@ counter() {
 	local dir=/sys/class/infiniband/$1/ports/1/hw_counters
 
 	echo 0 >"$dir/lifespan"
-	cat "$dir/$2"
+	printf '%d\n' "$(<"$dir/$2")"
 }
 
 # interrupts DEVICE: how many its completion vectors have had, on all CPUs.
@@ -69,10 +69,10 @@ interrupts() {
 		END { print sum + 0 }' /proc/interrupts
 }
 
-# listening PID: that process has a TCP socket on which it listens.
+# listening PID: that server waits on TCP port 18515, as all these tools do.
 listening() {
 	[ -e "/proc/$1" ] || fail "the server has exited"
-	[[ $(ss -Hltnp) = *"pid=$1,"* ]]
+	grep -qsE ':4853 0+:0000 0A ' /proc/net/tcp /proc/net/tcp6
 }
 
 # pair PROGRAM ARGUMENT...: run a server, and a client whose output is shown.

@@ -19,17 +19,22 @@ test_load_traffic_unload_beside_rxe() {
 
 	for round in {1..20}; do
 		echo "round $round"
-		load_vhca
-		start_traffic vhca0
-		bounce vhca0 vhcanet0
-		bounce rxe0 net1
-		stop_traffic
-
-		wait_for "the IPv4 GID" ipv4_gid vhca0
-		ping_pong vhca0
+		insmod "$VHCA_MODULE"
+		wait_for "GID 0" has_gid_0 vhca0
+		start_traffic vhca0 ibv_rc_pingpong -g 0 -e -n 100000000
 		above vhca0 interrupts 0
+		bounce vhca0 vhcanet0
+
+		# Every other round unloads with the device still open.
+		((round % 2)) || stop_traffic
 		rmmod vhca
-		equal devices "$(devices)" rxe0
+		((round % 2 == 0)) || stop_traffic
+		no_device vhca0
 	done
+
+	load_vhca
+	bounce rxe0 net1
+	wait_for "rxe's IPv4 GID" ipv4_gid rxe0
 	ping_pong rxe0
+	ping_pong vhca0
 }

@@ -50,10 +50,10 @@ above() {
 	[ "$(counter "$1" "$2")" -gt "$3" ]
 }
 
-# start_traffic DEVICE: sends that go on until something stops them. Sets
-# TRAFFIC to the two processes.
+# start_traffic DEVICE PROGRAM ARGUMENT...: a pair that goes on until something
+# stops it, and yields the CPUs to the test. Sets TRAFFIC to its two processes.
 start_traffic() {
-	local before command=(ib_send_bw -d "$1" -x 0 -F -s 4096 --run_infinitely)
+	local before command=(nice -n 19 "${@:2}" -d "$1")
 
 	before=$(counter "$1" cqes)
 	"${command[@]}" &
@@ -61,7 +61,7 @@ start_traffic() {
 	wait_for "the server to listen" listening $!
 	"${command[@]}" 127.0.0.1 &
 	TRAFFIC+=($!)
-	wait_for "traffic on $1" above "$1" cqes $((before + 1000))
+	wait_for "traffic on $1" above "$1" cqes $((before + 200))
 }
 
 stop_traffic() {

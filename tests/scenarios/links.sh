@@ -4,6 +4,8 @@
 #
 # Devices come and go: by "rdma link", with their netdev, and with a module.
 
+readonly PERFTEST=(ib_send_bw -x 0 -F -s 4096 --run_infinitely)
+
 test_add_and_delete() {
 	add_link extra vhca net1 198.51.100.1
 	contains "rdma link" "$(rdma link show extra/1)" "state ACTIVE"
@@ -98,7 +100,7 @@ test_survives_rmmod_of_rxe() {
 test_delete_under_traffic() {
 	add_link extra vhca net1 198.51.100.1
 	wait_for "GID 0" has_gid_0 extra
-	start_traffic extra
+	start_traffic extra "${PERFTEST[@]}"
 	rdma link delete extra
 	equal devices "$(devices)" vhca0
 	stop_traffic
@@ -106,7 +108,7 @@ test_delete_under_traffic() {
 }
 
 test_rmmod_under_traffic() {
-	start_traffic vhca0
+	start_traffic vhca0 "${PERFTEST[@]}"
 	rmmod vhca
 	equal devices "$(devices)" ""
 	stop_traffic
