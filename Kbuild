@@ -7,7 +7,8 @@ ccflags-y += -I$(src)/include -I$(src)/drivers/vhca
 vhca-has = $(shell grep -A1 -F '$(2)' $(srctree)/include/$(1) | grep -qF '$(3)' && echo -D$(4))
 vhca-features := \
 	$(call vhca-has,rdma/ib_verbs.h,*create_cq,uverbs_attr_bundle,HAVE_CREATE_CQ_ATTRS) \
-	$(call vhca-has,rdma/ib_verbs.h,*pre_destroy_cq,ib_cq,HAVE_PRE_DESTROY_CQ)
+	$(call vhca-has,rdma/ib_verbs.h,*pre_destroy_cq,ib_cq,HAVE_PRE_DESTROY_CQ) \
+	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
 vhca-hca := abi cmd cq debugfs eq event main memory mr port post qp ring stats trace
@@ -22,9 +23,9 @@ vhca-y := drivers/vhca/module.o \
 	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
 
 # The device finds its host's "host_env.h" on the include path.
-ccflags-y += -iquote $(src)/drivers/vhca/bus/virtual
+ccflags-y += -I$(src)/drivers/vhca/bus/virtual
 
 ifneq ($(CONFIG_KUNIT),)
-obj-m += $(if $(wildcard $(src)/kunit/*.c),vhca_kunit.o)
-vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(filter-out %.mod.c,$(wildcard $(src)/kunit/*.c)))
+obj-m += vhca_kunit.o
+vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/kunit/*.c))
 endif

@@ -8,14 +8,15 @@
 #include <rdma/uverbs_ioctl.h>
 
 /* rdma_umem_for_each_dma_block() */
-#if __has_include(<rdma/iter.h>)
+#ifdef HAVE_RDMA_ITER_H
 #include <rdma/iter.h>
 #endif
 
-#if __has_include(<kunit/visibility.h>)
+/* Linux 6.1 lacks this header, and Debian builds it without KUnit. */
+#if IS_ENABLED(CONFIG_KUNIT)
 #include <kunit/visibility.h>
 #else
-#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#define EXPORT_SYMBOL_IF_KUNIT(...)
 #endif
 
 /* The last argument of create_cq(). */
@@ -41,7 +42,7 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define VHCA_CQ_FENCE_OPS(pre, post) .pre_destroy_cq = (pre), .post_destroy_cq = (post),
 #else
 #define VHCA_CORE_FENCES_CQ false
-#define VHCA_CQ_FENCE_OPS(pre, post)
+#define VHCA_CQ_FENCE_OPS(...)
 #endif
 
 #endif

@@ -66,41 +66,28 @@ struct vhca_caps {
 	__u32 max_mr;
 };
 
-#define VHCA_COUNTER_LIST(X)						\
-	X(SEND_DOORBELLS, send_doorbells)				\
-	X(REQUESTS, requests)		/* send WQEs that succeeded */	\
-	X(BYTES, bytes)			/* their payload */		\
-	X(RETRIES, retries)						\
-	X(RNR_RETRIES, rnr_retries)					\
-	X(CQES, cqes)							\
-	X(CQ_OVERRUNS, cq_overruns)	/* CQEs lost to a full CQ */	\
-	X(CQ_ACCESS_ERRORS, cq_access_errors)				\
-	X(EQES, eqes)							\
-	X(EQ_DOORBELLS, eq_doorbells)					\
-	X(EQ_FULL_DEFERRALS, eq_full_deferrals)
-
 enum vhca_counter {
-#define VHCA_COUNTER(id, name) VHCA_COUNT_##id,
-	VHCA_COUNTER_LIST(VHCA_COUNTER)
-#undef VHCA_COUNTER
+	VHCA_COUNT_SEND_DOORBELLS,
+	VHCA_COUNT_REQUESTS,		/* send WQEs that succeeded */
+	VHCA_COUNT_BYTES,		/* their payload */
+	VHCA_COUNT_RETRIES,
+	VHCA_COUNT_RNR_RETRIES,
+	VHCA_COUNT_CQES,
+	VHCA_COUNT_CQ_OVERRUNS,		/* CQEs lost to a full CQ */
+	VHCA_COUNT_CQ_ACCESS_ERRORS,
+	VHCA_COUNT_EQES,
+	VHCA_COUNT_EQ_DOORBELLS,
+	VHCA_COUNT_EQ_FULL_DEFERRALS,
 	VHCA_COUNTERS
 };
 
-/* Each setting with its greatest value. All start at zero. */
-#define VHCA_SETTING_LIST(X)						\
-	/* An arm also fires for CQEs that have not been polled. */	\
-	X(ARM_FIRES_ON_UNPOLLED, arm_fires_on_unpolled, 1)		\
-	X(OVERRUN_IS_FATAL, overrun_is_fatal, 1)			\
-	/* The moderation that a VHCA_CQ_USER starts with. */		\
-	X(USER_CQ_COUNT, user_cq_count, 0xffff)				\
-	X(USER_CQ_PERIOD_US, user_cq_period_us, 0xffff)			\
-	/* Counts down, losing one reply of a responder each time. */	\
-	X(LOSE_ACKS, lose_acks, 0x7fffffff)
-
+/* All start at zero. */
 enum vhca_setting {
-#define VHCA_SETTING(id, name, max) VHCA_SET_##id,
-	VHCA_SETTING_LIST(VHCA_SETTING)
-#undef VHCA_SETTING
+	VHCA_SET_ARM_FIRES_ON_UNPOLLED,	/* 0 or 1: an arm counts from the consumer index */
+	VHCA_SET_OVERRUN_IS_FATAL,	/* 0 or 1 */
+	VHCA_SET_USER_CQ_COUNT,		/* 16 bits each: the moderation ... */
+	VHCA_SET_USER_CQ_PERIOD_US,	/* ... that a VHCA_CQ_USER starts with */
+	VHCA_SET_LOSE_ACKS,		/* 31 bits: counts down, losing a reply each time */
 	VHCA_SETTINGS
 };
 

@@ -40,8 +40,13 @@ static enum vhca_status get_setting(struct vdev *vdev, struct vhca_command *cmd)
 
 static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
 {
-#define SETTING_MAX(id, name, max) max,
-	static const u32 greatest[] = { VHCA_SETTING_LIST(SETTING_MAX) };
+	static const u32 greatest[VHCA_SETTINGS] = {
+		[VHCA_SET_ARM_FIRES_ON_UNPOLLED] = 1,
+		[VHCA_SET_OVERRUN_IS_FATAL] = 1,
+		[VHCA_SET_USER_CQ_COUNT] = 0xffff,
+		[VHCA_SET_USER_CQ_PERIOD_US] = 0xffff,
+		[VHCA_SET_LOSE_ACKS] = INT_MAX,
+	};
 
 	if (cmd->object >= VHCA_SETTINGS)
 		return VHCA_BAD_OBJECT;

@@ -35,18 +35,6 @@ static bool attr_is_valid(const struct vhca_qp_attr *attr)
 	       attr->max_dest_rd_atomic <= VHCA_MAX_RD_ATOMIC;
 }
 
-static void lock_both(struct vdev_qp *qp)
-{
-	spin_lock(&qp->sq.lock);
-	spin_lock(&qp->rq.lock);
-}
-
-static void unlock_both(struct vdev_qp *qp)
-{
-	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
-}
-
 static void reset(struct vdev_qp *qp)
 {
 	vdev_sweep_forget(&qp->vdev->sweep, qp);
@@ -86,14 +74,16 @@ enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 	if (cmd->qp_attr.state != VHCA_QPS_RESET)
 		vdev_qp_run(qp);
 
-	lock_both(qp);
+	spin_lock(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
 	if (!transition_is_valid(qp->attr.state, cmd->qp_attr.state))
 		status = VHCA_BAD_STATE;
 	else if (cmd->qp_attr.state == VHCA_QPS_RESET)
 		reset(qp);
 	else
 		apply(qp, cmd->qp_attr);
-	unlock_both(qp);
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
 
 	if (!status)
 		vdev_qp_run(qp);
@@ -107,12 +97,14 @@ enum vhca_status vdev_qp_query(struct vdev *vdev, struct vhca_command *cmd)
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 
-	lock_both(qp);
+	spin_lock(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
 	cmd->qp_attr = qp->attr;
 	cmd->qp_attr.sq_psn = qp->sq.at.next_psn & VDEV_PSN_MASK;
 	cmd->qp_attr.rq_psn = qp->rq.at.expected_psn;
 	cmd->qp_attr.draining = qp->attr.draining && qp->attr.state == VHCA_QPS_SQD;
-	unlock_both(qp);
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
 	return VHCA_OK;
 }
 
@@ -185,9 +177,11 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
 
 	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
 	/* With no doorbell and no peer left, a QP in RESET starts nothing new. */
-	lock_both(qp);
+	spin_lock(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
 	reset(qp);
-	unlock_both(qp);
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
 	vdev_timer_stop_sync(&qp->sq.timer);
 	vdev_work_cancel_sync(&qp->work);
 	qp_free(qp);

@@ -138,10 +138,10 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = oldest(sq);
 	u32 left = request->length - offset_at(qp, request, sq->at.unacked_psn);
-	bool is_read = request->operation->packet == VDEV_READ;
+	enum vdev_packet_kind due = request->operation->packet == VDEV_READ ? VDEV_READ_RESPONSE :
+									      VDEV_ATOMIC_RESPONSE;
 
-	if (!request->operation->has_response ||
-	    is_read != (response->kind == VDEV_READ_RESPONSE) ||
+	if (!request->operation->has_response || response->kind != due ||
 	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
 	return vdev_sq_load(sq, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
@@ -188,7 +188,7 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 	u32 before = vdev_psn_distance(sq->at.unacked_psn, reply->psn);
 
 	if (before >= sq->at.unsent_psn - sq->at.unacked_psn ||
-	    !acknowledge(qp, before + (reply->kind == VDEV_ACK)))
+	    !acknowledge(qp, reply->kind == VDEV_ACK ? before + 1 : before))
 		return 0;
 
 	switch (reply->kind) {

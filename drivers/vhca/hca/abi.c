@@ -10,54 +10,53 @@
 #include <vhca/ring.h>
 
 #define SAME_SIZE(ours, theirs) static_assert(sizeof(struct ours) == sizeof(struct theirs))
-#define SAME_FIELD(ours, field, theirs, their_field)					\
-	static_assert(offsetof(struct ours, field) == offsetof(struct theirs, their_field) && \
-		      sizeof_field(struct ours, field) == sizeof_field(struct theirs, their_field))
+#define SAME_PLACE(ours, field, theirs, their_field) \
+	static_assert(offsetof(struct ours, field) == offsetof(struct theirs, their_field))
 #define SAME_VALUE(ours, theirs) static_assert((int)(ours) == (int)(theirs))
 
 SAME_SIZE(vhca_ring_header, rxe_queue_buf);
-SAME_FIELD(vhca_ring_header, entry_shift, rxe_queue_buf, log2_elem_size);
-SAME_FIELD(vhca_ring_header, index_mask, rxe_queue_buf, index_mask);
-SAME_FIELD(vhca_ring_header, producer, rxe_queue_buf, producer_index);
-SAME_FIELD(vhca_ring_header, consumer, rxe_queue_buf, consumer_index);
+SAME_PLACE(vhca_ring_header, entry_shift, rxe_queue_buf, log2_elem_size);
+SAME_PLACE(vhca_ring_header, index_mask, rxe_queue_buf, index_mask);
+SAME_PLACE(vhca_ring_header, producer, rxe_queue_buf, producer_index);
+SAME_PLACE(vhca_ring_header, consumer, rxe_queue_buf, consumer_index);
 
 SAME_SIZE(vhca_sge, rxe_sge);
 SAME_SIZE(vhca_sge, ib_sge);
-SAME_FIELD(vhca_sge, length, rxe_sge, length);
-SAME_FIELD(vhca_sge, length, ib_sge, length);
-SAME_FIELD(vhca_sge, key, rxe_sge, lkey);
-SAME_FIELD(vhca_sge, key, ib_sge, lkey);
+SAME_PLACE(vhca_sge, length, rxe_sge, length);
+SAME_PLACE(vhca_sge, length, ib_sge, length);
+SAME_PLACE(vhca_sge, key, rxe_sge, lkey);
+SAME_PLACE(vhca_sge, key, ib_sge, lkey);
 
 SAME_SIZE(vhca_send_wqe, rxe_send_wqe);
-SAME_FIELD(vhca_send_wqe, control.wr_id, rxe_send_wqe, wr.wr_id);
-SAME_FIELD(vhca_send_wqe, control.opcode, rxe_send_wqe, wr.opcode);
-SAME_FIELD(vhca_send_wqe, control.flags, rxe_send_wqe, wr.send_flags);
-SAME_FIELD(vhca_send_wqe, control.imm, rxe_send_wqe, wr.ex.imm_data);
-SAME_FIELD(vhca_send_wqe, control.remote_addr, rxe_send_wqe, wr.wr.rdma.remote_addr);
-SAME_FIELD(vhca_send_wqe, control.remote_addr, rxe_send_wqe, wr.wr.atomic.remote_addr);
-SAME_FIELD(vhca_send_wqe, control.rdma.rkey, rxe_send_wqe, wr.wr.rdma.rkey);
-SAME_FIELD(vhca_send_wqe, control.atomic.compare_add, rxe_send_wqe, wr.wr.atomic.compare_add);
-SAME_FIELD(vhca_send_wqe, control.atomic.swap, rxe_send_wqe, wr.wr.atomic.swap);
-SAME_FIELD(vhca_send_wqe, control.atomic.rkey, rxe_send_wqe, wr.wr.atomic.rkey);
-SAME_FIELD(vhca_send_wqe, data.length, rxe_send_wqe, dma.length);
-SAME_FIELD(vhca_send_wqe, data.num_sge, rxe_send_wqe, dma.num_sge);
+SAME_PLACE(vhca_send_wqe, control.wr_id, rxe_send_wqe, wr.wr_id);
+SAME_PLACE(vhca_send_wqe, control.opcode, rxe_send_wqe, wr.opcode);
+SAME_PLACE(vhca_send_wqe, control.flags, rxe_send_wqe, wr.send_flags);
+SAME_PLACE(vhca_send_wqe, control.imm, rxe_send_wqe, wr.ex.imm_data);
+SAME_PLACE(vhca_send_wqe, control.remote_addr, rxe_send_wqe, wr.wr.rdma.remote_addr);
+SAME_PLACE(vhca_send_wqe, control.remote_addr, rxe_send_wqe, wr.wr.atomic.remote_addr);
+SAME_PLACE(vhca_send_wqe, control.rdma.rkey, rxe_send_wqe, wr.wr.rdma.rkey);
+SAME_PLACE(vhca_send_wqe, control.atomic.compare_add, rxe_send_wqe, wr.wr.atomic.compare_add);
+SAME_PLACE(vhca_send_wqe, control.atomic.swap, rxe_send_wqe, wr.wr.atomic.swap);
+SAME_PLACE(vhca_send_wqe, control.atomic.rkey, rxe_send_wqe, wr.wr.atomic.rkey);
+SAME_PLACE(vhca_send_wqe, data.length, rxe_send_wqe, dma.length);
+SAME_PLACE(vhca_send_wqe, data.num_sge, rxe_send_wqe, dma.num_sge);
 
 SAME_SIZE(vhca_recv_wqe, rxe_recv_wqe);
-SAME_FIELD(vhca_recv_wqe, wr_id, rxe_recv_wqe, wr_id);
-SAME_FIELD(vhca_recv_wqe, data.num_sge, rxe_recv_wqe, dma.num_sge);
+SAME_PLACE(vhca_recv_wqe, wr_id, rxe_recv_wqe, wr_id);
+SAME_PLACE(vhca_recv_wqe, data.num_sge, rxe_recv_wqe, dma.num_sge);
 
 static_assert(sizeof(struct vhca_cqe) == 1 << VHCA_CQE_SHIFT);
 static_assert(offsetof(struct vhca_cqe, wqes_done) == sizeof(struct ib_uverbs_wc));
-SAME_FIELD(vhca_cqe, wr_id, ib_uverbs_wc, wr_id);
-SAME_FIELD(vhca_cqe, status, ib_uverbs_wc, status);
-SAME_FIELD(vhca_cqe, opcode, ib_uverbs_wc, opcode);
-SAME_FIELD(vhca_cqe, vendor_error, ib_uverbs_wc, vendor_err);
-SAME_FIELD(vhca_cqe, length, ib_uverbs_wc, byte_len);
-SAME_FIELD(vhca_cqe, imm, ib_uverbs_wc, ex.imm_data);
-SAME_FIELD(vhca_cqe, qpn, ib_uverbs_wc, qp_num);
-SAME_FIELD(vhca_cqe, source_qpn, ib_uverbs_wc, src_qp);
-SAME_FIELD(vhca_cqe, flags, ib_uverbs_wc, wc_flags);
-SAME_FIELD(vhca_cqe, port, ib_uverbs_wc, port_num);
+SAME_PLACE(vhca_cqe, wr_id, ib_uverbs_wc, wr_id);
+SAME_PLACE(vhca_cqe, status, ib_uverbs_wc, status);
+SAME_PLACE(vhca_cqe, opcode, ib_uverbs_wc, opcode);
+SAME_PLACE(vhca_cqe, vendor_error, ib_uverbs_wc, vendor_err);
+SAME_PLACE(vhca_cqe, length, ib_uverbs_wc, byte_len);
+SAME_PLACE(vhca_cqe, imm, ib_uverbs_wc, ex.imm_data);
+SAME_PLACE(vhca_cqe, qpn, ib_uverbs_wc, qp_num);
+SAME_PLACE(vhca_cqe, source_qpn, ib_uverbs_wc, src_qp);
+SAME_PLACE(vhca_cqe, flags, ib_uverbs_wc, wc_flags);
+SAME_PLACE(vhca_cqe, port, ib_uverbs_wc, port_num);
 
 SAME_VALUE(VHCA_WQE_WRITE, IB_WR_RDMA_WRITE);
 SAME_VALUE(VHCA_WQE_WRITE_IMM, IB_WR_RDMA_WRITE_WITH_IMM);

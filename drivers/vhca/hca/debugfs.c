@@ -13,6 +13,14 @@ struct vhca_debugfs {
 	} files[VHCA_SETTINGS];
 };
 
+static const char *const names[VHCA_SETTINGS] = {
+	[VHCA_SET_ARM_FIRES_ON_UNPOLLED] = "arm_fires_on_unpolled",
+	[VHCA_SET_OVERRUN_IS_FATAL] = "overrun_is_fatal",
+	[VHCA_SET_USER_CQ_COUNT] = "user_cq_count",
+	[VHCA_SET_USER_CQ_PERIOD_US] = "user_cq_period_us",
+	[VHCA_SET_LOSE_ACKS] = "lose_acks",
+};
+
 static struct dentry *root;
 
 static int setting_get(void *data, u64 *value)
@@ -41,8 +49,6 @@ DEFINE_DEBUGFS_ATTRIBUTE(setting_fops, setting_get, setting_set, "%llu\n");
 
 int vhca_debugfs_add(struct vhca_dev *dev)
 {
-#define SETTING_NAME(id, name, max) #name,
-	static const char *const names[] = { VHCA_SETTING_LIST(SETTING_NAME) };
 	struct vhca_debugfs *debugfs = kzalloc(sizeof(*debugfs), GFP_KERNEL);
 
 	if (!debugfs)

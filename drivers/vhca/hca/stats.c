@@ -12,8 +12,17 @@ enum {
 };
 
 static const struct rdma_stat_desc descriptions[STATS] = {
-#define DESCRIBE(id, text) [VHCA_COUNT_##id].name = #text,
-	VHCA_COUNTER_LIST(DESCRIBE)
+	[VHCA_COUNT_SEND_DOORBELLS].name = "send_doorbells",
+	[VHCA_COUNT_REQUESTS].name = "requests",
+	[VHCA_COUNT_BYTES].name = "bytes",
+	[VHCA_COUNT_RETRIES].name = "retries",
+	[VHCA_COUNT_RNR_RETRIES].name = "rnr_retries",
+	[VHCA_COUNT_CQES].name = "cqes",
+	[VHCA_COUNT_CQ_OVERRUNS].name = "cq_overruns",
+	[VHCA_COUNT_CQ_ACCESS_ERRORS].name = "cq_access_errors",
+	[VHCA_COUNT_EQES].name = "eqes",
+	[VHCA_COUNT_EQ_DOORBELLS].name = "eq_doorbells",
+	[VHCA_COUNT_EQ_FULL_DEFERRALS].name = "eq_full_deferrals",
 	[STAT_INTERRUPTS].name = "interrupts",
 	[STAT_TASKLET_RUNS].name = "tasklet_runs",
 };
