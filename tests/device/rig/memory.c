@@ -10,14 +10,13 @@ static u32 pages_in(u64 size)
 	return (size + PAGE_BYTES - 1) / PAGE_BYTES;
 }
 
-static void *dma_alloc(struct adapter *adapter, u32 size, u64 *dma)
+static void *dma_alloc(struct adapter *adapter, u32 size, u32 window, u64 *dma)
 {
 	void *memory = adapter_alloc(adapter, size);
 
 	adapter->last_dma += 2 * PAGE_BYTES;
 	*dma = adapter->last_dma;
-	/* A short page still counts as whole: it is for ASan to see the overrun. */
-	ASSERT_EQ(host_dma_add(&adapter->host, *dma, memory, PAGE_BYTES), 0);
+	ASSERT_EQ(host_dma_add(&adapter->host, *dma, memory, window), 0);
 	return memory;
 }
 
@@ -28,7 +27,7 @@ struct vhca_page_list memory_repeat(struct adapter *adapter, const struct memory
 
 	for (u32 i = 0; i < list.count; i++) {
 		if (i % VHCA_PAGES_PER_BLOCK == 0)
-			block = dma_alloc(adapter, sizeof(*block),
+			block = dma_alloc(adapter, sizeof(*block), sizeof(*block),
 					  block ? &block->next : &list.first_block);
 		block->pages[i % VHCA_PAGES_PER_BLOCK] = memory->dma[i % pages_in(memory->size)];
 	}
@@ -43,9 +42,10 @@ struct memory *memory_create(struct adapter *adapter, u64 size)
 	memory->size = size;
 	memory->page = adapter_alloc(adapter, count * sizeof(*memory->page));
 	memory->dma = adapter_alloc(adapter, count * sizeof(*memory->dma));
+	/* A short last page is mapped as a whole one: it is for ASan to see the overrun. */
 	for (u32 i = 0; i < count; i++)
 		memory->page[i] = dma_alloc(adapter, min_t(u64, size - i * PAGE_BYTES, PAGE_BYTES),
-					    &memory->dma[i]);
+					    PAGE_BYTES, &memory->dma[i]);
 	memory->list = memory_repeat(adapter, memory, size);
 	return memory;
 }
