@@ -15,6 +15,8 @@
 #define TARGET_BYTES (160 * KIB)
 /* Each fault costs two retries at worst, and there are seven. */
 #define FAULTS_IN_A_ROW 3
+/* Not NULL, which the device would take for a region that is gone. */
+#define UNMAPPED ((void *)8)
 
 /* A region, and what the model says that it holds. */
 struct mirror {
@@ -52,7 +54,7 @@ static enum vdev_outcome deliver(struct vdev_qp *responder, struct vdev_packet r
 {
 	/* To use the payload of a duplicate is to crash. */
 	if (vdev_psn_before(request.psn, responder->rq.at.expected_psn)) {
-		request.payload = (struct vdev_buffer) {};
+		request.payload = (struct vdev_buffer) { .bytes = UNMAPPED };
 		faults.old = request;
 	}
 	return wire_deliver(responder, &request, reply);
