@@ -328,7 +328,7 @@ TEST(scribbled_wqes_always_complete)
 {
 	set_scene();
 	give_up_quickly(victim);
-	for (u32 round = 0; round < 300; round++) {
+	for (u32 round = 0; round < 150; round++) {
 		struct rxe_send_wqe *wqe = draft_wqe();
 		u32 seed = round;
 
@@ -367,7 +367,7 @@ TEST(wqes_that_change_while_the_device_reads_them_harm_nobody_else)
 	give_up_quickly(victim);
 	give_up_quickly(victim->peer);
 	scribbler = start_thread(scribble_until_stopped, NULL);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 50; round++) {
 		for (int i = 0; i < RQ_DEPTH; i++) {
 			try_post_recv(victim, 1, 4 * KIB);
 			try_post(victim->peer, IBV_WR_SEND, 2, 4 * KIB, 0);

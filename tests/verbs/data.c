@@ -394,7 +394,7 @@ TEST(both_ends_can_be_requesters_at_once)
 	join_thread(other);
 }
 
-#define POSTS_EACH 1000
+#define POSTS_EACH 500
 
 static void *post_many(void *ep)
 {

@@ -19,11 +19,23 @@ void keep_waiting(const char *where, const char *what, struct waiter *waiter)
 	sched_yield();
 }
 
+/* Failure is harmless: the threads then run wherever they are allowed to. */
+static void run_on_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	sched_setaffinity(0, sizeof(set), &set);
+}
+
 pthread_t start_thread(void *(*body)(void *), void *arg)
 {
 	pthread_t thread;
 
+	run_on_cpu(0);
 	ASSERT_EQ(pthread_create(&thread, NULL, body, arg), 0);
+	run_on_cpu(sysconf(_SC_NPROCESSORS_ONLN) - 1);
 	return thread;
 }
 

@@ -59,6 +59,7 @@ void keep_waiting(const char *where, const char *what, struct waiter *waiter);
 #define WAIT_UNTIL(condition) \
 	for (struct waiter waiter_ = {}; !(condition); keep_waiting(HERE, #condition, &waiter_))
 
+/* The new thread gets the first CPU and its caller the last, so that they do race. */
 pthread_t start_thread(void *(*body)(void *), void *arg);
 void join_thread(pthread_t thread);
 

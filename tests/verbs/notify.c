@@ -2,6 +2,9 @@
 /* Polling, arming and moderation: rules 5 to 9. */
 #include "observe.h"
 
+/* Races go by the clock: a count is over too soon on one kernel and too late on another. */
+#define RACE_SECONDS 1.5
+
 #define LONGEST_PERIOD_US 65535
 #define LONGEST_PERIOD (LONGEST_PERIOD_US / 1e6)
 
@@ -26,8 +29,10 @@ static void deliver_solicited(struct endpoint *ep, u64 id)
 /* A thread that sends numbered messages, never more than @window ahead of the reader. */
 struct stream {
 	struct endpoint *sender;
-	u32 count, window;
+	u32 window;
+	double end;
 	atomic_uint consumed;
+	atomic_bool over;
 	pthread_t thread;
 };
 
@@ -36,36 +41,42 @@ static u32 length_of_message(u32 number)
 	return 1 + number % 251;
 }
 
-static void dawdle(u32 *seed)
-{
-	for (u32 spins = next_random(seed) % 4096; spins; spins--)
-		atomic_signal_fence(memory_order_seq_cst);
-}
-
 static void *send_stream(void *arg)
 {
 	struct stream *stream = arg;
 	struct endpoint *ep = stream->sender;
 	struct ibv_send_wr *wr = new_wr(ep, IBV_WR_SEND_WITH_IMM, 0, 1);
-	u32 seed = 1;
 
-	for (u32 i = 0; i < stream->count; i++) {
-		WAIT_UNTIL(i - stream->consumed < stream->window);
-		dawdle(&seed);
+	for (u32 i = 0;; i++) {
+		WAIT_UNTIL(stream->over || i - stream->consumed < stream->window);
+		if (stream->over)
+			return NULL;
 		post_recv(ep->peer, i, 256);
 		wr->imm_data = htobe32(~i);
 		wr->sg_list->length = length_of_message(i);
 		post_wr(ep, wr);
 		expect_ok(ep->send_cq, 0);
 	}
-	return NULL;
 }
 
-static struct ibv_cq *start_stream(struct stream *stream, u32 count, u32 window)
+static void start_stream(struct stream *stream, struct ibv_cq *cq, u32 window)
 {
-	*stream = (struct stream){ .sender = new_pair(), .count = count, .window = window };
+	*stream = (struct stream){ .sender = new_endpoint(), .window = window };
+	connect_pair(stream->sender, new_endpoint(.recv_cq = cq));
+	stream->end = test_now() + RACE_SECONDS;
 	stream->thread = start_thread(send_stream, stream);
-	return stream->sender->peer->recv_cq;
+}
+
+/* Let the sender go on, or stop it if the time is up. */
+static bool next_message(struct stream *stream)
+{
+	if (test_now() < stream->end) {
+		stream->consumed++;
+		return true;
+	}
+	stream->over = true;
+	join_thread(stream->thread);
+	return false;
 }
 
 static void check_message(const struct ibv_wc *wc, u32 number)
@@ -77,30 +88,41 @@ static void check_message(const struct ibv_wc *wc, u32 number)
 	ASSERT_EQ(be32toh(wc->imm_data), ~number);
 }
 
-/* Each message is the last until it has been seen, so one lost wake-up stops the stream. */
-static void follow_stream_by_events(u32 count)
+static void dawdle(u32 spins)
 {
+	while (spins--)
+		atomic_signal_fence(memory_order_seq_cst);
+}
+
+/*
+ * Race one arm with each message. Every round uses up its event, since one left
+ * over would hide a lost one, and the delay homes in on the moment of the CQE.
+ */
+static void race_arms_with_messages(void)
+{
+	struct ibv_cq *cq = new_cq(63);
+	struct endpoint *helper = new_loop(.send_cq = cq);
+	u32 delay = 1000, seed = 1;
 	struct stream stream;
-	struct ibv_cq *cq = start_stream(&stream, count, 1);
 	struct ibv_wc wc;
-	u32 seed = 2;
 
-	for (;;) {
-		u32 seen = stream.consumed;
-
-		dawdle(&seed);
+	start_stream(&stream, cq, 1);
+	do {
+		dawdle(delay - next_random(&seed) % (delay / 2));
 		arm(cq);
-		while (ibv_poll_cq(cq, 1, &wc))
-			check_message(&wc, seen++);
-		if (seen == count)
-			break;
-		/* Either let the next message race with the next arm, or sleep. */
-		if (seen != stream.consumed)
-			stream.consumed = seen;
-		else
+		if (ibv_poll_cq(cq, 1, &wc)) {
+			/* If the message came before the arm, this fires it. */
+			expect_idle(helper);
 			expect_event(cq);
-	}
-	join_thread(stream.thread);
+			delay -= delay > 16 ? delay / 4 : 0;
+		} else {
+			expect_event(cq);
+			ASSERT_EQ(ibv_poll_cq(cq, 1, &wc), 1);
+			delay += delay < 1000000 ? delay / 4 : 0;
+		}
+		check_message(&wc, stream.consumed);
+	} while (next_message(&stream));
+	expect_no_event(cq);
 }
 
 TEST(rule05_a_short_poll_has_drained_the_cq)
@@ -122,34 +144,31 @@ TEST(rule05_a_short_poll_has_drained_the_cq)
 
 TEST(rule05_a_cqe_is_visible_before_its_event)
 {
-	struct stream stream = { .sender = new_pair(), .count = 500, .window = 1 };
 	struct ibv_cq *cq = new_cq_on_vector(63, context()->num_comp_vectors - 1);
+	struct stream stream;
 	struct ibv_wc wc;
 
-	connect_pair(stream.sender, new_endpoint(.recv_cq = cq));
 	arm(cq);
-	stream.thread = start_thread(send_stream, &stream);
-	while (stream.consumed < stream.count) {
+	start_stream(&stream, cq, 1);
+	do {
 		expect_event(cq);
 		ASSERT_EQ(ibv_poll_cq(cq, 1, &wc), 1);
 		check_message(&wc, stream.consumed);
 		arm(cq);
-		stream.consumed++;
-	}
-	join_thread(stream.thread);
+	} while (next_message(&stream));
 }
 
 TEST(rule05_a_cqe_is_never_half_written)
 {
+	struct ibv_cq *cq = new_cq(63);
 	struct stream stream;
-	struct ibv_cq *cq = start_stream(&stream, 2000, 16);
 
-	while (stream.consumed < stream.count) {
+	start_stream(&stream, cq, 16);
+	do {
 		struct ibv_wc wc = await_wc(cq);
 
-		check_message(&wc, stream.consumed++);
-	}
-	join_thread(stream.thread);
+		check_message(&wc, stream.consumed);
+	} while (next_message(&stream));
 }
 
 TEST(rule06_an_unarmed_cq_raises_no_event)
@@ -274,7 +293,7 @@ TEST(rule08_arm_then_poll_loses_no_wakeup_between_two_threads)
 	for (int fires = 0; fires <= 1; fires++) {
 		test_case("arm_fires_on_unpolled %d", fires);
 		set("arm_fires_on_unpolled", fires);
-		follow_stream_by_events(1000);
+		race_arms_with_messages();
 	}
 }
 
@@ -453,7 +472,7 @@ TEST(moderation_does_not_delay_the_cqe)
 TEST(moderation_drops_no_event)
 {
 	moderate_new_cqs(2, 100);
-	follow_stream_by_events(500);
+	race_arms_with_messages();
 }
 
 TEST(moderation_timer_ends_with_its_cq)

@@ -165,7 +165,7 @@ u64 counter(const char *name)
 		       sizeof(value));
 		return value;
 	}
-	FAIL("no counter is named %s", name);
+	FAIL("the device does not count %s", name);
 }
 
 static int open_setting(const char *name, int flags)

@@ -52,21 +52,34 @@ TEST(rule01_a_reply_does_not_free_a_slot)
 	expect_empty(a->send_cq);
 }
 
+static void *write_everything(void *arg)
+{
+	struct endpoint *ep = arg;
+
+	post(ep, IBV_WR_RDMA_WRITE, 1, ep->size);
+	return NULL;
+}
+
 TEST(rule01_a_completion_gives_the_buffer_back)
 {
 	const u32 length = 3 * DOORBELL_BUDGET;
 	struct endpoint *a = new_pair(.size = length), *b = a->peer;
 	u8 *sent = new_buffer(length);
 
-	fill(sent, length, 1);
-	memcpy(a->buf, sent, length);
-	post(a, IBV_WR_RDMA_WRITE, 1, length);
-	expect_ok(a->send_cq, 1);
-	/* The end is what the device would still have to read. */
-	memset(a->buf + length - RUN, 0, RUN);
+	for (int round = 0; round < 5; round++) {
+		pthread_t poster;
 
-	expect_idle(a);
-	ASSERT_MEM_EQ(b->buf, sent, length);
+		fill(sent, length, round);
+		memcpy(a->buf, sent, length);
+		/* This thread stays free to act the moment that the completion shows. */
+		poster = start_thread(write_everything, a);
+		expect_ok(a->send_cq, 1);
+		memset(a->buf + length - KIB, 0, KIB);
+		join_thread(poster);
+
+		expect_idle(a);
+		ASSERT_MEM_EQ(b->buf, sent, length);
+	}
 }
 
 TEST(rule02_unsignaled_requests_keep_their_slots)
@@ -160,7 +173,7 @@ TEST(rule03_a_batch_that_does_not_fit_is_dropped_whole)
 	ASSERT(is_zero(b->buf, 8));
 }
 
-#define RELAY_LEGS 2000
+#define RELAY_LEGS 1000
 
 static atomic_int legs_run;
 

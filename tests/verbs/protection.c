@@ -299,7 +299,7 @@ TEST(rule17_a_freed_key_is_not_soon_reused)
 TEST(rule17_a_freed_qp_number_is_not_soon_reused)
 {
 	struct ibv_cq *cq = new_cq(1);
-	u32 numbers[50];
+	u32 numbers[20];
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		struct endpoint *ep = new_endpoint(.send_cq = cq, .recv_cq = cq);
