@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Event queues: overrun, doorbell coalescing, masking, and late events. */
 
+#include <linux/irq.h>
+
 #include "fixture.h"
 
 #define STORM_CQS 8
@@ -135,6 +137,8 @@ static void run_burst(struct kunit *test, int count, int each, u64 expected_defe
 	disable_irq(eq->irq);
 	for (int i = 0; i < count * each; i++)
 		arm(cqs[i % count]);
+	/* Disabling is lazy: the vector is masked only once it has fired in vain. */
+	WAIT_UNTIL(test, irqd_irq_masked(irq_get_irq_data(eq->irq)));
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), expected_deferrals);
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_DOORBELLS), doorbells);
 	KUNIT_EXPECT_EQ(test, atomic_read(&cqs[0]->events), 0);

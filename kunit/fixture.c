@@ -160,7 +160,7 @@ void destroy_qp(struct kunit *test, struct test_qp *qp)
 	kunit_release_action(test, destroy_qp_action, qp->ibqp);
 }
 
-void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
+void prepare_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
 {
 	struct ib_qp_attr attr = {
 		.qp_access_flags = ALL_RIGHTS,
@@ -168,12 +168,8 @@ void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
 		.path_mtu = IB_MTU_1024,
 		.dest_qp_num = peer->ibqp->qp_num,
 		.ah_attr = { .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = VHCA_PORT },
-		.max_rd_atomic = 4,
 		.max_dest_rd_atomic = 4,
 		.min_rnr_timer = 12,
-		.timeout = TIMEOUT_67_MS,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
 	};
 	union ib_gid gid;
 
@@ -187,7 +183,19 @@ void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
 	KUNIT_ASSERT_EQ(test, 0, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE | IB_QP_AV |
 					      IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
 					      IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER));
-	attr.qp_state = IB_QPS_RTS;
+}
+
+void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
+{
+	struct ib_qp_attr attr = {
+		.qp_state = IB_QPS_RTS,
+		.max_rd_atomic = 4,
+		.timeout = TIMEOUT_67_MS,
+		.retry_cnt = 7,
+		.rnr_retry = 7,
+	};
+
+	prepare_qp(test, qp, peer);
 	KUNIT_ASSERT_EQ(test, 0, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE | IB_QP_TIMEOUT |
 					      IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_SQ_PSN |
 					      IB_QP_MAX_QP_RD_ATOMIC));

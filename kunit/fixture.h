@@ -62,6 +62,8 @@ struct test_cq *make_firing_cq(struct kunit *test);
 
 struct test_qp *make_qp(struct kunit *test, struct ib_cq *cq, u32 depth);
 void destroy_qp(struct kunit *test, struct test_qp *qp);
+/* To RTR, and to RTS. */
+void prepare_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer);
 void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer);
 /* A QP that is its own peer. */
 struct test_qp *make_loop(struct kunit *test, struct ib_cq *cq, u32 depth);

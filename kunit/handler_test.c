@@ -90,7 +90,7 @@ static void rule10_handler_waits_for_the_consumers_lock(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
 }
 
-/* Holds a handler until it is opened, or until destroy_cq() waits for the tasklet. */
+/* Holds a handler until it is opened, or until destroy_cq() waits for it. */
 static struct {
 	atomic_t inside;
 	bool overlapped;
@@ -99,12 +99,12 @@ static struct {
 
 static void wait_at_gate(struct test_cq *cq)
 {
-	struct tasklet_struct *tasklet = cq->context;
+	struct vhca_eq *eq = cq->context;
 	unsigned long deadline = jiffies + 10 * HZ;
 
 	if (atomic_inc_return(&gate.inside) > 1)
 		gate.overlapped = true;
-	while (!gate.overlapped && !READ_ONCE(gate.open) && !atomic_read(&tasklet->count) &&
+	while (!gate.overlapped && !READ_ONCE(gate.open) && !wq_has_sleeper(&eq->call_ended) &&
 	       time_before(jiffies, deadline))
 		cpu_relax();
 	atomic_dec(&gate.inside);
@@ -118,7 +118,7 @@ static struct test_cq *hold_handler(struct kunit *test)
 
 	memset(&gate, 0, sizeof(gate));
 	cq->on_event = wait_at_gate;
-	cq->context = &eq->tasklet;
+	cq->context = eq;
 	KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(0)), 0);
 	run_on_cpu(test, 1);
 	arm(cq);

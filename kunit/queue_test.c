@@ -79,12 +79,69 @@ static void rule04_failure_completes_though_unsignaled_and_the_rest_is_flushed(s
 	expect_wc(test, cq, 2, IB_WC_LOC_PROT_ERR);
 	expect_wc(test, cq, 3, IB_WC_WR_FLUSH_ERR);
 
-	/* The driver has not asked for the state, so only the device knows it. */
 	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 4, 8), 0);
 	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
 	KUNIT_ASSERT_EQ(test, post_empty_write(qp, 5, 0), 0);
 	expect_wc(test, cq, 5, IB_WC_WR_FLUSH_ERR);
 	KUNIT_EXPECT_EQ(test, qp_state(test, qp), IB_QPS_ERR);
+}
+
+static void rule04_qp_that_fails_in_rtr_flushes_sends(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *sender = make_qp(test, cq->ibcq, 1), *qp = make_qp(test, cq->ibcq, 1);
+
+	connect_qp(test, sender, qp);
+	prepare_qp(test, qp, sender);
+	KUNIT_EXPECT_EQ(test, post_empty_write(qp, 1, 0), -EINVAL);
+
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 2, 4), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, sender, 3, 8, 0), 0);
+	expect_wc(test, cq, 2, IB_WC_LOC_LEN_ERR);
+	expect_wc(test, cq, 3, IB_WC_REM_INV_REQ_ERR);
+
+	KUNIT_ASSERT_EQ(test, post_empty_write(qp, 4, 0), 0);
+	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
+}
+
+static struct {
+	const struct vhca_bus_ops *bus_ops;
+	struct test_qp *qp;
+	int result;
+} late_post;
+
+static int exec_then_post(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	int err = late_post.bus_ops->exec(bus, cmd);
+
+	if (cmd->opcode == VHCA_CMD_MODIFY_QP)
+		late_post.result = post_empty_write(late_post.qp, 100, IB_SEND_SIGNALED);
+	return err;
+}
+
+static void post_that_races_with_a_reset_is_refused(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+	struct vhca_bus *bus = to_vhca(cq->ibcq->device)->bus;
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
+	static struct vhca_bus_ops racing_ops;
+
+	write_cqe(test, qp, 1);
+	late_post.bus_ops = bus->ops;
+	late_post.qp = qp;
+	racing_ops = *bus->ops;
+	racing_ops.exec = exec_then_post;
+
+	bus->ops = &racing_ops;
+	KUNIT_EXPECT_EQ(test, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE), 0);
+	bus->ops = late_post.bus_ops;
+	KUNIT_EXPECT_EQ(test, late_post.result, -EINVAL);
+
+	connect_qp(test, qp, qp);
+	write_cqe(test, qp, 2);
+	expect_wc(test, cq, 2, IB_WC_SUCCESS);
+	expect_empty(test, cq);
 }
 
 struct flush_count {
@@ -217,6 +274,7 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *idle = make_loop(test, cq->ibcq, 7), *busy = make_loop(test, cq->ibcq, 7);
 	struct vhca_ring_header *header = to_vhca_cq(cq->ibcq)->ring.header;
+	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = VHCA_PORT };
 
 	WRITE_ONCE(header->consumer, 3);
 	write_cqe(test, busy, 1);
@@ -229,6 +287,10 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_CQ_ACCESS_ERRORS), 1);
 	write_cqe(test, idle, 2);
 	expect_empty(test, cq);
+
+	move_qp(test, idle, IB_QPS_RESET);
+	KUNIT_EXPECT_EQ(test, ib_modify_qp(idle->ibqp, &init, IB_QP_STATE | IB_QP_PKEY_INDEX |
+					   IB_QP_PORT | IB_QP_ACCESS_FLAGS), -EINVAL);
 }
 
 static struct kunit_case cases[] = {
@@ -236,6 +298,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe),
 	KUNIT_CASE(rule03_full_queue_names_the_bad_request_and_keeps_the_earlier),
 	KUNIT_CASE(rule04_failure_completes_though_unsignaled_and_the_rest_is_flushed),
+	KUNIT_CASE(rule04_qp_that_fails_in_rtr_flushes_sends),
+	KUNIT_CASE(post_that_races_with_a_reset_is_refused),
 	KUNIT_CASE_SLOW(rule04_drain_returns_with_everything_flushed),
 	KUNIT_CASE(rule05_short_poll_has_drained_the_cq),
 	KUNIT_CASE(rule05_cqe_is_there_when_its_event_comes),

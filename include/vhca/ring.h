@@ -28,7 +28,8 @@
 struct vhca_ring_header {
 	__u32 entry_shift;	/* for the process; the device ignores it */
 	__u32 index_mask;	/* likewise */
-	__u32 reserved0[30];
+	__u32 flushing;		/* in a send queue: the device says that the QP is in error */
+	__u32 reserved0[29];
 	__u32 producer;
 	__u32 produced;		/* in a CQ: @producer unmasked, and stored after it */
 	__u32 reserved1[30];

@@ -202,6 +202,9 @@ TEST(garbage_in_queues_writes_only_where_it_may)
 		random_round(round);
 		set_up();
 		for (int connection = 0; connection < 10; connection++) {
+			/* The QPs of a dead CQ cannot be connected again. */
+			if (counter(target.adapter, VHCA_COUNT_CQ_ACCESS_ERRORS))
+				break;
 			pair_connect(pair, random_path());
 			if (one_in(8))
 				qp_connect(pair->b.qp, pair->a.qp, random_path());

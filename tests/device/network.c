@@ -94,6 +94,32 @@ TEST(adapters_ignore_a_stranger_that_knows_the_qp_number)
 	ASSERT(!reaches(&stranger));
 }
 
+TEST(a_stranger_with_the_peers_address_cannot_fail_a_qp)
+{
+	struct pair pair = pair_create(default_path());
+	struct pair stranger = { end_create(pair.a.adapter), pair.b };
+	struct send_wqe read = pair_wqe(&stranger, 1, VHCA_WQE_READ, 8);
+
+	qp_connect(stranger.a.qp, pair.b.qp, default_path());
+	read.head.control.rdma.rkey++;
+	qp_push(stranger.a.qp, &read);
+	qp_ring(stranger.a.qp);
+	elapse(NSEC_PER_SEC);
+	EXPECT_CQE(stranger.a.cq, 1, RETRY_EXC_ERR);
+	ASSERT(reaches(&pair));
+}
+
+TEST(a_qp_does_not_answer_at_its_ports_other_address)
+{
+	struct pair pair = two_adapters();
+	struct adapter *far = pair.b.adapter;
+
+	far->gid.raw[0] ^= 1;
+	join(far, 1, 0);
+	qp_connect(pair.a.qp, pair.b.qp, default_path());
+	ASSERT(!reaches(&pair));
+}
+
 TEST(adapters_outlive_a_peer_that_is_destroyed)
 {
 	struct pair pair = two_adapters();

@@ -24,38 +24,31 @@ static bool lose_reply(struct vdev *vdev)
 }
 
 /*
- * As on the wire, a request names its source by address alone, and the reply
- * goes to whichever QP the responder is connected to.
+ * The wire names a packet's source by address alone. On one host everybody has
+ * the same address, so there the QP must match too: a stranger can do no harm.
  */
-static enum vdev_outcome deliver(struct vdev_qp *qp, struct vdev_qp *peer,
-				 const struct vdev_packet *request, struct vdev_packet *reply)
+static bool is_connected_to(const struct vdev_qp *peer, const struct vdev_qp *qp)
 {
-	enum vdev_outcome outcome;
-
-	if (memcmp(peer->attr.dgid, qp->attr.sgid, sizeof(qp->attr.sgid)))
-		return VDEV_NO_REPLY;
-
-	outcome = vdev_responder_receive(peer, request, reply);
-	if (outcome == VDEV_REPLIED &&
-	    (peer->attr.dest_qpn != qp->object.name || lose_reply(peer->vdev)))
-		return VDEV_NO_REPLY;
-	return outcome;
+	return peer->attr.dest_qpn == qp->object.name &&
+	       !memcmp(peer->attr.dgid, qp->attr.sgid, sizeof(qp->attr.sgid)) &&
+	       !memcmp(peer->attr.sgid, qp->attr.dgid, sizeof(qp->attr.dgid));
 }
 
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
 				    const struct vdev_packet *request, struct vdev_packet *reply)
 {
 	struct vdev_qp *peer = carrier->peer ?: get_peer(carrier->qp);
-	enum vdev_outcome outcome;
+	enum vdev_outcome outcome = VDEV_NO_REPLY;
 
 	if (!peer)
 		return VDEV_NO_REPLY;
 	carrier->peer = peer;
 
 	spin_lock(&peer->rq.lock);
-	outcome = deliver(carrier->qp, peer, request, reply);
+	if (is_connected_to(peer, carrier->qp))
+		outcome = vdev_responder_receive(peer, request, reply);
 	spin_unlock(&peer->rq.lock);
-	return outcome;
+	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
 }
 
 void vdev_carrier_close(struct vdev_carrier *carrier)

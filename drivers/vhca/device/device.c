@@ -7,7 +7,7 @@
 #include "mr.h"
 #include "qp.h"
 
-/* With a driver's spare entries on top, the EQs for these are powers of two. */
+/* Leaves a driver some spare entries in a completion EQ of 65,536. */
 #define MAX_CQ (65536 - 256)
 #define MAX_QP 131072
 #define MAX_MR 1048576

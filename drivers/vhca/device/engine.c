@@ -10,6 +10,7 @@ void vdev_qp_enter_error(struct vdev_qp *qp)
 {
 	if (vdev_qp_state(qp) != VHCA_QPS_ERR) {
 		WRITE_ONCE(qp->attr.state, VHCA_QPS_ERR);
+		WRITE_ONCE(qp->sq.ring.header->flushing, true);
 		vdev_qp_schedule(qp);
 	}
 }
@@ -34,7 +35,7 @@ bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *c
 
 void vdev_qp_check_cqs(struct vdev_qp *qp)
 {
-	if (!vdev_cq_is_dead(qp->sq.cq) && !vdev_cq_is_dead(qp->rq.cq))
+	if (!vdev_qp_has_dead_cq(qp))
 		return;
 
 	spin_lock(&qp->rq.lock);
@@ -54,7 +55,7 @@ static bool flush(struct vdev_qp *qp)
 	return more;
 }
 
-static void check_drained(struct vdev_qp *qp)
+void vdev_qp_check_drained(struct vdev_qp *qp)
 {
 	if (unlikely(qp->attr.draining) && qp->sq.at.done == qp->sq.at.started) {
 		qp->attr.draining = false;
@@ -70,14 +71,12 @@ static bool run_slice(struct vdev_qp *qp)
 
 	vdev_sq_follow_doorbell(qp);
 	state = vdev_qp_state(qp);
-	if (state < VHCA_QPS_RTS)
-		vdev_sq_discard(&qp->sq);
-	else if (state != VHCA_QPS_ERR)
+	if (state == VHCA_QPS_RTS || state == VHCA_QPS_SQD)
 		more = vdev_requester_run(qp);
 
 	if (unlikely(vdev_qp_state(qp) == VHCA_QPS_ERR))
 		return flush(qp);
-	check_drained(qp);
+	vdev_qp_check_drained(qp);
 	return more;
 }
 

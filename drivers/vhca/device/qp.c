@@ -6,15 +6,14 @@
 #define MAX_TIMER_CODE 31
 #define MAX_RETRY_CODE 7
 
+/* RESET and ERR can be reached from anywhere. */
 static bool transition_is_valid(u32 from, u32 to)
 {
 	static const u8 reachable_from[VHCA_QP_STATES] = {
-		[VHCA_QPS_RESET] = U8_MAX,
 		[VHCA_QPS_INIT] = BIT(VHCA_QPS_RESET) | BIT(VHCA_QPS_INIT),
 		[VHCA_QPS_RTR] = BIT(VHCA_QPS_INIT),
 		[VHCA_QPS_RTS] = BIT(VHCA_QPS_RTR) | BIT(VHCA_QPS_RTS) | BIT(VHCA_QPS_SQD),
 		[VHCA_QPS_SQD] = BIT(VHCA_QPS_RTS) | BIT(VHCA_QPS_SQD),
-		[VHCA_QPS_ERR] = U8_MAX,
 	};
 
 	return to < VHCA_QP_STATES && (reachable_from[to] & BIT(from));
@@ -60,32 +59,47 @@ static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
 	qp->attr = attr;
 }
 
+static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_attr *attr)
+{
+	if (attr->state == VHCA_QPS_RESET) {
+		reset(qp);
+		return VHCA_OK;
+	}
+
+	/* A doorbell that came before this command counts in the state before it. */
+	vdev_sq_follow_doorbell(qp);
+	if (attr->state == VHCA_QPS_ERR) {
+		vdev_qp_enter_error(qp);
+		return VHCA_OK;
+	}
+
+	if (!transition_is_valid(qp->attr.state, attr->state) || vdev_qp_has_dead_cq(qp))
+		return VHCA_BAD_STATE;
+	apply(qp, *attr);
+	vdev_qp_check_drained(qp);
+	if (qp->sq.at.done != qp->sq.at.posted)
+		vdev_qp_schedule(qp);
+	return VHCA_OK;
+}
+
 enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 {
 	struct vdev_qp *qp = vdev_table_find(&vdev->qps, cmd->object);
-	enum vhca_status status = VHCA_OK;
+	enum vhca_status status;
 
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 	if (!attr_is_valid(&cmd->qp_attr))
 		return VHCA_BAD_PARAMETER;
 
-	/* A doorbell that came before this command counts in the state before it. */
-	if (cmd->qp_attr.state != VHCA_QPS_RESET)
-		vdev_qp_run(qp);
-
 	spin_lock(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
-	if (!transition_is_valid(qp->attr.state, cmd->qp_attr.state))
-		status = VHCA_BAD_STATE;
-	else if (cmd->qp_attr.state == VHCA_QPS_RESET)
-		reset(qp);
-	else
-		apply(qp, cmd->qp_attr);
+	status = modify_locked(qp, &cmd->qp_attr);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock(&qp->sq.lock);
 
-	if (!status)
+	/* Flushing copies nothing, so it need not wait for the work. */
+	if (cmd->qp_attr.state == VHCA_QPS_ERR)
 		vdev_qp_run(qp);
 	return status;
 }

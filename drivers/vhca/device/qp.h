@@ -44,6 +44,8 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 void vdev_qp_init_engine(struct vdev_qp *qp);
 void vdev_qp_run(struct vdev_qp *qp);
 void vdev_qp_check_cqs(struct vdev_qp *qp);
+/* Under sq.lock. */
+void vdev_qp_check_drained(struct vdev_qp *qp);
 
 /* These need one of the QP's locks. */
 void vdev_qp_enter_error(struct vdev_qp *qp);
@@ -53,6 +55,11 @@ bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *c
 static inline enum vhca_qp_state vdev_qp_state(const struct vdev_qp *qp)
 {
 	return READ_ONCE(qp->attr.state);
+}
+
+static inline bool vdev_qp_has_dead_cq(const struct vdev_qp *qp)
+{
+	return vdev_cq_is_dead(qp->sq.cq) || vdev_cq_is_dead(qp->rq.cq);
 }
 
 static inline void vdev_qp_schedule(struct vdev_qp *qp)

@@ -8,17 +8,8 @@ void vdev_sq_reset(struct vdev_sq *sq)
 	memset(&sq->at, 0, sizeof(sq->at));
 	memset(&sq->route, 0, sizeof(sq->route));
 	WRITE_ONCE(sq->doorbell, 0);
+	WRITE_ONCE(sq->ring.header->flushing, false);
 	vdev_ring_release(&sq->ring, 0);
-}
-
-void vdev_sq_follow_doorbell(struct vdev_qp *qp)
-{
-	struct vdev_sq *sq = &qp->sq;
-	/* Pairs with the doorbell's release, which follows the WQEs. */
-	u32 claimed = smp_load_acquire(&sq->doorbell);
-
-	if (!vdev_ring_follow(&sq->ring, &sq->at.posted, claimed, sq->at.released + sq->ring.depth))
-		vdev_qp_fatal(qp);
 }
 
 static void release_done(struct vdev_sq *sq)
@@ -27,12 +18,21 @@ static void release_done(struct vdev_sq *sq)
 	vdev_ring_release(&sq->ring, sq->at.released);
 }
 
-/* Drops what was posted to a QP that cannot send yet. */
-void vdev_sq_discard(struct vdev_sq *sq)
+/* Takes note of new WQEs, or drops them if the QP cannot send yet. */
+void vdev_sq_follow_doorbell(struct vdev_qp *qp)
 {
-	sq->at.done = sq->at.posted;
-	sq->at.started = sq->at.posted;
-	release_done(sq);
+	struct vdev_sq *sq = &qp->sq;
+	/* Pairs with the doorbell's release, which follows the WQEs. */
+	u32 claimed = smp_load_acquire(&sq->doorbell);
+
+	if (!vdev_ring_follow(&sq->ring, &sq->at.posted, claimed, sq->at.released + sq->ring.depth))
+		vdev_qp_fatal(qp);
+
+	if (unlikely(vdev_qp_state(qp) < VHCA_QPS_RTS)) {
+		sq->at.done = sq->at.posted;
+		sq->at.started = sq->at.posted;
+		release_done(sq);
+	}
 }
 
 /* The local memory of the WQE that is loaded. */

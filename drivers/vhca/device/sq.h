@@ -73,7 +73,6 @@ static inline struct vdev_request *vdev_sq_request(struct vdev_sq *sq, u32 index
 
 void vdev_sq_reset(struct vdev_sq *sq);
 void vdev_sq_follow_doorbell(struct vdev_qp *qp);
-void vdev_sq_discard(struct vdev_sq *sq);
 
 bool vdev_sq_start(struct vdev_qp *qp);
 bool vdev_sq_load(struct vdev_sq *sq, u32 index);

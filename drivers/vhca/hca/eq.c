@@ -26,6 +26,7 @@ static irqreturn_t eq_interrupt(int irq, void *data)
 	u32 unreported = 0;
 
 	trace_vhca_irq(eq->dev->ibdev.index, eq->eqn);
+	spin_lock(&eq->lock);
 	WRITE_ONCE(eq->interrupts, eq->interrupts + 1);
 
 	for (u32 left = eq->budget; left && (eqe = eqe_at(eq, eq->consumed)); left--) {
@@ -46,31 +47,38 @@ static irqreturn_t eq_interrupt(int irq, void *data)
 
 	/* This raises the vector again if we left entries, or more came meanwhile. */
 	vhca_ring_doorbell(eq->dev, VHCA_DB_EQ_ARM, eq->eqn, eq->consumed);
+	spin_unlock(&eq->lock);
 	return IRQ_HANDLED;
 }
 
 void vhca_eq_queue_call(struct vhca_eq *eq, struct vhca_eq_call *call)
 {
-	unsigned long flags;
-
-	spin_lock_irqsave(&eq->lock, flags);
+	lockdep_assert_held(&eq->lock);
 	if (!call->pending++)
 		list_add_tail(&call->link, &eq->ready);
-	spin_unlock_irqrestore(&eq->lock, flags);
 	tasklet_schedule(&eq->tasklet);
 }
 
-static struct vhca_eq_call *next_call(struct vhca_eq *eq)
+/* Ends the call that is running, and begins the next if there is one and time for it. */
+static struct vhca_eq_call *next_call(struct vhca_eq *eq, bool in_time)
 {
 	struct vhca_eq_call *call;
 
 	spin_lock_irq(&eq->lock);
 	call = list_first_entry_or_null(&eq->ready, typeof(*call), link);
+	if (call && !in_time) {
+		tasklet_schedule(&eq->tasklet);
+		call = NULL;
+	}
 	if (call) {
 		list_del(&call->link);
 		if (--call->pending)
 			list_add_tail(&call->link, &eq->ready);
 	}
+	eq->running = call;
+	/* Waiters join the queue under the lock. */
+	if (waitqueue_active(&eq->call_ended))
+		wake_up_all(&eq->call_ended);
 	spin_unlock_irq(&eq->lock);
 	return call;
 }
@@ -82,13 +90,8 @@ static void eq_tasklet(struct tasklet_struct *tasklet)
 	struct vhca_eq_call *call;
 
 	WRITE_ONCE(eq->tasklet_runs, eq->tasklet_runs + 1);
-	while ((call = next_call(eq))) {
+	for (call = next_call(eq, true); call; call = next_call(eq, local_clock() < end))
 		call->run(call);
-		if (local_clock() > end) {
-			tasklet_schedule(tasklet);
-			break;
-		}
-	}
 }
 
 /* Once nothing queues @call any more: drops its pending runs, and waits for one under way. */
@@ -98,30 +101,26 @@ void vhca_eq_cancel_call(struct vhca_eq *eq, struct vhca_eq_call *call)
 	if (call->pending)
 		list_del(&call->link);
 	call->pending = 0;
+	wait_event_lock_irq(eq->call_ended, eq->running != call, eq->lock);
 	spin_unlock_irq(&eq->lock);
-
-	tasklet_disable(&eq->tasklet);
-	tasklet_enable(&eq->tasklet);
 }
 
 /*
  * Once the device has destroyed an object: voids its unread events of the given
  * types, so that they cannot reach the next owner of its number, and waits for
- * a hard handler that has read one.
+ * a hard handler that has read one. Masking the vector would do as well, but
+ * would leave it masked for everybody if we were preempted.
  */
 void vhca_eq_forget(struct vhca_eq *eq, u32 object, enum vhca_eqe_type first,
 		    enum vhca_eqe_type last)
 {
 	struct vhca_eqe *eqe;
 
-	disable_irq(eq->irq);
-	for (u32 index = eq->consumed; (eqe = eqe_at(eq, index)); index++) {
-		u8 type = READ_ONCE(eqe->type);
-
-		if (eqe->object == object && type >= first && type <= last)
-			WRITE_ONCE(eqe->type, VHCA_EQE_NONE);
-	}
-	enable_irq(eq->irq);
+	spin_lock_irq(&eq->lock);
+	for (u32 index = eq->consumed; (eqe = eqe_at(eq, index)); index++)
+		if (eqe->object == object && eqe->type >= first && eqe->type <= last)
+			eqe->type = VHCA_EQE_NONE;
+	spin_unlock_irq(&eq->lock);
 }
 
 static int create_in_device(struct vhca_eq *eq)
@@ -178,6 +177,7 @@ int vhca_eq_create(struct vhca_dev *dev, u32 eqn, u32 entries, const char *dev_n
 	};
 	spin_lock_init(&eq->lock);
 	INIT_LIST_HEAD(&eq->ready);
+	init_waitqueue_head(&eq->call_ended);
 	tasklet_setup(&eq->tasklet, eq_tasklet);
 
 	err = vhca_memory_alloc(dev, &eq->memory, eq->entries * sizeof(struct vhca_eqe));

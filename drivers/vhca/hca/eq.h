@@ -25,12 +25,13 @@ struct vhca_eq {
 	u32 budget;
 	void (*handle)(struct vhca_eq *eq, const struct vhca_eqe *eqe);
 
-	/* The hard handler's. */
+	spinlock_t lock;		/* held by the hard handler; for these, and the calls */
 	u32 consumed;
 	u64 interrupts;
-
-	spinlock_t lock;		/* for @ready, and the calls in it */
 	struct list_head ready;
+	struct vhca_eq_call *running;
+	wait_queue_head_t call_ended;
+
 	struct tasklet_struct tasklet;
 	u64 tasklet_runs;
 
@@ -44,7 +45,7 @@ struct vhca_eq_call {
 	void (*run)(struct vhca_eq_call *call);
 };
 
-/* @handle gets each EQE, in hard IRQ context. */
+/* @handle gets each EQE, in hard IRQ context and under the EQ's lock. */
 int vhca_eq_create(struct vhca_dev *dev, u32 eqn, u32 entries, const char *dev_name,
 		   void (*handle)(struct vhca_eq *eq, const struct vhca_eqe *eqe));
 void vhca_eq_destroy(struct vhca_eq *eq);

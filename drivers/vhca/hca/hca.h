@@ -5,8 +5,10 @@
  * Lock order:
  *
  *	qp->mutex		modifying a QP, and a user QP's doorbell
- *	  dev->cmd_mutex	also under the RTNL and ib_core's GID table lock
- *	    wq->lock, cq->lock, eq->lock	irqsave, never nested
+ *	  dev->cmd_mutex	also under ib_core's GID table lock, and under
+ *				the RTNL with main.c's devices_mutex
+ *	    eq->lock		irqsave; asynchronous handlers run under it
+ *	      wq->lock, cq->lock	irqsave, never both
  *
  * Lifetimes: interrupt handlers and poll find CQs and QPs by number, and take
  * no reference. In exchange, destroying an object first stops it in the device,

@@ -15,7 +15,8 @@ int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t s
 	u32 count = DIV_ROUND_UP(size, PAGE_SIZE);
 
 	memory->count = 0;
-	memory->cpu = vmalloc_user(size);
+	/* The cgroup's charge stays with the pages, for as long as a process maps them. */
+	memory->cpu = __vmalloc(PAGE_ALIGN(size), GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), GFP_KERNEL_ACCOUNT);
 	if (!memory->cpu || !memory->pages)
 		goto fail;

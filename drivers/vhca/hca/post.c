@@ -4,6 +4,16 @@
 #include "cmd.h"
 #include "qp.h"
 
+static bool is_flushing(const struct vhca_qp *qp)
+{
+	return READ_ONCE(qp->state) != IB_QPS_RESET && READ_ONCE(qp->sq.ring.header->flushing);
+}
+
+static bool takes_sends(const struct vhca_qp *qp)
+{
+	return READ_ONCE(qp->state) >= IB_QPS_RTS || is_flushing(qp);
+}
+
 static bool wq_is_full(const struct vhca_wq *wq)
 {
 	/* Pairs with vhca_wq_retire(). */
@@ -87,7 +97,7 @@ static int write_send_wqe(struct vhca_qp *qp, const struct ib_send_wr *wr)
 	struct vhca_wqe_data *data = entry + offsetof(struct vhca_send_wqe, data);
 	int err;
 
-	if (READ_ONCE(qp->state) < IB_QPS_RTS)
+	if (!takes_sends(qp))
 		return -EINVAL;
 	if (wq_is_full(&qp->sq))
 		return -ENOMEM;
@@ -129,12 +139,10 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
  */
 static int ring_for_process(struct vhca_qp *qp)
 {
-	struct vhca_qp_attr attr;
-	int err = 0;
+	int err;
 
 	mutex_lock(&qp->mutex);
-	if (unlikely(qp->state < IB_QPS_RTS))
-		err = vhca_qp_read(qp, &attr) ?: qp->state < IB_QPS_RTS ? -EINVAL : 0;
+	err = takes_sends(qp) ? 0 : -EINVAL;
 	vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND_NOW, qp->ibqp.qp_num,
 			   vhca_ring_producer(&qp->sq.ring));
 	mutex_unlock(&qp->mutex);
@@ -188,7 +196,7 @@ static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	}
 	wq_publish(&qp->rq);
 	/* Spares ib_drain_rq() the wait for the device's timer. */
-	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+	if (is_flushing(qp))
 		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);
 	spin_unlock_irqrestore(&qp->rq.lock, flags);
 	return err;

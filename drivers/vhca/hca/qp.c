@@ -169,18 +169,13 @@ static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
-/* Asks the device for the attributes, which brings qp->state up to date. */
-int vhca_qp_read(struct vhca_qp *qp, struct vhca_qp_attr *attr)
+static int read_attr(struct vhca_qp *qp, struct vhca_qp_attr *attr)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_QP, .object = qp->ibqp.qp_num };
 	int err = vhca_cmd(to_vhca(qp->ibqp.device), &cmd);
 
-	lockdep_assert_held(&qp->mutex);
-	if (err)
-		return err;
 	*attr = cmd.qp_attr;
-	WRITE_ONCE(qp->state, attr->state);
-	return 0;
+	return err;
 }
 
 /* The device checks the ranges of what it gets to see. */
@@ -250,20 +245,31 @@ static void wq_reset(struct vhca_wq *wq)
 	spin_unlock_irqrestore(&wq->lock, flags);
 }
 
+/* Waits for a post that has seen the old state. */
+static void set_state(struct vhca_qp *qp, enum ib_qp_state state)
+{
+	spin_lock_irq(&qp->sq.lock);
+	WRITE_ONCE(qp->state, state);
+	spin_unlock_irq(&qp->sq.lock);
+}
+
 static int modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_MODIFY_QP, .object = qp->ibqp.qp_num };
 	int err;
 
-	err = vhca_qp_read(qp, &cmd.qp_attr) ?: check_modify(attr, mask, qp->state);
+	err = read_attr(qp, &cmd.qp_attr) ?: check_modify(attr, mask, cmd.qp_attr.state);
 	if (err)
 		return err;
 	merge_attr(&cmd.qp_attr, attr, mask);
+	/* A doorbell behind the reset would set the device's indices off from ours. */
+	if (cmd.qp_attr.state == IB_QPS_RESET)
+		set_state(qp, IB_QPS_RESET);
 	err = vhca_cmd(to_vhca(qp->ibqp.device), &cmd);
 	if (err)
 		return err;
 
-	WRITE_ONCE(qp->state, cmd.qp_attr.state);
+	set_state(qp, cmd.qp_attr.state);
 	if (mask & IB_QP_AV) {
 		qp->path = attr->ah_attr;
 		qp->path.grh.sgid_attr = NULL;	/* the reference is ib_core's */
@@ -323,7 +329,7 @@ static int vhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	mutex_lock(&qp->mutex);
-	err = vhca_qp_read(qp, &device_attr);
+	err = read_attr(qp, &device_attr);
 	if (!err)
 		report_attr(attr, qp, &device_attr);
 	mutex_unlock(&qp->mutex);

@@ -24,7 +24,7 @@ struct vhca_qp {
 	bool signal_all;
 
 	struct mutex mutex;	/* for the rest */
-	/* As last set or seen. The device may since have moved to the error state. */
+	/* As last set. If the device has since moved to the error state, the SQ says so. */
 	enum ib_qp_state state;
 	struct rdma_ah_attr path;
 };
@@ -42,7 +42,5 @@ static inline void vhca_wq_retire(struct vhca_wq *wq, u32 wqes_done)
 
 extern const struct ib_device_ops vhca_qp_ops;
 extern const struct ib_device_ops vhca_post_ops;
-
-int vhca_qp_read(struct vhca_qp *qp, struct vhca_qp_attr *attr);
 
 #endif

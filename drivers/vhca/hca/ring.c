@@ -118,11 +118,14 @@ struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)
 int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
-	int err;
+	int err = 0;
+	void *cpu;
 
 	if (!entry)
 		return -EINVAL;
-	err = remap_vmalloc_range(vma, container_of(entry, struct vhca_mapping, entry)->cpu, 0);
+	cpu = container_of(entry, struct vhca_mapping, entry)->cpu;
+	for (size_t offset = 0; !err && offset < entry->npages * PAGE_SIZE; offset += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + offset, vmalloc_to_page(cpu + offset));
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
