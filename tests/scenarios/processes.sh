@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: 6.1 6.12
+#
+# What a process is told, and what it pays for.
+
+test_hears_of_the_port_and_of_the_devices_end() {
+	local log
+
+	log=$(mktemp)
+	add_link extra vhca net1 198.51.100.1
+	stdbuf -oL ibv_asyncwatch -d extra >"$log" &
+	wait_for "the watcher" grep -q "async event FD" "$log"
+
+	ip link set net1 down
+	wait_for "the port's error" grep -q IBV_EVENT_PORT_ERR "$log"
+	ip link set net1 up
+	wait_for "the port's return" grep -q IBV_EVENT_PORT_ACTIVE "$log"
+	rdma link delete extra
+	wait_for "the fatal event" grep -q IBV_EVENT_DEVICE_FATAL "$log"
+	kill $!
+}
+
+test_rings_are_charged_to_the_memory_cgroup() {
+	local root group server charged
+
+	root=$(mktemp -d)
+	group=$root/rings
+	mount -t cgroup2 none "$root"
+	echo +memory >"$root/cgroup.subtree_control"
+	mkdir "$group"
+
+	# 32,768 receives: 4 MiB of receive queue, and as much of CQ.
+	(echo 0 >"$group/cgroup.procs" && exec ibv_rc_pingpong -d vhca0 -g 0 -r 32768) &
+	server=$!
+	wait_for "the server to listen" listening $server
+	charged=$(awk '$1 == "kernel" { print $2 }' "$group/memory.stat")
+	kill $server
+	wait $server || true
+	rmdir "$group"
+	umount "$root"
+	[ "$charged" -ge $((8 << 20)) ] || fail "only $charged bytes of kernel memory were charged"
+}
