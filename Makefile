@@ -9,6 +9,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) CONFIG_DEBUG_INFO_BTF_MODULES=
 
 modules clean:
+	$(if $(word 2,$(CURDIR)),$(error Kbuild cannot work in a path with spaces; scripts/run can))
 	@test -e $(KDIR)/Makefile || { \
 		echo "No kernel build tree at $(KDIR): install the kernel's headers, or set KDIR." >&2; \
 		exit 1; }

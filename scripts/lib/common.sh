@@ -27,7 +27,7 @@ die() {
 
 # usage: the script's header comment is its help text.
 usage() {
-	sed -n '4,/^[^#]/s/^# \{0,1\}//p' "$0"
+	sed -n '4,/^$/s/^# \{0,1\}//p' "$0"
 }
 
 digest() {
@@ -36,20 +36,22 @@ digest() {
 
 # logged WHAT CMD...: run CMD, and show its output only if it fails.
 logged() {
-	local what=$1 log status
+	local what=$1 file log status
 	shift
 
-	log=$(mktemp)
+	file=$(mktemp)
+	exec {log}>"$file"
+	rm "$file"
 	# Under "if" or "||" a function would run on past its first failure.
 	set +e
 	(
 		set -e
 		"$@"
-	) >"$log" 2>&1 </dev/null
+	) 1>&"$log" 2>&1 </dev/null
 	status=$?
 	set -e
-	[ "$status" = 0 ] || tail -n 40 "$log" >&2
-	rm -f "$log"
+	[ "$status" = 0 ] || tail -n 40 "/dev/fd/$log" >&2
+	exec {log}>&-
 	[ "$status" = 0 ] || die "failed while $what"
 }
 
@@ -86,11 +88,22 @@ cached() {
 	) 9>"$dir.lock"
 }
 
+# end_tree PID: a parent first, so that it starts nothing more.
+end_tree() {
+	local child children
+
+	children=$(pgrep -P "$1" || true)
+	kill "$1" 2>/dev/null || true
+	for child in $children; do
+		end_tree "$child"
+	done
+}
+
 end_jobs() {
 	local pid
 
 	for pid in $(jobs -p); do
-		kill "$pid" 2>/dev/null || true
+		end_tree "$pid"
 	done
 	wait
 }

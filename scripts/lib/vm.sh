@@ -48,7 +48,7 @@ unpack_busybox() {
 # need_vm KERNEL_NAME: fetch and build all but the module.
 need_vm() {
 	need_module_tools
-	need_packages iproute2 ibverbs-providers ibverbs-utils perftest
+	need_packages iproute2 procps ibverbs-providers ibverbs-utils perftest
 	need_kernel "$1"
 	need_qemu
 	cached "$CACHE/busybox" "fetching BusyBox" unpack_busybox

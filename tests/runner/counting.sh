@@ -34,3 +34,16 @@ test_a_guest_test_brings_its_final_check() {
 	record glob "$TOP/scripts/test" --list '6.1/tools/ib_read_b?'
 	equal "the list" "$OUT" $'scenario/6.1/tools/ib_read_bw\nguest/6.1/ends_cleanly'
 }
+
+test_a_signal_ends_the_run() {
+	"$TOP/scripts/test" lint/shell lint/warnings >signalled.out &
+	DEADLINE=600 wait_for "the first result" grep -q "ok lint/shell" signalled.out
+	kill $!
+	refuses wait $!
+	refuses grep passed signalled.out
+}
+
+test_help_is_the_header_comment() {
+	equal "the last line" "$("$TOP/scripts/test" --help | tail -n 1)" \
+		'Prints a line for each test, then "N passed, N failed".'
+}

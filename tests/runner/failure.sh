@@ -13,10 +13,12 @@ build_faulty() {
 		"$TOP" "$1" "$PWD/$1"
 }
 
-# with_faulty KERNEL PARAMETER: a command that succeeds, and leaves a bad vhca loaded.
+# with_faulty KERNEL PARAMETER: a command that quiets the console, leaves a bad vhca
+# loaded, and succeeds.
 with_faulty() {
 	build_faulty "$1"
-	record "faulty-$1" vm --kernel "$1" -- sh -c "rmmod vhca && insmod $1/vhca.ko $2"
+	record "faulty-$1" vm --kernel "$1" -- \
+		sh -c "echo 1 >/proc/sys/kernel/printk && rmmod vhca && insmod $1/vhca.ko $2"
 }
 
 # log_was_kept TEXT: TEXT was shown, and is in the file that was named.
