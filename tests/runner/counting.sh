@@ -40,7 +40,7 @@ test_a_signal_ends_the_run() {
 	DEADLINE=600 wait_for "the first result" grep -q "ok lint/shell" signalled.out
 	kill $!
 	refuses wait $!
-	refuses grep passed signalled.out
+	refuses grep "^ok lint/warnings" signalled.out
 }
 
 test_help_is_the_header_comment() {
