@@ -32,6 +32,7 @@ static struct report {
 } *report;
 
 static struct test *tests;
+static const struct test *running;
 static sigset_t awaited_signals;
 static bool interrupted;
 
@@ -39,7 +40,9 @@ static bool comes_before(const struct test *a, const struct test *b)
 {
 	int order = strcmp(a->file, b->file);
 
-	return order ? order < 0 : a->line < b->line;
+	if (order)
+		return order < 0;
+	return a->line != b->line ? a->line < b->line : a->variant < b->variant;
 }
 
 void test_register(struct test *test)
@@ -50,6 +53,11 @@ void test_register(struct test *test)
 		link = &(*link)->next;
 	test->next = *link;
 	*link = test;
+}
+
+int test_variant(void)
+{
+	return running->variant;
 }
 
 double test_now(void)
@@ -211,6 +219,7 @@ static bool run_test(const struct test *test, bool timed)
 	double start = test_now();
 
 	memset(report, 0, sizeof(*report));
+	running = test;
 	run_isolated(test->run, test->seconds);
 	if (report->failed && report->current_case[0])
 		test_note("in case: %s", report->current_case);

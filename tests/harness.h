@@ -30,6 +30,7 @@ struct test {
 	const char *name;
 	void (*run)(void);
 	unsigned int seconds;
+	int variant;
 	const char *file;
 	int line;
 	struct test *next;
@@ -37,19 +38,25 @@ struct test {
 
 void test_register(struct test *test);
 
-/* Define a test that may take up to @limit seconds. */
-#define TEST_WITH_LIMIT(id, limit)						\
+/* The @number that the running test was registered with: 0 for a plain TEST(). */
+int test_variant(void);
+
+/* Have the body of test @id run under the name @label, for up to @limit seconds. */
+#define TEST_VARIANT(id, label, number, limit)					\
 	static void test_body_##id(void);					\
-	static __attribute__((constructor)) void test_register_##id(void)	\
+	static __attribute__((constructor)) void test_register_##label(void)	\
 	{									\
 		static struct test test = {					\
-			#id, test_body_##id, limit, __FILE__, __LINE__, NULL	\
+			#label, test_body_##id, limit, number,			\
+			__FILE__, __LINE__, NULL				\
 		};								\
 										\
 		test_register(&test);						\
-	}									\
-	static void test_body_##id(void)
+	}
 
+#define TEST_BODY(id) static void test_body_##id(void)
+
+#define TEST_WITH_LIMIT(id, limit) TEST_VARIANT(id, id, 0, limit) TEST_BODY(id)
 #define TEST(id) TEST_WITH_LIMIT(id, TEST_DEFAULT_SECONDS)
 
 /* Print a "# ..." line, whatever the outcome. */

@@ -183,13 +183,34 @@ struct ibv_cq *new_cq(int entries)
 	return new_cq_on_vector(entries, 0);
 }
 
+const char *type_name(enum ibv_qp_type type)
+{
+	return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : "UD";
+}
+
+/* All that the library accepts for @type. */
+static u64 extended_operations(enum ibv_qp_type type)
+{
+	u64 flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+
+	if (type != IBV_QPT_UD)
+		flags |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+			 IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_SEND_WITH_INV;
+	if (type == IBV_QPT_RC)
+		flags |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_LOCAL_INV |
+			 IBV_QP_EX_WITH_ATOMIC_WRITE |
+			 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+	return flags;
+}
+
 static void create_qp(struct endpoint *ep, const struct endpoint_options *options)
 {
 	struct ibv_qp_init_attr_ex init = {
-		.qp_type = IBV_QPT_RC,
+		.qp_type = options->type,
 		.qp_context = ep,
 		.send_cq = ep->send_cq,
 		.recv_cq = ep->recv_cq,
+		.srq = options->srq,
 		.cap = ep->cap,
 		.sq_sig_all = options->signal_all,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
@@ -198,11 +219,7 @@ static void create_qp(struct endpoint *ep, const struct endpoint_options *option
 
 	if (options->extended) {
 		init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-		init.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
-				      IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ |
-				      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-				      IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-				      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+		init.send_ops_flags = extended_operations(options->type);
 	}
 	ep->qp = ibv_create_qp_ex(context(), &init);
 	if (!ep->qp)
@@ -215,6 +232,7 @@ static struct ibv_qp_attr default_attr(u32 qp_num)
 	return (struct ibv_qp_attr){
 		.port_num = PORT,
 		.qp_access_flags = REMOTE_ACCESS,
+		.qkey = QKEY,
 		.path_mtu = IBV_MTU_1024,
 		.sq_psn = qp_num * 0x10101 & 0xffffff,
 		.max_rd_atomic = MAX_RD_ATOMIC,
@@ -227,14 +245,28 @@ static struct ibv_qp_attr default_attr(u32 qp_num)
 	};
 }
 
+static void create_buffer(struct endpoint *ep, const struct endpoint_options *options)
+{
+	struct ibv_pd *pd = options->pd ?: default_pd();
+	struct ibv_pd *recv_pd = options->srq ? options->srq->pd : pd;
+	size_t header = options->type == IBV_QPT_UD ? GRH_SIZE : 0;
+	size_t lead = header ? getpagesize() : 0;
+
+	ep->size = options->size ?: 16 * KIB;
+	ep->buf = new_buffer(lead + ep->size) + lead;
+	ep->mr = new_mr(pd, ep->buf, ep->size, FULL_ACCESS);
+	ep->recv_mr = ep->mr;
+	if (header || recv_pd != pd)
+		ep->recv_mr = new_mr(recv_pd, ep->buf - header, header + ep->size, FULL_ACCESS);
+}
+
 struct endpoint *create_endpoint(struct endpoint_options options)
 {
 	struct endpoint *ep = calloc(1, sizeof(*ep));
 
 	ASSERT(ep);
-	ep->size = options.size ?: 16 * KIB;
-	ep->buf = new_buffer(ep->size);
-	ep->mr = new_mr(options.pd ?: default_pd(), ep->buf, ep->size, FULL_ACCESS);
+	options.type = options.type ?: tested_type();
+	create_buffer(ep, &options);
 	ep->cap = (struct ibv_qp_cap){
 		.max_send_wr = options.send_depth ?: 31,
 		.max_recv_wr = options.recv_depth ?: 31,
@@ -266,23 +298,33 @@ struct endpoint *create_loop(struct endpoint_options options)
 	return ep;
 }
 
-int required_mask(enum ibv_qp_state from, enum ibv_qp_state to)
+int required_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to)
 {
-	if (from == IBV_QPS_RESET && to == IBV_QPS_INIT)
-		return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
-	if (from == IBV_QPS_INIT && to == IBV_QPS_RTR)
-		return IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-		       IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-	if (from == IBV_QPS_RTR && to == IBV_QPS_RTS)
-		return IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-		       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-	return IBV_QP_STATE;
+	int mask = IBV_QP_STATE;
+
+	if (from == IBV_QPS_RESET && to == IBV_QPS_INIT) {
+		mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+		mask |= type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS;
+	} else if (from == IBV_QPS_INIT && to == IBV_QPS_RTR) {
+		if (type != IBV_QPT_UD)
+			mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+		if (type == IBV_QPT_RC)
+			mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	} else if (from == IBV_QPS_RTR && to == IBV_QPS_RTS) {
+		mask |= IBV_QP_SQ_PSN;
+		if (type == IBV_QPT_RC)
+			mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+				IBV_QP_MAX_QP_RD_ATOMIC;
+	}
+	return mask;
 }
 
 int try_move(struct endpoint *ep, enum ibv_qp_state state)
 {
+	int mask = required_mask(ep->qp->qp_type, ep->qp->state, state);
+
 	ep->attr.qp_state = state;
-	return ibv_modify_qp(ep->qp, &ep->attr, required_mask(ep->qp->state, state));
+	return ibv_modify_qp(ep->qp, &ep->attr, mask);
 }
 
 void move_to(struct endpoint *ep, enum ibv_qp_state state)
@@ -326,11 +368,23 @@ void connect_pair(struct endpoint *a, struct endpoint *b)
 	restart_in(b, IBV_QPS_RTS);
 }
 
+struct ibv_ah *ah_of(struct endpoint *ep)
+{
+	if (ep->ah && !memcmp(&ep->ah_attr, &ep->attr.ah_attr, sizeof(ep->ah_attr)))
+		return ep->ah;
+	memcpy(&ep->ah_attr, &ep->attr.ah_attr, sizeof(ep->ah_attr));
+	ep->ah = ibv_create_ah(ep->qp->pd, &ep->ah_attr);
+	if (!ep->ah)
+		FAIL("ibv_create_ah: %m");
+	return ep->ah;
+}
+
 struct ibv_qp_attr query_qp(struct endpoint *ep)
 {
-	int mask = required_mask(IBV_QPS_RESET, IBV_QPS_INIT) |
-		   required_mask(IBV_QPS_INIT, IBV_QPS_RTR) |
-		   required_mask(IBV_QPS_RTR, IBV_QPS_RTS) | IBV_QP_CAP;
+	enum ibv_qp_type type = ep->qp->qp_type;
+	int mask = required_mask(type, IBV_QPS_RESET, IBV_QPS_INIT) |
+		   required_mask(type, IBV_QPS_INIT, IBV_QPS_RTR) |
+		   required_mask(type, IBV_QPS_RTR, IBV_QPS_RTS) | IBV_QP_CAP;
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
@@ -362,9 +416,16 @@ const struct operation *operation_of(enum ibv_wr_opcode opcode)
 	FAIL("opcode %d is not in the table", opcode);
 }
 
+bool type_has(enum ibv_qp_type type, const struct operation *op)
+{
+	if (type == IBV_QPT_UD)
+		return !op->remote_access;
+	return type == IBV_QPT_RC || !op->fetches;
+}
+
 void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey)
 {
-	if (operation_of(wr->opcode)->atomic) {
+	if (wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
 		wr->wr.atomic.remote_addr = addr;
 		wr->wr.atomic.rkey = rkey;
 	} else {
@@ -385,6 +446,12 @@ static void init_wr(struct ibv_send_wr *wr, struct ibv_sge *sge, struct endpoint
 		.num_sge = length ? 1 : 0,
 		.imm_data = IMMEDIATE,
 	};
+	if (ep->qp->qp_type == IBV_QPT_UD) {
+		wr->wr.ud.ah = ah_of(ep);
+		wr->wr.ud.remote_qpn = ep->attr.dest_qp_num;
+		wr->wr.ud.remote_qkey = ep->attr.qkey;
+		return;
+	}
 	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
 		wr->wr.atomic.compare_add = 1;
 	if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
@@ -423,14 +490,16 @@ int try_post_recv_list(struct endpoint *ep, u64 id, struct ibv_sge *sges, int co
 {
 	struct ibv_recv_wr wr = { .wr_id = id, .sg_list = sges, .num_sge = count }, *bad;
 
+	if (ep->qp->srq)
+		return ibv_post_srq_recv(ep->qp->srq, &wr, &bad);
 	return ibv_post_recv(ep->qp, &wr, &bad);
 }
 
 int try_post_recv(struct endpoint *ep, u64 id, u32 length)
 {
-	struct ibv_sge sge = sge_in(ep->mr, 0, length);
+	struct ibv_sge sge = sge_in(ep->recv_mr, 0, header_size(ep) + length);
 
-	return try_post_recv_list(ep, id, &sge, length ? 1 : 0);
+	return try_post_recv_list(ep, id, &sge, sge.length ? 1 : 0);
 }
 
 struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq)
@@ -465,9 +534,16 @@ void expect_empty_at(const char *where, struct ibv_cq *cq)
 
 void expect_idle_at(const char *where, struct endpoint *ep)
 {
-	bool failed = state_of(ep) == IBV_QPS_ERR;
+	enum ibv_qp_state state = state_of(ep);
+	bool failed = state == IBV_QPS_ERR || state == IBV_QPS_SQE;
+	bool datagram = ep->qp->qp_type == IBV_QPT_UD;
+	struct ibv_send_wr wr;
+	struct ibv_sge sge;
 
-	post(ep, IBV_WR_RDMA_WRITE, MARKER_ID, 0);
+	init_wr(&wr, &sge, ep, datagram ? IBV_WR_SEND : IBV_WR_RDMA_WRITE, MARKER_ID, 0);
+	if (datagram)
+		wr.wr.ud.remote_qpn = NO_SUCH_QP;
+	post_wr(ep, &wr);
 	expect_wc_at(where, ep->send_cq, MARKER_ID, failed ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Connected RC endpoints on vhca0, and what a test expects of them. Helpers
+ * Connected endpoints on vhca0, and what a test expects of them. Helpers
  * fail the test rather than return an error, and nothing needs to be freed.
  */
 #ifndef VHCA_TESTS_FIXTURE_H
@@ -39,6 +39,31 @@ typedef __u64 u64;
 #define FULL_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS)
 #define BAD_KEY 0xdeadbeef
 #define IMMEDIATE htobe32(0x01020304)
+#define QKEY 0x11223344
+#define GRH_SIZE 40
+/* RoCE has no QP 0. */
+#define NO_SUCH_QP 0
+
+/*
+ * One body, run as the tests ID_rc, ID_uc and ID_ud. In each, tested_type() is
+ * that type, and so is every endpoint that is not given another.
+ */
+#define ON_RC(id) TEST_VARIANT(id, id##_rc, IBV_QPT_RC, TEST_DEFAULT_SECONDS)
+#define ON_UC(id) TEST_VARIANT(id, id##_uc, IBV_QPT_UC, TEST_DEFAULT_SECONDS)
+#define ON_UD(id) TEST_VARIANT(id, id##_ud, IBV_QPT_UD, TEST_DEFAULT_SECONDS)
+#define TEST_EACH_TYPE(id) ON_RC(id) ON_UC(id) ON_UD(id) TEST_BODY(id)
+#define TEST_CONNECTED(id) ON_RC(id) ON_UC(id) TEST_BODY(id)
+#define TEST_UNRELIABLE(id) ON_UC(id) ON_UD(id) TEST_BODY(id)
+/* These two keep the plain name. */
+#define TEST_UC(id) TEST_VARIANT(id, id, IBV_QPT_UC, TEST_DEFAULT_SECONDS) TEST_BODY(id)
+#define TEST_UD(id) TEST_VARIANT(id, id, IBV_QPT_UD, TEST_DEFAULT_SECONDS) TEST_BODY(id)
+
+static inline enum ibv_qp_type tested_type(void)
+{
+	return test_variant() ?: IBV_QPT_RC;
+}
+
+const char *type_name(enum ibv_qp_type type);
 
 /* Values of ibv_qp_attr.timeout and .rnr_retry */
 #define TIMEOUT_NEVER 0
@@ -91,6 +116,7 @@ struct ibv_cq *new_cq(int entries);
 
 /* Zero stands for the default. */
 struct endpoint_options {
+	enum ibv_qp_type type;		/* tested_type(): RC in a plain TEST() */
 	size_t size;			/* of the buffer: 16 KiB */
 	u32 send_depth, recv_depth;	/* 31 */
 	u32 sges;			/* 2 */
@@ -98,11 +124,12 @@ struct endpoint_options {
 	struct ibv_cq *send_cq;		/* new ones, large enough */
 	struct ibv_cq *recv_cq;
 	struct ibv_pd *pd;
+	struct ibv_srq *srq;
 	bool signal_all;
 	bool extended;			/* for the ibv_wr_*() calls */
 };
 
-/* An RC QP with its CQs and a buffer that allows every access. */
+/* A QP with its CQs and a buffer that allows every access. */
 struct endpoint {
 	struct ibv_qp *qp;
 	struct ibv_cq *send_cq, *recv_cq;
@@ -110,10 +137,39 @@ struct endpoint {
 	struct ibv_mr *mr;
 	u8 *buf;
 	size_t size;
+	/*
+	 * For post_recv(). It is @mr, unless it has to be in an SRQ's PD or to
+	 * begin early enough for a datagram's header.
+	 */
+	struct ibv_mr *recv_mr;
 	/* What the QP is given on its way to RTS. Tests change it beforehand. */
 	struct ibv_qp_attr attr;
 	struct endpoint *peer;
+	/* See ah_of(). */
+	struct ibv_ah *ah;
+	struct ibv_ah_attr ah_attr;
 };
+
+/* What a receive's byte_len counts besides the message. */
+static inline u32 header_size(const struct endpoint *ep)
+{
+	return ep->qp->qp_type == IBV_QPT_UD ? GRH_SIZE : 0;
+}
+
+/* post_recv() puts a datagram's header just before the buffer, and its data at the start. */
+static inline struct ibv_grh *header_of(const struct endpoint *ep)
+{
+	return (struct ibv_grh *)(ep->buf - GRH_SIZE);
+}
+
+/* The state that a failed send leads to. */
+static inline enum ibv_qp_state send_error_state(const struct endpoint *ep)
+{
+	return ep->qp->qp_type == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE;
+}
+
+/* An address handle for attr.ah_attr. It is made on first use, and anew if that has changed. */
+struct ibv_ah *ah_of(struct endpoint *ep);
 
 /* In RESET, and aimed at itself. */
 struct endpoint *create_endpoint(struct endpoint_options options);
@@ -128,7 +184,7 @@ struct endpoint *create_loop(struct endpoint_options options);
 #define new_loop(...) create_loop((struct endpoint_options){ __VA_ARGS__ })
 
 /* The attributes that a transition requires. */
-int required_mask(enum ibv_qp_state from, enum ibv_qp_state to);
+int required_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to);
 int try_move(struct endpoint *ep, enum ibv_qp_state state);
 void move_to(struct endpoint *ep, enum ibv_qp_state state);
 /* Go to RESET and from there to @state, by the shortest way. */
@@ -144,7 +200,11 @@ static inline enum ibv_qp_state state_of(struct endpoint *ep)
 	return query_qp(ep).qp_state;
 }
 
-/* Requests: signaled, between the starts of the two buffers, unless changed. */
+/*
+ * Requests: signaled, between the starts of the two buffers, unless changed.
+ * Datagrams go to attr.dest_qp_num with attr.qkey. Receives go to the SRQ, if
+ * there is one; post_recv() adds room for the header, post_recv_list() does not.
+ */
 struct ibv_send_wr *new_wr(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length);
 void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey);
 int try_post_wr(struct endpoint *ep, struct ibv_send_wr *wr);
@@ -171,6 +231,12 @@ struct operation {
 #define OPERATIONS 7
 extern const struct operation operations[OPERATIONS];
 const struct operation *operation_of(enum ibv_wr_opcode opcode);
+bool type_has(enum ibv_qp_type type, const struct operation *op);
+
+/* Each operation that tested_type() has. */
+#define for_each_operation(op) \
+	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) \
+		if (type_has(tested_type(), op))
 
 /* Completions. expect_wc() waits for the next one and returns it. */
 struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq);
@@ -185,7 +251,10 @@ void expect_working_at(const char *where, struct endpoint *ep);
 #define expect_flushed(cq, id) expect_wc(cq, id, IBV_WC_WR_FLUSH_ERR)
 /* Nothing is there now. It takes a later sign to show that nothing is coming. */
 #define expect_empty(cq) expect_empty_at(HERE, cq)
-/* No send completion is outstanding: that of a marker posted now comes next. */
+/*
+ * No send completion is outstanding: that of a marker posted now comes next.
+ * On UD the marker goes to nobody, and counts in "dropped_no_peer".
+ */
 #define expect_idle(ep) expect_idle_at(HERE, ep)
 /* A message gets to the peer intact, and nothing else completes before it. */
 #define expect_working(ep) expect_working_at(HERE, ep)

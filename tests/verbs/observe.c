@@ -25,7 +25,8 @@ static struct endpoint *marker(void)
 	if (!ep) {
 		struct ibv_cq *cq = new_cq(1);
 
-		ep = new_loop(.send_cq = cq, .recv_cq = cq, .send_depth = 1, .recv_depth = 1);
+		ep = new_loop(.type = IBV_QPT_RC, .send_cq = cq, .recv_cq = cq,
+			      .send_depth = 1, .recv_depth = 1);
 	}
 	return ep;
 }

@@ -21,7 +21,7 @@ void expect_no_async_at(const char *where);
 #define arm_solicited(cq) ASSERT_EQ(ibv_req_notify_cq(cq, 1), 0)
 #define expect_event(cq) expect_event_at(HERE, cq)
 #define expect_no_event(cq) expect_no_event_at(HERE, cq)
-/* Wait for this event of a QP or CQ. Others that come first are kept for later. */
+/* Wait for this event of a QP, CQ or SRQ. Others that come first are kept for later. */
 #define expect_async(type, object) expect_async_at(HERE, type, object)
 #define expect_no_async() expect_no_async_at(HERE)
 

@@ -45,7 +45,7 @@ TEST(a_transition_takes_all_of_its_attributes_and_no_others)
 	struct endpoint *ep = new_endpoint();
 
 	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++) {
-		int mask = required_mask(to - 1, to);
+		int mask = required_mask(tested_type(), to - 1, to);
 
 		ep->attr.qp_state = to;
 		for (int bit = IBV_QP_STATE << 1; bit <= mask; bit <<= 1) {
