@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The module, built in a copy of its sources, so that the checkout is only read.
+# The module and the command, built in a copy of their sources, so that the
+# checkout is only read.
 
-readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit)
-readonly KBUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers)
+readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit tools)
+readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers
+	/tools/vhca/vhca)
 
 need_module_tools() {
 	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils
@@ -14,7 +16,7 @@ need_module_tools() {
 # that differs gets a new time, so make is right about any change of branch.
 copy_sources() {
 	rsync --recursive --copy-links --checksum --delete --delete-missing-args \
-		--chmod=u+w --out-format=%n "${KBUILD_OUTPUTS[@]/#/--exclude=}" \
+		--chmod=u+w --out-format=%n "${BUILD_OUTPUTS[@]/#/--exclude=}" \
 		"${MODULE_SOURCES[@]/#/$TOP/}" "$1"
 }
 
@@ -25,7 +27,7 @@ make_module() {
 		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}"
 }
 
-# need_module DIR: put the modules for $KERNEL into DIR.
+# need_module DIR: put the modules for $KERNEL into DIR, and the command into DIR/bin.
 need_module() {
 	local dir=$WORK/${KERNEL##*/} changes
 
@@ -39,5 +41,6 @@ need_module() {
 			touch "$dir/.done"
 		fi
 		cp "$dir"/*.ko "$1"
+		install -D -t "$1/bin" "$dir/tools/vhca/vhca"
 	) 9>"$dir.lock"
 }

@@ -59,7 +59,7 @@ need_vm() {
 
 guest_environment() {
 	grep -zvE "^($HOST_VARIABLES)=" /proc/$$/environ | grep -z = || true
-	printf '%s\0' USER=root LOGNAME=root PATH="$PATH"
+	printf '%s\0' USER=root LOGNAME=root PATH="/run/vhca/bin:$PATH"
 }
 
 # make_initramfs DIR CMD...: write DIR/initramfs.

@@ -42,8 +42,7 @@ add_address() {
 }
 
 load_vhca() {
-	insmod "$VHCA_MODULE"
-	add_address vhca0 vhcanet0 192.0.2.1
+	vhca up >/dev/null
 }
 
 # add_link DEVICE TYPE NETDEV ADDRESS: an RDMA device on a new dummy netdev.

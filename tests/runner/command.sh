@@ -81,6 +81,7 @@ test_shell_has_a_terminal_and_ctrl_c() {
 test_demonstration_shows_each_stage() {
 	record demo vm
 	status_is 0
+	contains "the demonstration" "$OUT" "address: 192.0.2.1"
 	contains "the demonstration" "$OUT" PORT_ACTIVE
 	contains "the demonstration" "$OUT" "1000 iters in"
 	grep -E '^ 65536 +2000 ' <<<"$OUT"

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "address.h"
+#include "base.h"
+#include "netlink.h"
+
+#include <linux/rtnetlink.h>
+
+/* The kernel keeps this number with an address, to tell who added it. */
+#define OUR_PROTOCOL 118
+
+static const struct {
+	in_addr_t network;
+	unsigned int prefix;
+	const char *what;
+} unusable[] = {
+	{ 0x00000000, 8, "names no host" },
+	{ 0x7f000000, 8, "is a loopback address, which rdma_cm refuses" },
+	{ 0xe0000000, 4, "is a multicast address" },
+	{ 0xf0000000, 4, "is a reserved or broadcast address" },
+};
+
+static unsigned int prefix_of(const struct address *address)
+{
+	return address->prefix ?: DEFAULT_PREFIX;
+}
+
+static in_addr_t mask_of(unsigned int prefix)
+{
+	return INADDR_BROADCAST << (32 - prefix);
+}
+
+static void check_usable(const struct address *address, const char *text)
+{
+	in_addr_t ip = ntohl(address->ip.s_addr), hosts = ~mask_of(prefix_of(address));
+
+	for (size_t i = 0; i < ARRAY_SIZE(unusable); i++)
+		if ((ip & mask_of(unusable[i].prefix)) == unusable[i].network)
+			die_of_usage("%s %s", text, unusable[i].what);
+	if (prefix_of(address) < 31 && (ip & hosts) == hosts)
+		die_of_usage("%s is the broadcast address of its subnet", text);
+}
+
+static unsigned int parse_prefix(const char *text)
+{
+	char *end;
+	unsigned long prefix = strtoul(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || prefix < 1 || prefix > 32)
+		die_of_usage("a prefix is a number from 1 to 32, not '%s'", text);
+	return prefix;
+}
+
+struct address address_parse(const char *text)
+{
+	const char *slash = strchrnul(text, '/');
+	struct address address = {};
+
+	if (inet_pton(AF_INET, format("%.*s", (int)(slash - text), text), &address.ip) != 1)
+		die_of_usage("'%s' is not an IPv4 address", text);
+	if (*slash)
+		address.prefix = parse_prefix(slash + 1);
+	check_usable(&address, text);
+	return address;
+}
+
+static void list_addresses(int family, reply_handler *handle, void *arg)
+{
+	struct ifaddrmsg header = { .ifa_family = family };
+	struct request request;
+
+	request_start(&request, RTM_GETADDR, NLM_F_DUMP, &header, sizeof(header));
+	if (request_send(&request, NETLINK_ROUTE, handle, arg))
+		die("cannot list the IP addresses: %m");
+}
+
+static bool is_ours(const struct nlmsghdr *reply)
+{
+	const __u8 *protocol = reply_find(reply, sizeof(struct ifaddrmsg), IFA_PROTO);
+
+	return protocol && *protocol == OUR_PROTOCOL;
+}
+
+static bool matches(const struct address *address, const struct address_filter *filter)
+{
+	return (!filter->ip.s_addr || address->ip.s_addr == filter->ip.s_addr) &&
+	       (!filter->netdev || address->netdev == filter->netdev) &&
+	       address->netdev != filter->other_than_netdev &&
+	       (!filter->ours || address->ours);
+}
+
+struct search {
+	struct address_filter filter;
+	struct address *result;
+	bool found;
+};
+
+static void note_match(const struct nlmsghdr *reply, void *arg)
+{
+	const struct ifaddrmsg *header = NLMSG_DATA(reply);
+	const struct in_addr *ip = reply_find(reply, sizeof(*header), IFA_LOCAL);
+	struct search *search = arg;
+	struct address address;
+
+	if (!ip || search->found)
+		return;
+	address = (struct address){ *ip, header->ifa_prefixlen, header->ifa_index, is_ours(reply) };
+	search->found = matches(&address, &search->filter);
+	if (search->found)
+		*search->result = address;
+}
+
+bool address_find(struct address *found, struct address_filter filter)
+{
+	struct search search = { .filter = filter, .result = found };
+
+	list_addresses(AF_INET, note_match, &search);
+	return search.found;
+}
+
+static void note_foreign(const struct nlmsghdr *reply, void *arg)
+{
+	const struct ifaddrmsg *header = NLMSG_DATA(reply);
+	bool automatic = header->ifa_family == AF_INET6 && header->ifa_scope == RT_SCOPE_LINK;
+	struct search *search = arg;
+
+	if (header->ifa_index == search->filter.netdev && !automatic && !is_ours(reply))
+		search->found = true;
+}
+
+bool address_has_foreign(const struct netdev *netdev)
+{
+	struct search search = { .filter.netdev = netdev->index };
+
+	list_addresses(AF_UNSPEC, note_foreign, &search);
+	return search.found;
+}
+
+static int change(int type, int flags, const struct netdev *netdev, const struct address *address)
+{
+	struct ifaddrmsg header = {
+		.ifa_family = AF_INET,
+		.ifa_prefixlen = prefix_of(address),
+		.ifa_index = netdev->index,
+	};
+	__u8 protocol = OUR_PROTOCOL;
+	struct request request;
+
+	request_start(&request, type, flags, &header, sizeof(header));
+	request_put(&request, IFA_LOCAL, &address->ip, sizeof(address->ip));
+	request_put(&request, IFA_ADDRESS, &address->ip, sizeof(address->ip));
+	request_put(&request, IFA_PROTO, &protocol, sizeof(protocol));
+	return request_send(&request, NETLINK_ROUTE, NULL, NULL);
+}
+
+void address_add(const struct netdev *netdev, const struct address *address)
+{
+	if (change(RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL, netdev, address))
+		die("cannot give %s to %s: %m", inet_ntoa(address->ip), netdev->name);
+}
+
+/* Without promotion, the first address of a subnet takes the later ones with it. */
+void address_delete(const struct netdev *netdev, const struct address *address)
+{
+	const char *knob = format("/proc/sys/net/ipv4/conf/%s/promote_secondaries", netdev->name);
+	char before[16];
+	int failed;
+
+	if (!read_line(knob, before, sizeof(before)) || !write_line(knob, "1"))
+		die("cannot set %s: %m", knob);
+	failed = change(RTM_DELADDR, 0, netdev, address);
+	if (!write_line(knob, before))
+		die("cannot restore %s: %m", knob);
+	if (failed)
+		die("cannot take %s from %s: %m", inet_ntoa(address->ip), netdev->name);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base.h"
+
+#define PAUSE_US 10000
+#define PATIENCE_US 20000000
+
+static void report(const char *fmt, va_list args, const char *end)
+{
+	fputs("vhca: ", stderr);
+	vfprintf(stderr, fmt, args);
+	fputs(end, stderr);
+}
+
+void say(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	report(fmt, args, "\n");
+	va_end(args);
+}
+
+void die(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	report(fmt, args, "\n");
+	va_end(args);
+	exit(EXIT_FAILURE);
+}
+
+void die_of_usage(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	report(fmt, args, "; see vhca --help\n");
+	va_end(args);
+	exit(EXIT_USAGE);
+}
+
+const char *format(const char *fmt, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, fmt);
+	if (vasprintf(&text, fmt, args) < 0)
+		die("out of memory");
+	va_end(args);
+	return text;
+}
+
+bool keep_waiting(unsigned int *pauses)
+{
+	usleep(PAUSE_US);
+	return ++*pauses < PATIENCE_US / PAUSE_US;
+}
+
+bool exists(const char *path)
+{
+	return !access(path, F_OK);
+}
+
+bool read_line(const char *path, char *line, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length;
+
+	if (fd < 0)
+		return false;
+	length = read(fd, line, size - 1);
+	close(fd);
+	if (length < 0)
+		return false;
+	line[length] = '\0';
+	line[strcspn(line, "\n")] = '\0';
+	return true;
+}
+
+bool write_line(const char *path, const char *line)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	bool written;
+
+	if (fd < 0)
+		return false;
+	written = dprintf(fd, "%s\n", line) > 0;
+	close(fd);
+	return written;
+}

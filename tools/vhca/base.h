@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Messages, waiting and small files. A failure ends the program, with one line. */
+#ifndef VHCA_TOOL_BASE_H
+#define VHCA_TOOL_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+#define __noreturn __attribute__((noreturn))
+#define __printf(fmt, args) __attribute__((format(printf, fmt, args)))
+
+#define EXIT_USAGE 2
+
+__printf(1, 2) void say(const char *fmt, ...);
+__noreturn __printf(1, 2) void die(const char *fmt, ...);
+__noreturn __printf(1, 2) void die_of_usage(const char *fmt, ...);
+
+/* The string lasts as long as the program. */
+__printf(1, 2) const char *format(const char *fmt, ...);
+
+/* One pause of a polling loop, whose @pauses start at 0. False once it is time to give up. */
+bool keep_waiting(unsigned int *pauses);
+
+bool exists(const char *path);
+/* These two fail with errno set. */
+bool read_line(const char *path, char *line, size_t size);
+bool write_line(const char *path, const char *line);
+
+#endif /* VHCA_TOOL_BASE_H */

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a command is, and the commands. */
+#ifndef VHCA_TOOL_COMMAND_H
+#define VHCA_TOOL_COMMAND_H
+
+#include <stdbool.h>
+
+/* The command line. An option that was not given is NULL. */
+struct arguments {
+	const char *device;
+	const char *address;
+};
+
+struct command {
+	const char *name;
+	const char *synopsis;
+	const char *help;
+	/* The letters of its own options in main.c's table. */
+	const char *options;
+	/* It needs root, and runs alone. */
+	bool changes_things;
+	void (*run)(const struct arguments *arguments);
+};
+
+extern const struct command up_command, down_command;
+
+#endif /* VHCA_TOOL_COMMAND_H */

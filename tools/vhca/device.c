@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <arpa/inet.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base.h"
+#include "device.h"
+#include "netlink.h"
+
+#include <rdma/rdma_netlink.h>
+
+#define CLASS "/sys/class/infiniband"
+#define PORT 1
+
+/* The driver id is rxe's, so it is the parent that tells: a platform device, vhca.N.auto. */
+static bool is_vhca(const char *name)
+{
+	char parent[PATH_MAX] = "";
+
+	return readlink(format(CLASS "/%s/device", name), parent, sizeof(parent) - 1) > 0 &&
+	       !strncmp(basename(parent), "vhca.", strlen("vhca."));
+}
+
+static void start_command(struct request *request, int command, int flags)
+{
+	request_start(request, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), flags, NULL, 0);
+}
+
+static void note_index(const struct nlmsghdr *reply, void *arg)
+{
+	const __u32 *index = reply_find(reply, 0, RDMA_NLDEV_ATTR_DEV_INDEX);
+	const char *name = reply_find(reply, 0, RDMA_NLDEV_ATTR_DEV_NAME);
+	struct device *device = arg;
+
+	if (index && name && !strcmp(name, device->name))
+		device->index = *index;
+}
+
+static void note_netdev(const struct nlmsghdr *reply, void *arg)
+{
+	const __u32 *index = reply_find(reply, 0, RDMA_NLDEV_ATTR_NDEV_INDEX);
+
+	if (index)
+		*(__u32 *)arg = *index;
+}
+
+/* Fails for a device that is coming or going, or whose netdev is in another namespace. */
+static bool identify(struct device *device)
+{
+	struct request request;
+	__u32 netdev = 0;
+
+	device->index = UINT_MAX;
+	start_command(&request, RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
+	if (request_send(&request, NETLINK_RDMA, note_index, device))
+		die("cannot list the RDMA devices: %m");
+
+	start_command(&request, RDMA_NLDEV_CMD_PORT_GET, 0);
+	request_put_u32(&request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
+	request_put_u32(&request, RDMA_NLDEV_ATTR_PORT_INDEX, PORT);
+	return !request_send(&request, NETLINK_RDMA, note_netdev, &netdev) &&
+	       netdev_find(&device->netdev, netdev);
+}
+
+static bool is_name(const char *name)
+{
+	return *name && *name != '.' && !strchr(name, '/');
+}
+
+bool device_find(struct device *device, const char *name)
+{
+	unsigned int pauses = 0;
+
+	*device = (struct device){ .name = name, .sysfs = format(CLASS "/%s", name) };
+	/* A device outlives its netdev by a moment. */
+	while (is_name(name) && exists(device->sysfs)) {
+		if (is_vhca(name)) {
+			if (identify(device))
+				return true;
+		} else if (exists(format("%s/node_type", device->sysfs))) {
+			die("%s is not a vhca device", name);
+		}
+		if (!keep_waiting(&pauses))
+			die("%s has no netdev in this network namespace", name);
+	}
+	if (strcmp(name, DEFAULT_DEVICE))
+		die("there is no device '%s'; \"rdma link\" lists those that exist", name);
+	return false;
+}
+
+/* The names of all RDMA devices, with NULL after the last. */
+static char **list_devices(void)
+{
+	static char *none;
+	glob_t found;
+
+	if (glob(CLASS "/*", 0, NULL, &found))
+		return &none;
+	for (char **path = found.gl_pathv; *path; path++)
+		*path = basename(*path);
+	return found.gl_pathv;
+}
+
+bool device_any_left(void)
+{
+	for (char **name = list_devices(); *name; name++)
+		if (is_vhca(*name))
+			return true;
+	return false;
+}
+
+bool device_shares(const struct netdev *netdev, const char *except)
+{
+	for (char **name = list_devices(); *name; name++) {
+		struct device other = { .name = *name };
+
+		if (strcmp(*name, except) && identify(&other) &&
+		    other.netdev.index == netdev->index)
+			return true;
+	}
+	return false;
+}
+
+void device_create(const char *name, const struct netdev *netdev)
+{
+	struct request request;
+
+	start_command(&request, RDMA_NLDEV_CMD_NEWLINK, 0);
+	request_put_string(&request, RDMA_NLDEV_ATTR_DEV_NAME, name);
+	request_put_string(&request, RDMA_NLDEV_ATTR_LINK_TYPE, "vhca");
+	request_put_string(&request, RDMA_NLDEV_ATTR_NDEV_NAME, netdev->name);
+	if (request_send(&request, NETLINK_RDMA, NULL, NULL))
+		die("cannot create %s on %s: %m", name, netdev->name);
+}
+
+void device_delete(const struct device *device)
+{
+	struct request request;
+
+	start_command(&request, RDMA_NLDEV_CMD_DELLINK, 0);
+	request_put_u32(&request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
+	if (request_send(&request, NETLINK_RDMA, NULL, NULL))
+		die("cannot delete %s: %m", device->name);
+}
+
+bool device_is_active(const struct device *device)
+{
+	char state[32];
+
+	return read_line(format("%s/ports/%d/state", device->sysfs, PORT), state, sizeof(state)) &&
+	       strstr(state, "ACTIVE");
+}
+
+/* Returns -1 if there is none. An empty entry may fail to read, but it does exist. */
+static int find_gid(const struct device *device, struct in_addr ip)
+{
+	char path[PATH_MAX], text[INET6_ADDRSTRLEN];
+	struct in6_addr gid;
+
+	for (int index = 0;; index++) {
+		snprintf(path, sizeof(path), "%s/ports/%d/gids/%d", device->sysfs, PORT, index);
+		if (!read_line(path, text, sizeof(text))) {
+			if (!exists(path))
+				return -1;
+		} else if (inet_pton(AF_INET6, text, &gid) == 1 && IN6_IS_ADDR_V4MAPPED(&gid) &&
+			   gid.s6_addr32[3] == ip.s_addr) {
+			return index;
+		}
+	}
+}
+
+int device_await_gid(const struct device *device, struct in_addr ip)
+{
+	unsigned int pauses = 0;
+	int index;
+
+	while ((index = find_gid(device, ip)) < 0)
+		if (!keep_waiting(&pauses))
+			die("%s got no GID for %s; its table may be full", device->name,
+			    inet_ntoa(ip));
+	return index;
+}
+
+void device_await_no_gid(const struct device *device, struct in_addr ip)
+{
+	unsigned int pauses = 0;
+
+	while (find_gid(device, ip) >= 0)
+		if (!keep_waiting(&pauses))
+			die("%s keeps its GID for %s", device->name, inet_ntoa(ip));
+}

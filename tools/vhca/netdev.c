@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <glob.h>
+#include <stdio.h>
+
+#include "base.h"
+#include "journal.h"
+#include "module.h"
+#include "netdev.h"
+#include "netlink.h"
+
+#include <linux/rtnetlink.h>
+
+/* Enough for the largest path MTU. */
+#define JUMBO_MTU 9000
+
+bool netdev_find(struct netdev *netdev, unsigned int index)
+{
+	netdev->index = index;
+	return if_indextoname(index, netdev->name);
+}
+
+const char *netdev_sysfs(const struct netdev *netdev)
+{
+	return format("/sys/class/net/%s", netdev->name);
+}
+
+bool netdev_has_upper(const struct netdev *netdev)
+{
+	glob_t found;
+
+	if (glob(format("%s/upper_*", netdev_sysfs(netdev)), 0, NULL, &found))
+		return false;
+	globfree(&found);
+	return true;
+}
+
+static void note_flags(const struct nlmsghdr *reply, void *flags)
+{
+	const struct ifinfomsg *link = NLMSG_DATA(reply);
+
+	*(unsigned int *)flags = link->ifi_flags;
+}
+
+bool netdev_is_up(const struct netdev *netdev)
+{
+	struct ifinfomsg link = { .ifi_index = netdev->index };
+	struct request request;
+	unsigned int flags = 0;
+
+	request_start(&request, RTM_GETLINK, 0, &link, sizeof(link));
+	if (request_send(&request, NETLINK_ROUTE, note_flags, &flags))
+		die("cannot query %s: %m", netdev->name);
+	return flags & IFF_UP;
+}
+
+void netdev_set_up(const struct netdev *netdev, bool up)
+{
+	struct ifinfomsg link = {
+		.ifi_index = netdev->index,
+		.ifi_flags = up ? IFF_UP : 0,
+		.ifi_change = IFF_UP,
+	};
+	struct request request;
+
+	request_start(&request, RTM_SETLINK, 0, &link, sizeof(link));
+	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+		die("cannot set %s %s: %m", netdev->name, up ? "up" : "down");
+}
+
+void netdev_delete(const struct netdev *netdev)
+{
+	struct ifinfomsg link = { .ifi_index = netdev->index };
+	struct request request;
+
+	request_start(&request, RTM_DELLINK, 0, &link, sizeof(link));
+	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+		die("cannot delete %s: %m", netdev->name);
+}
+
+static void choose_name(struct netdev *netdev)
+{
+	unsigned short number = 0;
+
+	do
+		snprintf(netdev->name, sizeof(netdev->name), "vhcanet%u", number++);
+	while (if_nametoindex(netdev->name));
+}
+
+void netdev_create_stand_in(struct netdev *netdev)
+{
+	struct ifinfomsg link = { .ifi_flags = IFF_UP, .ifi_change = IFF_UP };
+	struct request request;
+	struct nlattr *info;
+
+	/* Loaded on demand, it would make a dummy0 as well. */
+	module_need("dummy", "numdummies=0");
+	choose_name(netdev);
+
+	request_start(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, &link, sizeof(link));
+	request_put_string(&request, IFLA_IFNAME, netdev->name);
+	request_put_u32(&request, IFLA_MTU, JUMBO_MTU);
+	info = request_put(&request, IFLA_LINKINFO, NULL, 0);
+	request_put_string(&request, IFLA_INFO_KIND, "dummy");
+	request_end_nest(&request, info);
+	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+		die("cannot create %s: %m", netdev->name);
+
+	netdev->index = if_nametoindex(netdev->name);
+	journal_add(DEED_MADE, netdev_sysfs(netdev));
+}
+
+bool netdev_find_stand_in(struct netdev *netdev)
+{
+	struct if_nameindex *all = if_nameindex();
+	bool found = false;
+
+	if (!all)
+		die("cannot list the netdevs: %m");
+	for (struct if_nameindex *each = all; each->if_index && !found; each++)
+		found = netdev_find(netdev, each->if_index) &&
+			journal_has(DEED_MADE, netdev_sysfs(netdev));
+	if_freenameindex(all);
+	return found;
+}
