@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Debian packages. Tools are installed on the host. Kernels and QEMU are only
-# unpacked into the cache, through a private apt state that needs no root and
-# leaves the host's sources alone.
+# Debian packages. Tools are installed on the host. Kernels, QEMU and whatever
+# would bring a service with it are only unpacked into the cache, through a
+# private apt state that needs no root and leaves the host's sources alone.
 
 readonly DEBIAN_SUITE=bookworm
 
@@ -97,5 +97,21 @@ unpack() {
 	for deb in ./*.deb; do
 		dpkg-deb -x "$deb" .
 		rm "$deb"
+	done
+}
+
+unpack_afresh() {
+	private_apt_update
+	unpack "$@"
+}
+
+# need_unpacked NAME...: each package, without its dependencies, in a directory
+# of $CACHE/packages.
+need_unpacked() {
+	local name
+
+	need_apt
+	for name; do
+		cached "$CACHE/packages/$name" "fetching $name" unpack_afresh "$name"
 	done
 }

@@ -10,11 +10,16 @@ prefix() {
 	sed "s|^|$1|"
 }
 
-# list_program NAME: build NAME-test in $PROGRAMS, and print its tests.
-list_program() {
+# build_program DIR TARGET: make it in $PROGRAMS, by the makefile in DIR.
+build_program() {
 	mkdir -p "$PROGRAMS"
-	logged "building $1-test" flock "$PROGRAMS.lock" \
-		make -C "$TOP/tests" -j"$(nproc)" O="$PROGRAMS" "$1-test"
+	logged "building $2" flock "$PROGRAMS.lock" \
+		make -C "$1" -j"$(nproc)" O="$PROGRAMS" "$2"
+}
+
+# list_program NAME: build NAME-test, and print its tests.
+list_program() {
+	build_program "$TOP/tests" "$1-test"
 	"$PROGRAMS/$1-test" --list | grep . || die "$1-test lists no tests"
 }
 
@@ -33,8 +38,35 @@ list_functions() {
 	list_matches '^test_\K\w+(?=\(\))' "$@"
 }
 
+# list_scenarios KERNEL: a file's first "# Kernels:" line holds for all its
+# tests, except for one that has such a line of its own above it.
+list_scenarios() {
+	awk -v kernel="$1" '
+		FNR == 1 {
+			usual = own = ""
+			file = FILENAME
+			gsub(/.*\/|\.sh$/, "", file)
+		}
+		/^# Kernels:/ { if (usual) own = $0 " "; else usual = $0 " " }
+		/^test_[A-Za-z0-9_]+\(\)/ {
+			if (index(own ? own : usual, " " kernel " "))
+				print file "/" substr($0, 6, index($0, "(") - 6)
+			own = ""
+		}' "$TOP"/tests/scenarios/*.sh | grep . || die "found no scenarios for $1"
+}
+
+# scenarios_ask FIELD FILE: the words of the "# FIELD:" lines of the scenarios
+# that FILE lists.
+scenarios_ask() {
+	local name
+
+	awk -F/ '$1 == "scenario" { print $3 }' "$2" | sort -u | while read -r name; do
+		sed -n "s/^# $1: //p" "$TOP/tests/scenarios/$name.sh"
+	done | tr ' ' '\n' | sort -u
+}
+
 list_tests() {
-	local kernel verbs files
+	local kernel verbs
 
 	"$TOP/scripts/lint" --list | prefix lint/
 	list_program device | prefix device/
@@ -46,8 +78,7 @@ list_tests() {
 		if [ "$kernel" = debug ]; then
 			list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$TOP"/kunit/*.c | prefix kunit/debug/
 		fi
-		mapfile -t files < <(grep -lE "^# Kernels:.* $kernel( |$)" "$TOP"/tests/scenarios/*.sh)
-		list_functions "${files[@]}" | prefix "scenario/$kernel/"
+		list_scenarios "$kernel" | prefix "scenario/$kernel/"
 		echo "guest/$kernel/ends_cleanly"
 	done
 }
