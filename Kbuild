@@ -8,12 +8,15 @@ vhca-has = $(shell grep -A1 -F '$(2)' $(srctree)/include/$(1) | grep -qF '$(3)' 
 vhca-features := \
 	$(call vhca-has,rdma/ib_verbs.h,*create_cq,uverbs_attr_bundle,HAVE_CREATE_CQ_ATTRS) \
 	$(call vhca-has,rdma/ib_verbs.h,*pre_destroy_cq,ib_cq,HAVE_PRE_DESTROY_CQ) \
+	$(call vhca-has,rdma/ib_verbs.h,IB_DEVICE_FLUSH_GLOBAL =,FLUSH,HAVE_FLUSH) \
+	$(call vhca-has,rdma/ib_verbs.h,*fill_res_srq_entry,ib_srq,HAVE_FILL_RES_SRQ) \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi cmd cq debugfs eq event main memory mr port post qp ring stats trace
-vhca-device := buffer carrier cq device engine eq mr pages port qp requester responder ring \
-	rq sq sweep table wqe
+vhca-hca := abi ah cmd cq debugfs eq event main memory mr pd port post qp qp_attr resource ring \
+	srq stats trace wq
+vhca-device := buffer carrier cq datagram device engine eq group key message mr pages port qp \
+	requester responder ring rq sq srq sweep table unreliable wqe
 vhca-virtual := host irq netdev virtual
 
 obj-m += vhca.o

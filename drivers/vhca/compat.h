@@ -45,4 +45,19 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define VHCA_CQ_FENCE_OPS(...)
 #endif
 
+/* Flush and atomic write came together. */
+#ifdef HAVE_FLUSH
+#define VHCA_HAS_PLACEMENT 1
+#define VHCA_PLACEMENT_CAPS (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
+#else
+#define VHCA_HAS_PLACEMENT 0
+#define VHCA_PLACEMENT_CAPS 0
+#endif
+
+#ifdef HAVE_FILL_RES_SRQ
+#define VHCA_SRQ_RESOURCE_OP(fill) .fill_res_srq_entry = (fill),
+#else
+#define VHCA_SRQ_RESOURCE_OP(...)
+#endif
+
 #endif

@@ -3,17 +3,27 @@
 #include <linux/module.h>
 
 #include "bus/bus.h"
+#include "bus/virtual/netdev.h"
 #include "bus/virtual/virtual.h"
 
 static int __init vhca_init(void)
 {
-	int err = vhca_driver_init();
+	int err = vhca_netdev_init();
 
 	if (err)
 		return err;
+	err = vhca_driver_init();
+	if (err)
+		goto exit_netdev;
 	err = vhca_virtual_init();
 	if (err)
-		vhca_driver_exit();
+		goto exit_driver;
+	return 0;
+
+exit_driver:
+	vhca_driver_exit();
+exit_netdev:
+	vhca_netdev_exit();
 	return err;
 }
 
@@ -21,6 +31,7 @@ static void __exit vhca_exit(void)
 {
 	vhca_virtual_exit();
 	vhca_driver_exit();
+	vhca_netdev_exit();
 }
 
 module_init(vhca_init);

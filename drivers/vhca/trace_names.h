@@ -24,7 +24,13 @@
 	{ VHCA_WQE_SEND_IMM, "send_imm" }, \
 	{ VHCA_WQE_READ, "read" }, \
 	{ VHCA_WQE_COMPARE_SWAP, "compare_swap" }, \
-	{ VHCA_WQE_FETCH_ADD, "fetch_add" })
+	{ VHCA_WQE_FETCH_ADD, "fetch_add" }, \
+	{ VHCA_WQE_LOCAL_INVALIDATE, "local_invalidate" }, \
+	{ VHCA_WQE_BIND, "bind" }, \
+	{ VHCA_WQE_SEND_INVALIDATE, "send_invalidate" }, \
+	{ VHCA_WQE_FLUSH, "flush" }, \
+	{ VHCA_WQE_ATOMIC_WRITE, "atomic_write" }, \
+	{ VHCA_WQE_REGISTER, "register" })
 
 #define vhca_show_eqe(value) __print_symbolic(value, \
 	{ VHCA_EQE_NONE, "none" }, \
@@ -34,6 +40,9 @@
 	{ VHCA_EQE_SQ_DRAINED, "sq_drained" }, \
 	{ VHCA_EQE_QP_REQUEST_ERROR, "qp_request_error" }, \
 	{ VHCA_EQE_QP_ACCESS_ERROR, "qp_access_error" }, \
-	{ VHCA_EQE_QP_FATAL, "qp_fatal" })
+	{ VHCA_EQE_QP_FATAL, "qp_fatal" }, \
+	{ VHCA_EQE_LAST_WQE, "last_wqe" }, \
+	{ VHCA_EQE_SRQ_LIMIT, "srq_limit" }, \
+	{ VHCA_EQE_SRQ_ERROR, "srq_error" })
 
 #endif

@@ -9,7 +9,8 @@
  * returned, the device touches that object's memory no more and writes no more
  * events for it; those that it has written stay in their EQ.
  *
- * A protection domain is only a number, which a QP and a region must share.
+ * A protection domain is only a number, which a QP must share with the regions
+ * and addresses that it uses.
  */
 
 #ifndef _VHCA_COMMAND_H
@@ -24,18 +25,28 @@ enum vhca_opcode {
 	VHCA_CMD_GET_SETTING,	/* setting	value, out */
 	VHCA_CMD_SET_SETTING,	/* setting	value */
 	VHCA_CMD_SET_LINK,	/* -		value: nonzero for up */
+	VHCA_CMD_SET_MTU,	/* -		value: the longest datagram */
 	VHCA_CMD_ADD_GID,	/* GID index	gid */
 	VHCA_CMD_DEL_GID,	/* GID index */
+	VHCA_CMD_SET_ADDRESSES,	/* -		addresses: no pages for none */
 	VHCA_CMD_CREATE_EQ,	/* EQ number	eq */
 	VHCA_CMD_DESTROY_EQ,	/* EQ number */
 	VHCA_CMD_CREATE_CQ,	/* CQ number	cq */
 	VHCA_CMD_MODERATE_CQ,	/* CQ number	moderation */
+	VHCA_CMD_RESIZE_CQ,	/* CQ number	ring */
 	VHCA_CMD_DESTROY_CQ,	/* CQ number */
 	VHCA_CMD_CREATE_MR,	/* key		mr */
-	VHCA_CMD_DESTROY_MR,	/* key */
+	VHCA_CMD_DESTROY_MR,	/* key, as it was created */
+	VHCA_CMD_CREATE_SRQ,	/* SRQ number	srq */
+	VHCA_CMD_RESIZE_SRQ,	/* SRQ number	ring, with entries of the old size */
+	VHCA_CMD_ARM_SRQ,	/* SRQ number	value: the limit */
+	VHCA_CMD_QUERY_SRQ,	/* SRQ number	value: the limit, out */
+	VHCA_CMD_DESTROY_SRQ,	/* SRQ number */
 	VHCA_CMD_CREATE_QP,	/* QP number	qp */
 	VHCA_CMD_MODIFY_QP,	/* QP number	qp_attr */
 	VHCA_CMD_QUERY_QP,	/* QP number	qp_attr, out */
+	VHCA_CMD_JOIN_GROUP,	/* QP number	gid, whose network is ignored */
+	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid, likewise */
 	VHCA_CMD_DESTROY_QP,	/* QP number */
 	VHCA_CMD_OPCODES
 };
@@ -46,7 +57,7 @@ enum vhca_status {
 	VHCA_BAD_OBJECT,	/* no such number, or one that is taken */
 	VHCA_BAD_PARAMETER,
 	VHCA_BAD_STATE,		/* not a transition from the QP's state */
-	VHCA_IN_USE,		/* an EQ with CQs or QPs, a CQ with QPs */
+	VHCA_IN_USE,		/* another object depends on it */
 	VHCA_NO_RESOURCES,
 };
 
@@ -54,6 +65,12 @@ enum {
 	VHCA_MAX_GIDS = 32,
 	VHCA_MAX_RD_ATOMIC = 16,
 	VHCA_MAX_QPN = 0xffffff,
+	VHCA_MULTICAST_QPN = VHCA_MAX_QPN,
+	VHCA_MAX_GROUPS = 1024,
+	VHCA_MAX_GROUP_QPS = 64,
+	VHCA_MAX_FAST_PAGES = 4096,
+	VHCA_MIN_PAGE_SHIFT = 12,
+	VHCA_MAX_PAGE_SHIFT = 30,
 	VHCA_MIN_MTU = 256,
 	VHCA_MAX_MTU = 4096,
 	VHCA_KEY_INDEX_SHIFT = 8,	/* no two regions share the upper 24 bits */
@@ -63,7 +80,8 @@ struct vhca_caps {
 	__u32 vectors;
 	__u32 max_cq;
 	__u32 max_qp;
-	__u32 max_mr;
+	__u32 max_mr;	/* windows included */
+	__u32 max_srq;
 };
 
 enum vhca_counter {
@@ -78,6 +96,10 @@ enum vhca_counter {
 	VHCA_COUNT_EQES,
 	VHCA_COUNT_EQ_DOORBELLS,
 	VHCA_COUNT_EQ_FULL_DEFERRALS,
+	VHCA_COUNT_DROPPED_NO_PEER,	/* this and the rest count UC and UD messages */
+	VHCA_COUNT_DROPPED_NO_RECEIVE,
+	VHCA_COUNT_DROPPED_BAD_QKEY,
+	VHCA_COUNT_DROPPED_INVALID,
 	VHCA_COUNTERS
 };
 
@@ -111,7 +133,7 @@ struct vhca_page_block {
 struct vhca_page_list {
 	__u64 first_block;
 	__u32 count;
-	__u32 page_shift;	/* 12 to 30 */
+	__u32 page_shift;
 };
 
 /*
@@ -157,23 +179,56 @@ enum vhca_access {
 	VHCA_ACCESS_REMOTE_WRITE = 1 << 1,
 	VHCA_ACCESS_REMOTE_READ = 1 << 2,
 	VHCA_ACCESS_REMOTE_ATOMIC = 1 << 3,
-	VHCA_ACCESS_ALL = 0xf,
+	VHCA_ACCESS_BIND = 1 << 4,
+	VHCA_ACCESS_FLUSH = 1 << 8,
+	VHCA_ACCESS_ALL = 0x11f,
+	/* Not a right: addresses count from the start of the region or window. */
+	VHCA_ZERO_BASED = 1 << 5,
 };
 
-/*
- * @iova's offset in a page is the region's offset in its first page. A region
- * with no pages is a DMA region: its addresses are DMA addresses, all of them.
- */
+enum vhca_mr_kind {
+	/* @iova's offset in a page is the region's offset in its first page. */
+	VHCA_MR_PINNED,
+	/* Its addresses are DMA addresses, all of them. It has only @pdn and @access. */
+	VHCA_MR_DMA,
+	/*
+	 * These have only @pdn, and WQEs give them memory and new keys. A fast
+	 * region also has pages.count, for the most pages that it can take.
+	 */
+	VHCA_MR_FAST,
+	VHCA_MR_WINDOW_1,
+	VHCA_MR_WINDOW_2,
+	VHCA_MR_KINDS
+};
+
 struct vhca_create_mr {
 	struct vhca_page_list pages;
 	__u64 iova;
 	__u64 length;
 	__u32 pdn;
 	__u32 access;
+	__u32 kind;
+	__u32 reserved;
+};
+
+struct vhca_create_srq {
+	struct vhca_ring_desc ring;
+	__u32 pdn;
+	__u32 reserved;
+};
+
+enum vhca_qp_type {
+	VHCA_QP_RC,
+	VHCA_QP_UC,
+	VHCA_QP_UD,
+	VHCA_QP_GSI,	/* UD, which receives only management datagrams */
+	VHCA_QP_TYPES
 };
 
 enum vhca_qp_flags {
 	VHCA_QP_SIGNAL_ALL = 1 << 0,
+	VHCA_QP_PRIVILEGED = 1 << 1,	/* its WQEs are the kernel's */
+	VHCA_QP_USES_SRQ = 1 << 2,	/* @srqn in place of @rq */
 };
 
 /* A WQE may use all the room in its entry, up to the device's limits. */
@@ -184,6 +239,8 @@ struct vhca_create_qp {
 	__u32 send_cqn;
 	__u32 recv_cqn;
 	__u32 flags;
+	__u32 type;
+	__u32 srqn;
 };
 
 enum vhca_qp_state {
@@ -221,7 +278,9 @@ struct vhca_qp_attr {
 	__u8 max_dest_rd_atomic;
 	__u8 notify_drained;
 	__u8 draining;		/* out */
-	__u8 reserved[7];
+	__u8 resume;		/* needed to leave SQE, which may be news to the driver */
+	__u8 reserved[2];
+	__u32 qkey;
 };
 
 struct vhca_command {
@@ -233,10 +292,13 @@ struct vhca_command {
 		__u64 counters[VHCA_COUNTERS];
 		__u32 value;
 		struct vhca_gid gid;
+		struct vhca_page_list addresses;
+		struct vhca_ring_desc ring;
 		struct vhca_create_eq eq;
 		struct vhca_create_cq cq;
 		struct vhca_moderation moderation;
 		struct vhca_create_mr mr;
+		struct vhca_create_srq srq;
 		struct vhca_create_qp qp;
 		struct vhca_qp_attr qp_attr;
 	};

@@ -8,8 +8,8 @@
  * first pass through the array, 0 on the second, and so on.
  *
  * The device learns which entries it may use again only from the EQ doorbells.
- * It never overruns an EQ: an event that finds no room stays pending on its CQ
- * or QP, and is written when a doorbell makes room, unless that object has been
+ * It never overruns an EQ: an event that finds no room stays pending on its
+ * object, and is written when a doorbell makes room, unless that object has been
  * destroyed by then.
  *
  * EQ n raises vector n. EQ 0 takes all events but completions.
@@ -29,11 +29,14 @@ enum vhca_eqe_type {
 	VHCA_EQE_NONE,		/* never written; the driver's to void an entry */
 	VHCA_EQE_COMPLETION,	/* the object is a CQ ... */
 	VHCA_EQE_CQ_ERROR,
-	VHCA_EQE_ESTABLISHED,	/* ... and from here on a QP */
+	VHCA_EQE_ESTABLISHED,	/* ... from here on a QP ... */
 	VHCA_EQE_SQ_DRAINED,
 	VHCA_EQE_QP_REQUEST_ERROR,
 	VHCA_EQE_QP_ACCESS_ERROR,
 	VHCA_EQE_QP_FATAL,
+	VHCA_EQE_LAST_WQE,
+	VHCA_EQE_SRQ_LIMIT,	/* ... and from here on an SRQ */
+	VHCA_EQE_SRQ_ERROR,
 	VHCA_EQE_TYPES
 };
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Rings: send queues, receive queues and completion queues.
+ * Rings: send queues, receive queues, shared or not, and completion queues.
  *
  * A ring lies in DMA memory: a header, then a power of two of entries, each a
  * power of two in size. Entries may straddle pages. The indices in the header
@@ -16,6 +16,9 @@
  * device therefore keeps its own copy of each size and index, checks the one
  * index that it reads, and acts only on a private copy of an entry.
  *
+ * Resizing moves a queue to a new ring. Each entry keeps its unmasked index, and
+ * the device sets both indices in the new header.
+ *
  * The layouts are those that rdma-core's "rxe" provider expects, so all fields
  * in this directory have the CPU's byte order unless their type says otherwise.
  */
@@ -29,7 +32,9 @@ struct vhca_ring_header {
 	__u32 entry_shift;	/* for the process; the device ignores it */
 	__u32 index_mask;	/* likewise */
 	__u32 flushing;		/* in a send queue: the device says that the QP is in error */
-	__u32 reserved0[29];
+	__u32 superseded;	/* in a CQ: it was resized, and this ring gets no more */
+	__u32 abandoned;	/* in an SRQ: receives that were taken and will have no CQE */
+	__u32 reserved0[27];
 	__u32 producer;
 	__u32 produced;		/* in a CQ: @producer unmasked, and stored after it */
 	__u32 reserved1[30];
@@ -42,6 +47,7 @@ enum {
 	VHCA_MAX_INLINE = 512,
 	VHCA_MAX_QUEUE_DEPTH = 32768,
 	VHCA_MAX_CQ_DEPTH = (1 << 22) - 1,
+	VHCA_NETWORK_HEADER_SIZE = 40,	/* at the start of each received datagram */
 };
 
 #define VHCA_MAX_MESSAGE 0x80000000U
@@ -73,6 +79,12 @@ enum vhca_wqe_opcode {
 	VHCA_WQE_READ,
 	VHCA_WQE_COMPARE_SWAP,
 	VHCA_WQE_FETCH_ADD,
+	VHCA_WQE_LOCAL_INVALIDATE,
+	VHCA_WQE_BIND,
+	VHCA_WQE_SEND_INVALIDATE,
+	VHCA_WQE_FLUSH = 14,
+	VHCA_WQE_ATOMIC_WRITE,	/* of eight inline bytes */
+	VHCA_WQE_REGISTER,	/* for a VHCA_QP_PRIVILEGED only */
 	VHCA_WQE_OPCODES
 };
 
@@ -83,13 +95,32 @@ enum vhca_wqe_flags {
 	VHCA_WQE_INLINE = 1 << 3,
 };
 
+enum {
+	VHCA_FLUSH_TO_GLOBAL = 1,	/* the only placement that the device offers */
+	VHCA_FLUSH_RANGE = 0,		/* the levels */
+	VHCA_FLUSH_REGION = 1,
+};
+
+/* A Q_Key with this bit stands for the QP's own. */
+#define VHCA_OWN_QKEY 0x80000000U
+
 struct vhca_wqe_control {
 	__u64 wr_id;
 	__u32 reserved;
 	__u32 opcode;
 	__u32 flags;
-	__be32 imm;
-	__u64 remote_addr;
+	union {
+		__be32 imm;
+		__u32 invalidate_key;
+	};
+	union {
+		__u64 remote_addr;
+		__u64 iova;		/* to bind or to register */
+		struct {
+			__u32 qpn;
+			__u32 qkey;
+		} destination;		/* of a datagram */
+	};
 	union {
 		struct {
 			__u32 rkey;
@@ -100,6 +131,31 @@ struct vhca_wqe_control {
 			__u32 rkey;
 			__u32 reserved;
 		} atomic;
+		struct {
+			__u32 length;
+			__u32 rkey;
+			__u8 placement;
+			__u8 level;
+		} flush;
+		struct {
+			__u32 reserved;
+			__u32 address;	/* an index into the address table */
+		} datagram;
+		struct {
+			__u64 length;
+			__u32 region_key;
+			__u32 window_key;	/* only its index counts ... */
+			__u32 new_key;		/* ... and here only the rest */
+			__u32 access;
+		} bind;
+		struct {
+			__u64 length;
+			__u64 pages;	/* the DMA address of an array of theirs */
+			__u32 key;
+			__u16 access;
+			__u8 page_shift;
+			__u8 reserved;
+		} reg;
 	};
 };
 
@@ -119,13 +175,14 @@ struct vhca_recv_wqe {
 	struct vhca_wqe_data data;
 };
 
-/* The numbers are those of verbs. */
+/* The numbers in a CQE are those of rdma-core's verbs. */
 enum vhca_cqe_status {
 	VHCA_CQE_SUCCESS = 0,
 	VHCA_CQE_LOC_LEN_ERR = 1,
 	VHCA_CQE_LOC_QP_OP_ERR = 2,
 	VHCA_CQE_LOC_PROT_ERR = 4,
 	VHCA_CQE_WR_FLUSH_ERR = 5,
+	VHCA_CQE_KEY_ERR = 6,
 	VHCA_CQE_BAD_RESP_ERR = 7,
 	VHCA_CQE_REM_INV_REQ_ERR = 9,
 	VHCA_CQE_REM_ACCESS_ERR = 10,
@@ -140,12 +197,25 @@ enum vhca_cqe_opcode {
 	VHCA_CQE_RDMA_READ = 2,
 	VHCA_CQE_COMP_SWAP = 3,
 	VHCA_CQE_FETCH_ADD = 4,
+	VHCA_CQE_BIND = 5,
+	VHCA_CQE_LOCAL_INVALIDATE = 6,
+	VHCA_CQE_FLUSH = 8,
+	VHCA_CQE_ATOMIC_WRITE = 9,
+	VHCA_CQE_REGISTER = 127,	/* no process sees this one */
 	VHCA_CQE_RECV = 128,	/* this bit is set for all receives, failed ones too */
 	VHCA_CQE_RECV_RDMA_WITH_IMM = 129,
 };
 
 enum vhca_cqe_flags {
+	VHCA_CQE_WITH_HEADER = 1 << 0,
 	VHCA_CQE_WITH_IMM = 1 << 1,
+	VHCA_CQE_WITH_INVALIDATE = 1 << 3,
+};
+
+/* A process sees this as the service level, which is where UCX looks for it. */
+enum vhca_cqe_network {
+	VHCA_CQE_IPV6 = 1,
+	VHCA_CQE_IPV4 = 2,
 };
 
 struct vhca_cqe {
@@ -154,16 +224,21 @@ struct vhca_cqe {
 	__u32 opcode;
 	__u32 vendor_error;
 	__u32 length;
-	__be32 imm;
+	union {
+		__be32 imm;
+		__u32 invalidated_key;
+	};
 	__u32 qpn;
 	__u32 source_qpn;
 	__u32 flags;
-	__u8 reserved0[6];
-	__u8 port;
+	__u8 reserved0[4];
+	__u8 network;
 	__u8 reserved1;
+	__u8 port;
+	__u8 reserved2;
 	/* WQEs of this queue that are now done, counted from the QP's reset. */
 	__u32 wqes_done;
-	__u32 reserved2[3];
+	__u32 reserved3[3];
 };
 
 #define VHCA_CQE_SHIFT 6

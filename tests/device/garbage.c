@@ -97,7 +97,7 @@ static u32 random_length(void)
 
 static struct send_wqe random_send_wqe(void)
 {
-	u32 opcode = random_below(VHCA_WQE_OPCODES);
+	u32 opcode = random_below(RIG_OPCODES);
 	u32 length = opcode > VHCA_WQE_READ ? 8 : random_length();
 	struct send_wqe wqe = make_wqe(0, opcode, random_sge(LOCAL_ONLY, length),
 				       random_sge(REGIONS, length));
@@ -221,7 +221,7 @@ TEST(garbage_in_queues_writes_only_where_it_may)
 	ASSERT_EQ(target.statuses,
 		  BIT(VHCA_CQE_SUCCESS) | BIT(VHCA_CQE_LOC_LEN_ERR) | BIT(VHCA_CQE_LOC_QP_OP_ERR) |
 		  BIT(VHCA_CQE_LOC_PROT_ERR) | BIT(VHCA_CQE_WR_FLUSH_ERR) |
-		  BIT(VHCA_CQE_BAD_RESP_ERR) | BIT(VHCA_CQE_REM_INV_REQ_ERR) |
+		  BIT(VHCA_CQE_KEY_ERR) | BIT(VHCA_CQE_BAD_RESP_ERR) | BIT(VHCA_CQE_REM_INV_REQ_ERR) |
 		  BIT(VHCA_CQE_REM_ACCESS_ERR) | BIT(VHCA_CQE_REM_OP_ERR) |
 		  BIT(VHCA_CQE_RETRY_EXC_ERR) | BIT(VHCA_CQE_RNR_RETRY_EXC_ERR));
 }

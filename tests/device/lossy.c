@@ -225,11 +225,11 @@ static void fence_if_needed(struct vhca_wqe_control *control)
 
 static void push_request(bool signaled)
 {
-	static const u32 completions[VHCA_WQE_OPCODES] = {
+	static const u32 completions[RIG_OPCODES] = {
 		VHCA_CQE_RDMA_WRITE, VHCA_CQE_RDMA_WRITE, VHCA_CQE_SEND, VHCA_CQE_SEND,
 		VHCA_CQE_RDMA_READ, VHCA_CQE_COMP_SWAP, VHCA_CQE_FETCH_ADD,
 	};
-	u32 opcode = random_below(VHCA_WQE_OPCODES);
+	u32 opcode = random_below(RIG_OPCODES);
 	bool atomic = opcode > VHCA_WQE_READ;
 	u32 length = atomic ? 8 : random_length();
 	u32 offset = atomic ? 8 * random_below(4) : random_below(one_in(2) ? 64 : 20 * KIB);

@@ -7,15 +7,18 @@
  *	qp->sq.lock		one QP's requester
  *	  qp->rq.lock		a responder: of that QP, or of its peer
  *	    sweep.lock
+ *	    mr->lock		changing a key; waits for copies, which take no lock
+ *	    srq->lock
  *	    cq->lock		irqsave
- *	      eq->lock		irqsave
+ *	      eq->lock		irqsave; also under srq->lock
  *
- * A responder answers by returning, so no path leads back to an sq.lock. The
- * first three are taken only by work, commands and VHCA_DB_SEND_NOW.
+ * A responder answers by returning, so no path leads back to an sq.lock. Those
+ * that are not irqsave are taken only by work, commands and VHCA_DB_SEND_NOW.
  *
  * Lifetimes: commands come one at a time, so they use the tables and the
  * @users counts freely. Everyone else holds a reference (see table.h), or
- * follows a pointer that @users pins: from a QP to its CQs, from both to EQs.
+ * follows a pointer that @users pins: from a QP to its CQs and SRQ, from all
+ * to EQs. Copies hold regions in a way of their own: see mr.h.
  * An adapter outlives its objects, and is found by its peers under RCU.
  */
 
@@ -23,6 +26,7 @@
 #define _VDEV_ADAPTER_H
 
 #include "device.h"
+#include "pages.h"
 #include "port.h"
 #include "sweep.h"
 #include "table.h"
@@ -34,6 +38,9 @@ struct vdev {
 	struct vdev_table cqs;
 	struct vdev_table qps;
 	struct vdev_table mrs;
+	struct vdev_table srqs;
+	struct vdev_pages addresses;	/* changes only while there are no QPs */
+	struct xarray groups;
 	struct vdev_port port;
 	struct vdev_sweep sweep;
 	atomic_t settings[VHCA_SETTINGS];

@@ -18,7 +18,7 @@ static struct cursor cursor_start(const struct vdev_buffer *buffer)
 static void cursor_release(struct cursor *cursor)
 {
 	if (cursor->mr)
-		vdev_object_put(&cursor->mr->object);
+		vdev_mr_release(cursor->mr);
 	cursor->mr = NULL;
 }
 
@@ -33,14 +33,32 @@ static u32 cursor_settle(struct cursor *cursor, u32 length)
 	return min(length, cursor->sge->length - cursor->offset);
 }
 
+static bool key_permits(const struct vdev_mr *mr, const struct vdev_buffer *buffer, u32 key)
+{
+	if (!mr || mr->key != key || mr->pdn != buffer->pdn ||
+	    (mr->access & buffer->access) != buffer->access)
+		return false;
+	if (likely(!vdev_mr_is_window(mr)))
+		return true;
+	/* A window's key is no lkey. */
+	return (buffer->access & ~VHCA_ACCESS_LOCAL_WRITE) &&
+	       (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->qpn);
+}
+
 static bool permits(const struct vdev_mr *mr, const struct cursor *cursor, u32 length)
 {
-	const struct vdev_buffer *buffer = cursor->buffer;
 	u64 addr = cursor->sge->addr + cursor->offset;
 
-	return mr && mr->object.name == cursor->sge->key && mr->pdn == buffer->pdn &&
-	       (mr->access & buffer->access) == buffer->access && addr >= cursor->sge->addr &&
-	       vdev_mr_contains(buffer->vdev, mr, addr, length);
+	return key_permits(mr, cursor->buffer, cursor->sge->key) && addr >= cursor->sge->addr &&
+	       vdev_mr_contains(cursor->buffer->vdev, mr, addr, length);
+}
+
+/* Under RCU. The key may change as we look, which is why a copy checks again. */
+static const struct vdev_mr *peek(struct vdev *vdev, u32 key)
+{
+	const struct vdev_mr *mr = vdev_table_find(&vdev->mrs, vdev_key_index(key));
+
+	return mr && vdev_mr_is_open(mr) ? mr : NULL;
 }
 
 /*
@@ -56,7 +74,7 @@ static void *cursor_span(struct cursor *cursor, u32 *length)
 
 	*length = cursor_settle(cursor, *length);
 	if (!cursor->mr) {
-		cursor->mr = vdev_table_get(&vdev->mrs, vdev_key_index(cursor->sge->key));
+		cursor->mr = vdev_mr_hold(vdev, cursor->sge->key);
 		if (!permits(cursor->mr, cursor, *length))
 			return NULL;
 	}
@@ -66,7 +84,6 @@ static void *cursor_span(struct cursor *cursor, u32 *length)
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length)
 {
 	struct cursor cursor = cursor_start(buffer);
-	struct vdev_table *mrs = &buffer->vdev->mrs;
 
 	if (!buffer->sge)
 		return true;
@@ -75,13 +92,23 @@ bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length)
 	while (length) {
 		u32 part = cursor_settle(&cursor, length);
 
-		if (!permits(vdev_table_find(mrs, vdev_key_index(cursor.sge->key)), &cursor, part))
+		if (!permits(peek(buffer->vdev, cursor.sge->key), &cursor, part))
 			break;
 		cursor.offset += part;
 		length -= part;
 	}
 	rcu_read_unlock();
 	return !length;
+}
+
+bool vdev_buffer_check_key(const struct vdev_buffer *buffer)
+{
+	bool permitted;
+
+	rcu_read_lock();
+	permitted = key_permits(peek(buffer->vdev, buffer->sge->key), buffer, buffer->sge->key);
+	rcu_read_unlock();
+	return permitted;
 }
 
 static enum vdev_copy_result copy_spans(struct cursor *to, struct cursor *from, u32 length)
@@ -121,8 +148,22 @@ enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 static atomic64_t *cursor_word(struct cursor *cursor)
 {
 	u32 length = sizeof(u64);
+	void *word = cursor_span(cursor, &length);
 
-	return cursor_span(cursor, &length);
+	/* A zero-based key shifts addresses by any amount. */
+	return (uintptr_t)word % sizeof(u64) ? NULL : word;
+}
+
+bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value)
+{
+	struct cursor cursor = cursor_start(buffer);
+	atomic64_t *word = cursor_word(&cursor);
+
+	/* Whoever sees the value may count on the writes that came before it. */
+	if (word)
+		atomic64_set_release(word, value);
+	cursor_release(&cursor);
+	return word;
 }
 
 bool vdev_buffer_compare_swap(const struct vdev_buffer *buffer, u64 compare, u64 swap, u64 *old)

@@ -15,6 +15,7 @@
 struct vdev_buffer {
 	struct vdev *vdev;
 	u32 pdn;
+	u32 qpn;
 	u32 access;			/* what its regions must allow */
 	const struct vhca_sge *sge;	/* or NULL, for ... */
 	void *bytes;			/* ... the device's own memory */
@@ -29,10 +30,13 @@ enum vdev_copy_result {
 
 /* The caller knows that @length bytes from the offset on lie within the buffer. */
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length);
+/* The first entry's key and rights, whatever its range. */
+bool vdev_buffer_check_key(const struct vdev_buffer *buffer);
 enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 				       const struct vdev_buffer *from, u32 length);
 
-/* On one entry of eight aligned bytes. They return false if it is not accessible. */
+/* On one entry of eight bytes. They fail if it is not accessible, or not aligned in memory. */
+bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value);
 bool vdev_buffer_compare_swap(const struct vdev_buffer *buffer, u64 compare, u64 swap, u64 *old);
 bool vdev_buffer_fetch_add(const struct vdev_buffer *buffer, u64 add, u64 *old);
 

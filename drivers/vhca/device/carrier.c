@@ -1,20 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "carrier.h"
+#include "group.h"
 #include "qp.h"
+
+static struct vdev *adapter_of(struct vdev_port *port)
+{
+	return container_of(port, struct vdev, port);
+}
 
 static struct vdev_qp *get_peer(struct vdev_qp *qp)
 {
+	struct vdev_port *port = &qp->vdev->port;
+	const struct vhca_gid *source;
 	struct vdev_qp *peer = NULL;
-	struct vdev_port *port;
 
 	rcu_read_lock();
-	port = vdev_port_route(&qp->vdev->port, &qp->attr, &qp->sq.route);
-	if (port)
-		peer = vdev_table_get(&container_of(port, struct vdev, port)->qps,
-				      qp->attr.dest_qpn);
+	source = vdev_port_gid(port, qp->attr.sgid_index);
+	if (source && !memcmp(source->raw, qp->attr.sgid, sizeof(source->raw))) {
+		port = vdev_port_route(port, qp->attr.dgid, source->network, &qp->sq.route);
+		if (port)
+			peer = vdev_table_get(&adapter_of(port)->qps, qp->attr.dest_qpn);
+	}
 	rcu_read_unlock();
 	return peer;
+}
+
+/* Nobody else would tell of an unreliable message that finds no QP. */
+static enum vdev_outcome no_peer(struct vdev_qp *qp, const struct vdev_packet *request)
+{
+	if (qp->type != VHCA_QP_RC && (request->flags & VDEV_FIRST))
+		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
+	return VDEV_NO_REPLY;
 }
 
 static bool lose_reply(struct vdev *vdev)
@@ -38,15 +55,17 @@ enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
 				    const struct vdev_packet *request, struct vdev_packet *reply)
 {
 	struct vdev_qp *peer = carrier->peer ?: get_peer(carrier->qp);
-	enum vdev_outcome outcome = VDEV_NO_REPLY;
+	enum vdev_outcome outcome;
 
-	if (!peer)
-		return VDEV_NO_REPLY;
 	carrier->peer = peer;
+	if (!peer || peer->type != carrier->qp->type)
+		return no_peer(carrier->qp, request);
 
 	spin_lock(&peer->rq.lock);
-	if (is_connected_to(peer, carrier->qp))
+	if (is_connected_to(peer, carrier->qp) || vdev_qp_state(peer) < VHCA_QPS_RTR)
 		outcome = vdev_responder_receive(peer, request, reply);
+	else
+		outcome = no_peer(carrier->qp, request);
 	spin_unlock(&peer->rq.lock);
 	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
 }
@@ -55,4 +74,56 @@ void vdev_carrier_close(struct vdev_carrier *carrier)
 {
 	if (carrier->peer)
 		vdev_object_put(&carrier->peer->object);
+}
+
+/* Returns false if the adapter has no such QP. */
+static bool hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
+		      enum vdev_outcome *outcome)
+{
+	struct vdev_qp *peer = vdev_table_get(&vdev->qps, qpn);
+	bool found = peer && vdev_qp_is_datagram(peer);
+
+	if (found) {
+		spin_lock(&peer->rq.lock);
+		*outcome = vdev_responder_receive(peer, request, NULL);
+		spin_unlock(&peer->rq.lock);
+	}
+	if (peer)
+		vdev_object_put(&peer->object);
+	return found;
+}
+
+static enum vdev_outcome multicast(struct vdev_qp *qp, const struct vdev_packet *request,
+				   const u8 *dgid, u64 network)
+{
+	enum vdev_outcome outcome = VDEV_NO_REPLY;
+	bool found = false;
+
+	for (struct vdev_port *port = vdev_port_next(0, network); port;
+	     port = vdev_port_next(port->number, network)) {
+		const struct vdev_group *group = vdev_group_find(adapter_of(port), dgid);
+
+		for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++) {
+			found |= hand_over(adapter_of(port), READ_ONCE(group->qpns[i]), request,
+					   &outcome);
+			if (outcome == VDEV_UNREADABLE)
+				return outcome;
+		}
+	}
+	return found ? VDEV_MULTICAST : no_peer(qp, request);
+}
+
+enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,
+					     const u8 *dgid, u64 network, u32 qpn)
+{
+	enum vdev_outcome outcome;
+	struct vdev_port *port;
+
+	if (qpn == VHCA_MULTICAST_QPN)
+		return multicast(qp, request, dgid, network);
+
+	port = vdev_port_route(&qp->vdev->port, dgid, network, &qp->sq.route);
+	if (port && hand_over(adapter_of(port), qpn, request, &outcome))
+		return outcome;
+	return no_peer(qp, request);
 }

@@ -26,4 +26,8 @@ enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
 				    const struct vdev_packet *request, struct vdev_packet *reply);
 void vdev_carrier_close(struct vdev_carrier *carrier);
 
+/* Under rcu_read_lock(). To one QP or, if @qpn says so, to a group. */
+enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,
+					     const u8 *dgid, u64 network, u32 qpn);
+
 #endif

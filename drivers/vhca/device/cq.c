@@ -179,6 +179,67 @@ enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd)
 	return VHCA_OK;
 }
 
+static bool fits(struct vdev_cq *cq, const struct vdev_ring *ring)
+{
+	return follow_consumer(cq) && cq->produced - cq->consumed <= ring->depth;
+}
+
+/* Most is copied without the lock. On success *@ring is the old one. */
+static bool move_to(struct vdev_cq *cq, struct vdev_ring *ring)
+{
+	unsigned long flags;
+	u32 first, copied;
+	bool moved;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	moved = fits(cq, ring);
+	first = cq->consumed;
+	copied = cq->produced;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	if (!moved)
+		return false;
+	vdev_ring_copy_sleeping(ring, &cq->ring, first, copied);
+
+	spin_lock_irqsave(&cq->lock, flags);
+	moved = fits(cq, ring);
+	if (moved) {
+		first = cq->produced - min(cq->produced - copied, cq->produced - cq->consumed);
+		vdev_ring_copy(ring, &cq->ring, first, cq->produced);
+		ring->header->consumer = cq->consumed & ring->mask;
+		ring->header->producer = cq->produced & ring->mask;
+		ring->header->produced = cq->produced;
+		/* Orders the new ring's contents before a poll that turns to it. */
+		smp_store_release(&cq->ring.header->superseded, true);
+		swap(cq->ring, *ring);
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return moved;
+}
+
+static enum vhca_status import_ring(struct vdev *vdev, struct vdev_ring *ring,
+				    const struct vhca_ring_desc *desc)
+{
+	if (desc->entry_shift != VHCA_CQE_SHIFT)
+		return VHCA_BAD_PARAMETER;
+	return vdev_ring_import(ring, vdev->host, desc, sizeof(struct vhca_cqe), VHCA_MAX_CQ_DEPTH);
+}
+
+enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_cq *cq = vdev_table_find(&vdev->cqs, cmd->object);
+	struct vdev_ring ring = {};
+	enum vhca_status status;
+
+	if (!cq)
+		return VHCA_BAD_OBJECT;
+
+	status = import_ring(vdev, &ring, &cmd->ring);
+	if (!status && !move_to(cq, &ring))
+		status = VHCA_BAD_PARAMETER;
+	vdev_ring_free(&ring);
+	return status;
+}
+
 static void cq_free(struct vdev_cq *cq)
 {
 	vdev_timer_stop_sync(&cq->timer);
@@ -195,7 +256,7 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	enum vhca_status status;
 	struct vdev_cq *cq;
 
-	if (!async_eq || !eq || eq == async_eq || cmd->cq.ring.entry_shift != VHCA_CQE_SHIFT)
+	if (!async_eq || !eq || eq == async_eq)
 		return VHCA_BAD_PARAMETER;
 
 	cq = kzalloc(sizeof(*cq), GFP_KERNEL_ACCOUNT);
@@ -214,10 +275,8 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_source_attach(&cq->completions, eq, cmd->object);
 	vdev_source_attach(&cq->errors, async_eq, cmd->object);
 
-	status = vdev_ring_import(&cq->ring, vdev->host, &cmd->cq.ring, sizeof(struct vhca_cqe),
-				  VHCA_MAX_CQ_DEPTH);
-	if (!status)
-		status = vdev_table_add(&vdev->cqs, cmd->object, &cq->object);
+	status = import_ring(vdev, &cq->ring, &cmd->cq.ring) ?:
+		 vdev_table_add(&vdev->cqs, cmd->object, &cq->object);
 	if (status)
 		cq_free(cq);
 	return status;

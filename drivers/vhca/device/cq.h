@@ -18,12 +18,12 @@ enum vdev_arm {
 struct vdev_cq {
 	struct vdev_object object;
 	struct vdev *vdev;
-	struct vdev_ring ring;
 	struct vdev_source completions;
 	struct vdev_source errors;
 	u32 users;
 
 	spinlock_t lock;	/* for the rest */
+	struct vdev_ring ring;
 	u32 produced;
 	u32 consumed;
 	u32 since_event;	/* CQEs since the last event; saturates */
@@ -39,6 +39,7 @@ struct vdev_cq {
 
 enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_cq_destroy(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen);
 

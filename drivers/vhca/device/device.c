@@ -3,13 +3,16 @@
 
 #include "adapter.h"
 #include "cq.h"
+#include "datagram.h"
 #include "eq.h"
+#include "group.h"
 #include "mr.h"
 #include "qp.h"
 
 /* Leaves a driver some spare entries in a completion EQ of 65,536. */
 #define MAX_CQ (65536 - 256)
 #define MAX_QP 131072
+#define MAX_SRQ MAX_CQ
 #define MAX_MR 1048576
 
 static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd)
@@ -19,6 +22,7 @@ static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd
 		.max_cq = vdev->cqs.limit,
 		.max_qp = vdev->qps.limit,
 		.max_mr = vdev->mrs.limit,
+		.max_srq = vdev->srqs.limit,
 	};
 	return VHCA_OK;
 }
@@ -63,18 +67,28 @@ static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
 	[VHCA_CMD_GET_SETTING] = get_setting,
 	[VHCA_CMD_SET_SETTING] = set_setting,
 	[VHCA_CMD_SET_LINK] = vdev_port_set_link,
+	[VHCA_CMD_SET_MTU] = vdev_port_set_mtu,
 	[VHCA_CMD_ADD_GID] = vdev_port_add_gid,
 	[VHCA_CMD_DEL_GID] = vdev_port_del_gid,
+	[VHCA_CMD_SET_ADDRESSES] = vdev_datagram_set_addresses,
 	[VHCA_CMD_CREATE_EQ] = vdev_eq_create,
 	[VHCA_CMD_DESTROY_EQ] = vdev_eq_destroy,
 	[VHCA_CMD_CREATE_CQ] = vdev_cq_create,
 	[VHCA_CMD_MODERATE_CQ] = vdev_cq_moderate,
+	[VHCA_CMD_RESIZE_CQ] = vdev_cq_resize,
 	[VHCA_CMD_DESTROY_CQ] = vdev_cq_destroy,
 	[VHCA_CMD_CREATE_MR] = vdev_mr_create,
 	[VHCA_CMD_DESTROY_MR] = vdev_mr_destroy,
+	[VHCA_CMD_CREATE_SRQ] = vdev_srq_create,
+	[VHCA_CMD_RESIZE_SRQ] = vdev_srq_resize,
+	[VHCA_CMD_ARM_SRQ] = vdev_srq_arm,
+	[VHCA_CMD_QUERY_SRQ] = vdev_srq_query,
+	[VHCA_CMD_DESTROY_SRQ] = vdev_srq_destroy,
 	[VHCA_CMD_CREATE_QP] = vdev_qp_create,
 	[VHCA_CMD_MODIFY_QP] = vdev_qp_modify,
 	[VHCA_CMD_QUERY_QP] = vdev_qp_query,
+	[VHCA_CMD_JOIN_GROUP] = vdev_group_join,
+	[VHCA_CMD_LEAVE_GROUP] = vdev_group_leave,
 	[VHCA_CMD_DESTROY_QP] = vdev_qp_destroy,
 };
 
@@ -118,6 +132,8 @@ struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 	vdev_table_init(&vdev->cqs, MAX_CQ);
 	vdev_table_init(&vdev->qps, MAX_QP);
 	vdev_table_init(&vdev->mrs, MAX_MR);
+	vdev_table_init(&vdev->srqs, MAX_SRQ);
+	xa_init_flags(&vdev->groups, XA_FLAGS_ALLOC);
 	vdev_sweep_init(&vdev->sweep);
 	if (!vdev_port_plug(&vdev->port)) {
 		kfree(vdev);
@@ -131,10 +147,13 @@ static void destroy_all(struct vdev *vdev, struct vdev_table *table, enum vhca_o
 	struct vdev_object *object;
 	unsigned long number;
 
-	xa_for_each(&table->objects, number, object) {
-		struct vhca_command cmd = { .opcode = opcode, .object = object->name };
+	/* A region with a window stays for a second round. */
+	while (table->count) {
+		xa_for_each(&table->objects, number, object) {
+			struct vhca_command cmd = { .opcode = opcode, .object = object->name };
 
-		vdev_command(vdev, &cmd);
+			vdev_command(vdev, &cmd);
+		}
 	}
 	xa_destroy(&table->objects);
 }
@@ -143,9 +162,12 @@ void vdev_destroy(struct vdev *vdev)
 {
 	vdev_port_unplug(&vdev->port);
 	destroy_all(vdev, &vdev->qps, VHCA_CMD_DESTROY_QP);
+	destroy_all(vdev, &vdev->srqs, VHCA_CMD_DESTROY_SRQ);
 	destroy_all(vdev, &vdev->mrs, VHCA_CMD_DESTROY_MR);
 	destroy_all(vdev, &vdev->cqs, VHCA_CMD_DESTROY_CQ);
 	destroy_all(vdev, &vdev->eqs, VHCA_CMD_DESTROY_EQ);
 	vdev_sweep_stop(&vdev->sweep);
+	xa_destroy(&vdev->groups);
+	vdev_pages_free(&vdev->addresses);
 	kfree(vdev);
 }

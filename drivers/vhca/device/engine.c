@@ -15,6 +15,15 @@ void vdev_qp_enter_error(struct vdev_qp *qp)
 	}
 }
 
+/* The responder may be entering the error state, which wins. */
+void vdev_qp_enter_send_error(struct vdev_qp *qp)
+{
+	spin_lock(&qp->rq.lock);
+	if (vdev_qp_state(qp) != VHCA_QPS_ERR)
+		WRITE_ONCE(qp->attr.state, VHCA_QPS_SQE);
+	spin_unlock(&qp->rq.lock);
+}
+
 /* For errors that no completion can report. */
 void vdev_qp_fatal(struct vdev_qp *qp)
 {
@@ -51,7 +60,8 @@ static bool flush(struct vdev_qp *qp)
 	spin_lock(&qp->rq.lock);
 	more |= vdev_rq_flush(qp);
 	spin_unlock(&qp->rq.lock);
-	vdev_sweep_watch(&qp->vdev->sweep, qp);
+	if (!qp->rq.srq)
+		vdev_sweep_watch(&qp->vdev->sweep, qp);
 	return more;
 }
 
@@ -74,8 +84,11 @@ static bool run_slice(struct vdev_qp *qp)
 	if (state == VHCA_QPS_RTS || state == VHCA_QPS_SQD)
 		more = vdev_requester_run(qp);
 
-	if (unlikely(vdev_qp_state(qp) == VHCA_QPS_ERR))
+	state = vdev_qp_state(qp);
+	if (unlikely(state == VHCA_QPS_ERR))
 		return flush(qp);
+	if (unlikely(state == VHCA_QPS_SQE))
+		return vdev_sq_flush(qp);
 	vdev_qp_check_drained(qp);
 	return more;
 }

@@ -140,7 +140,7 @@ enum vhca_status vdev_eq_create(struct vdev *vdev, struct vhca_command *cmd)
 	eq->entries = entries;
 	spin_lock_init(&eq->lock);
 	INIT_LIST_HEAD(&eq->waiting);
-	status = vdev_pages_import(&eq->pages, vdev->host, &cmd->eq.pages,
+	status = vdev_pages_import(&eq->pages, vdev->host, &cmd->eq.pages, 0,
 				   entries * sizeof(struct vhca_eqe));
 	if (!status)
 		status = vdev_table_add(&vdev->eqs, cmd->object, &eq->object);

@@ -26,7 +26,7 @@ struct vdev_eq {
 /* An event's code is its type or, for a CQ error, VHCA_EQE_TYPES plus its syndrome. */
 #define VDEV_EVENT_CODES (VHCA_EQE_TYPES + VHCA_SYNDROMES)
 
-/* What ties a CQ or a QP to an EQ. Deferring an event needs no memory but this. */
+/* What ties an object to an EQ. Deferring an event needs no memory but this. */
 struct vdev_source {
 	struct vdev_eq *eq;
 	u32 object;

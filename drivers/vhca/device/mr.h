@@ -1,31 +1,84 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Memory regions. */
+/*
+ * Whatever has a key: regions and windows.
+ *
+ * A key is open while it leads to memory. A copy finds it under RCU and holds it
+ * for one run, waiting for nothing meanwhile. To close a key is to keep new
+ * holders out and to spin until the present ones are gone, which a WQE can do
+ * under its QP's lock. What a key leads to changes only while it is closed.
+ */
 
 #ifndef _VDEV_MR_H
 #define _VDEV_MR_H
 
 #include "adapter.h"
-#include "pages.h"
+
+#define VDEV_KEY_CLOSED INT_MIN
 
 struct vdev_mr {
 	struct vdev_object object;
+	enum vhca_mr_kind kind;
 	u32 pdn;
+	atomic_t holders;	/* plus VDEV_KEY_CLOSED */
+	atomic_t windows;	/* bound to this region; negative once it is going */
+	u32 capacity;		/* of a fast region, in pages */
+
+	spinlock_t lock;	/* for closing and opening, and for changing the rest */
+	u32 key;
 	u32 access;
-	bool is_dma;	/* if so, the rest is unused */
+	u32 qpn;		/* that a type 2 window is bound through */
 	u64 iova;
 	u64 length;
-	struct vdev_pages pages;
+	u64 first;		/* the offset of @iova in @pages */
+	struct vdev_pages pages;	/* a window borrows them from ... */
+	struct vdev_mr *region;		/* ... this */
 };
 
 enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_mr_destroy(struct vdev *vdev, struct vhca_command *cmd);
+
+bool vdev_mr_set_range(struct vdev_mr *mr, u64 iova, u64 length, u32 access, u32 page_shift);
+void vdev_mr_close(struct vdev_mr *mr);
+
+bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u64 length);
+void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length);
 
 static inline u32 vdev_key_index(u32 key)
 {
 	return key >> VHCA_KEY_INDEX_SHIFT;
 }
 
-bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 length);
-void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length);
+static inline bool vdev_mr_is_window(const struct vdev_mr *mr)
+{
+	return mr->kind == VHCA_MR_WINDOW_1 || mr->kind == VHCA_MR_WINDOW_2;
+}
+
+static inline void vdev_mr_open(struct vdev_mr *mr)
+{
+	/* Orders what the key leads to before its first holder. */
+	atomic_set_release(&mr->holders, 0);
+}
+
+static inline bool vdev_mr_is_open(const struct vdev_mr *mr)
+{
+	return atomic_read_acquire(&mr->holders) >= 0;
+}
+
+static inline struct vdev_mr *vdev_mr_hold(struct vdev *vdev, u32 key)
+{
+	struct vdev_mr *mr;
+
+	rcu_read_lock();
+	mr = vdev_table_find(&vdev->mrs, vdev_key_index(key));
+	if (mr && !atomic_inc_unless_negative(&mr->holders))
+		mr = NULL;
+	rcu_read_unlock();
+	return mr;
+}
+
+static inline void vdev_mr_release(struct vdev_mr *mr)
+{
+	atomic_dec_return_release(&mr->holders);
+}
 
 #endif

@@ -21,6 +21,8 @@ enum vdev_packet_kind {
 	VDEV_READ,
 	VDEV_COMPARE_SWAP,
 	VDEV_FETCH_ADD,
+	VDEV_ATOMIC_WRITE,	/* this and the next are answered as an empty read is */
+	VDEV_FLUSH,
 
 	VDEV_ACK,		/* of everything up to and with @psn */
 	VDEV_READ_RESPONSE,	/* this and the rest acknowledge all before @psn */
@@ -37,6 +39,15 @@ enum vdev_packet_flags {
 	VDEV_LAST = 1 << 1,	/* the run ends it */
 	VDEV_IMMEDIATE = 1 << 2,
 	VDEV_SOLICITED = 1 << 3,
+	VDEV_INVALIDATE = 1 << 4,
+};
+
+/* What a datagram says of its origin. */
+struct vdev_envelope {
+	u8 header[VHCA_NETWORK_HEADER_SIZE];
+	enum vhca_cqe_network network;
+	u32 source_qpn;
+	u32 qkey;
 };
 
 struct vdev_packet {
@@ -47,12 +58,18 @@ struct vdev_packet {
 	u32 length;
 	struct vdev_buffer payload;
 	struct vhca_sge remote;		/* the responder's memory */
+	struct vdev_envelope *envelope;	/* of a datagram */
 	union {
 		__be32 imm;
+		u32 invalidate_key;
 		struct {
 			u64 compare_add;
-			u64 swap;
+			u64 swap;	/* also what an atomic write stores */
 		};
+		struct {
+			u8 placement;
+			u8 level;
+		} flush;
 		u64 original;
 		u8 rnr_timer;
 	};
@@ -62,7 +79,9 @@ struct vdev_packet {
 enum vdev_outcome {
 	VDEV_NO_REPLY,
 	VDEV_REPLIED,
+	VDEV_MULTICAST,		/* it may have been copied many times */
 	VDEV_UNREADABLE,	/* its payload is gone, so it was never sent */
+	VDEV_BAD_ADDRESS,	/* it names no entry of the address table */
 };
 
 /* Would a QP whose path MTU is @mtu accept each packet of the run? */

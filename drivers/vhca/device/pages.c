@@ -2,50 +2,94 @@
 
 #include "pages.h"
 
-#define MIN_PAGE_SHIFT 12
-#define MAX_PAGE_SHIFT 30
+/* The pages that @end bytes take, or 0 if that is over @limit or they have no such size. */
+static u32 pages_needed(u32 shift, u64 end, u32 limit)
+{
+	if (shift < VHCA_MIN_PAGE_SHIFT || shift > VHCA_MAX_PAGE_SHIFT || !end ||
+	    end > (u64)limit << shift)
+		return 0;
+	return ((end - 1) >> shift) + 1;
+}
 
-static bool map_pages(struct vdev_pages *pages, struct vdev_host *host, u64 next, u32 count)
+/* A huge page need only be memory where it is used. */
+static bool map_page(struct vdev_pages *pages, struct vdev_host *host, u32 index, u64 dma,
+		     u64 first, u64 end)
+{
+	u32 from = index ? 0 : first;
+	u32 to = min(end - ((u64)index << pages->shift), BIT_ULL(pages->shift));
+	u8 *used = vdev_host_map(host, dma + from, to - from);
+
+	if (!used || vdev_pages_offset(pages, dma))
+		return false;
+	pages->page[index] = used - from;
+	return true;
+}
+
+static const void *map_words(struct vdev_host *host, u64 dma, u32 size)
+{
+	return dma % sizeof(u64) ? NULL : vdev_host_map(host, dma, size);
+}
+
+static bool map_chain(struct vdev_pages *pages, struct vdev_host *host, u64 next, u32 count,
+		      u64 first, u64 end)
 {
 	const struct vhca_page_block *block = NULL;
 
 	for (u32 i = 0; i < count; i++) {
 		u32 slot = i % VHCA_PAGES_PER_BLOCK;
-		u64 dma;
 
 		if (!slot) {
-			block = vdev_host_map(host, next, sizeof(*block));
-			if (!block || next % sizeof(u64))
+			block = map_words(host, next, sizeof(*block));
+			if (!block)
 				return false;
 			next = READ_ONCE(block->next);
 			cond_resched();
 		}
-		dma = READ_ONCE(block->pages[slot]);
-		pages->page[i] = vdev_host_map(host, dma, BIT(pages->shift));
-		if (!pages->page[i] || vdev_pages_offset(pages, dma))
+		if (!map_page(pages, host, i, READ_ONCE(block->pages[slot]), first, end))
 			return false;
 	}
 	return true;
 }
 
 enum vhca_status vdev_pages_import(struct vdev_pages *pages, struct vdev_host *host,
-				   const struct vhca_page_list *list, u64 size)
+				   const struct vhca_page_list *list, u64 first, u64 end)
 {
-	if (list->page_shift < MIN_PAGE_SHIFT || list->page_shift > MAX_PAGE_SHIFT ||
-	    (u64)list->count << list->page_shift < size)
-		return VHCA_BAD_PARAMETER;
+	u32 count = pages_needed(list->page_shift, end, list->count);
 
-	pages->shift = list->page_shift;
-	pages->page = kvmalloc_array(list->count, sizeof(*pages->page),
-				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!pages->page)
+	if (!count)
+		return VHCA_BAD_PARAMETER;
+	if (!vdev_pages_alloc(pages, count))
 		return VHCA_NO_RESOURCES;
 
-	if (!map_pages(pages, host, list->first_block, list->count)) {
+	pages->shift = list->page_shift;
+	if (!map_chain(pages, host, list->first_block, count, first, end)) {
 		vdev_pages_free(pages);
 		return VHCA_BAD_PARAMETER;
 	}
 	return VHCA_OK;
+}
+
+bool vdev_pages_load(struct vdev_pages *pages, u32 capacity, struct vdev_host *host, u64 array,
+		     u32 shift, u64 first, u64 end)
+{
+	u32 count = pages_needed(shift, end, capacity);
+	const u64 *dma = count ? map_words(host, array, count * sizeof(*dma)) : NULL;
+
+	if (!dma)
+		return false;
+
+	pages->shift = shift;
+	for (u32 i = 0; i < count; i++)
+		if (!map_page(pages, host, i, READ_ONCE(dma[i]), first, end))
+			return false;
+	return true;
+}
+
+bool vdev_pages_alloc(struct vdev_pages *pages, u32 capacity)
+{
+	pages->page = kvmalloc_array(capacity, sizeof(*pages->page),
+				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	return pages->page;
 }
 
 void vdev_pages_free(struct vdev_pages *pages)

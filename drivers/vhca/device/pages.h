@@ -13,9 +13,17 @@ struct vdev_pages {
 	u32 shift;
 };
 
-/* Fails unless the list covers @size bytes. Offsets below that are then safe. */
+/*
+ * These fail unless there is memory for the offsets from @first up to @end,
+ * which are then safe. @first lies in the first page.
+ */
 enum vhca_status vdev_pages_import(struct vdev_pages *pages, struct vdev_host *host,
-				   const struct vhca_page_list *list, u64 size);
+				   const struct vhca_page_list *list, u64 first, u64 end);
+/* From an array of DMA addresses, into pages that have room for @capacity. Does not sleep. */
+bool vdev_pages_load(struct vdev_pages *pages, u32 capacity, struct vdev_host *host, u64 array,
+		     u32 shift, u64 first, u64 end);
+
+bool vdev_pages_alloc(struct vdev_pages *pages, u32 capacity);
 void vdev_pages_free(struct vdev_pages *pages);
 
 static inline u64 vdev_pages_offset(const struct vdev_pages *pages, u64 offset)

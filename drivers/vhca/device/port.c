@@ -4,21 +4,19 @@
 
 static DEFINE_XARRAY_ALLOC(ports);
 
-/* The address at @index, if the port is up and that address is @raw. */
-static const struct vhca_gid *live_gid(struct vdev_port *port, u32 index, const u8 *raw)
+const struct vhca_gid *vdev_port_gid(struct vdev_port *port, u32 index)
 {
 	struct vdev_gid *entry = rcu_dereference(port->gids[index % VHCA_MAX_GIDS]);
 
-	if (!entry || !READ_ONCE(port->up) || memcmp(entry->gid.raw, raw, sizeof(entry->gid.raw)))
-		return NULL;
-	return &entry->gid;
+	return entry && READ_ONCE(port->up) ? &entry->gid : NULL;
 }
 
+/* Without @raw, any address will do. */
 static bool answers_at(struct vdev_port *port, u32 index, const u8 *raw, u64 network)
 {
-	const struct vhca_gid *gid = live_gid(port, index, raw);
+	const struct vhca_gid *gid = vdev_port_gid(port, index);
 
-	return gid && gid->network == network;
+	return gid && gid->network == network && (!raw || !memcmp(gid->raw, raw, sizeof(gid->raw)));
 }
 
 static bool search_port(struct vdev_port *port, const u8 *raw, u64 network,
@@ -33,25 +31,32 @@ static bool search_port(struct vdev_port *port, const u8 *raw, u64 network,
 	return false;
 }
 
-struct vdev_port *vdev_port_route(struct vdev_port *from, const struct vhca_qp_attr *path,
+struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
 				  struct vdev_route *route)
 {
-	const struct vhca_gid *source = live_gid(from, path->sgid_index, path->sgid);
-	struct vdev_port *port;
+	struct vdev_port *port = xa_load(&ports, route->port);
 	unsigned long number;
 
-	if (!source)
-		return NULL;
-
-	port = xa_load(&ports, route->port);
-	if (port && answers_at(port, route->gid_index, path->dgid, source->network))
+	if (port && answers_at(port, route->gid_index, dgid, network))
 		return port;
 
 	/* Ports can share an address. The nearest wins. */
-	if (search_port(from, path->dgid, source->network, route))
+	if (search_port(from, dgid, network, route))
 		return from;
 	xa_for_each(&ports, number, port)
-		if (search_port(port, path->dgid, source->network, route))
+		if (search_port(port, dgid, network, route))
+			return port;
+	return NULL;
+}
+
+struct vdev_port *vdev_port_next(u32 number, u64 network)
+{
+	struct vdev_route unused;
+	struct vdev_port *port;
+	unsigned long index;
+
+	xa_for_each_start(&ports, index, port, number + 1)
+		if (search_port(port, NULL, network, &unused))
 			return port;
 	return NULL;
 }
@@ -94,9 +99,18 @@ enum vhca_status vdev_port_set_link(struct vdev *vdev, struct vhca_command *cmd)
 	return VHCA_OK;
 }
 
+enum vhca_status vdev_port_set_mtu(struct vdev *vdev, struct vhca_command *cmd)
+{
+	if (!vdev_mtu_is_valid(cmd->value))
+		return VHCA_BAD_PARAMETER;
+	WRITE_ONCE(vdev->port.mtu, cmd->value);
+	return VHCA_OK;
+}
+
 /* Numbers start at 1, so that a zeroed route leads nowhere. */
 bool vdev_port_plug(struct vdev_port *port)
 {
+	port->mtu = VHCA_MAX_MTU;
 	return !xa_alloc(&ports, &port->number, port, XA_LIMIT(1, INT_MAX), GFP_KERNEL);
 }
 

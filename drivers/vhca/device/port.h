@@ -18,6 +18,7 @@ struct vdev_gid {
 struct vdev_port {
 	u32 number;	/* among the ports on this host */
 	bool up;
+	u32 mtu;
 	struct vdev_gid __rcu *gids[VHCA_MAX_GIDS];
 };
 
@@ -31,11 +32,28 @@ bool vdev_port_plug(struct vdev_port *port);
 void vdev_port_unplug(struct vdev_port *port);
 
 enum vhca_status vdev_port_set_link(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_port_set_mtu(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_port_add_gid(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_port_del_gid(struct vdev *vdev, struct vhca_command *cmd);
 
-/* Under rcu_read_lock(): the port at the far end of a QP's path, or NULL. */
-struct vdev_port *vdev_port_route(struct vdev_port *from, const struct vhca_qp_attr *path,
+/* These are called under rcu_read_lock(), and can return NULL. */
+
+/* The address at @index, if the port is up. */
+const struct vhca_gid *vdev_port_gid(struct vdev_port *port, u32 index);
+/* The port that has the address @dgid in @network. */
+struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
 				  struct vdev_route *route);
+/* The next port that is up in @network, after the one numbered @number. */
+struct vdev_port *vdev_port_next(u32 number, u64 network);
+
+static inline u32 vdev_port_mtu(const struct vdev_port *port)
+{
+	return READ_ONCE(port->mtu);
+}
+
+static inline bool vdev_mtu_is_valid(u32 mtu)
+{
+	return is_power_of_2(mtu) && mtu >= VHCA_MIN_MTU && mtu <= VHCA_MAX_MTU;
+}
 
 #endif

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands on QPs. */
 
+#include "group.h"
 #include "qp.h"
 
 #define MAX_TIMER_CODE 31
 #define MAX_RETRY_CODE 7
 
 /* RESET and ERR can be reached from anywhere. */
-static bool transition_is_valid(u32 from, u32 to)
+static bool transition_is_valid(u32 from, const struct vhca_qp_attr *to)
 {
 	static const u8 reachable_from[VHCA_QP_STATES] = {
 		[VHCA_QPS_INIT] = BIT(VHCA_QPS_RESET) | BIT(VHCA_QPS_INIT),
@@ -16,13 +17,14 @@ static bool transition_is_valid(u32 from, u32 to)
 		[VHCA_QPS_SQD] = BIT(VHCA_QPS_RTS) | BIT(VHCA_QPS_SQD),
 	};
 
-	return to < VHCA_QP_STATES && (reachable_from[to] & BIT(from));
+	if (from == VHCA_QPS_SQE)
+		return to->state == VHCA_QPS_RTS && to->resume;
+	return to->state < VHCA_QP_STATES && (reachable_from[to->state] & BIT(from));
 }
 
-static bool attr_is_valid(const struct vhca_qp_attr *attr)
+static bool attr_is_valid(const struct vdev_qp *qp, const struct vhca_qp_attr *attr)
 {
-	if (attr->state == VHCA_QPS_RTR &&
-	    (!is_power_of_2(attr->mtu) || attr->mtu < VHCA_MIN_MTU || attr->mtu > VHCA_MAX_MTU))
+	if (attr->state == VHCA_QPS_RTR && !vdev_qp_is_datagram(qp) && !vdev_mtu_is_valid(attr->mtu))
 		return false;
 
 	return !(attr->access & ~VHCA_ACCESS_ALL) && attr->dest_qpn <= VHCA_MAX_QPN &&
@@ -49,12 +51,17 @@ static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
 
 	if (attr.state == VHCA_QPS_RTR) {
 		qp->rq.at.expected_psn = attr.rq_psn;
+		if (vdev_qp_is_datagram(qp))
+			attr.mtu = VHCA_MAX_MTU;
 	} else {
 		attr.mtu = qp->attr.mtu;
 		attr.dest_qpn = qp->attr.dest_qpn;
 	}
 	if (attr.state == VHCA_QPS_RTS && from == VHCA_QPS_RTR)
 		vdev_requester_start(qp, attr.sq_psn);
+	if (from == VHCA_QPS_SQE)
+		vdev_requester_start(qp, qp->sq.at.next_psn);
+	attr.resume = false;
 	attr.draining = attr.state == VHCA_QPS_SQD && (from == VHCA_QPS_RTS || qp->attr.draining);
 	qp->attr = attr;
 }
@@ -66,20 +73,25 @@ static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_a
 		return VHCA_OK;
 	}
 
-	/* A doorbell that came before this command counts in the state before it. */
-	vdev_sq_follow_doorbell(qp);
 	if (attr->state == VHCA_QPS_ERR) {
 		vdev_qp_enter_error(qp);
 		return VHCA_OK;
 	}
 
-	if (!transition_is_valid(qp->attr.state, attr->state) || vdev_qp_has_dead_cq(qp))
+	if (!transition_is_valid(qp->attr.state, attr) || vdev_qp_has_dead_cq(qp))
 		return VHCA_BAD_STATE;
 	apply(qp, *attr);
 	vdev_qp_check_drained(qp);
 	if (qp->sq.at.done != qp->sq.at.posted)
 		vdev_qp_schedule(qp);
 	return VHCA_OK;
+}
+
+/* A doorbell that came before a command counts in the state before it. */
+static bool catch_up(struct vdev_qp *qp)
+{
+	vdev_sq_follow_doorbell(qp);
+	return vdev_qp_state(qp) == VHCA_QPS_SQE && vdev_sq_flush(qp);
 }
 
 enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
@@ -89,10 +101,15 @@ enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 
 	if (!qp)
 		return VHCA_BAD_OBJECT;
-	if (!attr_is_valid(&cmd->qp_attr))
+	if (!attr_is_valid(qp, &cmd->qp_attr))
 		return VHCA_BAD_PARAMETER;
 
 	spin_lock(&qp->sq.lock);
+	while (cmd->qp_attr.state != VHCA_QPS_RESET && catch_up(qp)) {
+		spin_unlock(&qp->sq.lock);
+		cond_resched();
+		spin_lock(&qp->sq.lock);
+	}
 	spin_lock(&qp->rq.lock);
 	status = modify_locked(qp, &cmd->qp_attr);
 	spin_unlock(&qp->rq.lock);
@@ -127,19 +144,31 @@ static void qp_free(struct vdev_qp *qp)
 	vdev_source_detach(&qp->events);
 	qp->sq.cq->users--;
 	qp->rq.cq->users--;
+	if (qp->rq.srq)
+		qp->rq.srq->users--;
 	vdev_ring_free(&qp->sq.ring);
 	vdev_ring_free(&qp->rq.ring);
 	kfree_rcu(qp, object.rcu);
 }
 
-static enum vhca_status import_rings(struct vdev_qp *qp, const struct vhca_create_qp *desc)
+static enum vhca_status attach_queues(struct vdev_qp *qp, const struct vhca_create_qp *desc)
 {
-	struct vdev_host *host = qp->vdev->host;
+	struct vdev *vdev = qp->vdev;
+	enum vhca_status status = vdev_ring_import(&qp->sq.ring, vdev->host, &desc->sq,
+						   sizeof(struct vhca_send_wqe),
+						   VHCA_MAX_QUEUE_DEPTH);
 
-	return vdev_ring_import(&qp->sq.ring, host, &desc->sq, sizeof(struct vhca_send_wqe),
-				VHCA_MAX_QUEUE_DEPTH) ?:
-	       vdev_ring_import(&qp->rq.ring, host, &desc->rq, sizeof(struct vhca_recv_wqe),
-				VHCA_MAX_QUEUE_DEPTH);
+	if (status)
+		return status;
+	if (!(desc->flags & VHCA_QP_USES_SRQ))
+		return vdev_ring_import(&qp->rq.ring, vdev->host, &desc->rq,
+					sizeof(struct vhca_recv_wqe), VHCA_MAX_QUEUE_DEPTH);
+
+	qp->rq.srq = vdev_table_find(&vdev->srqs, desc->srqn);
+	if (!qp->rq.srq)
+		return VHCA_BAD_PARAMETER;
+	qp->rq.srq->users++;
+	return VHCA_OK;
 }
 
 enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
@@ -149,9 +178,10 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	enum vhca_status status;
 	struct vdev_qp *qp;
 
-	if (cmd->object > VHCA_MAX_QPN)
+	if (cmd->object >= VHCA_MULTICAST_QPN)
 		return VHCA_BAD_OBJECT;
-	if (!send_cq || !recv_cq || vdev_cq_is_dead(send_cq) || vdev_cq_is_dead(recv_cq))
+	if (cmd->qp.type >= VHCA_QP_TYPES || !send_cq || !recv_cq || vdev_cq_is_dead(send_cq) ||
+	    vdev_cq_is_dead(recv_cq))
 		return VHCA_BAD_PARAMETER;
 
 	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
@@ -160,7 +190,9 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 
 	qp->object.name = cmd->object;
 	qp->vdev = vdev;
+	qp->type = cmd->qp.type;
 	qp->pdn = cmd->qp.pdn;
+	qp->is_privileged = cmd->qp.flags & VHCA_QP_PRIVILEGED;
 	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;
 	qp->sq.cq = send_cq;
 	qp->rq.cq = recv_cq;
@@ -172,7 +204,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_qp_init_engine(qp);
 	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
 
-	status = import_rings(qp, &cmd->qp);
+	status = attach_queues(qp, &cmd->qp);
 	if (!status) {
 		reset(qp);
 		status = vdev_table_add(&vdev->qps, cmd->object, &qp->object);
@@ -189,6 +221,7 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 
+	vdev_group_leave_all(qp);
 	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
 	/* With no doorbell and no peer left, a QP in RESET starts nothing new. */
 	spin_lock(&qp->sq.lock);

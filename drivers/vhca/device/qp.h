@@ -19,7 +19,10 @@
 struct vdev_qp {
 	struct vdev_object object;
 	struct vdev *vdev;
+	enum vhca_qp_type type;
 	u32 pdn;
+	bool is_privileged;
+	u32 groups;	/* that it has joined */
 	struct vdev_source events;
 	struct vdev_work work;
 	struct list_head sweep_link;
@@ -46,6 +49,7 @@ void vdev_qp_run(struct vdev_qp *qp);
 void vdev_qp_check_cqs(struct vdev_qp *qp);
 /* Under sq.lock. */
 void vdev_qp_check_drained(struct vdev_qp *qp);
+void vdev_qp_enter_send_error(struct vdev_qp *qp);
 
 /* These need one of the QP's locks. */
 void vdev_qp_enter_error(struct vdev_qp *qp);
@@ -55,6 +59,32 @@ bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *c
 static inline enum vhca_qp_state vdev_qp_state(const struct vdev_qp *qp)
 {
 	return READ_ONCE(qp->attr.state);
+}
+
+static inline bool vdev_qp_receives(const struct vdev_qp *qp)
+{
+	enum vhca_qp_state state = vdev_qp_state(qp);
+
+	return state >= VHCA_QPS_RTR && state != VHCA_QPS_ERR;
+}
+
+static inline bool vdev_qp_is_datagram(const struct vdev_qp *qp)
+{
+	return qp->type == VHCA_QP_UD || qp->type == VHCA_QP_GSI;
+}
+
+/* Memory as this QP may use it. */
+static inline struct vdev_buffer vdev_qp_buffer(struct vdev_qp *qp, const struct vhca_sge *sge,
+						u32 access, u32 offset)
+{
+	return (struct vdev_buffer) {
+		.vdev = qp->vdev,
+		.pdn = qp->pdn,
+		.qpn = qp->object.name,
+		.access = access,
+		.sge = sge,
+		.offset = offset,
+	};
 }
 
 static inline bool vdev_qp_has_dead_cq(const struct vdev_qp *qp)

@@ -5,10 +5,13 @@
  *	unacked_psn <= cursor_psn <= unsent_psn <= next_psn
  *
  * @cursor and @cursor_psn are the request and the packet to send next. A retry
- * takes them back to the oldest packet that is not acknowledged.
+ * takes them back to the oldest packet that is not acknowledged. On UC and UD,
+ * to have sent a packet acknowledges it.
  */
 
 #include "carrier.h"
+#include "datagram.h"
+#include "key.h"
 #include "qp.h"
 
 #define RNR_RETRY_FOREVER 7
@@ -138,13 +141,13 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = oldest(sq);
 	u32 left = request->length - offset_at(qp, request, sq->at.unacked_psn);
-	enum vdev_packet_kind due = request->operation->packet == VDEV_READ ? VDEV_READ_RESPONSE :
-									      VDEV_ATOMIC_RESPONSE;
+	bool is_atomic = vdev_is_atomic(request->operation->packet);
+	enum vdev_packet_kind due = is_atomic ? VDEV_ATOMIC_RESPONSE : VDEV_READ_RESPONSE;
 
 	if (!request->operation->has_response || response->kind != due ||
 	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
-	return vdev_sq_load(sq, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
+	return vdev_sq_load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
 
 /*
@@ -216,6 +219,25 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 	return 0;
 }
 
+/* The header fields that only some requests with a response have. */
+static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe *wqe)
+{
+	const struct vhca_wqe_control *control = &wqe->control;
+
+	if (vdev_is_atomic(packet->kind)) {
+		packet->remote.key = control->atomic.rkey;
+		packet->compare_add = control->atomic.compare_add;
+		packet->swap = control->atomic.swap;
+	} else if (packet->kind == VDEV_ATOMIC_WRITE) {
+		memcpy(&packet->swap, wqe->bytes, sizeof(packet->swap));
+	} else if (packet->kind == VDEV_FLUSH) {
+		packet->remote.length = control->flush.length;
+		packet->remote.key = control->flush.rkey;
+		packet->flush.placement = control->flush.placement;
+		packet->flush.level = control->flush.level;
+	}
+}
+
 /* Describes the loaded WQE from @offset on. Returns the bytes that this covers. */
 static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *packet)
 {
@@ -229,12 +251,8 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 		.mtu = qp->attr.mtu,
 		.remote = { control->remote_addr + offset, left, control->rdma.rkey },
 	};
-	if (vdev_is_atomic(packet->kind)) {
-		packet->remote.key = control->atomic.rkey;
-		packet->compare_add = control->atomic.compare_add;
-		packet->swap = control->atomic.swap;
-	}
 	if (wqe->operation->has_response) {
+		add_operands(packet, wqe);
 		packet->flags = VDEV_FIRST | VDEV_LAST;
 		return left;
 	}
@@ -244,8 +262,8 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 	if (!offset)
 		packet->flags |= VDEV_FIRST;
 	if (packet->length == left) {
-		packet->imm = control->imm;
-		packet->flags |= VDEV_LAST | (wqe->operation->immediate ? VDEV_IMMEDIATE : 0) |
+		packet->imm = control->imm;	/* or the key to invalidate */
+		packet->flags |= VDEV_LAST | wqe->operation->last_flags |
 				 (control->flags & VHCA_WQE_SOLICITED ? VDEV_SOLICITED : 0);
 	}
 	return packet->length;
@@ -262,28 +280,52 @@ static void move_cursor(struct vdev_qp *qp, const struct vdev_request *request, 
 		at->unsent_psn = at->cursor_psn;
 }
 
+/* A local request is alone under way, and takes no PSN. */
+static void run_local(struct vdev_qp *qp, struct vdev_request *request)
+{
+	if (!vdev_key_change(qp, &qp->sq.wqe.control)) {
+		request->status = VHCA_CQE_KEY_ERR;
+		return;
+	}
+	qp->sq.at.cursor++;
+	vdev_sq_complete(qp);
+}
+
 /* Sends one run of the request at the cursor. Returns the bytes that were copied. */
 static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vdev_carrier *carrier)
 {
 	struct vdev_packet packet, reply;
-	struct vdev_sq *sq = &qp->sq;
 	enum vdev_outcome outcome;
-	u32 covered;
+	u32 packets;
 
-	if (!vdev_sq_load(sq, sq->at.cursor)) {
-		request->status = VHCA_CQE_LOC_QP_OP_ERR;
+	packets = vdev_packets(build_packet(qp, offset_at(qp, request, qp->sq.at.cursor_psn),
+					    &packet), qp->attr.mtu);
+	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(qp, &packet) :
+					    vdev_carrier_send(carrier, &packet, &reply);
+	if (outcome == VDEV_UNREADABLE || outcome == VDEV_BAD_ADDRESS) {
+		request->status = outcome == VDEV_UNREADABLE ? VHCA_CQE_LOC_PROT_ERR :
+							       VHCA_CQE_LOC_QP_OP_ERR;
 		return 0;
 	}
 
-	covered = build_packet(qp, offset_at(qp, request, sq->at.cursor_psn), &packet);
-	outcome = vdev_carrier_send(carrier, &packet, &reply);
-	if (outcome == VDEV_UNREADABLE) {
-		request->status = VHCA_CQE_LOC_PROT_ERR;
-		return 0;
-	}
-
-	move_cursor(qp, request, vdev_packets(covered, qp->attr.mtu));
+	move_cursor(qp, request, packets);
+	if (qp->type != VHCA_QP_RC)
+		advance(qp, packets);
+	if (outcome == VDEV_MULTICAST)
+		return VDEV_MAX_RUN;
 	return packet.length + (outcome == VDEV_REPLIED ? take_reply(qp, &reply) : 0);
+}
+
+/* Takes the request at the cursor one step on. Returns the bytes that were copied. */
+static u32 step(struct vdev_qp *qp, struct vdev_request *request, struct vdev_carrier *carrier)
+{
+	if (!vdev_sq_load(qp, qp->sq.at.cursor))
+		request->status = VHCA_CQE_LOC_QP_OP_ERR;
+	else if (request->operation->is_local)
+		run_local(qp, request);
+	else
+		return transmit(qp, request, carrier);
+	return 0;
 }
 
 static struct vdev_request *next_to_send(struct vdev_qp *qp)
@@ -330,7 +372,7 @@ bool vdev_requester_run(struct vdev_qp *qp)
 
 	check_deadline(qp);
 	while ((request = next_to_send(qp)) && cost < VDEV_MAX_RUN)
-		cost += PACKET_COST + transmit(qp, request, &carrier);
+		cost += PACKET_COST + step(qp, request, &carrier);
 	vdev_carrier_close(&carrier);
 
 	/* What is acknowledged at once never touches the timer. */

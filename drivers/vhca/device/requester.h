@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The sending half of the RC transport. All of it runs under sq.lock. */
+/* The sending half of a QP. All of it runs under sq.lock. */
 
 #ifndef _VDEV_REQUESTER_H
 #define _VDEV_REQUESTER_H

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The receiving half of the RC transport. All of it runs under rq.lock. */
+/* The receiving half of a QP, and of the RC transport. All of it runs under rq.lock. */
 
 #ifndef _VDEV_RESPONDER_H
 #define _VDEV_RESPONDER_H

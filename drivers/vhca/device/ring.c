@@ -3,6 +3,7 @@
 #include "ring.h"
 
 #define MAX_ENTRY_SHIFT 10
+#define ENTRIES_PER_STEP 256U
 
 enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host,
 				  const struct vhca_ring_desc *desc, u32 min_entry, u32 max_depth)
@@ -14,7 +15,7 @@ enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host
 	    BIT(desc->entry_shift) < min_entry)
 		return VHCA_BAD_PARAMETER;
 
-	status = vdev_pages_import(&ring->pages, host, &desc->pages,
+	status = vdev_pages_import(&ring->pages, host, &desc->pages, 0,
 				   sizeof(*ring->header) +
 				   ((u64)desc->entries << desc->entry_shift));
 	if (status)
@@ -25,4 +26,32 @@ enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host
 	ring->entry_shift = desc->entry_shift;
 	ring->depth = desc->depth;
 	return VHCA_OK;
+}
+
+/* Copies the entries from @first up to @end to a ring whose entries are of the same size. */
+void vdev_ring_copy(const struct vdev_ring *to, const struct vdev_ring *from, u32 first, u32 end)
+{
+	u32 size = BIT(to->entry_shift);
+
+	for (u32 index = first; index != end; index++) {
+		for (u32 done = 0, span; done < size; done += span) {
+			void *bytes;
+
+			span = size - done;
+			bytes = vdev_pages_span(&to->pages, vdev_ring_offset(to, index) + done,
+						&span);
+			vdev_ring_read(from, index, done, bytes, span);
+		}
+	}
+}
+
+/* The same, for as many entries as a ring can have. */
+void vdev_ring_copy_sleeping(const struct vdev_ring *to, const struct vdev_ring *from, u32 first,
+			     u32 end)
+{
+	for (u32 step; first != end; first += step) {
+		step = min(end - first, ENTRIES_PER_STEP);
+		vdev_ring_copy(to, from, first, first + step);
+		cond_resched();
+	}
 }

@@ -21,6 +21,9 @@ struct vdev_ring {
 
 enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host,
 				  const struct vhca_ring_desc *desc, u32 min_entry, u32 max_depth);
+void vdev_ring_copy(const struct vdev_ring *to, const struct vdev_ring *from, u32 first, u32 end);
+void vdev_ring_copy_sleeping(const struct vdev_ring *to, const struct vdev_ring *from, u32 first,
+			     u32 end);
 
 static inline void vdev_ring_free(struct vdev_ring *ring)
 {

@@ -4,46 +4,93 @@
 
 void vdev_rq_reset(struct vdev_rq *rq)
 {
+	if (!rq->srq) {
+		vdev_ring_release(&rq->ring, 0);
+	} else if (rq->at.holds_receive) {
+		vdev_srq_release(rq->srq);
+		vdev_srq_abandon(rq->srq);
+	}
 	memset(&rq->at, 0, sizeof(rq->at));
-	vdev_ring_release(&rq->ring, 0);
 }
 
-bool vdev_rq_has_receive(struct vdev_qp *qp)
+static enum vdev_take_result take_own(struct vdev_rq *rq)
 {
-	struct vdev_rq *rq = &qp->rq;
 	/* Pairs with the producer's release, which follows the WQEs. */
 	u32 claimed = smp_load_acquire(&rq->ring.header->producer);
 	u32 posted = rq->at.done;
 
 	if (!vdev_ring_follow(&rq->ring, &posted, claimed, rq->at.done + rq->ring.depth))
-		vdev_qp_fatal(qp);
-	return posted != rq->at.done;
+		return VDEV_QUEUE_CORRUPT;
+	if (posted == rq->at.done)
+		return VDEV_QUEUE_EMPTY;
+	vdev_recv_wqe_fetch(&rq->wqe, &rq->ring, rq->at.done);
+	return VDEV_TAKEN;
 }
 
-/* Completes the oldest receive, which is in rq->wqe. */
+/* Has a receive in rq->wqe, if there is one. A message that came to nothing leaves its own. */
+bool vdev_rq_take(struct vdev_qp *qp)
+{
+	struct vdev_rq *rq = &qp->rq;
+	enum vdev_take_result result;
+
+	if (rq->at.holds_receive)
+		return true;
+
+	result = rq->srq ? vdev_srq_take(rq->srq, &rq->wqe) : take_own(rq);
+	if (result == VDEV_QUEUE_CORRUPT)
+		vdev_qp_fatal(qp);
+	rq->at.holds_receive = result == VDEV_TAKEN;
+	return rq->at.holds_receive;
+}
+
+/* Completes the receive that was taken. */
 void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 {
 	struct vdev_rq *rq = &qp->rq;
 
+	rq->at.holds_receive = false;
 	WRITE_ONCE(rq->at.done, rq->at.done + 1);
-	vdev_ring_release(&rq->ring, rq->at.done);
+	if (rq->srq)
+		vdev_srq_release(rq->srq);
+	else
+		vdev_ring_release(&rq->ring, rq->at.done);
+
 	cqe->wr_id = rq->wqe.wr_id;
 	cqe->opcode |= VHCA_CQE_RECV;
-	cqe->source_qpn = qp->attr.dest_qpn;
 	cqe->wqes_done = rq->at.done;
-	vdev_qp_complete(qp, rq->cq, cqe, solicited);
+	if (!vdev_qp_complete(qp, rq->cq, cqe, solicited) && rq->srq)
+		vdev_srq_abandon(rq->srq);
+}
+
+static void flush_one(struct vdev_qp *qp)
+{
+	vdev_rq_complete(qp, &(struct vhca_cqe) { .status = VHCA_CQE_WR_FLUSH_ERR }, false);
+}
+
+/* The rest of an SRQ is left to the other QPs. */
+static void leave_srq(struct vdev_qp *qp)
+{
+	struct vdev_rq_progress *at = &qp->rq.at;
+
+	if (at->holds_receive)
+		flush_one(qp);
+	if (!at->last_wqe_reported)
+		vdev_qp_event(qp, VHCA_EQE_LAST_WQE);
+	at->last_wqe_reported = true;
 }
 
 /* Flushes a slice of the queue. Returns true if there may be more. */
 bool vdev_rq_flush(struct vdev_qp *qp)
 {
-	struct vdev_rq *rq = &qp->rq;
+	if (qp->rq.srq) {
+		leave_srq(qp);
+		return false;
+	}
 
 	for (int left = VDEV_SLICE_WQES; left; left--) {
-		if (!vdev_rq_has_receive(qp))
+		if (!vdev_rq_take(qp))
 			return false;
-		vdev_recv_wqe_fetch(&rq->wqe, &rq->ring, rq->at.done);
-		vdev_rq_complete(qp, &(struct vhca_cqe) { .status = VHCA_CQE_WR_FLUSH_ERR }, false);
+		flush_one(qp);
 	}
 	return true;
 }

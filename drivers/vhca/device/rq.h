@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The receive queue. No doorbell announces its WQEs: the device looks for them. */
+/*
+ * A QP's receives, from its own queue or from an SRQ. No doorbell announces
+ * them: the device looks for one when it needs it.
+ */
 
 #ifndef _VDEV_RQ_H
 #define _VDEV_RQ_H
 
-#include "wqe.h"
+#include "srq.h"
 
 struct vdev_qp;
 
@@ -17,21 +20,26 @@ struct vdev_atomic_result {
 /* Everything that a reset clears. */
 struct vdev_rq_progress {
 	u32 done;
+	bool holds_receive;	/* in rq->wqe, until it completes */
+	bool last_wqe_reported;
+
+	/* The message that is coming in: see message.c. */
+	bool in_message;
+	enum vdev_packet_kind kind;
+	u32 received;
+	struct vhca_sge target;
 
 	/* The responder's: see responder.c. */
 	u32 expected_psn;
 	bool established;
 	bool nak_sent;		/* since the last packet that was accepted */
-	bool in_message;
-	enum vdev_packet_kind kind;	/* these three describe that message */
-	u32 received;
-	struct vhca_sge target;
 	u64 atomics;
 	struct vdev_atomic_result results[VHCA_MAX_RD_ATOMIC];
 };
 
 struct vdev_rq {
 	spinlock_t lock;	/* for all of it */
+	struct vdev_srq *srq;	/* or NULL, for ... */
 	struct vdev_ring ring;
 	struct vdev_cq *cq;
 	struct vdev_rq_progress at;
@@ -39,11 +47,11 @@ struct vdev_rq {
 };
 
 void vdev_rq_reset(struct vdev_rq *rq);
-bool vdev_rq_has_receive(struct vdev_qp *qp);
+bool vdev_rq_take(struct vdev_qp *qp);
 void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited);
 bool vdev_rq_flush(struct vdev_qp *qp);
 
-/* A hint, for those without the lock. */
+/* A hint, for those without the lock. Not for a QP with an SRQ. */
 static inline bool vdev_rq_may_have_receives(const struct vdev_rq *rq)
 {
 	return (READ_ONCE(rq->ring.header->producer) - READ_ONCE(rq->at.done)) & rq->ring.mask;

@@ -39,21 +39,21 @@ void vdev_sq_follow_doorbell(struct vdev_qp *qp)
 struct vdev_buffer vdev_sq_buffer(struct vdev_qp *qp, u32 offset)
 {
 	struct vdev_send_wqe *wqe = &qp->sq.wqe;
+	u32 access = wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0;
 
-	return (struct vdev_buffer) {
-		.vdev = qp->vdev,
-		.pdn = qp->pdn,
-		.access = wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0,
-		.sge = wqe->is_inline ? NULL : wqe->sge,
-		.bytes = wqe->bytes,
-		.offset = offset,
-	};
+	if (wqe->is_inline)
+		return (struct vdev_buffer) { .bytes = wqe->bytes, .offset = offset };
+	return vdev_qp_buffer(qp, wqe->sge, access, offset);
 }
 
-static enum vhca_cqe_status fetch(struct vdev_sq *sq, u32 index)
+static enum vhca_cqe_status fetch(struct vdev_qp *qp, u32 index)
 {
-	enum vhca_cqe_status status = vdev_send_wqe_fetch(&sq->wqe, &sq->ring, index);
+	struct vdev_sq *sq = &qp->sq;
+	enum vhca_cqe_status status = vdev_send_wqe_fetch(&sq->wqe, &sq->ring, index, qp->type);
 
+	/* A registration names memory by its DMA addresses. */
+	if (sq->wqe.control.opcode == VHCA_WQE_REGISTER && !qp->is_privileged)
+		status = VHCA_CQE_LOC_QP_OP_ERR;
 	sq->at.wqe_index = index;
 	sq->at.wqe_valid = !status;
 	return status;
@@ -66,6 +66,8 @@ static enum vhca_cqe_status check_wqe(struct vdev_qp *qp)
 
 	if (wqe->operation->has_response && !qp->attr.max_rd_atomic)
 		return VHCA_CQE_LOC_QP_OP_ERR;
+	if (vdev_qp_is_datagram(qp) && wqe->length > vdev_port_mtu(&qp->vdev->port))
+		return VHCA_CQE_LOC_LEN_ERR;
 	return vdev_buffer_check(&buffer, wqe->length) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_PROT_ERR;
 }
 
@@ -74,6 +76,9 @@ static bool must_wait(const struct vdev_qp *qp)
 	const struct vdev_sq *sq = &qp->sq;
 	u32 unacked = sq->at.next_psn - sq->at.unacked_psn;
 
+	/* An earlier request may have to be repeated, with the keys as they were. */
+	if (sq->wqe.operation->is_local)
+		return sq->at.done != sq->at.started;
 	if (sq->at.responses_due && (sq->wqe.control.flags & VHCA_WQE_FENCE))
 		return true;
 	if (sq->at.responses_due && sq->wqe.operation->has_response &&
@@ -82,7 +87,23 @@ static bool must_wait(const struct vdev_qp *qp)
 	return unacked + vdev_packets(sq->wqe.length, qp->attr.mtu) > VDEV_PSN_WINDOW;
 }
 
-/* Makes a request of the next WQE, if there is one and its time has come. */
+/* Makes a request of the next WQE, which has been fetched. */
+static void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
+{
+	const struct vdev_send_wqe *wqe = &sq->wqe;
+
+	*vdev_sq_request(sq, sq->at.started++) = (struct vdev_request) {
+		.wr_id = wqe->control.wr_id,
+		.operation = wqe->operation,
+		.length = wqe->length,
+		.first_psn = sq->at.next_psn,
+		.status = status,
+		.signaled = sq->signal_all || (wqe->control.flags & VHCA_WQE_SIGNALED),
+	};
+	sq->at.responses_due += wqe->operation->has_response;
+}
+
+/* Starts the next WQE, if there is one and its time has come. */
 bool vdev_sq_start(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
@@ -93,22 +114,14 @@ bool vdev_sq_start(struct vdev_qp *qp)
 	if (index == sq->at.posted || index - sq->at.done == VDEV_SQ_WINDOW)
 		return false;
 
-	status = fetch(sq, index);
+	status = fetch(qp, index);
 	if (!status && must_wait(qp))
 		return false;
 
 	trace_vhca_wqe(qp->object.name, index & sq->ring.mask, &wqe->control, wqe->length);
-	*vdev_sq_request(sq, index) = (struct vdev_request) {
-		.wr_id = wqe->control.wr_id,
-		.operation = wqe->operation,
-		.length = wqe->length,
-		.first_psn = sq->at.next_psn,
-		.status = status ?: check_wqe(qp),
-		.signaled = sq->signal_all || (wqe->control.flags & VHCA_WQE_SIGNALED),
-	};
-	sq->at.started++;
-	sq->at.responses_due += wqe->operation->has_response;
-	sq->at.next_psn += vdev_packets(wqe->length, qp->attr.mtu);
+	add_request(sq, status ?: check_wqe(qp));
+	if (!wqe->operation->is_local)
+		sq->at.next_psn += vdev_packets(wqe->length, qp->attr.mtu);
 	return true;
 }
 
@@ -116,11 +129,12 @@ bool vdev_sq_start(struct vdev_qp *qp)
  * Makes sq->wqe the WQE of a request, for repeating it. Fails if the process
  * has meanwhile turned it into another.
  */
-bool vdev_sq_load(struct vdev_sq *sq, u32 index)
+bool vdev_sq_load(struct vdev_qp *qp, u32 index)
 {
+	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = vdev_sq_request(sq, index);
 
-	if ((!sq->at.wqe_valid || sq->at.wqe_index != index) && fetch(sq, index))
+	if ((!sq->at.wqe_valid || sq->at.wqe_index != index) && fetch(qp, index))
 		return false;
 	return sq->wqe.operation == request->operation && sq->wqe.length == request->length;
 }
@@ -154,10 +168,13 @@ bool vdev_sq_complete(struct vdev_qp *qp)
 	return retire(qp, VHCA_CQE_SUCCESS);
 }
 
-/* The oldest request has failed, and takes the QP with it. */
+/* The oldest request has failed, and takes the QP or its send queue with it. */
 void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status)
 {
-	vdev_qp_enter_error(qp);
+	if (qp->type == VHCA_QP_RC)
+		vdev_qp_enter_error(qp);
+	else
+		vdev_qp_enter_send_error(qp);
 	retire(qp, status);
 }
 
@@ -168,12 +185,8 @@ bool vdev_sq_flush(struct vdev_qp *qp)
 
 	for (int left = VDEV_SLICE_WQES; left && sq->at.done != sq->at.posted; left--) {
 		if (sq->at.done == sq->at.started) {
-			fetch(sq, sq->at.started);
-			*vdev_sq_request(sq, sq->at.started++) = (struct vdev_request) {
-				.wr_id = sq->wqe.control.wr_id,
-				.operation = sq->wqe.operation,
-			};
-			sq->at.responses_due += sq->wqe.operation->has_response;
+			fetch(qp, sq->at.started);
+			add_request(sq, VHCA_CQE_WR_FLUSH_ERR);
 		}
 		retire(qp, VHCA_CQE_WR_FLUSH_ERR);
 	}

@@ -35,7 +35,7 @@ struct vdev_sq_progress {
 	u32 done;
 	u32 started;
 	u32 posted;
-	u32 responses_due;	/* reads and atomics that are under way */
+	u32 responses_due;	/* requests under way that have a response */
 	u32 next_psn;		/* for the next WQE to start */
 
 	/* The requester's: see requester.c. */
@@ -75,7 +75,7 @@ void vdev_sq_reset(struct vdev_sq *sq);
 void vdev_sq_follow_doorbell(struct vdev_qp *qp);
 
 bool vdev_sq_start(struct vdev_qp *qp);
-bool vdev_sq_load(struct vdev_sq *sq, u32 index);
+bool vdev_sq_load(struct vdev_qp *qp, u32 index);
 struct vdev_buffer vdev_sq_buffer(struct vdev_qp *qp, u32 offset);
 
 bool vdev_sq_complete(struct vdev_qp *qp);

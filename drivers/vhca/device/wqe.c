@@ -2,14 +2,26 @@
 
 #include "wqe.h"
 
+#define RC BIT(VHCA_QP_RC)
+#define CONNECTED (RC | BIT(VHCA_QP_UC))
+#define ANY (BIT(VHCA_QP_TYPES) - 1)
+
 static const struct vdev_operation operations[VHCA_WQE_OPCODES] = {
-	[VHCA_WQE_WRITE] = { VDEV_WRITE, VHCA_CQE_RDMA_WRITE },
-	[VHCA_WQE_WRITE_IMM] = { VDEV_WRITE, VHCA_CQE_RDMA_WRITE, .immediate = true },
-	[VHCA_WQE_SEND] = { VDEV_SEND, VHCA_CQE_SEND },
-	[VHCA_WQE_SEND_IMM] = { VDEV_SEND, VHCA_CQE_SEND, .immediate = true },
-	[VHCA_WQE_READ] = { VDEV_READ, VHCA_CQE_RDMA_READ, .has_response = true },
-	[VHCA_WQE_COMPARE_SWAP] = { VDEV_COMPARE_SWAP, VHCA_CQE_COMP_SWAP, .has_response = true },
-	[VHCA_WQE_FETCH_ADD] = { VDEV_FETCH_ADD, VHCA_CQE_FETCH_ADD, .has_response = true },
+	[VHCA_WQE_SEND] = { ANY, VHCA_CQE_SEND, VDEV_SEND },
+	[VHCA_WQE_SEND_IMM] = { ANY, VHCA_CQE_SEND, VDEV_SEND, VDEV_IMMEDIATE },
+	[VHCA_WQE_SEND_INVALIDATE] = { RC, VHCA_CQE_SEND, VDEV_SEND, VDEV_INVALIDATE },
+	[VHCA_WQE_WRITE] = { CONNECTED, VHCA_CQE_RDMA_WRITE, VDEV_WRITE },
+	[VHCA_WQE_WRITE_IMM] = { CONNECTED, VHCA_CQE_RDMA_WRITE, VDEV_WRITE, VDEV_IMMEDIATE },
+	[VHCA_WQE_READ] = { RC, VHCA_CQE_RDMA_READ, VDEV_READ, .has_response = true },
+	[VHCA_WQE_COMPARE_SWAP] = { RC, VHCA_CQE_COMP_SWAP, VDEV_COMPARE_SWAP,
+				    .has_response = true },
+	[VHCA_WQE_FETCH_ADD] = { RC, VHCA_CQE_FETCH_ADD, VDEV_FETCH_ADD, .has_response = true },
+	[VHCA_WQE_ATOMIC_WRITE] = { RC, VHCA_CQE_ATOMIC_WRITE, VDEV_ATOMIC_WRITE,
+				    .has_response = true },
+	[VHCA_WQE_FLUSH] = { RC, VHCA_CQE_FLUSH, VDEV_FLUSH, .has_response = true },
+	[VHCA_WQE_BIND] = { CONNECTED, VHCA_CQE_BIND, .is_local = true },
+	[VHCA_WQE_REGISTER] = { CONNECTED, VHCA_CQE_REGISTER, .is_local = true },
+	[VHCA_WQE_LOCAL_INVALIDATE] = { CONNECTED, VHCA_CQE_LOCAL_INVALIDATE, .is_local = true },
 };
 
 /* Copies what follows a WQE's @header bytes, if both the entry and @room hold it. */
@@ -47,12 +59,31 @@ static bool fetch_payload(struct vdev_send_wqe *wqe, const struct vdev_ring *rin
 		return fetch_sges(ring, index, header, wqe->sge, data.num_sge, length);
 
 	*length = data.length;
-	return !wqe->operation->has_response &&
-	       fetch_tail(ring, index, header, wqe->bytes, sizeof(wqe->bytes), data.length);
+	return fetch_tail(ring, index, header, wqe->bytes, sizeof(wqe->bytes), data.length);
+}
+
+static enum vhca_cqe_status take_length(struct vdev_send_wqe *wqe, u64 length)
+{
+	const struct vdev_operation *operation = wqe->operation;
+
+	/* Its bytes travel in the header, and the message is empty. */
+	if (operation->packet == VDEV_ATOMIC_WRITE) {
+		if (length != sizeof(u64))
+			return VHCA_CQE_LOC_LEN_ERR;
+		return wqe->is_inline ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
+	}
+
+	if (wqe->is_inline && operation->has_response)
+		return VHCA_CQE_LOC_QP_OP_ERR;
+	if (length > VHCA_MAX_MESSAGE ||
+	    (vdev_is_atomic(operation->packet) && length != sizeof(u64)))
+		return VHCA_CQE_LOC_LEN_ERR;
+	wqe->length = length;
+	return VHCA_CQE_SUCCESS;
 }
 
 enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct vdev_ring *ring,
-					 u32 index)
+					 u32 index, enum vhca_qp_type type)
 {
 	u64 length;
 
@@ -64,23 +95,21 @@ enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct
 	}
 	wqe->operation = &operations[array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES)];
 
+	if (!(wqe->operation->qp_types & BIT(type)))
+		return VHCA_CQE_LOC_QP_OP_ERR;
+	if (wqe->operation->is_local || wqe->operation->packet == VDEV_FLUSH)
+		return VHCA_CQE_SUCCESS;
 	if (!fetch_payload(wqe, ring, index, &length))
 		return VHCA_CQE_LOC_QP_OP_ERR;
-	if (length > VHCA_MAX_MESSAGE ||
-	    (vdev_is_atomic(wqe->operation->packet) && length != sizeof(u64)))
-		return VHCA_CQE_LOC_LEN_ERR;
-	wqe->length = length;
-	return VHCA_CQE_SUCCESS;
+	return take_length(wqe, length);
 }
 
-enum vhca_cqe_status vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring,
-					 u32 index)
+void vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring, u32 index)
 {
 	struct vhca_recv_wqe raw;
 
 	vdev_ring_read(ring, index, 0, &raw, sizeof(raw));
 	wqe->wr_id = raw.wr_id;
-	if (!fetch_sges(ring, index, sizeof(raw), wqe->sge, raw.data.num_sge, &wqe->length))
-		return VHCA_CQE_LOC_QP_OP_ERR;
-	return VHCA_CQE_SUCCESS;
+	wqe->status = fetch_sges(ring, index, sizeof(raw), wqe->sge, raw.data.num_sge,
+				 &wqe->length) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }

@@ -9,10 +9,12 @@
 
 /* What an opcode means. */
 struct vdev_operation {
-	u8 packet;		/* enum vdev_packet_kind */
+	u8 qp_types;		/* a bit for each enum vhca_qp_type that has it */
 	u8 completion;		/* enum vhca_cqe_opcode */
-	bool immediate;
-	bool has_response;	/* a read or an atomic: its buffer is written */
+	u8 packet;		/* enum vdev_packet_kind */
+	u8 last_flags;		/* enum vdev_packet_flags, for the end of the message */
+	bool has_response;	/* which is written to its buffer, if it has one */
+	bool is_local;		/* it changes a key, and sends nothing */
 };
 
 struct vdev_send_wqe {
@@ -28,15 +30,15 @@ struct vdev_send_wqe {
 
 struct vdev_recv_wqe {
 	u64 wr_id;
+	enum vhca_cqe_status status;	/* unless success, there is only the wr_id */
 	u64 length;
 	struct vhca_sge sge[VHCA_MAX_SGE];
 };
 
-/* Whatever these return, the wr_id is there, and a send WQE has an operation. */
+/* Whatever this returns, the WQE has its wr_id and an operation. */
 enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct vdev_ring *ring,
-					 u32 index);
-enum vhca_cqe_status vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring,
-					 u32 index);
+					 u32 index, enum vhca_qp_type type);
+void vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring, u32 index);
 
 static inline bool vdev_is_atomic(enum vdev_packet_kind kind)
 {

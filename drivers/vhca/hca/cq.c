@@ -3,6 +3,7 @@
 #include "cmd.h"
 #include "cq.h"
 #include "qp.h"
+#include "srq.h"
 
 static void publish_consumer(struct vhca_cq *cq, u32 index)
 {
@@ -15,21 +16,67 @@ static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
 	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
 }
 
+/* The unmasked producer index. If we are held up in here it comes out low, which is safe. */
+static u32 cqes_seen(const struct vhca_cq *cq)
+{
+	/* Read first, so that it can only lag behind the masked index. */
+	u32 produced = smp_load_acquire(&cq->ring.header->produced);
+
+	return produced + cqes_waiting(cq, produced);
+}
+
+/*
+ * The device may write to a new ring, and raise events for it, before its resize
+ * command has returned. So whoever comes first turns to it, and carries over
+ * what has been polled since the device looked.
+ */
+static void follow_resize(struct vhca_cq *cq)
+{
+	u32 consumer;
+
+	/* Pairs with the device's release, which follows the new ring's contents. */
+	if (likely(!cq->successor) || !smp_load_acquire(&cq->ring.header->superseded))
+		return;
+
+	consumer = cqes_seen(cq) - cqes_waiting(cq, cq->ring.header->consumer);
+	swap(cq->ring, *cq->successor);
+	cq->successor = NULL;
+	publish_consumer(cq, consumer);
+}
+
+static void free_slots(struct vhca_qp *qp, const struct vhca_cqe *cqe)
+{
+	if (!(cqe->opcode & VHCA_CQE_RECV))
+		vhca_wq_retire(&qp->sq, cqe->wqes_done);
+	else if (qp->ibqp.srq)
+		vhca_wq_retire_one(&to_vhca_srq(qp->ibqp.srq)->wq);
+	else
+		vhca_wq_retire(&qp->rq, cqe->wqes_done);
+}
+
 static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_wc *wc)
 {
 	*wc = (struct ib_wc) {
 		.wr_id = cqe->wr_id,
 		.status = cqe->status,
-		.opcode = cqe->opcode,
+		.opcode = cqe->opcode == VHCA_CQE_REGISTER ? IB_WC_REG_MR : cqe->opcode,
 		.vendor_err = cqe->vendor_error,
 		.byte_len = cqe->length,
 		.qp = &qp->ibqp,
-		.ex.imm_data = cqe->imm,
+		.ex.imm_data = cqe->imm,	/* or the key that was invalidated */
 		.src_qp = cqe->source_qpn,
-		.wc_flags = cqe->flags,
+		.wc_flags = cqe->flags & (VHCA_CQE_WITH_HEADER | VHCA_CQE_WITH_IMM),
 		.port_num = cqe->port,
 	};
-	vhca_wq_retire(cqe->opcode & VHCA_CQE_RECV ? &qp->rq : &qp->sq, cqe->wqes_done);
+	/* The kernel and rdma-core give this flag different numbers. */
+	if (cqe->flags & VHCA_CQE_WITH_INVALIDATE)
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+	if (cqe->flags & VHCA_CQE_WITH_HEADER) {
+		wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+		wc->network_hdr_type = cqe->network == VHCA_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
+								       RDMA_NETWORK_IPV6;
+	}
+	free_slots(qp, cqe);
 }
 
 static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
@@ -42,6 +89,7 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	int count;
 
 	spin_lock_irqsave(&cq->lock, flags);
+	follow_resize(cq);
 	consumer = cq->ring.header->consumer;
 	count = min_t(int, wanted, cqes_waiting(cq, consumer));
 	for (int i = 0; i < count; i++) {
@@ -59,45 +107,58 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 }
 
 /* Removes a stopped QP's entries from a kernel CQ, by moving older ones over them. */
-void vhca_cq_purge(struct vhca_cq *cq, u32 qpn)
+void vhca_cq_purge(struct vhca_cq *cq, struct vhca_qp *qp)
 {
 	u32 consumer, purged = 0;
-	unsigned long flags;
 
-	spin_lock_irqsave(&cq->lock, flags);
+	mutex_lock(&cq->mutex);
+	spin_lock_irq(&cq->lock);
 	consumer = cq->ring.header->consumer;
 	for (u32 i = cqes_waiting(cq, consumer); i--;) {
 		struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
 
-		if (cqe->qpn == qpn)
+		if (cqe->qpn == qp->ibqp.qp_num) {
+			/* An SRQ outlives the QP too. */
+			free_slots(qp, cqe);
 			purged++;
-		else if (purged)
+		} else if (purged) {
 			memcpy(vhca_ring_entry(&cq->ring, consumer + i + purged), cqe,
 			       sizeof(*cqe));
+		}
 	}
 	publish_consumer(cq, consumer + purged);
-	spin_unlock_irqrestore(&cq->lock, flags);
+	spin_unlock_irq(&cq->lock);
+	mutex_unlock(&cq->mutex);
 }
 
-/* The unmasked producer index. If we are held up in here it comes out low, which is safe. */
-static u32 cqes_seen(const struct vhca_cq *cq)
+/* Returns the unmasked producer index, and says whether CQEs are waiting. */
+static u32 look(struct vhca_cq *cq, bool *waiting)
 {
-	/* Read first, so that it can only lag behind the masked index. */
-	u32 produced = smp_load_acquire(&cq->ring.header->produced);
+	unsigned long flags;
+	u32 seen;
 
-	return produced + cqes_waiting(cq, produced);
+	spin_lock_irqsave(&cq->lock, flags);
+	follow_resize(cq);
+	seen = cqes_seen(cq);
+	*waiting = (seen - READ_ONCE(cq->ring.header->consumer)) & cq->ring.mask;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return seen;
 }
 
 static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
-	u32 seen = cqes_seen(cq);
+	bool waiting;
 
 	vhca_ring_doorbell(to_vhca(ibcq->device),
-			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn, seen);
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) &&
-	       cqes_waiting(cq, READ_ONCE(cq->ring.header->consumer));
+			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn,
+			   look(cq, &waiting));
+	if (!(flags & IB_CQ_REPORT_MISSED_EVENTS))
+		return 0;
+	if (!waiting)
+		look(cq, &waiting);
+	return waiting;
 }
 
 static int vhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
@@ -128,17 +189,14 @@ static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq, bool is_us
 		.object = cq->cqn,
 		.cq = { .eqn = cq->eq->eqn, .flags = is_user ? VHCA_CQ_USER : 0 },
 	};
-	struct vhca_chain chain;
-	int err;
 
-	err = vhca_ring_describe(dev, &cq->ring, &cmd.cq.ring, &chain) ?: vhca_cmd(dev, &cmd);
-	vhca_chain_free(dev, &chain);
-	return err;
+	return vhca_ring_cmd(dev, &cq->ring, &cmd, &cmd.cq.ring);
 }
 
-static int respond(struct vhca_cq *cq, struct ib_udata *udata)
+/* Resizing has the same response. */
+static int respond(const struct vhca_ring *ring, struct ib_udata *udata)
 {
-	struct rxe_create_cq_resp resp = { .mi = vhca_ring_mminfo(&cq->ring) };
+	struct rxe_create_cq_resp resp = { .mi = vhca_ring_mminfo(ring) };
 
 	return vhca_respond(udata, &resp, sizeof(resp));
 }
@@ -173,15 +231,60 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	ibcq->cqe = cq->ring.depth;
 	cq->eq = &dev->eqs[1 + attr->comp_vector];
 	cq->call.run = call_handler;
+	mutex_init(&cq->mutex);
 	spin_lock_init(&cq->lock);
 
 	if (xa_alloc(&dev->cqs, &cq->cqn, cq, XA_LIMIT(0, dev->caps.max_cq - 1), GFP_KERNEL)) {
 		vhca_ring_destroy(dev, &cq->ring);
 		return -ENOMEM;
 	}
-	err = (udata ? respond(cq, udata) : 0) ?: create_in_device(dev, cq, udata);
+	err = (udata ? respond(&cq->ring, udata) : 0) ?: create_in_device(dev, cq, udata);
 	if (err)
 		release_cq(ibcq);
+	return err;
+}
+
+/* On success *@ring is the old one. A process does not poll meanwhile, nor is it believed. */
+static int move_to(struct vhca_cq *cq, struct vhca_ring *ring, bool is_user)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_RESIZE_CQ, .object = cq->cqn };
+	struct vhca_dev *dev = to_vhca(cq->ibcq.device);
+	int err;
+
+	spin_lock_irq(&cq->lock);
+	cq->successor = is_user ? NULL : ring;
+	spin_unlock_irq(&cq->lock);
+
+	err = vhca_ring_cmd(dev, ring, &cmd, &cmd.ring);
+
+	spin_lock_irq(&cq->lock);
+	follow_resize(cq);
+	cq->successor = NULL;
+	if (is_user && !err)
+		swap(cq->ring, *ring);
+	WRITE_ONCE(cq->ibcq.cqe, cq->ring.depth);
+	spin_unlock_irq(&cq->lock);
+	return err;
+}
+
+static int vhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+{
+	struct vhca_dev *dev = to_vhca(ibcq->device);
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
+	struct vhca_ring ring = {};
+	int err;
+
+	if (entries < 1 || entries > VHCA_MAX_CQ_DEPTH)
+		return -EINVAL;
+	err = vhca_ring_create(dev, &ring, entries, VHCA_MAX_CQ_DEPTH, sizeof(struct vhca_cqe),
+			       udata);
+	if (err)
+		return err;
+
+	mutex_lock(&cq->mutex);
+	err = (udata ? respond(&ring, udata) : 0) ?: move_to(cq, &ring, udata);
+	mutex_unlock(&cq->mutex);
+	vhca_ring_destroy(dev, &ring);
 	return err;
 }
 
@@ -224,6 +327,7 @@ const struct ib_device_ops vhca_cq_ops = {
 	.modify_cq = vhca_modify_cq,
 	.poll_cq = vhca_poll_cq,
 	.req_notify_cq = vhca_req_notify_cq,
+	.resize_cq = vhca_resize_cq,
 	VHCA_CQ_FENCE_OPS(silence_cq, release_cq)
 	INIT_RDMA_OBJ_SIZE(ib_cq, vhca_cq, ibcq),
 };

@@ -7,13 +7,18 @@
 #include "eq.h"
 #include "ring.h"
 
+struct vhca_qp;
+
 struct vhca_cq {
 	struct ib_cq ibcq;
 	u32 cqn;
-	struct vhca_ring ring;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;
-	spinlock_t lock;	/* for a kernel CQ's consumer index */
+	struct mutex mutex;	/* keeps a purge or another resize out of a resize */
+
+	spinlock_t lock;	/* for the rest, and a kernel CQ's consumer index */
+	struct vhca_ring ring;
+	struct vhca_ring *successor;	/* while a kernel CQ is being resized */
 };
 
 static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
@@ -23,6 +28,6 @@ static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
 
 extern const struct ib_device_ops vhca_cq_ops;
 
-void vhca_cq_purge(struct vhca_cq *cq, u32 qpn);
+void vhca_cq_purge(struct vhca_cq *cq, struct vhca_qp *qp);
 
 #endif

@@ -5,15 +5,16 @@
  * Lock order:
  *
  *	qp->mutex		modifying a QP, and a user QP's doorbell
+ *	 cq->mutex, srq->mutex	resizing
  *	  dev->cmd_mutex	also under ib_core's GID table lock, and under
  *				the RTNL with main.c's devices_mutex
  *	    eq->lock		irqsave; asynchronous handlers run under it
- *	      wq->lock, cq->lock	irqsave, never both
+ *	      wq->lock, cq->lock, addresses->lock	irqsave, never two
  *
- * Lifetimes: interrupt handlers and poll find CQs and QPs by number, and take
- * no reference. In exchange, destroying an object first stops it in the device,
- * then removes whatever still names it from the EQs and CQs, waiting for those
- * who are reading them, and frees its number last.
+ * Lifetimes: interrupt handlers and poll find CQs, QPs and SRQs by number, and
+ * take no reference. In exchange, destroying an object first stops it in the
+ * device, then removes whatever still names it from the EQs and CQs, waiting for
+ * those who are reading them, and frees its number last.
  */
 
 #ifndef _VHCA_HCA_H
@@ -28,6 +29,7 @@
 #define VHCA_PORT 1
 #define VHCA_MAX_PD 1048576
 
+struct vhca_addresses;
 struct vhca_debugfs;
 struct vhca_eq;
 
@@ -41,11 +43,14 @@ struct vhca_dev {
 	struct ida pdns;
 	struct xarray cqs;
 	struct xarray qps;
-	struct xarray mrs;
+	struct xarray srqs;
+	struct xarray mrs;		/* windows too */
+	struct vhca_addresses *addresses;
 	u32 next_qpn;
 	u32 next_mr;
 
-	bool link_up;			/* written under the RTNL */
+	bool link_up;			/* these two are written under the RTNL */
+	enum ib_mtu mtu;
 	struct vhca_debugfs *debugfs;
 
 	struct list_head link;

@@ -5,13 +5,17 @@
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 
+#include "ah.h"
 #include "cmd.h"
 #include "cq.h"
 #include "debugfs.h"
 #include "event.h"
 #include "mr.h"
+#include "pd.h"
 #include "port.h"
 #include "qp.h"
+#include "resource.h"
+#include "srq.h"
 #include "stats.h"
 
 /* A locally administered OUI, which no vendor has. */
@@ -36,12 +40,24 @@ static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 		.vendor_id = VHCA_VENDOR_ID,
 		.vendor_part_id = 1,
 		.device_cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_PORT_ACTIVE_EVENT |
-				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_CURR_QP_STATE_MOD,
+				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_CURR_QP_STATE_MOD |
+				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
+				    VHCA_PLACEMENT_CAPS,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
-		.page_size_cap = PAGE_SIZE,
+		.page_size_cap = VHCA_PAGE_SIZES,
 		.max_pd = VHCA_MAX_PD,
 		.max_mr = caps->max_mr,
+		.max_mw = caps->max_mr,
+		.max_fast_reg_page_list_len = VHCA_MAX_FAST_PAGES,
+		.max_ah = VHCA_ADDRESSES - VHCA_FIRST_AH,
+		.max_srq = caps->max_srq,
+		.max_srq_wr = VHCA_MAX_QUEUE_DEPTH,
+		.max_srq_sge = VHCA_MAX_SGE,
+		.max_mcast_grp = VHCA_MAX_GROUPS,
+		.max_mcast_qp_attach = VHCA_MAX_GROUP_QPS,
+		.max_total_mcast_qp_attach = VHCA_MAX_GROUPS * VHCA_MAX_GROUP_QPS,
 		.max_cq = caps->max_cq,
 		.max_cqe = VHCA_MAX_CQ_DEPTH,
 		.max_qp = caps->max_qp,
@@ -96,12 +112,14 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	struct vhca_dev *dev = to_vhca(ibdev);
 
 	vhca_debugfs_remove(dev);
+	vhca_addresses_stop(dev);
 	if (dev->eqs)
 		vhca_events_stop(dev);
 	release_bus(dev);
 	ida_destroy(&dev->pdns);
 	xa_destroy(&dev->cqs);
 	xa_destroy(&dev->qps);
+	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->mrs);
 	queue_work(reaper, &dev->reap);
 }
@@ -152,11 +170,16 @@ static void describe_to_core(struct vhca_dev *dev)
 				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
 
 	ib_set_device_ops(ibdev, &vhca_ops);
+	ib_set_device_ops(ibdev, &vhca_ah_ops);
 	ib_set_device_ops(ibdev, &vhca_cq_ops);
 	ib_set_device_ops(ibdev, &vhca_mr_ops);
+	ib_set_device_ops(ibdev, &vhca_pd_ops);
 	ib_set_device_ops(ibdev, &vhca_port_ops);
 	ib_set_device_ops(ibdev, &vhca_post_ops);
 	ib_set_device_ops(ibdev, &vhca_qp_ops);
+	ib_set_device_ops(ibdev, &vhca_qp_attr_ops);
+	ib_set_device_ops(ibdev, &vhca_resource_ops);
+	ib_set_device_ops(ibdev, &vhca_srq_ops);
 	ib_set_device_ops(ibdev, &vhca_stats_ops);
 }
 
@@ -191,7 +214,7 @@ static int start(struct vhca_dev *dev, const char *name)
 	dev->caps = cmd.caps;
 	dev->ibdev.num_comp_vectors = dev->caps.vectors - 1;
 
-	return vhca_events_start(dev, name) ?:
+	return vhca_events_start(dev, name) ?: vhca_addresses_start(dev) ?:
 	       ib_register_device(&dev->ibdev, name, dev->bus->dma_device);
 }
 
@@ -229,6 +252,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	ida_init(&dev->pdns);
 	xa_init_flags(&dev->cqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
 	INIT_WORK(&dev->reap, reap);
 	describe_to_core(dev);
@@ -257,6 +281,26 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 
 static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
 
+static int claim_device(struct ib_device *ibdev)
+{
+	return ibdev->ops.dealloc_driver == vhca_dealloc_driver ? 0 : -EOPNOTSUPP;
+}
+
+static void device_going(struct ib_device *ibdev, void *data)
+{
+	vhca_qp_fail_processes(to_vhca(ibdev));
+}
+
+/*
+ * A device leaves its clients newest first, and ib_uverbs is older than we are.
+ * Being one is the only way to hear of a removal while processes have their QPs.
+ */
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = claim_device,
+	.remove = device_going,
+};
+
 int __init vhca_driver_init(void)
 {
 	int err;
@@ -264,13 +308,20 @@ int __init vhca_driver_init(void)
 	reaper = alloc_workqueue("vhca_reaper", WQ_UNBOUND, 0);
 	if (!reaper)
 		return -ENOMEM;
+	err = ib_register_client(&client);
+	if (err)
+		goto destroy_reaper;
 	err = register_netdevice_notifier(&netdev_notifier);
-	if (err) {
-		destroy_workqueue(reaper);
-		return err;
-	}
+	if (err)
+		goto unregister_client;
 	vhca_debugfs_init();
 	return 0;
+
+unregister_client:
+	ib_unregister_client(&client);
+destroy_reaper:
+	destroy_workqueue(reaper);
+	return err;
 }
 
 static struct vhca_dev *get_any_device(void)
@@ -296,6 +347,7 @@ void vhca_driver_exit(void)
 		put_device(&dev->ibdev.dev);
 	}
 	unregister_netdevice_notifier(&netdev_notifier);
+	ib_unregister_client(&client);
 	destroy_workqueue(reaper);
 	vhca_debugfs_exit();
 }

@@ -8,9 +8,17 @@
 #include "cmd.h"
 #include "port.h"
 
-void vhca_port_follow_netdev(struct vhca_dev *dev)
+static void follow_mtu(struct vhca_dev *dev, const struct net_device *netdev)
 {
-	struct net_device *netdev = dev->bus->netdev;
+	enum ib_mtu mtu = iboe_get_mtu(netdev->mtu) ?: IB_MTU_256;
+	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_MTU, .value = ib_mtu_enum_to_int(mtu) };
+
+	if (mtu != dev->mtu && !vhca_cmd(dev, &cmd))
+		WRITE_ONCE(dev->mtu, mtu);
+}
+
+static void follow_link(struct vhca_dev *dev, const struct net_device *netdev)
+{
 	bool up = netif_running(netdev) && netif_carrier_ok(netdev);
 	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_LINK, .value = up };
 	struct ib_event event = {
@@ -19,11 +27,17 @@ void vhca_port_follow_netdev(struct vhca_dev *dev)
 		.event = up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
 	};
 
-	ASSERT_RTNL();
 	if (up == dev->link_up || vhca_cmd(dev, &cmd))
 		return;
 	WRITE_ONCE(dev->link_up, up);
 	ib_dispatch_event(&event);
+}
+
+void vhca_port_follow_netdev(struct vhca_dev *dev)
+{
+	ASSERT_RTNL();
+	follow_mtu(dev, dev->bus->netdev);
+	follow_link(dev, dev->bus->netdev);
 }
 
 static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
@@ -34,7 +48,8 @@ static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_att
 	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
 	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = iboe_get_mtu(READ_ONCE(dev->bus->netdev->mtu)) ?: IB_MTU_256;
+	attr->active_mtu = READ_ONCE(dev->mtu) ?: IB_MTU_256;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->gid_tbl_len = VHCA_MAX_GIDS;
 	attr->ip_gids = true;
 	attr->max_msg_sz = VHCA_MAX_MESSAGE;
@@ -46,12 +61,12 @@ static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_att
 	return 0;
 }
 
-/* No management datagrams and no connection manager: both need a GSI QP. */
 static int vhca_get_port_immutable(struct ib_device *ibdev, u32 port,
 				   struct ib_port_immutable *immutable)
 {
-	immutable->core_cap_flags = RDMA_CORE_CAP_PROT_ROCE_UDP_ENCAP | RDMA_CORE_CAP_ETH_AH |
+	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP |
 				    RDMA_CORE_CAP_IB_GRH_REQUIRED;
+	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	immutable->gid_tbl_len = VHCA_MAX_GIDS;
 	immutable->pkey_tbl_len = 1;
 	return 0;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Posting work: writing a kernel consumer's WQEs, and ringing for a process's. */
 
+#include "ah.h"
 #include "cmd.h"
+#include "mr.h"
 #include "qp.h"
 
 static bool is_flushing(const struct vhca_qp *qp)
@@ -12,33 +14,6 @@ static bool is_flushing(const struct vhca_qp *qp)
 static bool takes_sends(const struct vhca_qp *qp)
 {
 	return READ_ONCE(qp->state) >= IB_QPS_RTS || is_flushing(qp);
-}
-
-static bool wq_is_full(const struct vhca_wq *wq)
-{
-	/* Pairs with vhca_wq_retire(). */
-	return wq->posted - smp_load_acquire(&wq->retrieved) >= wq->ring.depth;
-}
-
-static u32 wq_publish(struct vhca_wq *wq)
-{
-	u32 index = wq->posted & wq->ring.mask;
-
-	/* Orders the WQEs before the index. */
-	smp_store_release(&wq->ring.header->producer, index);
-	return index;
-}
-
-static int write_sges(const struct vhca_wq *wq, struct vhca_wqe_data *data,
-		      const struct ib_sge *sg_list, int num_sge)
-{
-	if (num_sge < 0 || num_sge > wq->max_sge)
-		return -EINVAL;
-
-	*data = (struct vhca_wqe_data) { .num_sge = num_sge };
-	if (num_sge)
-		memcpy(data + 1, sg_list, num_sge * sizeof(*sg_list));
-	return 0;
 }
 
 /* Inline data is named by kernel address, not by DMA address and key. */
@@ -58,7 +33,30 @@ static int write_inline(const struct vhca_qp *qp, struct vhca_wqe_data *data,
 	return 0;
 }
 
-static int write_control(struct vhca_wqe_control *control, const struct ib_send_wr *wr)
+static int write_destination(struct vhca_wqe_control *control, const struct ib_ud_wr *wr)
+{
+	if (!wr->ah)
+		return -EINVAL;
+	control->destination.qpn = wr->remote_qpn;
+	control->destination.qkey = wr->remote_qkey;
+	control->datagram.address = to_vhca_ah(wr->ah)->index;
+	return 0;
+}
+
+static void write_registration(struct vhca_wqe_control *control, const struct ib_reg_wr *wr)
+{
+	control->opcode = VHCA_WQE_REGISTER;
+	control->iova = wr->mr->iova;
+	control->reg.length = wr->mr->length;
+	control->reg.pages = to_vhca_mr(wr->mr)->pages_dma;
+	control->reg.key = (to_vhca_mr(wr->mr)->name & ~U8_MAX) | (u8)wr->key;
+	control->reg.access = wr->access & (VHCA_ACCESS_ALL | VHCA_ZERO_BASED);
+	control->reg.page_shift = order_base_2(wr->mr->page_size);
+}
+
+/* An opcode that the QP's type lacks is left to the device: ib_drain_sq() always posts a write. */
+static int write_control(struct vhca_wqe_control *control, const struct ib_send_wr *wr,
+			 bool is_datagram)
 {
 	bool is_inline = wr->send_flags & IB_SEND_INLINE;
 
@@ -66,12 +64,18 @@ static int write_control(struct vhca_wqe_control *control, const struct ib_send_
 		.wr_id = wr->wr_id,
 		.opcode = wr->opcode,
 		.flags = wr->send_flags,
-		.imm = wr->ex.imm_data,
+		.imm = wr->ex.imm_data,	/* or the key to invalidate */
 	};
 
 	switch (wr->opcode) {
 	case IB_WR_SEND:
 	case IB_WR_SEND_WITH_IMM:
+		return is_datagram ? write_destination(control, ud_wr(wr)) : 0;
+	case IB_WR_SEND_WITH_INV:
+	case IB_WR_LOCAL_INV:
+		return 0;
+	case IB_WR_REG_MR:
+		write_registration(control, reg_wr(wr));
 		return 0;
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
@@ -95,19 +99,21 @@ static int write_send_wqe(struct vhca_qp *qp, const struct ib_send_wr *wr)
 {
 	void *entry = vhca_ring_entry(&qp->sq.ring, qp->sq.posted);
 	struct vhca_wqe_data *data = entry + offsetof(struct vhca_send_wqe, data);
+	enum ib_qp_type type = qp->ibqp.qp_type;
 	int err;
 
 	if (!takes_sends(qp))
 		return -EINVAL;
-	if (wq_is_full(&qp->sq))
+	if (vhca_wq_outstanding(&qp->sq) >= qp->sq.ring.depth)
 		return -ENOMEM;
 
-	err = write_control(entry, wr);
-	if (err)
+	err = write_control(entry, wr, type == IB_QPT_UD || type == IB_QPT_GSI);
+	/* Consumers leave the gather list of these unset. */
+	if (err || wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
 		return err;
 	if (wr->send_flags & IB_SEND_INLINE)
 		return write_inline(qp, data, wr);
-	return write_sges(&qp->sq, data, wr->sg_list, wr->num_sge);
+	return vhca_wq_write_sges(&qp->sq, data, wr->sg_list, wr->num_sge);
 }
 
 static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
@@ -128,7 +134,7 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 	}
 	if (wr != first)
 		vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
-				   wq_publish(&qp->sq));
+				   vhca_wq_publish(&qp->sq));
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
 	return err;
 }
@@ -162,39 +168,24 @@ static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return wr ? -EINVAL : ring_for_process(qp);
 }
 
-static int write_recv_wqe(struct vhca_qp *qp, const struct ib_recv_wr *wr)
-{
-	void *entry = vhca_ring_entry(&qp->rq.ring, qp->rq.posted);
-	struct vhca_recv_wqe *wqe = entry;
-
-	if (READ_ONCE(qp->state) == IB_QPS_RESET)
-		return -EINVAL;
-	if (wq_is_full(&qp->rq))
-		return -ENOMEM;
-
-	wqe->wr_id = wr->wr_id;
-	return write_sges(&qp->rq, entry + offsetof(struct vhca_recv_wqe, data), wr->sg_list,
-			  wr->num_sge);
-}
-
 /* For kernel QPs only: uverbs_cmd_mask keeps processes away. */
 static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
 	struct vhca_qp *qp = to_vhca_qp(ibqp);
 	unsigned long flags;
-	int err = 0;
+	int err = -EINVAL;
+
+	if (ibqp->srq) {
+		*bad_wr = wr;
+		return err;
+	}
 
 	spin_lock_irqsave(&qp->rq.lock, flags);
-	for (; wr; wr = wr->next) {
-		err = write_recv_wqe(qp, wr);
-		if (err) {
-			*bad_wr = wr;
-			break;
-		}
-		qp->rq.posted++;
-	}
-	wq_publish(&qp->rq);
+	if (READ_ONCE(qp->state) == IB_QPS_RESET)
+		*bad_wr = wr;
+	else
+		err = vhca_wq_post_receives(&qp->rq, wr, bad_wr);
 	/* Spares ib_drain_rq() the wait for the device's timer. */
 	if (is_flushing(qp))
 		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);

@@ -1,110 +1,125 @@
 // SPDX-License-Identifier: GPL-2.0
-
-#include <rdma/ib_cache.h>
+/* Creating and destroying QPs, and their multicast groups. */
 
 #include "cmd.h"
 #include "cq.h"
-#include "mr.h"
+#include "pd.h"
 #include "qp.h"
+#include "srq.h"
 
-/* 0 and 1 are the management QPs, and the last number means multicast. */
-#define QPN_RANGE XA_LIMIT(2, VHCA_MAX_QPN - 1)
+#define GSI_QPN 1
+#define QPN_RANGE XA_LIMIT(GSI_QPN + 1, VHCA_MULTICAST_QPN - 1)
+#define USER_QP XA_MARK_1
 
-static struct ib_qp_cap qp_cap(const struct vhca_qp *qp)
+static int device_type(enum ib_qp_type type)
 {
-	return (struct ib_qp_cap) {
-		.max_send_wr = qp->sq.ring.depth,
-		.max_recv_wr = qp->rq.ring.depth,
-		.max_send_sge = qp->sq.max_sge,
-		.max_recv_sge = qp->rq.max_sge,
-		.max_inline_data = qp->max_inline,
-	};
+	switch (type) {
+	case IB_QPT_RC:
+		return VHCA_QP_RC;
+	case IB_QPT_UC:
+		return VHCA_QP_UC;
+	case IB_QPT_UD:
+		return VHCA_QP_UD;
+	case IB_QPT_GSI:
+		return VHCA_QP_GSI;
+	default:
+		return -EOPNOTSUPP;
+	}
 }
 
-static int check_init_attr(const struct ib_qp_init_attr *attr)
+static int check_init_attr(const struct ib_qp_init_attr *attr, bool is_user)
 {
 	const struct ib_qp_cap *cap = &attr->cap;
 
-	if (attr->qp_type != IB_QPT_RC || attr->create_flags)
+	if (device_type(attr->qp_type) < 0 || attr->create_flags || attr->rwq_ind_tbl)
 		return -EOPNOTSUPP;
-	if (!attr->send_cq || !attr->recv_cq ||
-	    cap->max_send_wr > VHCA_MAX_QUEUE_DEPTH || cap->max_recv_wr > VHCA_MAX_QUEUE_DEPTH ||
-	    cap->max_send_sge > VHCA_MAX_SGE || cap->max_recv_sge > VHCA_MAX_SGE ||
+	if (!attr->send_cq || !attr->recv_cq || (attr->qp_type == IB_QPT_GSI && is_user) ||
+	    cap->max_send_wr > VHCA_MAX_QUEUE_DEPTH || cap->max_send_sge > VHCA_MAX_SGE ||
 	    cap->max_inline_data > VHCA_MAX_INLINE)
 		return -EINVAL;
+	if (!attr->srq &&
+	    (cap->max_recv_wr > VHCA_MAX_QUEUE_DEPTH || cap->max_recv_sge > VHCA_MAX_SGE))
+		return -EINVAL;
 	return 0;
-}
-
-/* Returns the room that each WQE has behind its @header, which is @tail or more. */
-static int wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 tail,
-		     struct ib_udata *udata)
-{
-	int err = vhca_ring_create(dev, &wq->ring, depth, VHCA_MAX_QUEUE_DEPTH, header + tail,
-				   udata);
-	u32 room = BIT(wq->ring.entry_shift) - header;
-
-	wq->max_sge = min_t(u32, room / sizeof(struct vhca_sge), VHCA_MAX_SGE);
-	spin_lock_init(&wq->lock);
-	return err ?: room;
 }
 
 static int create_queues(struct vhca_dev *dev, struct vhca_qp *qp, const struct ib_qp_cap *cap,
 			 struct ib_udata *udata)
 {
-	const u32 sge_size = sizeof(struct vhca_sge);
-	int room;
+	const u32 sge_size = sizeof(struct vhca_sge), header = sizeof(struct vhca_send_wqe);
+	int err;
 
-	room = wq_create(dev, &qp->sq, cap->max_send_wr, sizeof(struct vhca_send_wqe),
-			 max(cap->max_send_sge * sge_size, cap->max_inline_data), udata);
-	if (room < 0)
-		return room;
-	qp->max_inline = min_t(u32, room, VHCA_MAX_INLINE);
+	err = vhca_wq_create(dev, &qp->sq, cap->max_send_wr, header,
+			     max(cap->max_send_sge * sge_size, cap->max_inline_data), udata);
+	qp->max_inline = min_t(u32, BIT(qp->sq.ring.entry_shift) - header, VHCA_MAX_INLINE);
+	if (err || qp->ibqp.srq)
+		return err;
 
-	room = wq_create(dev, &qp->rq, cap->max_recv_wr, sizeof(struct vhca_recv_wqe),
-			 cap->max_recv_sge * sge_size, udata);
-	if (room < 0) {
+	err = vhca_wq_create(dev, &qp->rq, cap->max_recv_wr, sizeof(struct vhca_recv_wqe),
+			     cap->max_recv_sge * sge_size, udata);
+	if (err)
 		vhca_ring_destroy(dev, &qp->sq.ring);
-		return room;
-	}
-	return 0;
+	return err;
 }
 
 static void destroy_queues(struct vhca_dev *dev, struct vhca_qp *qp)
 {
 	vhca_ring_destroy(dev, &qp->sq.ring);
-	vhca_ring_destroy(dev, &qp->rq.ring);
+	if (!qp->ibqp.srq)
+		vhca_ring_destroy(dev, &qp->rq.ring);
+}
+
+static int claim_number(struct vhca_dev *dev, struct vhca_qp *qp)
+{
+	if (qp->ibqp.qp_type == IB_QPT_GSI) {
+		qp->ibqp.qp_num = GSI_QPN;
+		return xa_insert(&dev->qps, GSI_QPN, qp, GFP_KERNEL);
+	}
+
+	/* Numbers go round, so that a stale peer finds nobody for as long as can be. */
+	if (xa_alloc_cyclic(&dev->qps, &qp->ibqp.qp_num, qp, QPN_RANGE, &dev->next_qpn,
+			    GFP_KERNEL) < 0)
+		return -ENOMEM;
+	if (qp->is_user)
+		xa_set_mark(&dev->qps, qp->ibqp.qp_num, USER_QP);
+	return 0;
 }
 
 static int create_in_device(struct vhca_dev *dev, struct vhca_qp *qp)
 {
+	struct ib_qp *ibqp = &qp->ibqp;
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_CREATE_QP,
-		.object = qp->ibqp.qp_num,
+		.object = ibqp->qp_num,
 		.qp = {
-			.pdn = to_vhca_pd(qp->ibqp.pd)->pdn,
-			.send_cqn = to_vhca_cq(qp->ibqp.send_cq)->cqn,
-			.recv_cqn = to_vhca_cq(qp->ibqp.recv_cq)->cqn,
-			.flags = qp->signal_all ? VHCA_QP_SIGNAL_ALL : 0,
+			.type = device_type(ibqp->qp_type),
+			.pdn = vhca_pdn(ibqp->pd),
+			.send_cqn = to_vhca_cq(ibqp->send_cq)->cqn,
+			.recv_cqn = to_vhca_cq(ibqp->recv_cq)->cqn,
+			.flags = (qp->signal_all ? VHCA_QP_SIGNAL_ALL : 0) |
+				 (qp->is_user ? 0 : VHCA_QP_PRIVILEGED),
 		},
 	};
-	struct vhca_chain sq_chain, rq_chain = {};
-	int err;
+	struct vhca_chain rq_chain = {};
+	int err = 0;
 
-	err = vhca_ring_describe(dev, &qp->sq.ring, &cmd.qp.sq, &sq_chain) ?:
-	      vhca_ring_describe(dev, &qp->rq.ring, &cmd.qp.rq, &rq_chain) ?:
-	      vhca_cmd(dev, &cmd);
-	vhca_chain_free(dev, &sq_chain);
+	if (ibqp->srq) {
+		cmd.qp.flags |= VHCA_QP_USES_SRQ;
+		cmd.qp.srqn = to_vhca_srq(ibqp->srq)->srqn;
+	} else {
+		err = vhca_ring_describe(dev, &qp->rq.ring, &cmd.qp.rq, &rq_chain);
+	}
+	err = err ?: vhca_ring_cmd(dev, &qp->sq.ring, &cmd, &cmd.qp.sq);
 	vhca_chain_free(dev, &rq_chain);
 	return err;
 }
 
 static int respond(struct vhca_qp *qp, struct ib_udata *udata)
 {
-	struct rxe_create_qp_resp resp = {
-		.rq_mi = vhca_ring_mminfo(&qp->rq.ring),
-		.sq_mi = vhca_ring_mminfo(&qp->sq.ring),
-	};
+	struct rxe_create_qp_resp resp = { .sq_mi = vhca_ring_mminfo(&qp->sq.ring) };
 
+	if (!qp->ibqp.srq)
+		resp.rq_mi = vhca_ring_mminfo(&qp->rq.ring);
 	return vhca_respond(udata, &resp, sizeof(resp));
 }
 
@@ -112,25 +127,27 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 {
 	struct vhca_dev *dev = to_vhca(ibqp->device);
 	struct vhca_qp *qp = to_vhca_qp(ibqp);
+	struct ib_qp_cap cap;
 	int err;
 
-	err = check_init_attr(attr) ?: create_queues(dev, qp, &attr->cap, udata);
+	err = check_init_attr(attr, udata) ?: create_queues(dev, qp, &attr->cap, udata);
 	if (err)
 		return err;
 	qp->is_user = udata;
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	mutex_init(&qp->mutex);
 
-	/* Numbers go round, so that a stale peer finds nobody for as long as can be. */
-	err = -ENOMEM;
-	if (xa_alloc_cyclic(&dev->qps, &ibqp->qp_num, qp, QPN_RANGE, &dev->next_qpn,
-			    GFP_KERNEL) < 0)
+	err = claim_number(dev, qp);
+	if (err)
 		goto destroy_queues;
 	err = (udata ? respond(qp, udata) : 0) ?: create_in_device(dev, qp);
 	if (err)
 		goto free_number;
 
-	attr->cap = qp_cap(qp);
+	cap = vhca_qp_cap(qp);
+	/* ib_core has yet to make that many contexts for RDMA reads and writes. */
+	cap.max_rdma_ctxs = attr->cap.max_rdma_ctxs;
+	attr->cap = cap;
 	return 0;
 
 free_number:
@@ -141,215 +158,77 @@ destroy_queues:
 }
 
 /* The CQs outlive the QP, and a kernel CQE leads back to it. */
-static void purge_completions(struct vhca_qp *qp)
+void vhca_qp_purge(struct vhca_qp *qp)
 {
 	struct ib_qp *ibqp = &qp->ibqp;
 
 	if (qp->is_user)
 		return;
-	vhca_cq_purge(to_vhca_cq(ibqp->send_cq), ibqp->qp_num);
+	vhca_cq_purge(to_vhca_cq(ibqp->send_cq), qp);
 	if (ibqp->recv_cq != ibqp->send_cq)
-		vhca_cq_purge(to_vhca_cq(ibqp->recv_cq), ibqp->qp_num);
+		vhca_cq_purge(to_vhca_cq(ibqp->recv_cq), qp);
 }
 
 static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct vhca_dev *dev = to_vhca(ibqp->device);
 	struct vhca_qp *qp = to_vhca_qp(ibqp);
-	int err = vhca_cmd_on(dev, VHCA_CMD_DESTROY_QP, ibqp->qp_num);
+	int err;
 
+	mutex_lock(&qp->mutex);
+	err = vhca_cmd_on(dev, VHCA_CMD_DESTROY_QP, ibqp->qp_num);
+	qp->destroyed = !err;
+	mutex_unlock(&qp->mutex);
 	if (err)
 		return err;
+
 	vhca_eq_forget(&dev->eqs[VHCA_ASYNC_EQ], ibqp->qp_num, VHCA_EQE_ESTABLISHED,
-		       VHCA_EQE_QP_FATAL);
-	purge_completions(qp);
+		       VHCA_EQE_LAST_WQE);
+	vhca_qp_purge(qp);
 	xa_erase(&dev->qps, ibqp->qp_num);
 	destroy_queues(dev, qp);
-	mutex_destroy(&qp->mutex);
 	return 0;
 }
 
-static int read_attr(struct vhca_qp *qp, struct vhca_qp_attr *attr)
+/* A process that only polls would never learn that its device has gone. This flushes its QPs. */
+void vhca_qp_fail_processes(struct vhca_dev *dev)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_QP, .object = qp->ibqp.qp_num };
-	int err = vhca_cmd(to_vhca(qp->ibqp.device), &cmd);
+	unsigned long qpn;
+	void *unpinned;
 
-	*attr = cmd.qp_attr;
-	return err;
-}
+	xa_for_each_marked(&dev->qps, qpn, unpinned, USER_QP) {
+		struct vhca_command cmd = {
+			.opcode = VHCA_CMD_MODIFY_QP,
+			.object = qpn,
+			.qp_attr.state = VHCA_QPS_ERR,
+		};
 
-/* The device checks the ranges of what it gets to see. */
-static int check_modify(const struct ib_qp_attr *attr, int mask, enum ib_qp_state state)
-{
-	if ((mask & ~IB_QP_ATTR_STANDARD_BITS) || (mask & IB_QP_ALT_PATH) ||
-	    ((mask & IB_QP_PATH_MIG_STATE) && attr->path_mig_state != IB_MIG_MIGRATED))
-		return -EOPNOTSUPP;
-	if (!ib_modify_qp_is_ok(state, mask & IB_QP_STATE ? attr->qp_state : state, IB_QPT_RC,
-				mask) ||
-	    ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != state) ||
-	    ((mask & IB_QP_PORT) && attr->port_num != VHCA_PORT) ||
-	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index) ||
-	    ((mask & IB_QP_ACCESS_FLAGS) && (attr->qp_access_flags & ~IB_ACCESS_SUPPORTED)))
-		return -EINVAL;
-	return 0;
-}
-
-static void merge_attr(struct vhca_qp_attr *to, const struct ib_qp_attr *attr, int mask)
-{
-	if (mask & IB_QP_STATE) {
-		to->state = attr->qp_state;
-		if (attr->qp_state != IB_QPS_SQD)
-			to->notify_drained = false;
+		vhca_cmd(dev, &cmd);
 	}
-	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY)
-		to->notify_drained = !!attr->en_sqd_async_notify;
-	if (mask & IB_QP_ACCESS_FLAGS)
-		to->access = attr->qp_access_flags & VHCA_ACCESS_ALL;
-	if (mask & IB_QP_AV) {
-		const struct ib_global_route *grh = rdma_ah_read_grh(&attr->ah_attr);
-
-		memcpy(to->sgid, grh->sgid_attr->gid.raw, sizeof(to->sgid));
-		memcpy(to->dgid, grh->dgid.raw, sizeof(to->dgid));
-		to->sgid_index = grh->sgid_attr->index;
-	}
-	if (mask & IB_QP_PATH_MTU)
-		to->mtu = ib_mtu_enum_to_int(attr->path_mtu);
-	if (mask & IB_QP_DEST_QPN)
-		to->dest_qpn = attr->dest_qp_num;
-	if (mask & IB_QP_RQ_PSN)
-		to->rq_psn = attr->rq_psn;
-	if (mask & IB_QP_SQ_PSN)
-		to->sq_psn = attr->sq_psn;
-	if (mask & IB_QP_TIMEOUT)
-		to->timeout = attr->timeout;
-	if (mask & IB_QP_RETRY_CNT)
-		to->retry_count = attr->retry_cnt;
-	if (mask & IB_QP_RNR_RETRY)
-		to->rnr_retry = attr->rnr_retry;
-	if (mask & IB_QP_MIN_RNR_TIMER)
-		to->min_rnr_timer = attr->min_rnr_timer;
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
-		to->max_rd_atomic = attr->max_rd_atomic;
-	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
-		to->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 }
 
-static void wq_reset(struct vhca_wq *wq)
+static int change_group(struct ib_qp *ibqp, enum vhca_opcode opcode, const union ib_gid *gid)
 {
-	unsigned long flags;
+	struct vhca_command cmd = { .opcode = opcode, .object = ibqp->qp_num };
 
-	spin_lock_irqsave(&wq->lock, flags);
-	wq->posted = 0;
-	vhca_wq_retire(wq, 0);
-	WRITE_ONCE(wq->ring.header->producer, 0);
-	spin_unlock_irqrestore(&wq->lock, flags);
+	memcpy(cmd.gid.raw, gid->raw, sizeof(cmd.gid.raw));
+	return vhca_cmd(to_vhca(ibqp->device), &cmd);
 }
 
-/* Waits for a post that has seen the old state. */
-static void set_state(struct vhca_qp *qp, enum ib_qp_state state)
+static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	spin_lock_irq(&qp->sq.lock);
-	WRITE_ONCE(qp->state, state);
-	spin_unlock_irq(&qp->sq.lock);
+	return change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid);
 }
 
-static int modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *attr, int mask)
+static int vhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_MODIFY_QP, .object = qp->ibqp.qp_num };
-	int err;
-
-	err = read_attr(qp, &cmd.qp_attr) ?: check_modify(attr, mask, cmd.qp_attr.state);
-	if (err)
-		return err;
-	merge_attr(&cmd.qp_attr, attr, mask);
-	/* A doorbell behind the reset would set the device's indices off from ours. */
-	if (cmd.qp_attr.state == IB_QPS_RESET)
-		set_state(qp, IB_QPS_RESET);
-	err = vhca_cmd(to_vhca(qp->ibqp.device), &cmd);
-	if (err)
-		return err;
-
-	set_state(qp, cmd.qp_attr.state);
-	if (mask & IB_QP_AV) {
-		qp->path = attr->ah_attr;
-		qp->path.grh.sgid_attr = NULL;	/* the reference is ib_core's */
-	}
-	if (qp->state == IB_QPS_RESET) {
-		purge_completions(qp);
-		wq_reset(&qp->sq);
-		wq_reset(&qp->rq);
-		memset(&qp->path, 0, sizeof(qp->path));
-	}
-	return 0;
-}
-
-static int vhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-			  struct ib_udata *udata)
-{
-	struct vhca_qp *qp = to_vhca_qp(ibqp);
-	int err;
-
-	mutex_lock(&qp->mutex);
-	err = modify_locked(qp, attr, mask);
-	mutex_unlock(&qp->mutex);
-	return err;
-}
-
-static void report_attr(struct ib_qp_attr *to, const struct vhca_qp *qp,
-			const struct vhca_qp_attr *attr)
-{
-	*to = (struct ib_qp_attr) {
-		.qp_state = attr->state,
-		.cur_qp_state = attr->state,
-		.path_mtu = ib_mtu_int_to_enum(attr->mtu),
-		.path_mig_state = IB_MIG_MIGRATED,
-		.rq_psn = attr->rq_psn,
-		.sq_psn = attr->sq_psn,
-		.dest_qp_num = attr->dest_qpn,
-		.qp_access_flags = attr->access,
-		.cap = qp_cap(qp),
-		.ah_attr = qp->path,
-		.en_sqd_async_notify = attr->notify_drained,
-		.sq_draining = attr->draining,
-		.max_rd_atomic = attr->max_rd_atomic,
-		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
-		.min_rnr_timer = attr->min_rnr_timer,
-		.port_num = VHCA_PORT,
-		.timeout = attr->timeout,
-		.retry_cnt = attr->retry_count,
-		.rnr_retry = attr->rnr_retry,
-	};
-}
-
-static int vhca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-			 struct ib_qp_init_attr *init_attr)
-{
-	struct vhca_qp *qp = to_vhca_qp(ibqp);
-	struct vhca_qp_attr device_attr;
-	int err;
-
-	mutex_lock(&qp->mutex);
-	err = read_attr(qp, &device_attr);
-	if (!err)
-		report_attr(attr, qp, &device_attr);
-	mutex_unlock(&qp->mutex);
-
-	*init_attr = (struct ib_qp_init_attr) {
-		.qp_context = ibqp->qp_context,
-		.send_cq = ibqp->send_cq,
-		.recv_cq = ibqp->recv_cq,
-		.cap = qp_cap(qp),
-		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
-		.qp_type = ibqp->qp_type,
-		.port_num = VHCA_PORT,
-	};
-	return err;
+	return change_group(ibqp, VHCA_CMD_LEAVE_GROUP, gid);
 }
 
 const struct ib_device_ops vhca_qp_ops = {
+	.attach_mcast = vhca_attach_mcast,
 	.create_qp = vhca_create_qp,
 	.destroy_qp = vhca_destroy_qp,
-	.modify_qp = vhca_modify_qp,
-	.query_qp = vhca_query_qp,
+	.detach_mcast = vhca_detach_mcast,
 	INIT_RDMA_OBJ_SIZE(ib_qp, vhca_qp, ibqp),
 };

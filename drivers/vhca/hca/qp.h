@@ -4,21 +4,12 @@
 #ifndef _VHCA_HCA_QP_H
 #define _VHCA_HCA_QP_H
 
-#include "ring.h"
-
-/* A process fills its own rings, so all but @ring and @max_sge are for kernel QPs. */
-struct vhca_wq {
-	struct vhca_ring ring;
-	u32 max_sge;
-	spinlock_t lock;	/* for @posted, and the doorbell */
-	u32 posted;
-	u32 retrieved;		/* written by poll, under the CQ's lock */
-};
+#include "wq.h"
 
 struct vhca_qp {
 	struct ib_qp ibqp;
 	struct vhca_wq sq;
-	struct vhca_wq rq;
+	struct vhca_wq rq;	/* has no ring if the QP has an SRQ */
 	u32 max_inline;
 	bool is_user;
 	bool signal_all;
@@ -27,6 +18,8 @@ struct vhca_qp {
 	/* As last set. If the device has since moved to the error state, the SQ says so. */
 	enum ib_qp_state state;
 	struct rdma_ah_attr path;
+	/* "rdma resource" can still find a QP just after it has been destroyed. */
+	bool destroyed;
 };
 
 static inline struct vhca_qp *to_vhca_qp(struct ib_qp *ibqp)
@@ -34,13 +27,22 @@ static inline struct vhca_qp *to_vhca_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct vhca_qp, ibqp);
 }
 
-static inline void vhca_wq_retire(struct vhca_wq *wq, u32 wqes_done)
+static inline struct ib_qp_cap vhca_qp_cap(const struct vhca_qp *qp)
 {
-	/* Orders the device's use of the slots, seen through its CQE, before a new post. */
-	smp_store_release(&wq->retrieved, wqes_done);
+	return (struct ib_qp_cap) {
+		.max_send_wr = qp->sq.ring.depth,
+		.max_recv_wr = qp->rq.ring.depth,
+		.max_send_sge = qp->sq.max_sge,
+		.max_recv_sge = qp->rq.max_sge,
+		.max_inline_data = qp->max_inline,
+	};
 }
 
 extern const struct ib_device_ops vhca_qp_ops;
+extern const struct ib_device_ops vhca_qp_attr_ops;
 extern const struct ib_device_ops vhca_post_ops;
+
+void vhca_qp_purge(struct vhca_qp *qp);
+void vhca_qp_fail_processes(struct vhca_dev *dev);
 
 #endif

@@ -4,6 +4,7 @@
 #include <linux/sched/signal.h>
 #include <linux/vmalloc.h>
 
+#include "cmd.h"
 #include "ring.h"
 
 /* Owns a user ring's memory, so that an mmap() under way can outlast the ring. */
@@ -104,6 +105,16 @@ int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
 	desc->entry_shift = ring->entry_shift;
 	desc->depth = ring->depth;
 	return vhca_chain_build(dev, chain, &desc->pages, ring->memory.pages, ring->memory.count);
+}
+
+int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhca_command *cmd,
+		  struct vhca_ring_desc *desc)
+{
+	struct vhca_chain chain;
+	int err = vhca_ring_describe(dev, ring, desc, &chain) ?: vhca_cmd(dev, cmd);
+
+	vhca_chain_free(dev, &chain);
+	return err;
 }
 
 struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)

@@ -29,6 +29,9 @@ void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring);
 /* The caller frees @chain even if this fails. */
 int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
 		       struct vhca_ring_desc *desc, struct vhca_chain *chain);
+/* Runs @cmd, with @desc in it describing the ring. */
+int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhca_command *cmd,
+		  struct vhca_ring_desc *desc);
 struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring);
 
 int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);

@@ -23,6 +23,10 @@ static const struct rdma_stat_desc descriptions[STATS] = {
 	[VHCA_COUNT_EQES].name = "eqes",
 	[VHCA_COUNT_EQ_DOORBELLS].name = "eq_doorbells",
 	[VHCA_COUNT_EQ_FULL_DEFERRALS].name = "eq_full_deferrals",
+	[VHCA_COUNT_DROPPED_NO_PEER].name = "dropped_no_peer",
+	[VHCA_COUNT_DROPPED_NO_RECEIVE].name = "dropped_no_receive",
+	[VHCA_COUNT_DROPPED_BAD_QKEY].name = "dropped_bad_qkey",
+	[VHCA_COUNT_DROPPED_INVALID].name = "dropped_invalid",
 	[STAT_INTERRUPTS].name = "interrupts",
 	[STAT_TASKLET_RUNS].name = "tasklet_runs",
 };

@@ -20,6 +20,8 @@
 #define KIB 1024U
 #define RIG_VECTORS 4
 #define RIG_PDN 7
+/* The first opcodes, which need nothing but two regions. */
+#define RIG_OPCODES (VHCA_WQE_FETCH_ADD + 1)
 
 struct adapter {
 	struct vdev_host host;

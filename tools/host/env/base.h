@@ -38,6 +38,10 @@ typedef __s64 s64;
 
 #define min(a, b) ({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
 #define min_t(type, a, b) min((type)(a), (type)(b))
+#define round_up(value, power_of_2) ((((value) - 1) | ((power_of_2) - 1)) + 1)
+
+#define swap(a, b) \
+	({ __auto_type a_ = &(a); __auto_type b_ = &(b); __auto_type t_ = *a_; *a_ = *b_; *b_ = t_; })
 
 /* The driver may be another process, so these are real. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
@@ -46,6 +50,8 @@ typedef __s64 s64;
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 /* Nothing earlier moves after the store. */
 #define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
+/* No later load moves before an earlier one. */
+#define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 
 static inline bool is_power_of_2(u64 n)
 {

@@ -25,6 +25,7 @@ static inline void might_sleep(void)
 
 #define cond_resched() might_sleep()
 #define synchronize_rcu() might_sleep()
+#define cpu_relax() host_bug("a spin would never end")
 
 struct host_lock {
 	bool held;
@@ -98,6 +99,16 @@ static inline void *rcu_dereference(void *pointer)
 #define atomic_read(counter) READ_ONCE(*(counter))
 #define atomic_set(counter, value) WRITE_ONCE(*(counter), value)
 #define atomic_xchg(counter, value) __atomic_exchange_n(counter, value, __ATOMIC_RELAXED)
+#define atomic_read_acquire(counter) atomic_read(counter)
+#define atomic_set_release(counter, value) atomic_set(counter, value)
+#define atomic_or(bits, counter) ((void)(*(counter) |= (bits)))
+#define atomic_dec_return_release(counter) (--*(counter))
+#define atomic_cmpxchg(counter, old, new) __sync_val_compare_and_swap(counter, old, new)
+
+static inline bool atomic_inc_unless_negative(int *counter)
+{
+	return *counter >= 0 && ++*counter;
+}
 
 static inline int atomic_dec_if_positive(int *counter)
 {
@@ -106,6 +117,7 @@ static inline int atomic_dec_if_positive(int *counter)
 
 /* These work on DMA memory, which other processes may share. */
 #define atomic64_t u64
+#define atomic64_set_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
 
 static inline u64 atomic64_cmpxchg(u64 *word, u64 compare, u64 swap)
 {

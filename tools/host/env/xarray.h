@@ -23,6 +23,8 @@ static inline void xa_init(struct xarray *array)
 	array->root = NULL;
 }
 
+#define xa_init_flags(array, ...) xa_init(array)
+
 void *xa_load(const struct xarray *array, u32 index);
 /* These two return 0, -EBUSY or -ENOMEM. */
 int xa_insert(struct xarray *array, u32 index, void *entry, int flags);
@@ -33,9 +35,16 @@ void xa_destroy(struct xarray *array);
 /* The first entry at or after *@index, which is moved there; or NULL. */
 void *xa_next_entry(const struct xarray *array, unsigned long *index);
 
+static inline unsigned long *xa_rewind(unsigned long *index, unsigned long start)
+{
+	*index = start;
+	return index;
+}
+
 /* The body may erase entries. */
-#define xa_for_each(array, index, entry) \
-	for (unsigned long *at_ = memset(&(index), 0, sizeof(*at_)); \
+#define xa_for_each_start(array, index, entry, start) \
+	for (unsigned long *at_ = xa_rewind(&(index), start); \
 	     ((entry) = xa_next_entry(array, at_)); ++*at_)
+#define xa_for_each(array, index, entry) xa_for_each_start(array, index, entry, 0)
 
 #endif

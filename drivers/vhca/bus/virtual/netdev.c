@@ -2,6 +2,7 @@
 
 #include <linux/etherdevice.h>
 #include <linux/rtnetlink.h>
+#include <net/rtnetlink.h>
 
 #include "netdev.h"
 
@@ -18,12 +19,20 @@ static const struct net_device_ops netdev_ops = {
 	.ndo_start_xmit = drop_packet,
 };
 
+/* Without a setup function, "ip link" can delete these but not add one. */
+static struct rtnl_link_ops link_ops = {
+	.kind = KBUILD_MODNAME,
+	.dellink = unregister_netdevice_queue,
+};
+
 static void netdev_setup(struct net_device *netdev)
 {
 	u8 address[ETH_ALEN];
 
 	ether_setup(netdev);
 	netdev->netdev_ops = &netdev_ops;
+	netdev->rtnl_link_ops = &link_ops;
+	netdev->needs_free_netdev = true;
 	netdev->flags |= IFF_NOARP;
 	netdev->priv_flags |= IFF_NO_QUEUE;
 	netdev->mtu = JUMBO_MTU;
@@ -43,15 +52,17 @@ struct net_device *vhca_netdev_create(struct device *parent)
 		return ERR_PTR(-ENOMEM);
 	SET_NETDEV_DEV(netdev, parent);
 
-	err = register_netdev(netdev);
+	rtnl_lock();
+	err = register_netdevice(netdev);
 	if (err) {
+		rtnl_unlock();
 		free_netdev(netdev);
 		return ERR_PTR(err);
 	}
-
-	rtnl_lock();
+	dev_hold(netdev);
 	err = dev_open(netdev, NULL);
 	rtnl_unlock();
+
 	if (err) {
 		vhca_netdev_destroy(netdev);
 		return ERR_PTR(err);
@@ -59,8 +70,22 @@ struct net_device *vhca_netdev_create(struct device *parent)
 	return netdev;
 }
 
+/* If somebody has deleted it already, they are waiting for our reference. */
 void vhca_netdev_destroy(struct net_device *netdev)
 {
-	unregister_netdev(netdev);
-	free_netdev(netdev);
+	rtnl_lock();
+	if (netdev->reg_state == NETREG_REGISTERED)
+		unregister_netdevice(netdev);
+	dev_put(netdev);
+	rtnl_unlock();
+}
+
+int __init vhca_netdev_init(void)
+{
+	return rtnl_link_register(&link_ops);
+}
+
+void vhca_netdev_exit(void)
+{
+	rtnl_link_unregister(&link_ops);
 }

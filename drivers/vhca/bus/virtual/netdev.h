@@ -7,6 +7,9 @@
 struct device;
 struct net_device;
 
+int vhca_netdev_init(void);
+void vhca_netdev_exit(void);
+
 struct net_device *vhca_netdev_create(struct device *parent);
 void vhca_netdev_destroy(struct net_device *netdev);
 

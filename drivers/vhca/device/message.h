@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Placing sends and writes in memory, whatever their transport. Under rq.lock. */
+
+#ifndef _VDEV_MESSAGE_H
+#define _VDEV_MESSAGE_H
+
+#include "packet.h"
+
+struct vdev_qp;
+
+enum vdev_verdict {
+	VDEV_DELIVERED,
+	/* These change nothing. What follows from them depends on the transport. */
+	VDEV_PAYLOAD_GONE,
+	VDEV_NO_RECEIVE,
+	VDEV_INVALID,
+	VDEV_DENIED,
+	/* With these the QP is in error, and its consumer has been told. */
+	VDEV_FAILED_INVALID,
+	VDEV_FAILED_ACCESS,
+	VDEV_FAILED_OPERATION,
+};
+
+/* Whether @request can be the next run, given the message that is coming in. */
+bool vdev_message_expects(const struct vdev_qp *qp, const struct vdev_packet *request);
+enum vdev_verdict vdev_message_place(struct vdev_qp *qp, const struct vdev_packet *request);
+/* Gives up on the message that is coming in. The next one gets its receive. */
+void vdev_message_drop(struct vdev_qp *qp);
+
+#endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shared receive queues. */
+
+#ifndef _VHCA_HCA_SRQ_H
+#define _VHCA_HCA_SRQ_H
+
+#include "wq.h"
+
+struct vhca_srq {
+	struct ib_srq ibsrq;
+	u32 srqn;
+	struct mutex mutex;	/* for replacing the ring, which also takes wq.lock */
+	struct vhca_wq wq;
+};
+
+static inline struct vhca_srq *to_vhca_srq(struct ib_srq *ibsrq)
+{
+	return container_of(ibsrq, struct vhca_srq, ibsrq);
+}
+
+extern const struct ib_device_ops vhca_srq_ops;
+
+#endif
