@@ -82,7 +82,7 @@ enum vhca_wqe_opcode {
 	VHCA_WQE_LOCAL_INVALIDATE,
 	VHCA_WQE_BIND,
 	VHCA_WQE_SEND_INVALIDATE,
-	VHCA_WQE_FLUSH = 14,
+	VHCA_WQE_FLUSH = 14,	/* its data has the length of the range, and nothing else */
 	VHCA_WQE_ATOMIC_WRITE,	/* of eight inline bytes */
 	VHCA_WQE_REGISTER,	/* for a VHCA_QP_PRIVILEGED only */
 	VHCA_WQE_OPCODES
@@ -95,10 +95,14 @@ enum vhca_wqe_flags {
 	VHCA_WQE_INLINE = 1 << 3,
 };
 
-enum {
-	VHCA_FLUSH_TO_GLOBAL = 1,	/* the only placement that the device offers */
-	VHCA_FLUSH_RANGE = 0,		/* the levels */
-	VHCA_FLUSH_REGION = 1,
+enum vhca_flush_placement {
+	VHCA_FLUSH_TO_GLOBAL = 1 << 0,
+	VHCA_FLUSH_TO_PERSISTENT = 1 << 1,	/* no region allows it */
+};
+
+enum vhca_flush_level {
+	VHCA_FLUSH_RANGE,
+	VHCA_FLUSH_REGION,
 };
 
 /* A Q_Key with this bit stands for the QP's own. */
@@ -132,7 +136,7 @@ struct vhca_wqe_control {
 			__u32 reserved;
 		} atomic;
 		struct {
-			__u32 length;
+			__u32 reserved;
 			__u32 rkey;
 			__u8 placement;
 			__u8 level;

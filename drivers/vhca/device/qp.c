@@ -24,7 +24,8 @@ static bool transition_is_valid(u32 from, const struct vhca_qp_attr *to)
 
 static bool attr_is_valid(const struct vdev_qp *qp, const struct vhca_qp_attr *attr)
 {
-	if (attr->state == VHCA_QPS_RTR && !vdev_qp_is_datagram(qp) && !vdev_mtu_is_valid(attr->mtu))
+	if (attr->state == VHCA_QPS_RTR && !vdev_qp_is_datagram(qp) &&
+	    !vdev_mtu_is_valid(attr->mtu))
 		return false;
 
 	return !(attr->access & ~VHCA_ACCESS_ALL) && attr->dest_qpn <= VHCA_MAX_QPN &&

@@ -231,7 +231,7 @@ static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe 
 	} else if (packet->kind == VDEV_ATOMIC_WRITE) {
 		memcpy(&packet->swap, wqe->bytes, sizeof(packet->swap));
 	} else if (packet->kind == VDEV_FLUSH) {
-		packet->remote.length = control->flush.length;
+		packet->remote.length = wqe->flush_length;
 		packet->remote.key = control->flush.rkey;
 		packet->flush.placement = control->flush.placement;
 		packet->flush.level = control->flush.level;

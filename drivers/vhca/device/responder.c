@@ -106,12 +106,17 @@ static enum vdev_outcome receive_flush(struct vdev_qp *qp, const struct vdev_pac
 				       struct vdev_packet *reply)
 {
 	struct vdev_buffer buffer = vdev_qp_buffer(qp, &request->remote, VHCA_ACCESS_FLUSH, 0);
+	u8 placement = request->flush.placement;
+	bool allowed;
 
 	if (!may_respond(qp, VHCA_ACCESS_FLUSH) || request->flush.level > VHCA_FLUSH_REGION ||
-	    request->flush.placement != VHCA_FLUSH_TO_GLOBAL)
+	    !placement || (placement & ~(VHCA_FLUSH_TO_GLOBAL | VHCA_FLUSH_TO_PERSISTENT)))
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
-	if (request->flush.level == VHCA_FLUSH_REGION ? !vdev_buffer_check_key(&buffer) :
-	    !vdev_buffer_check(&buffer, request->remote.length))
+
+	allowed = request->flush.level == VHCA_FLUSH_REGION ?
+		  vdev_buffer_check_key(&buffer) :
+		  vdev_buffer_check(&buffer, request->remote.length);
+	if (!allowed || (placement & VHCA_FLUSH_TO_PERSISTENT))
 		return reject(qp, request, reply, VDEV_NAK_ACCESS);
 	return answer_empty(qp, request, reply);
 }

@@ -54,6 +54,13 @@ static bool fetch_payload(struct vdev_send_wqe *wqe, const struct vdev_ring *rin
 	struct vhca_wqe_data data;
 
 	vdev_ring_read(ring, index, offsetof(struct vhca_send_wqe, data), &data, sizeof(data));
+	if (wqe->operation->packet == VDEV_FLUSH) {
+		wqe->flush_length = data.length;
+		wqe->is_inline = false;
+		*length = 0;
+		return true;
+	}
+
 	wqe->is_inline = (wqe->control.flags & VHCA_WQE_INLINE) || (!data.num_sge && data.length);
 	if (!wqe->is_inline)
 		return fetch_sges(ring, index, header, wqe->sge, data.num_sge, length);
@@ -97,7 +104,7 @@ enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct
 
 	if (!(wqe->operation->qp_types & BIT(type)))
 		return VHCA_CQE_LOC_QP_OP_ERR;
-	if (wqe->operation->is_local || wqe->operation->packet == VDEV_FLUSH)
+	if (wqe->operation->is_local)
 		return VHCA_CQE_SUCCESS;
 	if (!fetch_payload(wqe, ring, index, &length))
 		return VHCA_CQE_LOC_QP_OP_ERR;

@@ -25,6 +25,7 @@ struct vdev_send_wqe {
 	union {
 		struct vhca_sge sge[VHCA_MAX_SGE];
 		u8 bytes[VHCA_MAX_INLINE];
+		u32 flush_length;
 	};
 };
 

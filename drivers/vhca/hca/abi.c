@@ -125,10 +125,9 @@ SAME_VALUE(VHCA_QPS_SQD, IB_QPS_SQD);
 SAME_VALUE(VHCA_QPS_SQE, IB_QPS_SQE);
 SAME_VALUE(VHCA_QPS_ERR, IB_QPS_ERR);
 
-static_assert(VHCA_NETWORK_HEADER_SIZE == sizeof(struct ib_grh));
+static_assert(sizeof(struct ib_grh) == VHCA_NETWORK_HEADER_SIZE);
 
 #if VHCA_HAS_PLACEMENT
-SAME_PLACE(vhca_send_wqe, control.flush.length, rxe_send_wqe, wr.wr.flush.length);
 SAME_PLACE(vhca_send_wqe, control.flush.rkey, rxe_send_wqe, wr.wr.flush.rkey);
 SAME_PLACE(vhca_send_wqe, control.flush.placement, rxe_send_wqe, wr.wr.flush.type);
 SAME_PLACE(vhca_send_wqe, control.flush.level, rxe_send_wqe, wr.wr.flush.level);
@@ -137,6 +136,7 @@ SAME_VALUE(VHCA_WQE_ATOMIC_WRITE, IB_WR_ATOMIC_WRITE);
 SAME_VALUE(VHCA_CQE_FLUSH, IB_WC_FLUSH);
 SAME_VALUE(VHCA_CQE_ATOMIC_WRITE, IB_WC_ATOMIC_WRITE);
 SAME_VALUE(VHCA_FLUSH_TO_GLOBAL, IB_FLUSH_GLOBAL);
+SAME_VALUE(VHCA_FLUSH_TO_PERSISTENT, IB_FLUSH_PERSISTENT);
 SAME_VALUE(VHCA_FLUSH_REGION, IB_FLUSH_MR);
 SAME_VALUE(VHCA_ACCESS_FLUSH, IB_ACCESS_FLUSH_GLOBAL);
 #endif

@@ -41,7 +41,8 @@ typedef __s64 s64;
 #define round_up(value, power_of_2) ((((value) - 1) | ((power_of_2) - 1)) + 1)
 
 #define swap(a, b) \
-	({ __auto_type a_ = &(a); __auto_type b_ = &(b); __auto_type t_ = *a_; *a_ = *b_; *b_ = t_; })
+	({ __auto_type a_ = &(a); __auto_type b_ = &(b); \
+	   __auto_type old_ = *a_; *a_ = *b_; *b_ = old_; })
 
 /* The driver may be another process, so these are real. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
