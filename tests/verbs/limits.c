@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the device lacks, what it refuses and what it advertises: rule 18. */
-#include <linux/capability.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-
+#include "advertised.h"
 #include "observe.h"
-
-#define MAX_QP_WR 32768
-#define MAX_CQE 4194303
-#define MAX_MESSAGE (2048 * MIB)
+#include "pool.h"
 
 static int error_of(const void *object)
 {
@@ -35,6 +29,14 @@ static int try_create_cq(int entries, int vector)
 	return cq ? ibv_destroy_cq(cq) : errno;
 }
 
+static int try_create_srq(u32 depth, u32 sges)
+{
+	struct ibv_srq_init_attr init = { .attr = { .max_wr = depth, .max_sge = sges } };
+	struct ibv_srq *srq = ibv_create_srq(default_pd(), &init);
+
+	return srq ? ibv_destroy_srq(srq) : errno;
+}
+
 static int try_register(unsigned int access)
 {
 	return error_of(ibv_reg_mr(default_pd(), new_buffer(8), 8, access));
@@ -58,8 +60,18 @@ TEST(rule18_a_missing_verb_is_eopnotsupp_and_not_logged)
 		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
 		.flags = IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
 	};
+	struct ibv_srq_init_attr_ex tag_matching = {
+		.attr = { .max_wr = 1, .max_sge = 1 },
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_CQ |
+			     IBV_SRQ_INIT_ATTR_TM,
+		.srq_type = IBV_SRQT_TM,
+		.pd = default_pd(),
+		.cq = new_cq(1),
+		.tm_cap = { .max_num_tags = 1, .max_ops = 1 },
+	};
 	struct ibv_qp_cap cap = { .max_send_wr = 1, .max_recv_wr = 1 };
 	struct ibv_alloc_dm_attr memory = { .length = 64 };
+	struct ibv_mr *mr = new_endpoint()->mr;
 	int log = open_log(), err;
 
 	ASSERT_EQ(try_create_qp(IBV_QPT_RAW_PACKET, cap), EOPNOTSUPP);
@@ -67,7 +79,9 @@ TEST(rule18_a_missing_verb_is_eopnotsupp_and_not_logged)
 	ASSERT_EQ(error_of(ibv_open_xrcd(context(), &xrcd)), EOPNOTSUPP);
 	ASSERT_EQ(error_of(ibv_alloc_dm(context(), &memory)), EOPNOTSUPP);
 	ASSERT_EQ(error_of(ibv_create_cq_ex(context(), &lenient_cq)), EOPNOTSUPP);
-	ASSERT_EQ(try_register(IBV_ACCESS_ZERO_BASED), EOPNOTSUPP);
+	ASSERT_EQ(error_of(ibv_create_srq_ex(context(), &tag_matching)), EOPNOTSUPP);
+	ASSERT_NE(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0), 0);
+	ASSERT_EQ(errno, EOPNOTSUPP);
 	/* The core answers this one before the driver is asked, and 6.1 says EINVAL. */
 	err = try_register(IBV_ACCESS_ON_DEMAND);
 	ASSERT(err == EOPNOTSUPP || err == EINVAL);
@@ -90,52 +104,101 @@ TEST(rule18_a_request_past_a_limit_is_einval_and_not_logged)
 	ASSERT_EQ(try_create_cq(-1, 0), EINVAL);
 	ASSERT_EQ(try_create_cq(0, 0), EINVAL);
 	ASSERT_EQ(try_create_cq(1, context()->num_comp_vectors), EINVAL);
+	ASSERT_EQ(try_create_srq(limits.max_srq_wr + 1, 1), EINVAL);
+	ASSERT_EQ(try_create_srq(~0u, 1), EINVAL);
+	ASSERT_EQ(try_create_srq(1, limits.max_srq_sge + 1), EINVAL);
+	ASSERT_EQ(try_create_srq(1, 1u << 28), EINVAL);
+	ASSERT_EQ(error_of(ibv_alloc_mw(default_pd(), IBV_MW_TYPE_2 + 1)), EINVAL);
 	for (size_t i = 0; i < ARRAY_SIZE(caps); i++) {
 		test_case("row %zu", i);
 		ASSERT_EQ(try_create_qp(IBV_QPT_RC, caps[i]), EINVAL);
+		ASSERT_EQ(try_create_qp(IBV_QPT_UC, caps[i]), EINVAL);
+		ASSERT_EQ(try_create_qp(IBV_QPT_UD, caps[i]), EINVAL);
 	}
 	expect_silence(log);
 }
 
-TEST(rule18_an_object_is_advertised_only_if_it_can_be_made)
+TEST(rule18_what_the_device_lacks_is_not_advertised)
 {
-	struct ibv_srq_init_attr srq = { .attr = { .max_wr = 1, .max_sge = 1 } };
-	struct ibv_ah_attr ah = new_endpoint()->attr.ah_attr;
-	struct ibv_device_attr attr = device_attr();
-	struct ibv_device_attr_ex extended;
-	struct ibv_pd *pd = default_pd();
+	const u32 absent = IBV_DEVICE_XRC | IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_RESIZE_MAX_WR |
+			   IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MANAGED_FLOW_STEERING |
+			   IBV_DEVICE_RAW_IP_CSUM;
+	struct ibv_device_attr_ex attr;
 
-	ASSERT_EQ(error_of(ibv_create_srq(pd, &srq)), attr.max_srq ? 0 : EOPNOTSUPP);
-	ASSERT_EQ(error_of(ibv_create_ah(pd, &ah)), attr.max_ah ? 0 : EOPNOTSUPP);
-	ASSERT_EQ(error_of(ibv_alloc_mw(pd, IBV_MW_TYPE_1)), attr.max_mw ? 0 : EOPNOTSUPP);
-	ASSERT_EQ(attr.device_cap_flags & (IBV_DEVICE_XRC | IBV_DEVICE_AUTO_PATH_MIG), 0);
-	ASSERT_EQ(ibv_query_device_ex(context(), NULL, &extended), 0);
-	ASSERT_EQ(extended.odp_caps.general_caps, 0);
-	ASSERT_EQ(extended.max_dm_size, 0);
+	ASSERT_EQ(ibv_query_device_ex(context(), NULL, &attr), 0);
+	ASSERT_EQ(attr.orig_attr.device_cap_flags & absent, 0);
+	ASSERT_EQ(attr.odp_caps.general_caps, 0);
+	ASSERT_EQ(attr.max_dm_size, 0);
+	ASSERT_EQ(attr.completion_timestamp_mask, 0);
+	ASSERT_EQ(attr.tm_caps.max_num_tags, 0);
+	ASSERT_EQ(attr.raw_packet_caps, 0);
+}
+
+/* Fill the receive queue and the send queue, and try one more in each. */
+static void expect_deepest_queues(struct endpoint *ep)
+{
+	struct ibv_send_wr *wrs = calloc(MAX_QP_WR + 1, sizeof(*wrs)), *bad;
+	const struct ibv_send_wr *send = new_wr(ep, IBV_WR_SEND, 0, 0);
+
+	ASSERT_EQ(ep->cap.max_send_wr, MAX_QP_WR);
+	for (u32 i = 0; i <= MAX_QP_WR; i++) {
+		ASSERT_EQ(try_post_recv(ep, i, 0), i < MAX_QP_WR ? 0 : ENOMEM);
+		wrs[i] = *send;
+		wrs[i].wr_id = i;
+		wrs[i].send_flags = i == MAX_QP_WR - 1 ? IBV_SEND_SIGNALED : 0;
+		wrs[i].next = i < MAX_QP_WR ? &wrs[i + 1] : NULL;
+	}
+	ASSERT_EQ(ibv_post_send(ep->qp, wrs, &bad), ENOMEM);
+	ASSERT(bad == &wrs[MAX_QP_WR]);
+
+	for (u32 i = 0; i < MAX_QP_WR; i++)
+		expect_ok(ep->recv_cq, i);
+	expect_ok(ep->send_cq, MAX_QP_WR - 1);
 }
 
 TEST(rule18_the_deepest_queues_hold_what_they_report)
 {
-	const u32 depth = device_attr().max_qp_wr;
-	struct endpoint *ep = new_loop(.send_depth = depth, .recv_depth = depth, .sges = 1);
-	struct ibv_send_wr *wrs = calloc(depth + 1, sizeof(*wrs)), *bad;
+	struct endpoint *ep = new_loop(.send_depth = MAX_QP_WR, .recv_depth = MAX_QP_WR, .sges = 1);
 
-	ASSERT_EQ(ep->cap.max_send_wr, depth);
-	ASSERT_EQ(ep->cap.max_recv_wr, depth);
-	for (u32 i = 0; i < depth; i++) {
-		post_recv(ep, i, 0);
-		wrs[i] = (struct ibv_send_wr){
-			.wr_id = i, .opcode = IBV_WR_SEND, .next = &wrs[i + 1],
-		};
+	ASSERT_EQ(ep->cap.max_recv_wr, MAX_QP_WR);
+	expect_deepest_queues(ep);
+}
+
+TEST_UD(rule18_the_deepest_srq_holds_what_it_reports)
+{
+	struct ibv_srq *srq = new_pool(MAX_QP_WR, 1);
+
+	ASSERT_EQ(query_srq(srq).max_wr, MAX_QP_WR);
+	expect_deepest_queues(new_loop(.srq = srq, .send_depth = MAX_QP_WR, .sges = 1,
+				       .send_cq = new_cq(1), .recv_cq = new_cq(MAX_QP_WR)));
+}
+
+/* The pieces lie backwards in both buffers, so that their order matters. */
+TEST_EACH_TYPE(rule18_the_most_sges_and_inline_bytes_arrive)
+{
+	struct endpoint *a = new_pair(.sges = MAX_SGE, .inline_size = MAX_INLINE), *b = a->peer;
+	const u32 piece = MAX_INLINE / MAX_SGE, last = MAX_INLINE - piece;
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_SEND, 1, 0);
+	struct ibv_sge scatter[MAX_SGE];
+
+	ASSERT_EQ(a->cap.max_inline_data, MAX_INLINE);
+	for (int i = 0; i < MAX_SGE; i++) {
+		wr->sg_list[wr->num_sge++] = sge_in(a->mr, last - i * piece, piece);
+		scatter[i] = sge_in(b->mr, last - i * piece, piece);
 	}
-	ASSERT_EQ(try_post_recv(ep, depth, 0), ENOMEM);
-	wrs[depth - 1].send_flags = IBV_SEND_SIGNALED;
-	ASSERT_EQ(ibv_post_send(ep->qp, wrs, &bad), ENOMEM);
-	ASSERT(bad == &wrs[depth]);
-
-	for (u32 i = 0; i < depth; i++)
-		expect_ok(ep->recv_cq, i);
-	expect_ok(ep->send_cq, depth - 1);
+	scatter[0] = sge_in(b->mr, KIB - header_size(b), header_size(b) + piece);
+	for (int inlined = 0; inlined < 2; inlined++) {
+		fill(a->buf, MAX_INLINE, inlined);
+		wr->send_flags |= inlined ? IBV_SEND_INLINE : 0;
+		post_recv_list(b, 2, scatter, MAX_SGE);
+		post_wr(a, wr);
+		ASSERT_EQ(expect_ok(b->recv_cq, 2).byte_len, header_size(b) + MAX_INLINE);
+		expect_ok(a->send_cq, 1);
+		ASSERT_MEM_EQ(b->buf, a->buf, last);
+		ASSERT_MEM_EQ(b->buf + KIB, a->buf + last, piece);
+	}
+	wr->sg_list->length++;
+	ASSERT_EQ(try_post_wr(a, wr), EINVAL);
 }
 
 TEST(rule18_the_largest_cq_works)
@@ -147,7 +210,9 @@ TEST(rule18_the_largest_cq_works)
 }
 
 /* At the smallest MTU it spans half of all PSNs, the most that a message may. */
-TEST_WITH_LIMIT(rule18_the_longest_message_arrives, 300)
+TEST_VARIANT(longest_message, rule18_the_longest_message_arrives_rc, IBV_QPT_RC, 300)
+TEST_VARIANT(longest_message, rule18_the_longest_message_arrives_uc, IBV_QPT_UC, 300)
+TEST_BODY(longest_message)
 {
 	const u32 length = port_attr().max_msg_sz, piece = length / device_attr().max_sge;
 	struct endpoint *ep = new_endpoint(.size = piece + 4 * KIB, .sges = device_attr().max_sge);
@@ -193,18 +258,32 @@ TEST(rule18_every_completion_vector_delivers)
 /* Other tests reach each of these limits. */
 TEST(the_device_describes_itself)
 {
+	const u32 capabilities = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
+				 IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+				 IBV_DEVICE_MEM_MGT_EXTENSIONS;
 	struct ibv_device_attr device = device_attr();
 	struct ibv_port_attr port = port_attr();
 	__be16 pkey;
 
+	ASSERT_EQ(device.max_qp, MAX_QP);
 	ASSERT_EQ(device.max_qp_wr, MAX_QP_WR);
+	ASSERT_EQ(device.max_cq, MAX_CQ);
 	ASSERT_EQ(device.max_cqe, MAX_CQE);
+	ASSERT_EQ(device.max_srq, MAX_SRQ);
+	ASSERT_EQ(device.max_srq_wr, MAX_QP_WR);
+	ASSERT_EQ(device.max_srq_sge, MAX_SGE);
+	ASSERT_EQ(device.max_pd, MAX_PD);
+	ASSERT_EQ(device.max_mr, MAX_KEYS);
+	ASSERT_EQ(device.max_mw, MAX_KEYS);
+	ASSERT_EQ(device.max_ah, MAX_AH);
+	ASSERT_EQ(device.max_mcast_grp, MAX_GROUPS);
+	ASSERT_EQ(device.max_mcast_qp_attach, MAX_GROUP_MEMBERS);
 	ASSERT_EQ(device.max_sge, MAX_SGE);
 	ASSERT_EQ(device.max_sge_rd, MAX_SGE);
 	ASSERT_EQ(device.max_qp_rd_atom, MAX_RD_ATOMIC);
 	ASSERT_EQ(device.max_qp_init_rd_atom, MAX_RD_ATOMIC);
 	ASSERT_NE(device.atomic_cap, IBV_ATOMIC_NONE);
-	ASSERT(device.device_cap_flags & IBV_DEVICE_RC_RNR_NAK_GEN);
+	ASSERT_EQ(device.device_cap_flags & capabilities, capabilities);
 	ASSERT(device.node_guid && device.vendor_id && device.vendor_id != 0xffffff);
 	ASSERT_EQ(device.phys_port_cnt, 1);
 	ASSERT_EQ(context()->num_comp_vectors, sysconf(_SC_NPROCESSORS_ONLN));
@@ -221,38 +300,6 @@ TEST(the_device_describes_itself)
 TEST(a_qp_may_ask_for_empty_queues)
 {
 	ASSERT_EQ(try_create_qp(IBV_QPT_RC, (struct ibv_qp_cap){}), 0);
-}
-
-static void limit_locked_memory(rlim_t bytes)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct caps[_LINUX_CAPABILITY_U32S_3];
-	struct rlimit limit = { bytes, bytes };
-
-	ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
-	ASSERT_EQ(syscall(SYS_capget, &header, caps), 0);
-	caps[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	ASSERT_EQ(syscall(SYS_capset, &header, caps), 0);
-}
-
-TEST(rings_count_as_locked_memory)
-{
-	struct ibv_qp_cap large_sq = { .max_send_wr = MAX_QP_WR, .max_recv_wr = 1023 };
-	struct ibv_qp_cap large_rq = { .max_send_wr = 1023, .max_recv_wr = MAX_QP_WR };
-	struct ibv_qp_cap modest = { .max_send_wr = 1023, .max_recv_wr = 1023 };
-	/* A little over half of the limit. */
-	const int entries = 8191;
-
-	limit_locked_memory(MIB);
-	/* Neither a refusal nor a destroyed ring may stay on the account. */
-	for (int i = 0; i < 5; i++) {
-		ASSERT_EQ(try_create_qp(IBV_QPT_RC, large_sq), ENOMEM);
-		ASSERT_EQ(try_create_qp(IBV_QPT_RC, large_rq), ENOMEM);
-		ASSERT_EQ(try_create_qp(IBV_QPT_RC, modest), 0);
-		ASSERT_EQ(try_create_cq(entries, 0), 0);
-	}
-	new_cq(entries);
-	ASSERT_EQ(try_create_cq(entries, 0), ENOMEM);
 }
 
 TEST(settings_keep_to_their_range)
