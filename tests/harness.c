@@ -36,23 +36,42 @@ static const struct test *running;
 static sigset_t awaited_signals;
 static bool interrupted;
 
-static bool comes_before(const struct test *a, const struct test *b)
+static __noreturn void die(const char *what)
+{
+	perror(what);
+	exit(EXIT_USAGE);
+}
+
+static bool comes_after(const struct test *a, const struct test *b)
 {
 	int order = strcmp(a->file, b->file);
 
-	if (order)
-		return order < 0;
-	return a->line != b->line ? a->line < b->line : a->variant < b->variant;
+	return order ? order > 0 : a->line > b->line;
 }
 
-void test_register(struct test *test)
+static void enlist(struct test *test)
 {
 	struct test **link = &tests;
 
-	while (*link && comes_before(*link, test))
+	while (*link && !comes_after(*link, test))
 		link = &(*link)->next;
 	test->next = *link;
 	*link = test;
+}
+
+void test_register(const struct test *test, const struct test_variant *variants, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct test *copy = malloc(sizeof(*copy));
+		char *name;
+
+		if (!copy || asprintf(&name, "%s%s", test->name, variants[i].suffix) < 0)
+			die(test->name);
+		*copy = *test;
+		copy->name = name;
+		copy->variant = variants[i].number;
+		enlist(copy);
+	}
 }
 
 int test_variant(void)
@@ -138,12 +157,6 @@ void test_compare_strings(const char *where, const char *text,
 {
 	if (strcmp(left, right))
 		test_fail(where, "expected %s, but they are \"%s\" and \"%s\"", text, left, right);
-}
-
-static __noreturn void die(const char *what)
-{
-	perror(what);
-	exit(EXIT_USAGE);
 }
 
 /* Leaves the child unreaped, so that its id still names its process group. */

@@ -30,33 +30,48 @@ struct test {
 	const char *name;
 	void (*run)(void);
 	unsigned int seconds;
-	int variant;
 	const char *file;
 	int line;
+	int variant;
 	struct test *next;
 };
 
-void test_register(struct test *test);
+/* One body can run as several tests, each with a suffix to its name. */
+struct test_variant {
+	const char *suffix;
+	int number;
+};
 
-/* The @number that the running test was registered with: 0 for a plain TEST(). */
+void test_register(const struct test *test, const struct test_variant *variants, size_t count);
+
+/* The number of the variant that is running: 0 in a plain TEST(). */
 int test_variant(void);
 
-/* Have the body of test @id run under the name @label, for up to @limit seconds. */
-#define TEST_VARIANT(id, label, number, limit)					\
+/* Define a test for each of the variants that follow. Each may take up to @limit seconds. */
+#define TEST_VARIANTS(id, limit, ...)						\
 	static void test_body_##id(void);					\
-	static __attribute__((constructor)) void test_register_##label(void)	\
+	static __attribute__((constructor)) void test_register_##id(void)	\
 	{									\
-		static struct test test = {					\
-			#label, test_body_##id, limit, number,			\
-			__FILE__, __LINE__, NULL				\
+		const struct test_variant variants[] = { __VA_ARGS__ };		\
+		const struct test test = {					\
+			#id, test_body_##id, limit, __FILE__, __LINE__, 0, NULL	\
 		};								\
 										\
-		test_register(&test);						\
+		test_register(&test, variants, ARRAY_SIZE(variants));		\
+	}									\
+	static void test_body_##id(void)
+
+/* For variants that share no name: have the TEST_BODY() @id run as @label. */
+#define TEST_VARIANT(id, label, number, limit)					\
+	static void test_body_##id(void);					\
+	TEST_VARIANTS(label, limit, { "", number })				\
+	{									\
+		test_body_##id();						\
 	}
 
 #define TEST_BODY(id) static void test_body_##id(void)
 
-#define TEST_WITH_LIMIT(id, limit) TEST_VARIANT(id, id, 0, limit) TEST_BODY(id)
+#define TEST_WITH_LIMIT(id, limit) TEST_VARIANTS(id, limit, { "", 0 })
 #define TEST(id) TEST_WITH_LIMIT(id, TEST_DEFAULT_SECONDS)
 
 /* Print a "# ..." line, whatever the outcome. */

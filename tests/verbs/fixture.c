@@ -98,6 +98,16 @@ struct ibv_port_attr port_attr(void)
 	return attr;
 }
 
+u32 port_mtu(void)
+{
+	return 128 << port_attr().active_mtu;
+}
+
+u32 at_most(u32 length)
+{
+	return tested_type() == IBV_QPT_UD && length > port_mtu() ? port_mtu() : length;
+}
+
 union ibv_gid gid_at(int index)
 {
 	struct ibv_gid_entry entry;
@@ -335,14 +345,27 @@ void move_to(struct endpoint *ep, enum ibv_qp_state state)
 		FAIL("from state %d to %d: %s", ep->qp->state, state, strerror(err));
 }
 
+void fail_a_send(struct endpoint *ep)
+{
+	struct ibv_send_wr *wr = new_wr(ep, IBV_WR_SEND, MARKER_ID, 8);
+
+	wr->sg_list->lkey = BAD_KEY;
+	post_wr(ep, wr);
+	expect_wc(ep->send_cq, MARKER_ID, IBV_WC_LOC_PROT_ERR);
+	ASSERT_EQ(state_of(ep), send_error_state(ep));
+}
+
 void restart_in(struct endpoint *ep, enum ibv_qp_state state)
 {
-	enum ibv_qp_state last = state == IBV_QPS_ERR ? IBV_QPS_INIT : state;
+	enum ibv_qp_state last = state == IBV_QPS_ERR ? IBV_QPS_INIT :
+				 state == IBV_QPS_SQE ? IBV_QPS_RTS : state;
 
 	if (ep->qp->state != IBV_QPS_RESET)
 		move_to(ep, IBV_QPS_RESET);
 	for (enum ibv_qp_state step = IBV_QPS_INIT; step <= last; step++)
 		move_to(ep, step);
+	if (state == IBV_QPS_SQE)
+		fail_a_send(ep);
 	if (state == IBV_QPS_ERR)
 		move_to(ep, state);
 }
@@ -423,6 +446,14 @@ bool type_has(enum ibv_qp_type type, const struct operation *op)
 	return type == IBV_QPT_RC || !op->fetches;
 }
 
+const struct operation *next_operation(const struct operation *op)
+{
+	while (++op < operations + OPERATIONS)
+		if (type_has(tested_type(), op))
+			return op;
+	return NULL;
+}
+
 void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey)
 {
 	if (wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
@@ -486,6 +517,35 @@ int try_post(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length,
 	return try_post_wr(ep, &wr);
 }
 
+static void init_nop(struct ibv_send_wr *wr, struct endpoint *ep, u64 id)
+{
+	bool datagram = ep->qp->qp_type == IBV_QPT_UD;
+	struct ibv_sge unused;
+
+	init_wr(wr, &unused, ep, datagram ? IBV_WR_SEND : IBV_WR_RDMA_WRITE, id, 0);
+	wr->sg_list = NULL;
+	if (datagram)
+		wr->wr.ud.remote_qpn = NO_SUCH_QP;
+}
+
+struct ibv_send_wr *new_nop(struct endpoint *ep, u64 id)
+{
+	struct ibv_send_wr *wr = malloc(sizeof(*wr));
+
+	ASSERT(wr);
+	init_nop(wr, ep, id);
+	return wr;
+}
+
+int try_post_nop(struct endpoint *ep, u64 id, int flags)
+{
+	struct ibv_send_wr wr;
+
+	init_nop(&wr, ep, id);
+	wr.send_flags = flags;
+	return try_post_wr(ep, &wr);
+}
+
 int try_post_recv_list(struct endpoint *ep, u64 id, struct ibv_sge *sges, int count)
 {
 	struct ibv_recv_wr wr = { .wr_id = id, .sg_list = sges, .num_sge = count }, *bad;
@@ -536,14 +596,8 @@ void expect_idle_at(const char *where, struct endpoint *ep)
 {
 	enum ibv_qp_state state = state_of(ep);
 	bool failed = state == IBV_QPS_ERR || state == IBV_QPS_SQE;
-	bool datagram = ep->qp->qp_type == IBV_QPT_UD;
-	struct ibv_send_wr wr;
-	struct ibv_sge sge;
 
-	init_wr(&wr, &sge, ep, datagram ? IBV_WR_SEND : IBV_WR_RDMA_WRITE, MARKER_ID, 0);
-	if (datagram)
-		wr.wr.ud.remote_qpn = NO_SUCH_QP;
-	post_wr(ep, &wr);
+	post_nop(ep, MARKER_ID);
 	expect_wc_at(where, ep->send_cq, MARKER_ID, failed ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
 }
 

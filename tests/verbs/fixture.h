@@ -48,15 +48,15 @@ typedef __u64 u64;
  * One body, run as the tests ID_rc, ID_uc and ID_ud. In each, tested_type() is
  * that type, and so is every endpoint that is not given another.
  */
-#define ON_RC(id) TEST_VARIANT(id, id##_rc, IBV_QPT_RC, TEST_DEFAULT_SECONDS)
-#define ON_UC(id) TEST_VARIANT(id, id##_uc, IBV_QPT_UC, TEST_DEFAULT_SECONDS)
-#define ON_UD(id) TEST_VARIANT(id, id##_ud, IBV_QPT_UD, TEST_DEFAULT_SECONDS)
-#define TEST_EACH_TYPE(id) ON_RC(id) ON_UC(id) ON_UD(id) TEST_BODY(id)
-#define TEST_CONNECTED(id) ON_RC(id) ON_UC(id) TEST_BODY(id)
-#define TEST_UNRELIABLE(id) ON_UC(id) ON_UD(id) TEST_BODY(id)
+#define ON_RC { "_rc", IBV_QPT_RC }
+#define ON_UC { "_uc", IBV_QPT_UC }
+#define ON_UD { "_ud", IBV_QPT_UD }
+#define TEST_EACH_TYPE(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_RC, ON_UC, ON_UD)
+#define TEST_CONNECTED(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_RC, ON_UC)
+#define TEST_UNRELIABLE(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_UC, ON_UD)
 /* These two keep the plain name. */
-#define TEST_UC(id) TEST_VARIANT(id, id, IBV_QPT_UC, TEST_DEFAULT_SECONDS) TEST_BODY(id)
-#define TEST_UD(id) TEST_VARIANT(id, id, IBV_QPT_UD, TEST_DEFAULT_SECONDS) TEST_BODY(id)
+#define TEST_UC(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", IBV_QPT_UC })
+#define TEST_UD(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", IBV_QPT_UD })
 
 static inline enum ibv_qp_type tested_type(void)
 {
@@ -94,6 +94,9 @@ struct ibv_pd *default_pd(void);
 struct ibv_pd *new_pd(void);
 struct ibv_device_attr device_attr(void);
 struct ibv_port_attr port_attr(void);
+u32 port_mtu(void);
+/* @length, or as much of it as one message of tested_type() can carry. */
+u32 at_most(u32 length);
 union ibv_gid gid_at(int index);
 int ipv4_gid_index(void);
 
@@ -187,6 +190,8 @@ struct endpoint *create_loop(struct endpoint_options options);
 int required_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to);
 int try_move(struct endpoint *ep, enum ibv_qp_state state);
 void move_to(struct endpoint *ep, enum ibv_qp_state state);
+/* The only way to SQE. An RC QP enters the error state. */
+void fail_a_send(struct endpoint *ep);
 /* Go to RESET and from there to @state, by the shortest way. */
 void restart_in(struct endpoint *ep, enum ibv_qp_state state);
 /* Set each one's destination and expected PSN from the other. */
@@ -209,6 +214,9 @@ struct ibv_send_wr *new_wr(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 i
 void set_remote(struct ibv_send_wr *wr, u64 addr, u32 rkey);
 int try_post_wr(struct endpoint *ep, struct ibv_send_wr *wr);
 int try_post(struct endpoint *ep, enum ibv_wr_opcode opcode, u64 id, u32 length, int flags);
+/* A request that needs no receive and moves nothing: an empty write, or a datagram to nobody. */
+struct ibv_send_wr *new_nop(struct endpoint *ep, u64 id);
+int try_post_nop(struct endpoint *ep, u64 id, int flags);
 int try_post_recv_list(struct endpoint *ep, u64 id, struct ibv_sge *sges, int count);
 int try_post_recv(struct endpoint *ep, u64 id, u32 length);
 
@@ -217,6 +225,7 @@ int try_post_recv(struct endpoint *ep, u64 id, u32 length);
 	ASSERT_EQ(try_post(ep, opcode, id, length, flags), 0)
 #define post(ep, opcode, id, length) post_flagged(ep, opcode, id, length, IBV_SEND_SIGNALED)
 #define post_unsignaled(ep, opcode, id, length) post_flagged(ep, opcode, id, length, 0)
+#define post_nop(ep, id) ASSERT_EQ(try_post_nop(ep, id, IBV_SEND_SIGNALED), 0)
 #define post_recv_list(ep, id, sges, count) ASSERT_EQ(try_post_recv_list(ep, id, sges, count), 0)
 #define post_recv(ep, id, length) ASSERT_EQ(try_post_recv(ep, id, length), 0)
 
@@ -232,11 +241,11 @@ struct operation {
 extern const struct operation operations[OPERATIONS];
 const struct operation *operation_of(enum ibv_wr_opcode opcode);
 bool type_has(enum ibv_qp_type type, const struct operation *op);
+/* The next one that tested_type() has, or NULL. Every type has the first. */
+const struct operation *next_operation(const struct operation *op);
 
-/* Each operation that tested_type() has. */
 #define for_each_operation(op) \
-	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) \
-		if (type_has(tested_type(), op))
+	for (const struct operation *op = operations; (op); (op) = next_operation(op))
 
 /* Completions. expect_wc() waits for the next one and returns it. */
 struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq);

@@ -154,9 +154,9 @@ static const struct nlattr *fetch_counters(void)
 			      RDMA_NLDEV_ATTR_STAT_HWCOUNTERS);
 }
 
-u64 counter(const char *name)
+static u64 counter_in(const struct nlattr *table, const char *name)
 {
-	const struct nlattr *table = fetch_counters(), *entry;
+	const struct nlattr *entry;
 	u64 value;
 
 	for (entry = table + 1; (const void *)entry < end_of(table); entry = end_of(entry)) {
@@ -167,6 +167,52 @@ u64 counter(const char *name)
 		return value;
 	}
 	FAIL("the device does not count %s", name);
+}
+
+u64 counter(const char *name)
+{
+	return counter_in(fetch_counters(), name);
+}
+
+static const char * const drop_causes[] = {
+	"dropped_no_peer", "dropped_no_receive", "dropped_bad_qkey", "dropped_invalid",
+};
+
+static u64 drops_seen[ARRAY_SIZE(drop_causes)];
+
+/* Returns by how much they exceed those seen. */
+static u64 read_drops(u64 *drops)
+{
+	const struct nlattr *table = fetch_counters();
+	u64 news = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(drop_causes); i++) {
+		drops[i] = counter_in(table, drop_causes[i]);
+		news += drops[i] - drops_seen[i];
+	}
+	return news;
+}
+
+void watch_drops(void)
+{
+	read_drops(drops_seen);
+}
+
+void expect_drops_at(const char *where, const char *cause, u64 count)
+{
+	u64 drops[ARRAY_SIZE(drop_causes)];
+	struct waiter waiter = {};
+
+	while (read_drops(drops) < count)
+		keep_waiting(where, cause, &waiter);
+	for (size_t i = 0; i < ARRAY_SIZE(drop_causes); i++) {
+		u64 expected = strcmp(drop_causes[i], cause) ? 0 : count;
+
+		if (drops[i] - drops_seen[i] != expected)
+			test_fail(where, "expected %llu more in %s, but there are %llu",
+				  expected, drop_causes[i], drops[i] - drops_seen[i]);
+		drops_seen[i] = drops[i];
+	}
 }
 
 static int open_setting(const char *name, int flags)

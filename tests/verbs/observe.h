@@ -31,6 +31,16 @@ void start_draining(struct endpoint *ep);
 /* Counters belong to the device: the tests assume that nobody else uses it. */
 u64 counter(const char *name);
 
+/*
+ * Since the last of these calls, exactly @count messages were dropped, all of
+ * them for @cause, which names a counter.
+ */
+void watch_drops(void);
+void expect_drops_at(const char *where, const char *cause, u64 count);
+
+#define expect_drops(cause, count) expect_drops_at(HERE, cause, count)
+#define expect_no_drops() expect_drops("", 0)
+
 /* A setting gets its old value back when the test is over. */
 int try_set(const char *name, const char *text);
 void set(const char *name, unsigned int value);
