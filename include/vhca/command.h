@@ -33,12 +33,12 @@ enum vhca_opcode {
 	VHCA_CMD_DESTROY_EQ,	/* EQ number */
 	VHCA_CMD_CREATE_CQ,	/* CQ number	cq */
 	VHCA_CMD_MODERATE_CQ,	/* CQ number	moderation */
-	VHCA_CMD_RESIZE_CQ,	/* CQ number	ring */
+	VHCA_CMD_RESIZE_CQ,	/* CQ number	resize */
 	VHCA_CMD_DESTROY_CQ,	/* CQ number */
 	VHCA_CMD_CREATE_MR,	/* key		mr */
 	VHCA_CMD_DESTROY_MR,	/* key, as it was created */
 	VHCA_CMD_CREATE_SRQ,	/* SRQ number	srq */
-	VHCA_CMD_RESIZE_SRQ,	/* SRQ number	ring, with entries of the old size */
+	VHCA_CMD_RESIZE_SRQ,	/* SRQ number	resize, with entries of the old size */
 	VHCA_CMD_ARM_SRQ,	/* SRQ number	value: the limit */
 	VHCA_CMD_QUERY_SRQ,	/* SRQ number	value: the limit, out */
 	VHCA_CMD_DESTROY_SRQ,	/* SRQ number */
@@ -146,6 +146,17 @@ struct vhca_ring_desc {
 	__u32 entries;
 	__u32 entry_shift;
 	__u32 depth;
+	__u32 reserved;
+};
+
+/*
+ * The device copies the queue to the new ring and sets both indices there. But a
+ * driver that goes on using the queue meanwhile must keep its own side of it
+ * @mirrored: its index, first in the new ring and then in the old, and its WQEs.
+ */
+struct vhca_resize {
+	struct vhca_ring_desc ring;
+	__u32 mirrored;
 	__u32 reserved;
 };
 
@@ -293,7 +304,7 @@ struct vhca_command {
 		__u32 value;
 		struct vhca_gid gid;
 		struct vhca_page_list addresses;
-		struct vhca_ring_desc ring;
+		struct vhca_resize resize;
 		struct vhca_create_eq eq;
 		struct vhca_create_cq cq;
 		struct vhca_moderation moderation;

@@ -16,8 +16,7 @@
  * device therefore keeps its own copy of each size and index, checks the one
  * index that it reads, and acts only on a private copy of an entry.
  *
- * Resizing moves a queue to a new ring. Each entry keeps its unmasked index, and
- * the device sets both indices in the new header.
+ * Resizing moves a queue to a new ring. Each entry keeps its unmasked index.
  *
  * The layouts are those that rdma-core's "rxe" provider expects, so all fields
  * in this directory have the CPU's byte order unless their type says otherwise.

@@ -185,7 +185,7 @@ static bool fits(struct vdev_cq *cq, const struct vdev_ring *ring)
 }
 
 /* Most is copied without the lock. On success *@ring is the old one. */
-static bool move_to(struct vdev_cq *cq, struct vdev_ring *ring)
+static bool move_to(struct vdev_cq *cq, struct vdev_ring *ring, bool mirrored)
 {
 	unsigned long flags;
 	u32 first, copied;
@@ -205,7 +205,8 @@ static bool move_to(struct vdev_cq *cq, struct vdev_ring *ring)
 	if (moved) {
 		first = cq->produced - min(cq->produced - copied, cq->produced - cq->consumed);
 		vdev_ring_copy(ring, &cq->ring, first, cq->produced);
-		ring->header->consumer = cq->consumed & ring->mask;
+		if (!mirrored)
+			ring->header->consumer = cq->consumed & ring->mask;
 		ring->header->producer = cq->produced & ring->mask;
 		ring->header->produced = cq->produced;
 		/* Orders the new ring's contents before a poll that turns to it. */
@@ -233,8 +234,8 @@ enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd)
 	if (!cq)
 		return VHCA_BAD_OBJECT;
 
-	status = import_ring(vdev, &ring, &cmd->ring);
-	if (!status && !move_to(cq, &ring))
+	status = import_ring(vdev, &ring, &cmd->resize.ring);
+	if (!status && !move_to(cq, &ring, cmd->resize.mirrored))
 		status = VHCA_BAD_PARAMETER;
 	vdev_ring_free(&ring);
 	return status;

@@ -66,26 +66,33 @@ static bool fits(struct vdev_srq *srq, const struct vdev_ring *ring, u32 *posted
 	return follow_producer(srq, posted) && *posted - srq->released <= ring->depth;
 }
 
-/* Most is copied without the lock. On success *@ring is the old one. */
-static bool move_to(struct vdev_srq *srq, struct vdev_ring *ring)
+/* Nobody posts meanwhile, and only commands replace a ring, so the copy needs no lock. */
+static bool copy_receives(struct vdev_srq *srq, struct vdev_ring *ring)
 {
-	u32 first, copied, posted;
-	bool moved;
+	u32 first, posted;
+	bool copied;
 
 	spin_lock(&srq->lock);
-	moved = fits(srq, ring, &copied);
+	copied = fits(srq, ring, &posted);
 	first = srq->taken;
 	spin_unlock(&srq->lock);
-	if (!moved)
-		return false;
-	vdev_ring_copy_sleeping(ring, &srq->ring, first, copied);
+
+	if (copied) {
+		vdev_ring_copy_sleeping(ring, &srq->ring, first, posted);
+		ring->header->producer = posted & ring->mask;
+	}
+	return copied;
+}
+
+/* On success *@ring is the old one. */
+static bool move_to(struct vdev_srq *srq, struct vdev_ring *ring)
+{
+	u32 posted;
+	bool moved;
 
 	spin_lock(&srq->lock);
 	moved = fits(srq, ring, &posted);
 	if (moved) {
-		first = posted - min(posted - copied, posted - srq->taken);
-		vdev_ring_copy(ring, &srq->ring, first, posted);
-		ring->header->producer = posted & ring->mask;
 		ring->header->abandoned = srq->abandoned;
 		vdev_ring_release(ring, srq->released);
 		swap(srq->ring, *ring);
@@ -109,10 +116,12 @@ enum vhca_status vdev_srq_resize(struct vdev *vdev, struct vhca_command *cmd)
 
 	if (!srq)
 		return VHCA_BAD_OBJECT;
-	if (cmd->ring.entry_shift != srq->ring.entry_shift)
+	if (cmd->resize.ring.entry_shift != srq->ring.entry_shift)
 		return VHCA_BAD_PARAMETER;
 
-	status = import_ring(vdev, &ring, &cmd->ring);
+	status = import_ring(vdev, &ring, &cmd->resize.ring);
+	if (!status && !cmd->resize.mirrored && !copy_receives(srq, &ring))
+		status = VHCA_BAD_PARAMETER;
 	if (!status && !move_to(srq, &ring))
 		status = VHCA_BAD_PARAMETER;
 	vdev_ring_free(&ring);

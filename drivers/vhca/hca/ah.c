@@ -87,10 +87,23 @@ static int vhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 	return err;
 }
 
+static int vhca_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	struct vhca_address *entry = entry_at(to_vhca(ibah->device)->addresses,
+					      to_vhca_ah(ibah)->index);
+
+	*attr = (struct rdma_ah_attr) { .type = ibah->type, .port_num = VHCA_PORT };
+	rdma_ah_set_grh(attr, NULL, entry->flow_label, entry->sgid_index, entry->hop_limit,
+			entry->traffic_class);
+	rdma_ah_set_dgid_raw(attr, entry->dgid);
+	return 0;
+}
+
 const struct ib_device_ops vhca_ah_ops = {
 	.create_ah = vhca_create_ah,
 	.create_user_ah = vhca_create_ah,
 	.destroy_ah = vhca_destroy_ah,
+	.query_ah = vhca_query_ah,
 	INIT_RDMA_OBJ_SIZE(ib_ah, vhca_ah, ibah),
 };
 

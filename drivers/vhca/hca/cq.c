@@ -5,12 +5,6 @@
 #include "qp.h"
 #include "srq.h"
 
-static void publish_consumer(struct vhca_cq *cq, u32 index)
-{
-	/* Orders our use of the entries before the device's next writes to them. */
-	smp_store_release(&cq->ring.header->consumer, index & cq->ring.mask);
-}
-
 static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
 {
 	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
@@ -25,23 +19,32 @@ static u32 cqes_seen(const struct vhca_cq *cq)
 	return produced + cqes_waiting(cq, produced);
 }
 
+static void publish_consumer(struct vhca_cq *cq, u32 index)
+{
+	struct vhca_ring *successor = cq->successor;
+
+	if (unlikely(successor)) {
+		u32 seen = cqes_seen(cq);
+
+		index = seen - ((seen - index) & cq->ring.mask);
+		/* As below. The device may have turned to this ring already. */
+		smp_store_release(&successor->header->consumer, index & successor->mask);
+	}
+	/* Orders our use of the entries before the device's next writes to them. */
+	smp_store_release(&cq->ring.header->consumer, index & cq->ring.mask);
+}
+
 /*
  * The device may write to a new ring, and raise events for it, before its resize
- * command has returned. So whoever comes first turns to it, and carries over
- * what has been polled since the device looked.
+ * command has returned. So whoever comes first turns to it.
  */
 static void follow_resize(struct vhca_cq *cq)
 {
-	u32 consumer;
-
 	/* Pairs with the device's release, which follows the new ring's contents. */
-	if (likely(!cq->successor) || !smp_load_acquire(&cq->ring.header->superseded))
-		return;
-
-	consumer = cqes_seen(cq) - cqes_waiting(cq, cq->ring.header->consumer);
-	swap(cq->ring, *cq->successor);
-	cq->successor = NULL;
-	publish_consumer(cq, consumer);
+	if (unlikely(cq->successor) && smp_load_acquire(&cq->ring.header->superseded)) {
+		swap(cq->ring, *cq->successor);
+		cq->successor = NULL;
+	}
 }
 
 static void free_slots(struct vhca_qp *qp, const struct vhca_cqe *cqe)
@@ -247,15 +250,22 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 /* On success *@ring is the old one. A process does not poll meanwhile, nor is it believed. */
 static int move_to(struct vhca_cq *cq, struct vhca_ring *ring, bool is_user)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_RESIZE_CQ, .object = cq->cqn };
+	struct vhca_command cmd = {
+		.opcode = VHCA_CMD_RESIZE_CQ,
+		.object = cq->cqn,
+		.resize.mirrored = !is_user,
+	};
 	struct vhca_dev *dev = to_vhca(cq->ibcq.device);
 	int err;
 
-	spin_lock_irq(&cq->lock);
-	cq->successor = is_user ? NULL : ring;
-	spin_unlock_irq(&cq->lock);
+	if (!is_user) {
+		spin_lock_irq(&cq->lock);
+		cq->successor = ring;
+		publish_consumer(cq, cq->ring.header->consumer);
+		spin_unlock_irq(&cq->lock);
+	}
 
-	err = vhca_ring_cmd(dev, ring, &cmd, &cmd.ring);
+	err = vhca_ring_cmd(dev, ring, &cmd, &cmd.resize.ring);
 
 	spin_lock_irq(&cq->lock);
 	follow_resize(cq);

@@ -185,7 +185,8 @@ static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	if (READ_ONCE(qp->state) == IB_QPS_RESET)
 		*bad_wr = wr;
 	else
-		err = vhca_wq_post_receives(&qp->rq, wr, bad_wr);
+		err = vhca_wq_write_receives(&qp->rq, wr, bad_wr);
+	vhca_wq_publish(&qp->rq);
 	/* Spares ib_drain_rq() the wait for the device's timer. */
 	if (is_flushing(qp))
 		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);

@@ -91,47 +91,56 @@ static int tell_process(const struct vhca_ring *ring, struct ib_udata *udata)
 	return 0;
 }
 
-/* A kernel consumer goes on posting to the old ring, but no more than the new one holds. */
-static int limit_posts(struct vhca_wq *wq, u32 depth)
+/* Posts the newest @count receives to the new ring as well. */
+static void mirror(struct vhca_srq *srq, u32 count)
 {
-	int err = -EINVAL;
+	const struct vhca_ring *to = srq->successor, *from = &srq->wq.ring;
+	u32 posted = srq->wq.posted;
 
-	spin_lock_irq(&wq->lock);
-	if (vhca_wq_outstanding(wq) <= depth) {
-		wq->ring.depth = min(wq->ring.depth, depth);
-		err = 0;
-	}
-	spin_unlock_irq(&wq->lock);
-	return err;
+	for (u32 index = posted - count; index != posted; index++)
+		memcpy(vhca_ring_entry(to, index), vhca_ring_entry(from, index),
+		       BIT(to->entry_shift));
+	/* Orders the WQEs before the index. */
+	smp_store_release(&to->header->producer, posted & to->mask);
 }
 
-/* Brings over what it has posted since the device copied the ring. */
-static void copy_late_posts(struct vhca_wq *wq, const struct vhca_ring *old)
+/* A kernel consumer goes on posting, to both rings, as much as both hold. */
+static int start_mirror(struct vhca_srq *srq, struct vhca_ring *ring)
 {
-	for (u32 late = (wq->posted - wq->ring.header->producer) & wq->ring.mask; late; late--)
-		memcpy(vhca_ring_entry(&wq->ring, wq->posted - late),
-		       vhca_ring_entry(old, wq->posted - late), BIT(old->entry_shift));
-	vhca_wq_publish(wq);
+	struct vhca_wq *wq = &srq->wq;
+	u32 outstanding;
+
+	spin_lock_irq(&wq->lock);
+	outstanding = vhca_wq_outstanding(wq);
+	if (outstanding <= ring->depth) {
+		wq->ring.depth = min(wq->ring.depth, ring->depth);
+		srq->successor = ring;
+		mirror(srq, outstanding);
+	}
+	spin_unlock_irq(&wq->lock);
+	return srq->successor ? 0 : -EINVAL;
 }
 
 /* On success *@ring is the old one. */
 static int move_to(struct vhca_srq *srq, struct vhca_ring *ring, struct ib_udata *udata)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_RESIZE_SRQ, .object = srq->srqn };
+	struct vhca_command cmd = {
+		.opcode = VHCA_CMD_RESIZE_SRQ,
+		.object = srq->srqn,
+		.resize.mirrored = !udata,
+	};
 	struct vhca_wq *wq = &srq->wq;
 	u32 old_depth = wq->ring.depth;
 	int err;
 
-	err = (udata ? tell_process(ring, udata) : limit_posts(wq, ring->depth)) ?:
-	      vhca_ring_cmd(to_vhca(srq->ibsrq.device), ring, &cmd, &cmd.ring);
+	err = (udata ? tell_process(ring, udata) : start_mirror(srq, ring)) ?:
+	      vhca_ring_cmd(to_vhca(srq->ibsrq.device), ring, &cmd, &cmd.resize.ring);
 
 	spin_lock_irq(&wq->lock);
+	srq->successor = NULL;
 	wq->ring.depth = old_depth;
-	if (!err) {
+	if (!err)
 		swap(wq->ring, *ring);
-		if (!udata)
-			copy_late_posts(wq, ring);
-	}
 	spin_unlock_irq(&wq->lock);
 	return err;
 }
@@ -210,12 +219,18 @@ static int vhca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 static int vhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 			      const struct ib_recv_wr **bad_wr)
 {
-	struct vhca_wq *wq = &to_vhca_srq(ibsrq)->wq;
+	struct vhca_srq *srq = to_vhca_srq(ibsrq);
+	struct vhca_wq *wq = &srq->wq;
 	unsigned long flags;
+	u32 before;
 	int err;
 
 	spin_lock_irqsave(&wq->lock, flags);
-	err = vhca_wq_post_receives(wq, wr, bad_wr);
+	before = wq->posted;
+	err = vhca_wq_write_receives(wq, wr, bad_wr);
+	if (unlikely(srq->successor))
+		mirror(srq, wq->posted - before);
+	vhca_wq_publish(wq);
 	spin_unlock_irqrestore(&wq->lock, flags);
 	return err;
 }

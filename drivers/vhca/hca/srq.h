@@ -11,6 +11,7 @@ struct vhca_srq {
 	u32 srqn;
 	struct mutex mutex;	/* for replacing the ring, which also takes wq.lock */
 	struct vhca_wq wq;
+	struct vhca_ring *successor;	/* while a kernel SRQ is being resized; under wq.lock */
 };
 
 static inline struct vhca_srq *to_vhca_srq(struct ib_srq *ibsrq)

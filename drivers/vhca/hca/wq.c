@@ -68,19 +68,17 @@ static int write_recv_wqe(struct vhca_wq *wq, const struct ib_recv_wr *wr)
 				  wr->num_sge);
 }
 
-int vhca_wq_post_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
-			  const struct ib_recv_wr **bad_wr)
+int vhca_wq_write_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
+			   const struct ib_recv_wr **bad_wr)
 {
-	int err = 0;
-
 	for (; wr; wr = wr->next) {
-		err = write_recv_wqe(wq, wr);
+		int err = write_recv_wqe(wq, wr);
+
 		if (err) {
 			*bad_wr = wr;
-			break;
+			return err;
 		}
 		wq->posted++;
 	}
-	vhca_wq_publish(wq);
-	return err;
+	return 0;
 }

@@ -24,8 +24,8 @@ u32 vhca_wq_outstanding(const struct vhca_wq *wq);
 int vhca_wq_write_sges(const struct vhca_wq *wq, struct vhca_wqe_data *data,
 		       const struct ib_sge *sg_list, int num_sge);
 u32 vhca_wq_publish(struct vhca_wq *wq);
-int vhca_wq_post_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
-			  const struct ib_recv_wr **bad_wr);
+int vhca_wq_write_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
+			   const struct ib_recv_wr **bad_wr);
 
 /* These two order the device's use of the slots, seen through its CQE, before a new post. */
 
