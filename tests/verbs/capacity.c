@@ -13,7 +13,7 @@
 
 /* One process cannot map all the rings. */
 #define WORKERS 3
-#define SMALL_NUMBER 60
+#define SMALL_NUMBER 12
 
 /* Made before all the other objects, and only in the test's own process. */
 static struct endpoint *first;

@@ -164,7 +164,7 @@ TEST(rule18_the_deepest_queues_hold_what_they_report)
 	expect_deepest_queues(ep);
 }
 
-TEST_UD(rule18_the_deepest_srq_holds_what_it_reports)
+TEST(rule18_the_deepest_srq_holds_what_it_reports)
 {
 	struct ibv_srq *srq = new_pool(MAX_QP_WR, 1);
 

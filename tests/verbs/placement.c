@@ -283,8 +283,11 @@ static void expect_bad_flushes_refused(void)
 		struct flush flush;
 		enum ibv_wc_status status;
 	} cases[] = {
-		{ "persistence", flush_of(0, 8, PERSISTENT, RANGE), IBV_WC_REM_INV_REQ_ERR },
-		{ "both", flush_of(0, 8, GLOBAL | PERSISTENT, RANGE), IBV_WC_REM_INV_REQ_ERR },
+		{ "persistence", flush_of(0, 8, PERSISTENT, RANGE), IBV_WC_REM_ACCESS_ERR },
+		{ "both", flush_of(0, 8, GLOBAL | PERSISTENT, RANGE), IBV_WC_REM_ACCESS_ERR },
+		{ "no type", flush_of(0, 8, 0, RANGE), IBV_WC_REM_INV_REQ_ERR },
+		{ "unknown type", flush_of(0, 8, GLOBAL | 4, RANGE), IBV_WC_REM_INV_REQ_ERR },
+		{ "unknown level", flush_of(0, 8, GLOBAL, 2), IBV_WC_REM_INV_REQ_ERR },
 		{ "too early", flush_of(-1, 8, GLOBAL, RANGE), IBV_WC_REM_ACCESS_ERR },
 		{ "too long", flush_of(1, 8 * KIB, GLOBAL, RANGE), IBV_WC_REM_ACCESS_ERR },
 		{ "no right", { addr, 8, b->mr->rkey, GLOBAL, RANGE }, IBV_WC_REM_ACCESS_ERR },

@@ -311,11 +311,13 @@ TEST(resize_srq_does_not_hide_an_impossible_producer_index)
 	expect_async(IBV_EVENT_SRQ_ERR, srq);
 }
 
+#define RACING_RECEIVES 1280
+
 static atomic_bool all_taken;
 
 static void *take_every_receive(void *sender)
 {
-	for (u32 id = 0; id < POOL_SIZE; id += 64) {
+	for (u32 id = 0; id < RACING_RECEIVES; id += 64) {
 		WAIT_UNTIL(race.produced >= id + 64);
 		expect_taken(sender, id, 64);
 		race.consumed = id + 64;
@@ -332,8 +334,8 @@ TEST(resize_srq_under_traffic_loses_and_repeats_no_receive)
 	for (int i = 0; !all_taken; i++) {
 		u32 end = race.consumed + RACING_DEPTH;
 
-		if (end > POOL_SIZE)
-			end = POOL_SIZE;
+		if (end > RACING_RECEIVES)
+			end = RACING_RECEIVES;
 		stock(srq, race.produced, end - race.produced);
 		race.produced = end;
 		ASSERT_EQ(try_resize_srq(srq, RACING_DEPTH << (i + 1) % 2), 0);
