@@ -147,6 +147,8 @@ TEST(resize_cq_does_not_hide_an_impossible_consumer_index)
 
 #define RACING_DEPTH 511
 #define RACING_RESIZES 60
+/* Enough entries that more arrive while they are being copied. */
+#define LEFT_UNPOLLED 256
 
 /* A thread that keeps completions coming, as far as the smallest CQ has room. */
 static struct {
@@ -186,8 +188,8 @@ static void resize_under_traffic(bool arming)
 	race.arming = arming;
 	thread = start_thread(keep_producing, NULL);
 	for (int i = 0; i < RACING_RESIZES; i++) {
-		WAIT_UNTIL(race.produced - race.consumed > 2);
-		consume_up_to(race.produced - 2);
+		WAIT_UNTIL(race.produced - race.consumed > LEFT_UNPOLLED);
+		consume_up_to(race.produced - LEFT_UNPOLLED);
 		ASSERT_EQ(ibv_resize_cq(cq, RACING_DEPTH << (i + 1) % 2), 0);
 	}
 	race.stop = true;

@@ -51,8 +51,17 @@ TEST_EACH_TYPE(srq_receives_are_taken_by_the_operations_that_need_one)
 	expect_taken(a, id, 1);
 }
 
+static atomic_int ready;
+
+static void start_together(void)
+{
+	ready++;
+	WAIT_UNTIL(ready == 2);
+}
+
 static void *run_second_sender(void *sender)
 {
+	start_together();
 	stock_and_send(sender, POOL_SIZE / 2, POOL_SIZE / 2);
 	return NULL;
 }
@@ -63,6 +72,7 @@ TEST_EACH_TYPE(srq_gives_each_receive_to_one_of_two_racing_qps)
 	struct endpoint *first = new_sender_to(srq), *second = new_sender_to(srq);
 	pthread_t thread = start_thread(run_second_sender, second);
 
+	start_together();
 	stock_and_send(first, 0, POOL_SIZE / 2);
 	join_thread(thread);
 
