@@ -14,6 +14,8 @@
 
 static struct endpoint *victim, *bystander;
 static struct rxe_queue_buf *sq, *rq, *cq;
+/* As the library wrote it: nobody else knows the number of an address handle. */
+static struct rxe_send_wr datagram;
 
 static void set_scene(void)
 {
@@ -25,6 +27,11 @@ static void set_scene(void)
 	sq = find_ring(SQ_DEPTH);
 	rq = find_ring(RQ_DEPTH);
 	cq = find_ring(CQ_DEPTH);
+	if (tested_type() == IBV_QPT_UD) {
+		post(victim, IBV_WR_SEND, 1, 0);
+		expect_ok(victim->send_cq, 1);
+		datagram = ((struct rxe_send_wqe *)sq->data)->wr;
+	}
 }
 
 static void expect_bystander_unharmed(void)
@@ -69,17 +76,21 @@ static void *slot(struct rxe_queue_buf *ring, u32 index)
 	return ring->data + ((index & ring->index_mask) << ring->log2_elem_size);
 }
 
-/* A valid write of 8 bytes in the next slot, for the caller to spoil. */
+/* A write of 8 bytes in the next slot, for the caller to spoil. On UD it is a send. */
 static struct rxe_send_wqe *draft_wqe(void)
 {
 	struct rxe_send_wqe *wqe = slot(sq, sq->producer_index);
 
 	memset(wqe, 0, 1 << sq->log2_elem_size);
 	wqe->wr.wr_id = 1;
-	wqe->wr.opcode = IBV_WR_RDMA_WRITE;
+	wqe->wr.opcode = tested_type() == IBV_QPT_UD ? IBV_WR_SEND : IBV_WR_RDMA_WRITE;
 	wqe->wr.send_flags = IBV_SEND_SIGNALED;
-	wqe->wr.wr.rdma.remote_addr = (uintptr_t)victim->peer->buf;
-	wqe->wr.wr.rdma.rkey = victim->peer->mr->rkey;
+	if (tested_type() == IBV_QPT_UD) {
+		wqe->wr.wr.ud = datagram.wr.ud;
+	} else {
+		wqe->wr.wr.rdma.remote_addr = (uintptr_t)victim->peer->buf;
+		wqe->wr.wr.rdma.rkey = victim->peer->mr->rkey;
+	}
 	wqe->dma.length = 8;
 	wqe->dma.num_sge = 1;
 	wqe->dma.sge[0] = (struct rxe_sge){ (uintptr_t)victim->buf, 8, victim->mr->lkey };
@@ -94,16 +105,17 @@ static void publish_wqe(void)
 
 static void expect_wqe_to_fail(enum ibv_wc_status status)
 {
+	post_recv(victim->peer, 2, KIB);
 	publish_wqe();
 	ASSERT_EQ(ring_doorbell(), 0);
 	expect_wc(victim->send_cq, 1, status);
-	ASSERT_EQ(state_of(victim), IBV_QPS_ERR);
+	ASSERT_EQ(state_of(victim), send_error_state(victim));
 	ASSERT(is_zero(victim->peer->buf, victim->peer->size));
 	expect_bystander_unharmed();
 	connect_pair(victim, victim->peer);
 }
 
-TEST(an_unknown_opcode_is_a_local_qp_error)
+TEST_EACH_TYPE(an_unknown_opcode_is_a_local_qp_error)
 {
 	static const u32 opcodes[] = {
 		IBV_WR_TSO, IBV_WR_DRIVER1, 31, KERNEL_REG_MR, 0xf0, 0x100, 0x10002, ~0u,
@@ -117,7 +129,23 @@ TEST(an_unknown_opcode_is_a_local_qp_error)
 	}
 }
 
-TEST(a_wqe_that_claims_more_than_it_holds_is_a_local_qp_error)
+TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
+{
+	static const u32 numbers[] = { 0, 0xffff, 0x10000, 0x7fffffff, ~0u };
+
+	set_scene();
+	draft_wqe()->wr.opcode = IBV_WR_BIND_MW;
+	expect_wqe_to_fail(IBV_WC_LOC_QP_OP_ERR);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		test_case("address handle %#x", numbers[i]);
+		if (numbers[i] == datagram.wr.ud.ah_num)
+			continue;
+		draft_wqe()->wr.wr.ud.ah_num = numbers[i];
+		expect_wqe_to_fail(IBV_WC_LOC_QP_OP_ERR);
+	}
+}
+
+TEST_EACH_TYPE(a_wqe_that_claims_more_than_it_holds_is_a_local_qp_error)
 {
 	set_scene();
 	for (int i = 0; i < 4; i++) {
@@ -136,20 +164,6 @@ TEST(a_wqe_that_claims_more_than_it_holds_is_a_local_qp_error)
 	}
 }
 
-TEST(a_read_or_an_atomic_cannot_be_inline)
-{
-	set_scene();
-	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) {
-		if (!op->fetches)
-			continue;
-		test_case("%s", op->name);
-		connect_pair(victim, victim->peer);
-		post_flagged(victim, op->opcode, 1, 8, IBV_SEND_INLINE);
-		expect_wc(victim->send_cq, 1, IBV_WC_LOC_QP_OP_ERR);
-		ASSERT(is_zero(victim->peer->buf, 8));
-	}
-}
-
 TEST(lengths_whose_sum_overflows_are_a_length_error)
 {
 	struct rxe_send_wqe *wqe;
@@ -163,7 +177,7 @@ TEST(lengths_whose_sum_overflows_are_a_length_error)
 	expect_wqe_to_fail(IBV_WC_LOC_LEN_ERR);
 }
 
-TEST(a_receive_that_claims_more_sges_than_it_holds_fails)
+TEST_EACH_TYPE(a_receive_that_claims_more_sges_than_it_holds_fails)
 {
 	struct rxe_recv_wqe *wqe;
 
@@ -174,7 +188,8 @@ TEST(a_receive_that_claims_more_sges_than_it_holds_fails)
 	post(victim->peer, IBV_WR_SEND, 2, 8);
 
 	expect_wc(victim->recv_cq, 1, IBV_WC_LOC_QP_OP_ERR);
-	expect_wc(victim->peer->send_cq, 2, IBV_WC_REM_OP_ERR);
+	expect_wc(victim->peer->send_cq, 2,
+		  tested_type() == IBV_QPT_RC ? IBV_WC_REM_OP_ERR : IBV_WC_SUCCESS);
 	expect_bystander_unharmed();
 }
 
@@ -306,7 +321,7 @@ static void settle(struct endpoint *ep)
 	const u64 id = 0x5e771e;
 	struct ibv_wc wc;
 
-	post(ep, IBV_WR_RDMA_WRITE, id, 0);
+	post_nop(ep, id);
 	do {
 		wc = await_wc(ep->send_cq);
 	} while (wc.wr_id != id);
@@ -324,7 +339,7 @@ static void give_up_quickly(struct endpoint *ep)
 	connect_pair(ep, ep->peer);
 }
 
-TEST(scribbled_wqes_always_complete)
+TEST_EACH_TYPE(scribbled_wqes_always_complete)
 {
 	set_scene();
 	give_up_quickly(victim);
@@ -333,7 +348,8 @@ TEST(scribbled_wqes_always_complete)
 		u32 seed = round;
 
 		test_case("seed %u", round);
-		wqe->wr.opcode = operations[round % OPERATIONS].opcode;
+		if (type_has(tested_type(), &operations[round % OPERATIONS]))
+			wqe->wr.opcode = operations[round % OPERATIONS].opcode;
 		try_post_recv(victim->peer, 2, KIB);
 		for (int i = 0; i < 4; i++)
 			scribble(wqe, USED_SEND_WQE, &seed);

@@ -9,7 +9,7 @@ static void fill_cq(struct endpoint *ep)
 {
 	ASSERT_EQ(ep->send_cq->cqe, ENTRIES);
 	for (int i = 0; i < ENTRIES; i++)
-		post(ep, IBV_WR_RDMA_WRITE, i, 0);
+		post_nop(ep, i);
 }
 
 static void drain_cq(struct ibv_cq *cq)
@@ -27,7 +27,7 @@ static void expect_fatal(struct endpoint *ep)
 
 static void lose_a_completion(struct endpoint *ep)
 {
-	post(ep, IBV_WR_RDMA_WRITE, 99, 0);
+	post_nop(ep, 99);
 	expect_fatal(ep);
 }
 
@@ -44,7 +44,7 @@ TEST(rule13_a_cq_holds_exactly_what_it_reports)
 	lose_a_completion(ep);
 }
 
-TEST(rule13_an_overrun_loses_only_the_new_completion)
+TEST_EACH_TYPE(rule13_an_overrun_loses_only_the_new_completion)
 {
 	struct ibv_cq *cq = new_cq(ENTRIES);
 	struct endpoint *victim = new_loop(.send_cq = cq), *other = new_loop(.send_cq = cq);
@@ -62,7 +62,7 @@ TEST(rule13_an_overrun_loses_only_the_new_completion)
 	expect_working(other);
 }
 
-TEST(rule13_each_episode_raises_one_cq_error)
+TEST_EACH_TYPE(rule13_each_episode_raises_one_cq_error)
 {
 	struct ibv_cq *cq = new_cq(ENTRIES);
 	struct endpoint *first = new_loop(.send_cq = cq), *second = new_loop(.send_cq = cq);
@@ -81,13 +81,13 @@ TEST(rule13_each_episode_raises_one_cq_error)
 	expect_no_async();
 }
 
-TEST(rule13_a_qp_that_loses_many_completions_gets_one_event)
+TEST_EACH_TYPE(rule13_a_qp_that_loses_many_completions_gets_one_event)
 {
 	struct endpoint *ep = new_loop(.send_cq = new_cq(ENTRIES));
 
 	fill_cq(ep);
 	for (int i = 0; i < 5; i++)
-		post(ep, IBV_WR_RDMA_WRITE, 99, 0);
+		post_nop(ep, 99);
 	post_recv(ep, 1, 0);
 
 	expect_fatal(ep);
@@ -96,7 +96,7 @@ TEST(rule13_a_qp_that_loses_many_completions_gets_one_event)
 	expect_no_async();
 }
 
-TEST(rule13_a_lost_receive_completion_stops_the_responder)
+TEST_EACH_TYPE(rule13_a_lost_receive_completion_stops_the_responder)
 {
 	struct endpoint *a = new_endpoint(), *b = new_endpoint(.recv_cq = new_cq(ENTRIES));
 
@@ -111,7 +111,7 @@ TEST(rule13_a_lost_receive_completion_stops_the_responder)
 	drain_cq(b->recv_cq);
 }
 
-TEST(rule13_a_reset_recovers_from_an_overrun)
+TEST_EACH_TYPE(rule13_a_reset_recovers_from_an_overrun)
 {
 	struct endpoint *ep = new_loop(.send_cq = new_cq(ENTRIES));
 
@@ -149,7 +149,7 @@ static void expect_nothing_is_written(struct shared_cq *shared)
 	struct endpoint *ep = shared->sender;
 
 	/* The receive has a CQ that works, and its flush shows that the device has looked. */
-	post(ep, IBV_WR_RDMA_WRITE, 1, 0);
+	post_nop(ep, 1);
 	post_recv(ep, 2, 0);
 	expect_flushed(ep->recv_cq, 2);
 	expect_empty(shared->cq);
@@ -162,21 +162,21 @@ static void destroy_shared(struct shared_cq *shared)
 	ASSERT_EQ(ibv_destroy_cq(shared->cq), 0);
 }
 
-TEST(rule13_a_setting_makes_an_overrun_fatal)
+TEST_EACH_TYPE(rule13_a_setting_makes_an_overrun_fatal)
 {
 	struct shared_cq shared;
 
 	set("overrun_is_fatal", 1);
 	shared = share(new_cq(ENTRIES));
 	fill_cq(shared.sender);
-	post(shared.sender, IBV_WR_RDMA_WRITE, 99, 0);
+	post_nop(shared.sender, 99);
 
 	expect_death(&shared);
 	drain_cq(shared.cq);
 	expect_nothing_is_written(&shared);
 }
 
-TEST(rule14_an_impossible_consumer_index_kills_the_cq)
+TEST_EACH_TYPE(rule14_an_impossible_consumer_index_kills_the_cq)
 {
 	/* Two entries have been written and polled. */
 	static const struct {
@@ -199,7 +199,7 @@ TEST(rule14_an_impossible_consumer_index_kills_the_cq)
 		if (cases[i].by_arm)
 			ibv_req_notify_cq(shared.cq, 0);
 		else
-			post(shared.sender, IBV_WR_RDMA_WRITE, 1, 0);
+			post_nop(shared.sender, 1);
 
 		expect_death(&shared);
 		ASSERT_EQ(counter("cq_access_errors"), access_errors + 1);
@@ -209,13 +209,13 @@ TEST(rule14_an_impossible_consumer_index_kills_the_cq)
 	}
 }
 
-TEST(rule14_a_dead_cq_stays_dead)
+TEST_EACH_TYPE(rule14_a_dead_cq_stays_dead)
 {
 	struct shared_cq shared = share(new_cq(ENTRIES));
 	struct rxe_queue_buf *ring = find_ring(ENTRIES);
 
 	ring->consumer_index = 4;
-	post(shared.sender, IBV_WR_RDMA_WRITE, 1, 0);
+	post_nop(shared.sender, 1);
 	expect_death(&shared);
 
 	ring->consumer_index = 0;
@@ -247,7 +247,7 @@ TEST(rule14_the_log_names_ibv_end_poll_when_it_overshoots)
 		struct shared_cq shared = share(ibv_cq_ex_to_cq(cq));
 
 		ASSERT(test_now() < deadline);
-		post(shared.sender, IBV_WR_RDMA_WRITE, 1, 0);
+		post_nop(shared.sender, 1);
 		library_overshoots = poll_to_the_end(cq, ring);
 		if (!library_overshoots) {
 			expect_idle(shared.sender);
@@ -255,7 +255,7 @@ TEST(rule14_the_log_names_ibv_end_poll_when_it_overshoots)
 		}
 		ASSERT_EQ(ring->consumer_index, ring->producer_index + 1);
 
-		post(shared.sender, IBV_WR_RDMA_WRITE, 2, 0);
+		post_nop(shared.sender, 2);
 		expect_death(&shared);
 		destroy_shared(&shared);
 	} while (!next_log_line(log, "ibv_end_poll"));

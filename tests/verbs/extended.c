@@ -38,27 +38,31 @@ static void build(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode, u32 rkey, u64
 	}
 }
 
-TEST(wr_calls_post_every_operation_in_one_batch)
+TEST_EACH_TYPE(wr_calls_post_every_operation_in_one_batch)
 {
 	struct endpoint *a = new_pair(.extended = true), *b = a->peer;
 	u64 *local = (u64 *)a->buf, *remote = (u64 *)b->buf;
 	struct ibv_qp_ex *qp = start_batch(a);
 
-	for (int i = 0; i < OPERATIONS; i++) {
-		struct ibv_sge sge = sge_in(b->mr, 8 * i, 8);
+	for_each_operation(op) {
+		/* Far enough apart for a datagram's header. */
+		int i = 8 * (op - operations + 1);
+		struct ibv_sge sge = sge_in(b->mr, 8 * i - header_size(b), header_size(b) + 8);
 
 		local[i] = 100;
 		remote[i] = 200;
-		if (operations[i].takes_receive)
+		if (op->takes_receive)
 			post_recv_list(b, i, &sge, 1);
 		qp->wr_id = i;
-		build(qp, operations[i].opcode, b->mr->rkey, sge.addr);
+		build(qp, op->opcode, b->mr->rkey, sge.addr);
+		if (tested_type() == IBV_QPT_UD)
+			ibv_wr_set_ud_addr(qp, ah_of(a), b->qp->qp_num, QKEY);
 		ibv_wr_set_sge(qp, a->mr->lkey, (uintptr_t)&local[i], 8);
 	}
 	ASSERT_EQ(ibv_wr_complete(qp), 0);
 
-	for (int i = 0; i < OPERATIONS; i++) {
-		const struct operation *op = &operations[i];
+	for_each_operation(op) {
+		int i = 8 * (op - operations + 1);
 
 		test_case("%s", op->name);
 		ASSERT_EQ(expect_ok(a->send_cq, i).opcode, op->completes_as);

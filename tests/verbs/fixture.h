@@ -244,8 +244,9 @@ bool type_has(enum ibv_qp_type type, const struct operation *op);
 /* The next one that tested_type() has, or NULL. Every type has the first. */
 const struct operation *next_operation(const struct operation *op);
 
-#define for_each_operation(op) \
-	for (const struct operation *op = operations; (op); (op) = next_operation(op))
+/* Variadic, since checkpatch would take the loop's variable for an expression. */
+#define for_each_operation(op...) \
+	for (const struct operation *op = operations; op; op = next_operation(op))
 
 /* Completions. expect_wc() waits for the next one and returns it. */
 struct ibv_wc await_wc_at(const char *where, struct ibv_cq *cq);

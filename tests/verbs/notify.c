@@ -125,7 +125,7 @@ static void race_arms_with_messages(void)
 	expect_no_event(cq);
 }
 
-TEST(rule05_a_short_poll_has_drained_the_cq)
+TEST_EACH_TYPE(rule05_a_short_poll_has_drained_the_cq)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -171,7 +171,7 @@ TEST(rule05_a_cqe_is_never_half_written)
 	} while (next_message(&stream));
 }
 
-TEST(rule06_an_unarmed_cq_raises_no_event)
+TEST_EACH_TYPE(rule06_an_unarmed_cq_raises_no_event)
 {
 	struct endpoint *a = new_pair();
 
@@ -180,7 +180,7 @@ TEST(rule06_an_unarmed_cq_raises_no_event)
 	expect_no_event(a->send_cq);
 }
 
-TEST(rule06_arming_is_one_shot_however_often_repeated)
+TEST_EACH_TYPE(rule06_arming_is_one_shot_however_often_repeated)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -201,12 +201,12 @@ TEST(rule06_arming_is_one_shot_however_often_repeated)
 	}
 }
 
-TEST(rule07_a_solicited_arm_waits_for_a_solicited_receive)
+TEST_EACH_TYPE(rule07_a_solicited_arm_waits_for_a_solicited_receive)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
 
-	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) {
+	for_each_operation(op) {
 		if (!op->takes_receive)
 			continue;
 		test_case("%s", op->name);
@@ -221,7 +221,7 @@ TEST(rule07_a_solicited_arm_waits_for_a_solicited_receive)
 	}
 }
 
-TEST(rule07_a_solicited_arm_fires_for_any_error)
+TEST_EACH_TYPE(rule07_a_solicited_arm_fires_for_any_error)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_send_wr *wr = new_wr(a, IBV_WR_SEND, 1, 8);
@@ -234,11 +234,13 @@ TEST(rule07_a_solicited_arm_fires_for_any_error)
 
 	expect_event(a->send_cq);
 	expect_wc(a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
+	if (tested_type() != IBV_QPT_RC)
+		move_to(a, IBV_QPS_ERR);
 	expect_event(a->recv_cq);
 	expect_flushed(a->recv_cq, 2);
 }
 
-TEST(rule07_a_next_completion_arm_widens_a_solicited_one)
+TEST_EACH_TYPE(rule07_a_next_completion_arm_widens_a_solicited_one)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -252,7 +254,7 @@ TEST(rule07_a_next_completion_arm_widens_a_solicited_one)
 	expect_no_event(cq);
 }
 
-TEST(rule07_a_solicited_arm_does_not_narrow_the_other)
+TEST_EACH_TYPE(rule07_a_solicited_arm_does_not_narrow_the_other)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -268,7 +270,7 @@ TEST(rule07_a_solicited_arm_does_not_narrow_the_other)
 	expect_no_event(cq);
 }
 
-TEST(rule08_an_arm_outlasts_the_poll_that_follows)
+TEST_EACH_TYPE(rule08_an_arm_outlasts_the_poll_that_follows)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -297,7 +299,7 @@ TEST(rule08_arm_then_poll_loses_no_wakeup_between_two_threads)
 	}
 }
 
-TEST(rule09_poll_then_arm_strands_a_completion)
+TEST_EACH_TYPE(rule09_poll_then_arm_strands_a_completion)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -310,7 +312,7 @@ TEST(rule09_poll_then_arm_strands_a_completion)
 	expect_ok(cq, 1);
 }
 
-TEST(rule09_a_setting_makes_the_arm_fire_for_unpolled_completions)
+TEST_EACH_TYPE(rule09_a_setting_makes_the_arm_fire_for_unpolled_completions)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;

@@ -12,7 +12,7 @@ static bool is_legal(enum ibv_qp_state from, enum ibv_qp_state to)
 	case IBV_QPS_RTR:
 		return from == IBV_QPS_INIT;
 	case IBV_QPS_RTS:
-		return from == IBV_QPS_RTR || from == IBV_QPS_RTS || from == IBV_QPS_SQD;
+		return from >= IBV_QPS_RTR && from <= IBV_QPS_SQE;
 	case IBV_QPS_SQD:
 		return from == IBV_QPS_RTS || from == IBV_QPS_SQD;
 	case IBV_QPS_ERR:
@@ -22,14 +22,14 @@ static bool is_legal(enum ibv_qp_state from, enum ibv_qp_state to)
 	}
 }
 
-TEST(only_legal_transitions_are_made)
+TEST_EACH_TYPE(only_legal_transitions_are_made)
 {
 	struct endpoint *ep = new_endpoint();
 
 	ASSERT_EQ(state_of(ep), IBV_QPS_RESET);
 	for (enum ibv_qp_state from = IBV_QPS_RESET; from <= IBV_QPS_ERR; from++) {
 		/* An RC QP never gets there. */
-		if (from == IBV_QPS_SQE)
+		if (from == IBV_QPS_SQE && tested_type() == IBV_QPT_RC)
 			continue;
 		for (enum ibv_qp_state to = IBV_QPS_RESET; to <= IBV_QPS_UNKNOWN; to++) {
 			test_case("from state %d to %d", from, to);
@@ -40,8 +40,9 @@ TEST(only_legal_transitions_are_made)
 	}
 }
 
-TEST(a_transition_takes_all_of_its_attributes_and_no_others)
+TEST_EACH_TYPE(a_transition_takes_all_of_its_attributes_and_no_others)
 {
+	int foreign = tested_type() == IBV_QPT_UD ? IBV_QP_ACCESS_FLAGS : IBV_QP_QKEY;
 	struct endpoint *ep = new_endpoint();
 
 	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++) {
@@ -53,8 +54,8 @@ TEST(a_transition_takes_all_of_its_attributes_and_no_others)
 			if (mask & bit)
 				ASSERT_EQ(ibv_modify_qp(ep->qp, &ep->attr, mask & ~bit), EINVAL);
 		}
-		test_case("to state %d with a Q_Key", to);
-		ASSERT_EQ(ibv_modify_qp(ep->qp, &ep->attr, mask | IBV_QP_QKEY), EINVAL);
+		test_case("to state %d with an attribute of another type", to);
+		ASSERT_EQ(ibv_modify_qp(ep->qp, &ep->attr, mask | foreign), EINVAL);
 		move_to(ep, to);
 	}
 	expect_working(ep);
@@ -195,7 +196,7 @@ TEST(query_returns_what_create_granted)
 	ASSERT_EQ(init.sq_sig_all, 1);
 }
 
-TEST(a_send_posted_before_rts_is_refused_and_never_runs)
+TEST_EACH_TYPE(a_send_posted_before_rts_is_refused_and_never_runs)
 {
 	struct endpoint *a = new_pair(.send_depth = 3), *b = a->peer;
 
@@ -203,9 +204,10 @@ TEST(a_send_posted_before_rts_is_refused_and_never_runs)
 	for (enum ibv_qp_state state = IBV_QPS_RESET; state < IBV_QPS_RTS; state++) {
 		test_case("state %d", state);
 		restart_in(b, IBV_QPS_RTS);
+		post_recv(b, 2, 8);
 		restart_in(a, state);
 		for (int i = 0; i < 5; i++)
-			ASSERT_EQ(try_post(a, IBV_WR_RDMA_WRITE, 1, 8, IBV_SEND_SIGNALED), EINVAL);
+			ASSERT_EQ(try_post(a, IBV_WR_SEND, 1, 8, IBV_SEND_SIGNALED), EINVAL);
 		for (enum ibv_qp_state next = state + 1; next <= IBV_QPS_RTS; next++)
 			move_to(a, next);
 
@@ -214,7 +216,7 @@ TEST(a_send_posted_before_rts_is_refused_and_never_runs)
 	}
 }
 
-TEST(the_first_packet_in_rtr_establishes_communication)
+TEST_CONNECTED(the_first_packet_in_rtr_establishes_communication)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 
@@ -300,15 +302,16 @@ TEST(a_reset_in_mid_message_leaves_a_qp_fit_for_another_peer)
 	expect_working(a);
 }
 
-TEST(sqd_holds_new_requests_until_rts)
+TEST_EACH_TYPE(sqd_holds_new_requests_until_rts)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
-	struct ibv_send_wr *wr = new_wr(a, IBV_WR_RDMA_WRITE, 1, 8);
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_SEND, 1, 8);
+	struct ibv_sge room = sge_in(b->mr, KIB - header_size(b), header_size(b) + 8);
 
 	move_to(a, IBV_QPS_SQD);
 	fill(a->buf + KIB, 8, 1);
 	wr->sg_list->addr += KIB;
-	wr->wr.rdma.remote_addr += KIB;
+	post_recv_list(b, 2, &room, 1);
 	post_wr(a, wr);
 
 	/* It goes on receiving. */
@@ -320,7 +323,42 @@ TEST(sqd_holds_new_requests_until_rts)
 
 	move_to(a, IBV_QPS_RTS);
 	expect_ok(a->send_cq, 1);
+	expect_ok(b->recv_cq, 2);
 	ASSERT_MEM_EQ(b->buf + KIB, a->buf + KIB, 8);
+}
+
+TEST_EACH_TYPE(sqd_announces_the_drain_once_and_flushes_on_error)
+{
+	struct endpoint *a = new_pair();
+
+	expect_working(a);
+	start_draining(a);
+	expect_async(IBV_EVENT_SQ_DRAINED, a->qp);
+	ASSERT_EQ(query_qp(a).sq_draining, 0);
+	post_nop(a, 1);
+	expect_no_async();
+	ASSERT_EQ(state_of(a), IBV_QPS_SQD);
+	expect_empty(a->send_cq);
+
+	move_to(a, IBV_QPS_ERR);
+	expect_flushed(a->send_cq, 1);
+}
+
+TEST_CONNECTED(sqd_does_not_cut_a_message_short)
+{
+	const u32 length = 3 * DOORBELL_BUDGET;
+	struct endpoint *a = new_pair(.size = length), *b = a->peer;
+	struct ibv_wc wc;
+
+	fill(a->buf, length, 1);
+	post(a, IBV_WR_RDMA_WRITE, 1, length);
+	WAIT_UNTIL(!is_zero(b->buf, 1));
+	start_draining(a);
+
+	expect_async(IBV_EVENT_SQ_DRAINED, a->qp);
+	ASSERT_EQ(ibv_poll_cq(a->send_cq, 1, &wc), 1);
+	ASSERT_EQ(wc.status, IBV_WC_SUCCESS);
+	ASSERT_MEM_EQ(b->buf, a->buf, length);
 }
 
 TEST(sqd_is_drained_when_the_request_in_progress_completes)

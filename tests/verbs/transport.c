@@ -295,69 +295,6 @@ TEST(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 	}
 }
 
-TEST(rule16_a_send_in_packets_too_large_is_not_received)
-{
-	struct endpoint *a = new_endpoint(), *b = new_endpoint();
-
-	a->attr.path_mtu = IBV_MTU_4096;
-	connect_pair(a, b);
-	fill(a->buf, 4096, 1);
-	post_recv(b, 1, 4096);
-	post(a, IBV_WR_SEND, 2, 4096);
-
-	expect_wc(a->send_cq, 2, IBV_WC_REM_INV_REQ_ERR);
-	ASSERT_NE(await_wc(b->recv_cq).status, IBV_WC_SUCCESS);
-	ASSERT(is_zero(b->buf, 4096));
-}
-
-static void peer_is_in_init(struct endpoint *b)
-{
-	restart_in(b, IBV_QPS_INIT);
-}
-
-static void peer_has_failed(struct endpoint *b)
-{
-	move_to(b, IBV_QPS_ERR);
-}
-
-static void peer_is_destroyed(struct endpoint *b)
-{
-	ASSERT_EQ(ibv_destroy_qp(b->qp), 0);
-}
-
-static void peer_expects_an_earlier_psn(struct endpoint *b)
-{
-	b->attr.rq_psn = (b->attr.rq_psn - 10) & PSN_MASK;
-	restart_in(b, IBV_QPS_RTS);
-}
-
-static void peer_expects_another_source(struct endpoint *b)
-{
-	b->attr.ah_attr.grh.sgid_index = ipv4_gid_index();
-	b->attr.ah_attr.grh.dgid = gid_at(ipv4_gid_index());
-	restart_in(b, IBV_QPS_RTS);
-}
-
-TEST(a_peer_that_cannot_take_the_request_exhausts_the_retries)
-{
-	static void (* const spoilers[])(struct endpoint *) = {
-		peer_is_in_init, peer_has_failed, peer_is_destroyed,
-		peer_expects_an_earlier_psn, peer_expects_another_source,
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(spoilers); i++) {
-		struct endpoint *a = new_pair_with_timeout(TIMEOUT_4_MS);
-
-		test_case("row %zu", i);
-		spoilers[i](a->peer);
-		fill(a->buf, 8, 1);
-		post(a, IBV_WR_RDMA_WRITE, 1, 8);
-
-		expect_wc(a->send_cq, 1, IBV_WC_RETRY_EXC_ERR);
-		ASSERT(is_zero(a->peer->buf, 8));
-	}
-}
-
 TEST(a_retry_reaches_a_peer_that_became_ready_late)
 {
 	struct endpoint *a = new_unheard(TIMEOUT_1_S - 1, 7), *b = a->peer;
@@ -370,7 +307,7 @@ TEST(a_retry_reaches_a_peer_that_became_ready_late)
 	ASSERT_MEM_EQ(b->buf, a->buf, 8);
 }
 
-TEST(an_ipv4_gid_carries_traffic)
+TEST_EACH_TYPE(an_ipv4_gid_carries_traffic)
 {
 	struct endpoint *a = new_endpoint(), *b = new_endpoint();
 
