@@ -4,25 +4,36 @@
 #
 # Stock rdma-core and perftest programs, with GID 0 and with the IPv4 GID.
 
+# shellcheck source=tests/scenarios/consumer.sh
+. "$TOP/tests/scenarios/consumer.sh"
+
 readonly ITERATIONS=100
 
-# with_each_gid GID_OPTION PROGRAM ARGUMENT...: vhca0 must have done the work.
+# with_each_gid RUNNER GID_OPTION PROGRAM ARGUMENT...
 with_each_gid() {
-	local option=$1 ipv4 gid requests cqes
-	shift
+	local ipv4 gid
 
 	ipv4=$(ipv4_gid vhca0)
 	for gid in 0 "$ipv4"; do
-		requests=$(counter vhca0 requests)
-		cqes=$(counter vhca0 cqes)
-		pair "$@" -d vhca0 -n $ITERATIONS "$option" "$gid"
-		above vhca0 requests $((requests + ITERATIONS - 1)) || fail "GID $gid: too few requests"
-		above vhca0 cqes "$cqes" || fail "GID $gid: no CQEs"
+		crosses $ITERATIONS $ITERATIONS "$1" "${@:3}" -d vhca0 -n $ITERATIONS "$2" "$gid"
 	done
 }
 
+# The server checks the data, but ends well whatever it finds.
+checked_pair() {
+	serve "$@" -c
+	ready on_tcp 18515
+	client "$@" -c 127.0.0.1
+	server_said "$ITERATIONS iters in"
+	refuses server_said 'invalid data'
+}
+
+pingpong() {
+	with_each_gid checked_pair -g "$@"
+}
+
 perftest() {
-	with_each_gid -x "$@" -F
+	with_each_gid pair -x "$@" -F
 }
 
 # with_events CMD...: every stage of the event path must count up.
@@ -67,14 +78,41 @@ test_one_vector_per_cpu_and_one_more() {
 }
 
 test_ibv_rc_pingpong() {
-	with_each_gid -g ibv_rc_pingpong
+	pingpong ibv_rc_pingpong
 }
 
 test_ibv_rc_pingpong_with_events() {
-	local output
+	with_events pingpong ibv_rc_pingpong -e
+}
 
-	output=$(with_events with_each_gid -g ibv_rc_pingpong -e -c)
-	[[ $output != *'invalid data'* ]] || fail "$output"
+# Kernels: 6.12
+test_ibv_uc_pingpong() {
+	pingpong ibv_uc_pingpong
+}
+
+# Kernels: 6.12
+test_ibv_uc_pingpong_with_events() {
+	with_events pingpong ibv_uc_pingpong -e
+}
+
+# Kernels: 6.12
+test_ibv_ud_pingpong() {
+	pingpong ibv_ud_pingpong
+}
+
+# Kernels: 6.12
+test_ibv_ud_pingpong_with_events() {
+	with_events pingpong ibv_ud_pingpong -e
+}
+
+# Kernels: 6.12
+test_ibv_srq_pingpong() {
+	pingpong ibv_srq_pingpong
+}
+
+# Kernels: 6.12
+test_ibv_srq_pingpong_with_events() {
+	with_events pingpong ibv_srq_pingpong -e
 }
 
 test_ib_send_bw() {
@@ -112,4 +150,19 @@ test_ib_read_lat() {
 
 test_ib_atomic_lat() {
 	perftest ib_atomic_lat
+}
+
+# Kernels: 6.12
+test_ib_send_bw_on_ud() {
+	perftest ib_send_bw -c UD
+}
+
+# Kernels: 6.12
+test_ib_send_bw_on_uc() {
+	perftest ib_send_bw -c UC
+}
+
+# Kernels: 6.12
+test_ib_write_lat_on_uc() {
+	perftest ib_write_lat -c UC
 }

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: 6.12 debug
+# Installs: libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0 netbase
+# Unpacks: nfs-common nfs-kernel-server
+#
+# The kernel's NFS client and server, with vhca between them.
+
+# shellcheck source=tests/scenarios/consumer.sh
+. "$TOP/tests/scenarios/consumer.sh"
+
+readonly EXPORT=$FILES/export MOUNT=$FILES/mount ORIGINALS=$FILES/originals
+
+# mount_new TYPE DIR
+mount_new() {
+	mkdir -p "$2"
+	mount -t "$1" none "$2"
+	at_exit umount "$2"
+}
+
+stop() {
+	kill "$1"
+	wait "$1" || true
+}
+
+# start_daemon PROGRAM ARGUMENT...: each logs that it is starting once it is set up.
+start_daemon() {
+	"$@" --foreground 2>"$FILES/$1" &
+	at_exit stop $!
+	wait_for "$1" grep -qsi starting "$FILES/$1"
+}
+
+# Version 4 alone needs no rpcbind. nfsdcld knows of no earlier clients, which
+# spares the server its grace period.
+start_server() {
+	use_unpacked nfs-common nfs-kernel-server
+	modprobe -a nfsd nfsv4 rpcrdma
+	mount_new nfsd /proc/fs/nfsd
+	mount_new tmpfs "$EXPORT"
+	mount_new tmpfs /var/lib/nfs
+	mount_new rpc_pipefs "$FILES/pipes"
+	touch /var/lib/nfs/{etab,rmtab}
+
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check "*:$EXPORT"
+	at_exit exportfs -f
+	start_daemon nfsdcld --debug --pipefsdir "$FILES/pipes"
+	start_daemon rpc.mountd --no-nfs-version 2 --no-nfs-version 3
+	rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
+	at_exit rpc.nfsd 0
+}
+
+# mount_from ADDRESS
+mount_from() {
+	mkdir "$MOUNT"
+	bounded mount.nfs4 "$1:/" "$MOUNT" -o proto=rdma,port=20049
+	at_exit bounded umount --internal-only --force "$MOUNT"
+	grep " $MOUNT .*proto=rdma" /proc/mounts
+}
+
+# make_files SIZE...: random ones, and their checksums.
+make_files() {
+	local size
+
+	mkdir "$ORIGINALS"
+	for size; do
+		head -c "$size" /dev/urandom >"$ORIGINALS/$size"
+	done
+	(cd "$ORIGINALS" && md5sum -- *) >"$FILES/sums"
+}
+
+# check_files DIR
+check_files() {
+	bounded env -C "$1" md5sum --check "$FILES/sums"
+}
+
+forget_files() {
+	local file
+
+	for file in "$MOUNT"/*; do
+		dd if="$file" iflag=nocache count=0 status=none
+	done
+}
+
+# The small files travel inline, and the others in chunks that the server reads
+# and writes.
+test_checksums_match() {
+	start_server
+	mount_from $ADDRESS
+	make_files 1 900 4097 70001 $((4 * MIB + 3))
+
+	crosses 20 $((4 * MIB)) bounded cp "$ORIGINALS"/* "$MOUNT"
+	check_files "$EXPORT"
+	forget_files
+	crosses 20 $((4 * MIB)) check_files "$MOUNT"
+}
+
+# keep_copying: until there is a file named "enough".
+keep_copying() {
+	until [ -e "$FILES/enough" ]; do
+		bounded dd if="$ORIGINALS/$MIB" of="$MOUNT/$MIB" bs=256k oflag=direct status=none
+	done
+}
+
+# The mount is hard, so the writer waits for a new device, and loses nothing.
+test_device_is_deleted_under_io() {
+	local writer
+
+	DEVICE=extra
+	add_link extra vhca net1 198.51.100.1
+	start_server
+	mount_from 198.51.100.1
+	make_files $MIB
+	keep_copying &
+	writer=$!
+	wait_for "I/O" above extra bytes $((2 * MIB))
+
+	bounded rdma link delete extra
+	equal devices "$(devices)" vhca0
+
+	rdma link add extra type vhca netdev net1
+	wait_for "I/O on the new device" above extra bytes $MIB
+	touch "$FILES/enough"
+	wait $writer
+	check_files "$EXPORT"
+	crosses 2 $MIB check_files "$MOUNT"
+}
