@@ -30,10 +30,36 @@ static void rule06_repeated_arms_give_one_event(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
 }
 
+static void rule06_resizing_neither_spends_an_arm_nor_makes_one(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 3);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 15);
+
+	/* Past the end of the first ring, so that no two of the rings agree on the index. */
+	for (int i = 0; i < 5; i++) {
+		write_cqe(test, qp, i);
+		expect_wc(test, cq, i, IB_WC_SUCCESS);
+	}
+	write_cqe(test, qp, 5);
+	arm(cq);
+	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 15), 0);
+	KUNIT_EXPECT_EQ(test, eqes(test), 0);
+	write_cqe(test, qp, 6);
+	KUNIT_EXPECT_EQ(test, eqes(test), 1);
+
+	write_cqe(test, qp, 7);
+	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 7), 0);
+	KUNIT_EXPECT_GT(test, ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP |
+					       IB_CQ_REPORT_MISSED_EVENTS), 0);
+	KUNIT_EXPECT_EQ(test, eqes(test), 1);
+	write_cqe(test, qp, 8);
+	KUNIT_EXPECT_EQ(test, eqes(test), 2);
+}
+
 static void deliver(struct kunit *test, struct test_qp *qp, int flags)
 {
-	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 0, 8), 0);
-	KUNIT_ASSERT_EQ(test, post_send(test, qp, 0, 8, flags), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 0, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, qp, 0, flags), 0);
 	settle(qp);
 }
 
@@ -251,12 +277,15 @@ static void rule09_poll_then_arm_is_safe_with_the_mellanox_setting(struct kunit 
 	KUNIT_EXPECT_EQ(test, count_stranding_interleavings(test, false), 0);
 }
 
-#define STRESS_CQES 5000
 #define STRESS_AHEAD 2
 
 struct stress {
+	struct test_cq *cq;
 	struct test_qp *qp;
+	int cqes;
 	int polled;
+	int resizes;
+	int resize_error;
 };
 
 /* Stays just ahead of the consumer, so a lost wake-up stops both. */
@@ -267,10 +296,10 @@ static int stress_produce(void *data)
 	for (int posted = 0; !kthread_should_stop(); cond_resched()) {
 		int ahead = posted - READ_ONCE(stress->polled);
 
-		if (posted == STRESS_CQES || ahead > posted % STRESS_AHEAD)
+		if (posted == stress->cqes || ahead > posted % STRESS_AHEAD)
 			continue;
 		ndelay(get_random_u32_below(200 * NSEC_PER_USEC));
-		if (!post_empty_write(stress->qp, posted, IB_SEND_SIGNALED))
+		if (!post_nop(stress->qp, posted, IB_SEND_SIGNALED))
 			posted++;
 		settle(stress->qp);
 	}
@@ -291,47 +320,89 @@ static bool await_event(struct test_cq *cq, int *handled)
 	return true;
 }
 
-static void rule08_arm_then_poll_loses_no_wakeup_across_two_cpus(struct kunit *test)
+static struct stress *make_stress(struct kunit *test, int cqes)
 {
-	struct stress *stress = kunit_kzalloc(test, sizeof(*stress), GFP_KERNEL);
-	struct test_cq *cq = make_cq(test, 7);
+	struct stress *stress = allocate(test, sizeof(*stress));
+
+	stress->cq = make_cq(test, 7);
+	stress->qp = make_loop(test, stress->cq->ibcq, 7);
+	stress->cqes = cqes;
+	return stress;
+}
+
+static void run_stress(struct kunit *test, struct stress *stress)
+{
+	struct test_cq *cq = stress->cq;
 	struct task_struct *producer;
 	int handled = 0;
 	struct ib_wc wc;
 
-	KUNIT_ASSERT_NOT_NULL(test, stress);
-	stress->qp = make_loop(test, cq->ibcq, 7);
 	run_on_cpu(test, 0);
-	producer = kthread_run_on_cpu(stress_produce, stress, 1, "vhca_stress/%u");
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, producer);
-
+	producer = spawn_thread(test, stress_produce, stress, 1);
 	do {
 		arm(cq);
 		while (ib_poll_cq(cq->ibcq, 1, &wc)) {
-			KUNIT_EXPECT_EQ(test, wc.wr_id, stress->polled);
+			KUNIT_ASSERT_EQ(test, wc.wr_id, stress->polled);
 			WRITE_ONCE(stress->polled, stress->polled + 1);
 		}
-	} while (stress->polled < STRESS_CQES && await_event(cq, &handled));
+	} while (stress->polled < stress->cqes && await_event(cq, &handled));
 
-	kthread_stop(producer);
-	KUNIT_EXPECT_EQ(test, stress->polled, STRESS_CQES);
+	stop_thread(test, producer);
+	KUNIT_EXPECT_EQ(test, stress->polled, stress->cqes);
+}
+
+static void rule08_arm_then_poll_loses_no_wakeup_across_two_cpus(struct kunit *test)
+{
+	run_stress(test, make_stress(test, 5000));
+}
+
+/* Changes CPUs, so that it runs now beside the producer and now beside the consumer. */
+static int stress_resize(void *data)
+{
+	struct stress *stress = data;
+
+	while (!kthread_should_stop()) {
+		int entries = STRESS_AHEAD << get_random_u32_below(5);
+		int err = ib_resize_cq(stress->cq->ibcq, entries);
+
+		if (err)
+			stress->resize_error = err;
+		set_cpus_allowed_ptr(current, cpumask_of(++stress->resizes / 4 % 2));
+	}
+	return 0;
+}
+
+static void rule08_resizing_loses_no_cqe_and_no_wakeup(struct kunit *test)
+{
+	struct stress *stress = make_stress(test, 1000);
+	struct task_struct *resizer = spawn_thread(test, stress_resize, stress, 0);
+
+	run_stress(test, stress);
+	stop_thread(test, resizer);
+	kunit_info(test, "%d resizes\n", stress->resizes);
+	KUNIT_EXPECT_EQ(test, stress->resize_error, 0);
+	KUNIT_EXPECT_GT(test, stress->resizes, 0);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(rule06_repeated_arms_give_one_event),
-	KUNIT_CASE(rule07_solicited_arm_fires_for_solicited_receives_and_errors),
+	KUNIT_CASE(rule06_resizing_neither_spends_an_arm_nor_makes_one),
+	KUNIT_CASE_PARAM(rule07_solicited_arm_fires_for_solicited_receives_and_errors, all_types),
 	KUNIT_CASE(rule07_the_wider_arm_wins),
 	KUNIT_CASE_SLOW(rule08_arm_then_poll_strands_nothing_in_any_interleaving),
 	KUNIT_CASE_SLOW(rule08_arm_then_poll_loses_no_wakeup_across_two_cpus),
+	KUNIT_CASE_SLOW(rule08_resizing_loses_no_cqe_and_no_wakeup),
 	KUNIT_CASE_SLOW(rule09_poll_then_arm_can_strand_a_cqe),
 	KUNIT_CASE_SLOW(rule09_poll_then_arm_is_safe_with_the_mellanox_setting),
-	KUNIT_CASE(rule09_arm_reports_waiting_cqes_when_asked),
+	KUNIT_CASE_PARAM(rule09_arm_reports_waiting_cqes_when_asked, all_types),
 	KUNIT_CASE(moderation_delays_the_event_and_not_the_cqe),
 	{}
 };
 
 static struct kunit_suite suite = {
 	.name = "vhca_arm",
+	.suite_init = add_shared_device,
+	.suite_exit = remove_shared_device,
 	.init = fixture_init,
 	.test_cases = cases,
 };

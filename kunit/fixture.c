@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/kthread.h>
 #include <linux/module.h>
-#include <rdma/ib_cache.h>
 
 #include "bus/virtual/virtual.h"
 #include "fixture.h"
 #include "hca/cmd.h"
 
 #define DEVICE_NAME "vhca_kunit"
-#define ALL_RIGHTS (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | \
-		    IB_ACCESS_REMOTE_ATOMIC)
-#define TIMEOUT_67_MS 14
 
 KUNIT_DEFINE_ACTION_WRAPPER(unregister_action, ib_unregister_device_and_put, struct ib_device *);
 KUNIT_DEFINE_ACTION_WRAPPER(dealloc_pd_action, ib_dealloc_pd, struct ib_pd *);
 KUNIT_DEFINE_ACTION_WRAPPER(dereg_mr_action, ib_dereg_mr, struct ib_mr *);
 KUNIT_DEFINE_ACTION_WRAPPER(destroy_cq_action, ib_destroy_cq, struct ib_cq *);
-KUNIT_DEFINE_ACTION_WRAPPER(destroy_qp_action, ib_destroy_qp, struct ib_qp *);
+KUNIT_DEFINE_ACTION_WRAPPER(free_cq_action, ib_free_cq, struct ib_cq *);
+KUNIT_DEFINE_ACTION_WRAPPER(stop_thread_action, kthread_stop, struct task_struct *);
 
-static void afterwards(struct kunit *test, kunit_action_t *action, void *object)
+static struct ib_device *shared_device;
+
+void afterwards(struct kunit *test, kunit_action_t *action, void *object)
 {
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, object);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, action, object), 0);
 }
 
-static void *allocate(struct kunit *test, size_t size)
+void *allocate(struct kunit *test, size_t size)
 {
 	void *memory = kunit_kzalloc(test, size, GFP_KERNEL);
 
@@ -32,17 +32,81 @@ static void *allocate(struct kunit *test, size_t size)
 	return memory;
 }
 
-int fixture_init(struct kunit *test)
+struct ib_pd *make_pd(struct kunit *test)
 {
+	struct ib_pd *pd = ib_alloc_pd(((struct fixture *)test->priv)->ibdev, 0);
+
+	afterwards(test, dealloc_pd_action, pd);
+	return pd;
+}
+
+static struct ib_device *add_device(void)
+{
+	if (vhca_virtual_add(DEVICE_NAME, NULL))
+		return NULL;
+	return ib_device_get_by_name(DEVICE_NAME, RDMA_DRIVER_RXE);
+}
+
+/* A device joins its class after ib_core has asked about its port, and before any client has. */
+static int hide_management(struct device *device)
+{
+	struct ib_device *ibdev = container_of(device, struct ib_core_device, dev)->owner;
+
+	if (!strcmp(dev_name(device), DEVICE_NAME))
+		ibdev->port_data[VHCA_PORT].immutable.core_cap_flags &=
+			~(RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM);
+	return 0;
+}
+
+static struct ib_device *add_unmanaged_device(void)
+{
+	static struct class_interface watcher = { .add_dev = hide_management };
+	struct ib_device *ibdev;
+
+	/* ib_core does not export its class. */
+	if (!watcher.class) {
+		ibdev = add_device();
+		if (!ibdev)
+			return NULL;
+		watcher.class = ibdev->dev.class;
+		ib_unregister_device_and_put(ibdev);
+	}
+
+	if (class_interface_register(&watcher))
+		return NULL;
+	ibdev = add_device();
+	class_interface_unregister(&watcher);
+	return ibdev;
+}
+
+int add_shared_device(struct kunit_suite *suite)
+{
+	shared_device = add_unmanaged_device();
+	return shared_device ? 0 : -ENODEV;
+}
+
+void remove_shared_device(struct kunit_suite *suite)
+{
+	ib_unregister_device_and_put(shared_device);
+	shared_device = NULL;
+}
+
+static int set_up(struct kunit *test, struct ib_device *(*add)(void))
+{
+	const enum ib_qp_type *qp_type = test->param_value;
 	struct fixture *f = allocate(test, sizeof(*f));
 
 	test->priv = f;
-	KUNIT_ASSERT_EQ(test, vhca_virtual_add(DEVICE_NAME, NULL), 0);
-	f->ibdev = ib_device_get_by_name(DEVICE_NAME, RDMA_DRIVER_RXE);
-	afterwards(test, unregister_action, f->ibdev);
+	f->qp_type = qp_type ? *qp_type : IB_QPT_RC;
+	f->ibdev = shared_device ?: add();
+	if (!shared_device)
+		afterwards(test, unregister_action, f->ibdev);
 	f->dev = to_vhca(f->ibdev);
-	f->pd = ib_alloc_pd(f->ibdev, 0);
-	afterwards(test, dealloc_pd_action, f->pd);
+	for (int which = 0; which < VHCA_COUNTERS; which++)
+		f->counted_before[which] = counter(test, which);
+	for (int setting = 0; setting < VHCA_SETTINGS; setting++)
+		set(test, setting, 0);
+	f->pd = make_pd(test);
 
 	/* What IB_PD_UNSAFE_GLOBAL_RKEY would give, without its warning in the log. */
 	f->mr = f->ibdev->ops.get_dma_mr(f->pd, ALL_RIGHTS);
@@ -53,13 +117,23 @@ int fixture_init(struct kunit *test)
 	return 0;
 }
 
+int fixture_init(struct kunit *test)
+{
+	return set_up(test, add_unmanaged_device);
+}
+
+int fixture_init_with_mad_layer(struct kunit *test)
+{
+	return set_up(test, add_device);
+}
+
 u64 counter(struct kunit *test, enum vhca_counter which)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_COUNTERS };
 	struct fixture *f = test->priv;
 
 	KUNIT_ASSERT_EQ(test, vhca_cmd(f->dev, &cmd), 0);
-	return cmd.counters[which];
+	return cmd.counters[which] - f->counted_before[which];
 }
 
 void set(struct kunit *test, enum vhca_setting setting, u32 value)
@@ -77,6 +151,19 @@ void set(struct kunit *test, enum vhca_setting setting, u32 value)
 void run_on_cpu(struct kunit *test, int cpu)
 {
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);
+}
+
+struct task_struct *spawn_thread(struct kunit *test, int (*run)(void *data), void *data, int cpu)
+{
+	struct task_struct *thread = kthread_run_on_cpu(run, data, cpu, "vhca_kunit/%u");
+
+	afterwards(test, stop_thread_action, thread);
+	return thread;
+}
+
+void stop_thread(struct kunit *test, struct task_struct *thread)
+{
+	kunit_release_action(test, stop_thread_action, thread);
 }
 
 static void cq_completion(struct ib_cq *ibcq, void *context)
@@ -113,6 +200,20 @@ void destroy_cq(struct kunit *test, struct test_cq *cq)
 	kunit_release_action(test, destroy_cq_action, cq->ibcq);
 }
 
+struct ib_cq *alloc_core_cq(struct kunit *test, int entries, enum ib_poll_context context)
+{
+	struct fixture *f = test->priv;
+	struct ib_cq *cq = ib_alloc_cq(f->ibdev, NULL, entries, 0, context);
+
+	afterwards(test, free_cq_action, cq);
+	return cq;
+}
+
+void free_core_cq(struct kunit *test, struct ib_cq *cq)
+{
+	kunit_release_action(test, free_cq_action, cq);
+}
+
 /* Its one CQE is never polled. Disowned, it survives the QP that wrote it. */
 struct test_cq *make_firing_cq(struct kunit *test)
 {
@@ -125,161 +226,6 @@ struct test_cq *make_firing_cq(struct kunit *test)
 	cqe->qpn = 0;
 	destroy_qp(test, qp);
 	return cq;
-}
-
-static void qp_event(struct ib_event *event, void *context)
-{
-	struct test_qp *qp = context;
-
-	if (event->element.qp == qp->ibqp)
-		atomic_inc(&qp->events[event->event]);
-}
-
-struct test_qp *make_qp(struct kunit *test, struct ib_cq *cq, u32 depth)
-{
-	struct test_qp *qp = allocate(test, sizeof(*qp));
-	struct ib_qp_init_attr attr = {
-		.event_handler = qp_event,
-		.qp_context = qp,
-		.send_cq = cq,
-		.recv_cq = cq,
-		.cap = { depth, depth, .max_send_sge = 3, .max_recv_sge = 3 },
-		.sq_sig_type = IB_SIGNAL_REQ_WR,
-		.qp_type = IB_QPT_RC,
-	};
-	struct fixture *f = test->priv;
-
-	qp->buffer = allocate(test, BUFFER_SIZE);
-	qp->ibqp = ib_create_qp(f->pd, &attr);
-	afterwards(test, destroy_qp_action, qp->ibqp);
-	return qp;
-}
-
-void destroy_qp(struct kunit *test, struct test_qp *qp)
-{
-	kunit_release_action(test, destroy_qp_action, qp->ibqp);
-}
-
-void prepare_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
-{
-	struct ib_qp_attr attr = {
-		.qp_access_flags = ALL_RIGHTS,
-		.port_num = VHCA_PORT,
-		.path_mtu = IB_MTU_1024,
-		.dest_qp_num = peer->ibqp->qp_num,
-		.ah_attr = { .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = VHCA_PORT },
-		.max_dest_rd_atomic = 4,
-		.min_rnr_timer = 12,
-	};
-	union ib_gid gid;
-
-	KUNIT_ASSERT_EQ(test, rdma_query_gid(peer->ibqp->device, VHCA_PORT, 0, &gid), 0);
-	rdma_ah_set_grh(&attr.ah_attr, &gid, 0, 0, 1, 0);
-
-	attr.qp_state = IB_QPS_INIT;
-	KUNIT_ASSERT_EQ(test, 0, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE | IB_QP_PKEY_INDEX |
-					      IB_QP_PORT | IB_QP_ACCESS_FLAGS));
-	attr.qp_state = IB_QPS_RTR;
-	KUNIT_ASSERT_EQ(test, 0, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE | IB_QP_AV |
-					      IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN |
-					      IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER));
-}
-
-void connect_qp(struct kunit *test, struct test_qp *qp, struct test_qp *peer)
-{
-	struct ib_qp_attr attr = {
-		.qp_state = IB_QPS_RTS,
-		.max_rd_atomic = 4,
-		.timeout = TIMEOUT_67_MS,
-		.retry_cnt = 7,
-		.rnr_retry = 7,
-	};
-
-	prepare_qp(test, qp, peer);
-	KUNIT_ASSERT_EQ(test, 0, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE | IB_QP_TIMEOUT |
-					      IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_SQ_PSN |
-					      IB_QP_MAX_QP_RD_ATOMIC));
-}
-
-struct test_qp *make_loop(struct kunit *test, struct ib_cq *cq, u32 depth)
-{
-	struct test_qp *qp = make_qp(test, cq, depth);
-
-	connect_qp(test, qp, qp);
-	return qp;
-}
-
-void move_qp(struct kunit *test, struct test_qp *qp, enum ib_qp_state state)
-{
-	struct ib_qp_attr attr = { .qp_state = state };
-
-	KUNIT_ASSERT_EQ(test, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE), 0);
-}
-
-enum ib_qp_state qp_state(struct kunit *test, struct test_qp *qp)
-{
-	struct ib_qp_init_attr init_attr;
-	struct ib_qp_attr attr;
-
-	KUNIT_ASSERT_EQ(test, ib_query_qp(qp->ibqp, &attr, IB_QP_STATE, &init_attr), 0);
-	return attr.qp_state;
-}
-
-/* On the virtual bus a mapping is only a cast, and needs no undoing. */
-struct ib_sge sge_of(struct kunit *test, void *bytes, u32 length)
-{
-	struct fixture *f = test->priv;
-
-	return (struct ib_sge) {
-		.addr = ib_dma_map_single(f->ibdev, bytes, length, DMA_BIDIRECTIONAL),
-		.length = length,
-		.lkey = f->pd->local_dma_lkey,
-	};
-}
-
-int post_empty_write(struct test_qp *qp, u64 wr_id, int flags)
-{
-	struct ib_rdma_wr write = {
-		.wr = { .wr_id = wr_id, .opcode = IB_WR_RDMA_WRITE, .send_flags = flags },
-	};
-
-	return ib_post_send(qp->ibqp, &write.wr, NULL);
-}
-
-int post_send(struct kunit *test, struct test_qp *qp, u64 wr_id, u32 length, int flags)
-{
-	struct ib_sge sge = sge_of(test, qp->buffer, length);
-	struct ib_send_wr wr = {
-		.wr_id = wr_id,
-		.sg_list = &sge,
-		.num_sge = 1,
-		.opcode = IB_WR_SEND,
-		.send_flags = flags,
-	};
-
-	return ib_post_send(qp->ibqp, &wr, NULL);
-}
-
-int post_recv(struct kunit *test, struct test_qp *qp, u64 wr_id, u32 length)
-{
-	struct ib_sge sge = sge_of(test, qp->buffer, length);
-	struct ib_recv_wr wr = { .wr_id = wr_id, .sg_list = &sge, .num_sge = 1 };
-
-	return ib_post_recv(qp->ibqp, &wr, NULL);
-}
-
-void settle(struct test_qp *qp)
-{
-	struct vhca_bus *bus = to_vhca(qp->ibqp->device)->bus;
-
-	bus->ops->ring(bus, VHCA_DB_SEND_NOW, qp->ibqp->qp_num,
-		       vhca_ring_producer(&to_vhca_qp(qp->ibqp)->sq.ring));
-}
-
-void write_cqe(struct kunit *test, struct test_qp *qp, u64 wr_id)
-{
-	KUNIT_ASSERT_EQ(test, post_empty_write(qp, wr_id, IB_SEND_SIGNALED), 0);
-	settle(qp);
 }
 
 struct ib_wc expect_wc(struct kunit *test, struct test_cq *cq, u64 wr_id, enum ib_wc_status status)

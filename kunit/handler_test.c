@@ -158,46 +158,66 @@ static void rule10_destroy_waits_for_the_handler_and_drops_the_rest(struct kunit
 
 struct polled {
 	struct ib_cqe cqe;
+	struct task_struct *consumer;
 	atomic_t succeeded;
+	bool misplaced;
 };
+
+static bool is_in_context(struct ib_cq *cq, struct polled *polled)
+{
+	switch (cq->poll_ctx) {
+	case IB_POLL_SOFTIRQ:
+		return in_serving_softirq() && !in_hardirq();
+	case IB_POLL_DIRECT:
+		return in_task() && current == polled->consumer;
+	default:
+		return in_task() && current_work() == &cq->work;
+	}
+}
 
 static void count_success(struct ib_cq *cq, struct ib_wc *wc)
 {
+	struct polled *polled = container_of(wc->wr_cqe, struct polled, cqe);
+
+	if (!is_in_context(cq, polled))
+		polled->misplaced = true;
 	if (wc->status == IB_WC_SUCCESS)
-		atomic_inc(&container_of(wc->wr_cqe, struct polled, cqe)->succeeded);
+		atomic_inc(&polled->succeeded);
 }
 
-KUNIT_DEFINE_ACTION_WRAPPER(free_cq_action, ib_free_cq, struct ib_cq *);
+static int successes(struct ib_cq *cq, struct polled *polled)
+{
+	if (cq->poll_ctx == IB_POLL_DIRECT)
+		ib_process_cq_direct(cq, -1);
+	return atomic_read(&polled->succeeded);
+}
 
 static void run_poller(struct kunit *test, enum ib_poll_context context)
 {
-	struct polled *polled = kunit_kzalloc(test, sizeof(*polled), GFP_KERNEL);
-	struct fixture *f = test->priv;
+	struct polled *polled = allocate(test, sizeof(*polled));
 	const int depth = 63, rounds = 16;
-	struct test_qp *qp;
-	struct ib_cq *cq;
+	struct ib_cq *cq = alloc_core_cq(test, 2 * depth, context);
+	struct test_qp *qp = make_loop(test, cq, depth);
 
-	KUNIT_ASSERT_NOT_NULL(test, polled);
 	polled->cqe.done = count_success;
-	cq = ib_alloc_cq(f->ibdev, NULL, 2 * depth, 0, context);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, cq);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, free_cq_action, cq), 0);
-	KUNIT_EXPECT_EQ(test, !!cq->dim, VHCA_CORE_FENCES_CQ);
-	qp = make_loop(test, cq, depth);
+	polled->consumer = current;
+	KUNIT_EXPECT_EQ(test, !!cq->dim, VHCA_CORE_FENCES_CQ && context != IB_POLL_DIRECT);
 
 	for (int round = 0; round <= rounds; round++) {
-		WAIT_UNTIL(test, atomic_read(&polled->succeeded) == round * depth);
+		WAIT_UNTIL(test, successes(cq, polled) == round * depth);
 		for (int i = 0; i < depth; i++)
-			KUNIT_ASSERT_EQ(test, post_empty_write(qp, (uintptr_t)&polled->cqe,
-							       IB_SEND_SIGNALED), 0);
+			KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe,
+						       IB_SEND_SIGNALED), 0);
 	}
 	/* With the last round's events still on their way. */
 	destroy_qp(test, qp);
-	kunit_release_action(test, free_cq_action, cq);
+	free_core_cq(test, cq);
+	KUNIT_EXPECT_FALSE_MSG(test, polled->misplaced, "poll context %d", context);
 }
 
 static void core_pollers_get_every_completion_and_can_be_freed_in_traffic(struct kunit *test)
 {
+	run_poller(test, IB_POLL_DIRECT);
 	run_poller(test, IB_POLL_SOFTIRQ);
 	run_poller(test, IB_POLL_WORKQUEUE);
 	run_poller(test, IB_POLL_UNBOUND_WORKQUEUE);

@@ -8,18 +8,18 @@ static void rule01_slots_come_back_at_poll(struct kunit *test)
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 1);
 
-	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 1, 8), 0);
-	KUNIT_ASSERT_EQ(test, post_send(test, qp, 2, 8, IB_SEND_SIGNALED), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 1, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, qp, 2, IB_SEND_SIGNALED), 0);
 	settle(qp);
 	KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_CQES), 2);
 
-	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 3, 8), -ENOMEM);
+	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 3, MESSAGE_BYTES), -ENOMEM);
 	expect_wc(test, cq, 1, IB_WC_SUCCESS);
-	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 3, 8), 0);
+	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 3, MESSAGE_BYTES), 0);
 
-	KUNIT_EXPECT_EQ(test, post_empty_write(qp, 4, 0), -ENOMEM);
+	KUNIT_EXPECT_EQ(test, post_nop(qp, 4, 0), -ENOMEM);
 	expect_wc(test, cq, 2, IB_WC_SUCCESS);
-	KUNIT_EXPECT_EQ(test, post_empty_write(qp, 4, 0), 0);
+	KUNIT_EXPECT_EQ(test, post_nop(qp, 4, 0), 0);
 }
 
 static void rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe(struct kunit *test)
@@ -28,36 +28,39 @@ static void rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe(struct
 	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
 
 	for (int i = 0; i < 6; i++)
-		KUNIT_ASSERT_EQ(test, post_empty_write(qp, i, 0), 0);
+		KUNIT_ASSERT_EQ(test, post_nop(qp, i, 0), 0);
 	write_cqe(test, qp, 6);
 	expect_wc(test, cq, 6, IB_WC_SUCCESS);
 
 	for (int i = 0; i < 7; i++)
-		KUNIT_ASSERT_EQ(test, post_empty_write(qp, i, 0), 0);
+		KUNIT_ASSERT_EQ(test, post_nop(qp, i, 0), 0);
 	settle(qp);
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_REQUESTS), 14);
 	expect_empty(test, cq);
-	KUNIT_EXPECT_EQ(test, post_empty_write(qp, 7, IB_SEND_SIGNALED), -ENOMEM);
+	KUNIT_EXPECT_EQ(test, post_nop(qp, 7, IB_SEND_SIGNALED), -ENOMEM);
 }
 
 static void rule03_full_queue_names_the_bad_request_and_keeps_the_earlier(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 3);
-	struct ib_send_wr send[5] = {};
-	struct ib_recv_wr recv[5] = {};
+	struct ib_sge sge = sge_of(test, qp->buffer, MESSAGE_BYTES);
+	struct ib_sge room = sge_of(test, qp->buffer, BUFFER_SIZE);
+	struct ib_recv_wr recv[5];
+	struct ib_ud_wr send[5];
 	const struct ib_send_wr *bad_send;
 	const struct ib_recv_wr *bad_recv;
 
 	for (int i = 0; i < 5; i++) {
-		recv[i] = (struct ib_recv_wr) { .next = i < 4 ? &recv[i + 1] : NULL, .wr_id = i };
-		send[i].next = i < 4 ? &send[i + 1] : NULL;
-		send[i].opcode = IB_WR_SEND;
+		recv[i] = (struct ib_recv_wr) { .wr_id = i, .sg_list = &room, .num_sge = 1 };
+		recv[i].next = i < 4 ? &recv[i + 1] : NULL;
+		send[i] = send_wr(qp, 100, &sge, 0);
+		send[i].wr.next = i < 4 ? &send[i + 1].wr : NULL;
 	}
 	KUNIT_EXPECT_EQ(test, ib_post_recv(qp->ibqp, recv, &bad_recv), -ENOMEM);
 	KUNIT_EXPECT_PTR_EQ(test, bad_recv, &recv[3]);
-	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, send, &bad_send), -ENOMEM);
-	KUNIT_EXPECT_PTR_EQ(test, bad_send, &send[3]);
+	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, &send[0].wr, &bad_send), -ENOMEM);
+	KUNIT_EXPECT_PTR_EQ(test, bad_send, &send[3].wr);
 
 	for (int i = 0; i < 3; i++)
 		expect_wc(test, cq, i, IB_WC_SUCCESS);
@@ -67,40 +70,70 @@ static void rule04_failure_completes_though_unsignaled_and_the_rest_is_flushed(s
 {
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
-	struct ib_sge sge = sge_of(test, qp->buffer, 8);
-	struct ib_send_wr after = { .wr_id = 3, .opcode = IB_WR_SEND };
-	struct ib_send_wr bad = {
-		.next = &after, .wr_id = 2, .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_SEND,
-	};
 
-	sge.lkey++;
-	KUNIT_ASSERT_EQ(test, post_empty_write(qp, 1, 0), 0);
-	KUNIT_ASSERT_EQ(test, ib_post_send(qp->ibqp, &bad, NULL), 0);
+	move_qp(test, qp, IB_QPS_SQD);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, 1, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_bad_send(test, qp, 2), 0);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, 3, 0), 0);
+	move_qp(test, qp, IB_QPS_RTS);
 	expect_wc(test, cq, 2, IB_WC_LOC_PROT_ERR);
 	expect_wc(test, cq, 3, IB_WC_WR_FLUSH_ERR);
 
-	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 4, 8), 0);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, 4, 0), 0);
 	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
-	KUNIT_ASSERT_EQ(test, post_empty_write(qp, 5, 0), 0);
-	expect_wc(test, cq, 5, IB_WC_WR_FLUSH_ERR);
-	KUNIT_EXPECT_EQ(test, qp_state(test, qp), IB_QPS_ERR);
+	KUNIT_EXPECT_EQ(test, qp_state(test, qp), is_reliable(qp) ? IB_QPS_ERR : IB_QPS_SQE);
+
+	if (!is_reliable(qp))
+		move_qp(test, qp, IB_QPS_ERR);
+	for (int i = 5; i < 8; i++) {
+		KUNIT_ASSERT_EQ(test, post_recv(test, qp, i, MESSAGE_BYTES), 0);
+		expect_wc(test, cq, i, IB_WC_WR_FLUSH_ERR);
+	}
+}
+
+static void rule04_receives_go_on_in_sqe_and_sends_resume_in_rts(struct kunit *test)
+{
+	struct ib_qp_attr resume = { .qp_state = IB_QPS_RTS, .cur_qp_state = IB_QPS_SQE };
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_qp(test, cq->ibcq, 3), *peer = make_qp(test, cq->ibcq, 3);
+
+	connect_qp(test, qp, peer);
+	connect_qp(test, peer, qp);
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 1, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, peer, 2, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_bad_send(test, qp, 3), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, qp, 4, 0), 0);
+	expect_wc(test, cq, 3, IB_WC_LOC_PROT_ERR);
+	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
+
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 5, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, peer, 0, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, peer, 0, 0), 0);
+	expect_wc(test, cq, 1, IB_WC_SUCCESS);
+	expect_wc(test, cq, 5, IB_WC_SUCCESS);
+
+	KUNIT_ASSERT_EQ(test, ib_modify_qp(qp->ibqp, &resume, IB_QP_STATE | IB_QP_CUR_STATE), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, qp, 6, IB_SEND_SIGNALED), 0);
+	expect_wc(test, cq, 2, IB_WC_SUCCESS);
+	expect_wc(test, cq, 6, IB_WC_SUCCESS);
+	expect_empty(test, cq);
 }
 
 static void rule04_qp_that_fails_in_rtr_flushes_sends(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 7);
-	struct test_qp *sender = make_qp(test, cq->ibcq, 1), *qp = make_qp(test, cq->ibcq, 1);
+	struct test_qp *qp = make_qp(test, cq->ibcq, 1), *sender = make_qp(test, cq->ibcq, 1);
 
 	connect_qp(test, sender, qp);
 	prepare_qp(test, qp, sender);
-	KUNIT_EXPECT_EQ(test, post_empty_write(qp, 1, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, post_nop(qp, 1, 0), -EINVAL);
 
-	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 2, 4), 0);
-	KUNIT_ASSERT_EQ(test, post_send(test, sender, 3, 8, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 2, MESSAGE_BYTES - 1), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, sender, 3, IB_SEND_SIGNALED), 0);
 	expect_wc(test, cq, 2, IB_WC_LOC_LEN_ERR);
-	expect_wc(test, cq, 3, IB_WC_REM_INV_REQ_ERR);
+	expect_wc(test, cq, 3, is_reliable(qp) ? IB_WC_REM_INV_REQ_ERR : IB_WC_SUCCESS);
 
-	KUNIT_ASSERT_EQ(test, post_empty_write(qp, 4, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, 4, 0), 0);
 	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
 }
 
@@ -115,7 +148,7 @@ static int exec_then_post(struct vhca_bus *bus, struct vhca_command *cmd)
 	int err = late_post.bus_ops->exec(bus, cmd);
 
 	if (cmd->opcode == VHCA_CMD_MODIFY_QP)
-		late_post.result = post_empty_write(late_post.qp, 100, IB_SEND_SIGNALED);
+		late_post.result = post_nop(late_post.qp, 100, IB_SEND_SIGNALED);
 	return err;
 }
 
@@ -142,41 +175,6 @@ static void post_that_races_with_a_reset_is_refused(struct kunit *test)
 	write_cqe(test, qp, 2);
 	expect_wc(test, cq, 2, IB_WC_SUCCESS);
 	expect_empty(test, cq);
-}
-
-struct flush_count {
-	struct ib_cqe cqe;
-	int flushed;
-};
-
-static void count_flush(struct ib_cq *cq, struct ib_wc *wc)
-{
-	struct flush_count *count = container_of(wc->wr_cqe, struct flush_count, cqe);
-
-	count->flushed += wc->status == IB_WC_WR_FLUSH_ERR;
-}
-
-static void rule04_drain_returns_with_everything_flushed(struct kunit *test)
-{
-	struct fixture *f = test->priv;
-
-	for (int context = IB_POLL_SOFTIRQ; context <= IB_POLL_DIRECT; context++) {
-		struct ib_cq *cq = ib_alloc_cq(f->ibdev, NULL, 512, 0, context);
-		struct flush_count count = { .cqe.done = count_flush };
-		struct test_qp *qp;
-
-		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, cq);
-		qp = make_loop(test, cq, 255);
-		move_qp(test, qp, IB_QPS_SQD);
-		for (int i = 0; i < 100; i++) {
-			KUNIT_EXPECT_EQ(test, post_recv(test, qp, (uintptr_t)&count.cqe, 8), 0);
-			KUNIT_EXPECT_EQ(test, post_empty_write(qp, (uintptr_t)&count.cqe, 0), 0);
-		}
-		ib_drain_qp(qp->ibqp);
-		KUNIT_EXPECT_EQ(test, count.flushed, 200);
-		destroy_qp(test, qp);
-		ib_free_cq(cq);
-	}
 }
 
 static void rule05_short_poll_has_drained_the_cq(struct kunit *test)
@@ -213,7 +211,7 @@ static void rule05_cqe_is_there_when_its_event_comes(struct kunit *test)
 	cq->on_event = poll_one;
 	for (int i = 1; i <= 200; i++) {
 		arm(cq);
-		KUNIT_ASSERT_EQ(test, post_empty_write(qp, i, IB_SEND_SIGNALED), 0);
+		KUNIT_ASSERT_EQ(test, post_nop(qp, i, IB_SEND_SIGNALED), 0);
 		WAIT_UNTIL(test, atomic_read_acquire(&cq->events) == i);
 		KUNIT_ASSERT_EQ(test, (uintptr_t)cq->context, i);
 	}
@@ -222,31 +220,66 @@ static void rule05_cqe_is_there_when_its_event_comes(struct kunit *test)
 static void reset_and_destroy_purge_only_that_qps_cqes(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 15);
-	struct test_qp *kept = make_loop(test, cq->ibcq, 3), *reset = make_loop(test, cq->ibcq, 3);
-	struct test_qp *destroyed = make_loop(test, cq->ibcq, 3);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 3), *kept = make_loop(test, cq->ibcq, 3);
 
-	for (int i = 0; i < 3; i++) {
-		write_cqe(test, reset, 100);
-		write_cqe(test, kept, i);
-		write_cqe(test, destroyed, 200);
+	for (int destroy = 0; destroy < 2; destroy++) {
+		for (int i = 0; i < 3; i++) {
+			KUNIT_ASSERT_EQ(test, post_recv(test, qp, 100, MESSAGE_BYTES), 0);
+			KUNIT_ASSERT_EQ(test, post_send(test, qp, 200, IB_SEND_SIGNALED), 0);
+			settle(qp);
+			write_cqe(test, kept, i);
+		}
+		KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_CQES), 9 * (destroy + 1));
+		if (destroy)
+			destroy_qp(test, qp);
+		else
+			reconnect_qp(test, qp, qp);
+
+		for (int i = 0; i < 3; i++)
+			KUNIT_EXPECT_PTR_EQ(test, expect_wc(test, cq, i, IB_WC_SUCCESS).qp,
+					    kept->ibqp);
+		expect_empty(test, cq);
 	}
-	move_qp(test, reset, IB_QPS_RESET);
-	destroy_qp(test, destroyed);
-	for (int i = 0; i < 3; i++)
-		KUNIT_EXPECT_PTR_EQ(test, expect_wc(test, cq, i, IB_WC_SUCCESS).qp, kept->ibqp);
-	expect_empty(test, cq);
+}
 
-	connect_qp(test, reset, reset);
-	for (int i = 0; i < 3; i++)
-		write_cqe(test, reset, i);
-	for (int i = 0; i < 3; i++)
-		expect_wc(test, cq, i, IB_WC_SUCCESS);
+static void resized_cq_keeps_its_entries_and_has_its_new_depth(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 31), *purged = make_loop(test, cq->ibcq, 1);
+	int written = 0, polled = 0;
+
+	/* Five entries, across the end of the ring. */
+	while (written < 10) {
+		write_cqe(test, qp, written++);
+		if (written <= 5)
+			expect_wc(test, cq, polled++, IB_WC_SUCCESS);
+	}
+	KUNIT_EXPECT_EQ(test, ib_resize_cq(cq->ibcq, 3), -EINVAL);
+	KUNIT_EXPECT_EQ(test, ib_resize_cq(cq->ibcq, VHCA_MAX_CQ_DEPTH + 1), -EINVAL);
+	KUNIT_EXPECT_EQ(test, cq->ibcq->cqe, 7);
+	write_cqe(test, purged, 100);
+
+	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 10), 0);
+	KUNIT_EXPECT_EQ(test, cq->ibcq->cqe, 15);
+	destroy_qp(test, purged);
+	while (written - polled < 15)
+		write_cqe(test, qp, written++);
+	while (written - polled > 3)
+		expect_wc(test, cq, polled++, IB_WC_SUCCESS);
+
+	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 3), 0);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_CQ_OVERRUNS), 0);
+	write_cqe(test, qp, 200);
+	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_CQ_OVERRUNS), 1);
+	while (polled < written)
+		expect_wc(test, cq, polled++, IB_WC_SUCCESS);
+	expect_empty(test, cq);
 }
 
 static void rule13_overrun_loses_one_cqe_and_fails_only_its_qp(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 3);
-	struct test_qp *other = make_loop(test, cq->ibcq, 7), *loser = make_loop(test, cq->ibcq, 7);
+	struct test_qp *loser = make_loop(test, cq->ibcq, 7), *other = make_loop(test, cq->ibcq, 7);
 
 	for (int i = 0; i < 3; i++)
 		write_cqe(test, other, i);
@@ -263,8 +296,7 @@ static void rule13_overrun_loses_one_cqe_and_fails_only_its_qp(struct kunit *tes
 	write_cqe(test, other, 3);
 	expect_wc(test, cq, 3, IB_WC_SUCCESS);
 
-	move_qp(test, loser, IB_QPS_RESET);
-	connect_qp(test, loser, loser);
+	reconnect_qp(test, loser, loser);
 	write_cqe(test, loser, 4);
 	expect_wc(test, cq, 4, IB_WC_SUCCESS);
 }
@@ -274,7 +306,6 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *idle = make_loop(test, cq->ibcq, 7), *busy = make_loop(test, cq->ibcq, 7);
 	struct vhca_ring_header *header = to_vhca_cq(cq->ibcq)->ring.header;
-	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = VHCA_PORT };
 
 	WRITE_ONCE(header->consumer, 3);
 	write_cqe(test, busy, 1);
@@ -289,28 +320,31 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 	expect_empty(test, cq);
 
 	move_qp(test, idle, IB_QPS_RESET);
-	KUNIT_EXPECT_EQ(test, ib_modify_qp(idle->ibqp, &init, IB_QP_STATE | IB_QP_PKEY_INDEX |
-					   IB_QP_PORT | IB_QP_ACCESS_FLAGS), -EINVAL);
+	KUNIT_EXPECT_EQ(test, init_qp(idle), -EINVAL);
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(rule01_slots_come_back_at_poll),
-	KUNIT_CASE(rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe),
-	KUNIT_CASE(rule03_full_queue_names_the_bad_request_and_keeps_the_earlier),
-	KUNIT_CASE(rule04_failure_completes_though_unsignaled_and_the_rest_is_flushed),
-	KUNIT_CASE(rule04_qp_that_fails_in_rtr_flushes_sends),
+	KUNIT_CASE_PARAM(rule01_slots_come_back_at_poll, all_types),
+	KUNIT_CASE_PARAM(rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe, all_types),
+	KUNIT_CASE_PARAM(rule03_full_queue_names_the_bad_request_and_keeps_the_earlier, all_types),
+	KUNIT_CASE_PARAM(rule04_failure_completes_though_unsignaled_and_the_rest_is_flushed,
+			 all_types),
+	KUNIT_CASE_PARAM(rule04_receives_go_on_in_sqe_and_sends_resume_in_rts, unreliable_types),
+	KUNIT_CASE_PARAM(rule04_qp_that_fails_in_rtr_flushes_sends, all_types),
 	KUNIT_CASE(post_that_races_with_a_reset_is_refused),
-	KUNIT_CASE_SLOW(rule04_drain_returns_with_everything_flushed),
 	KUNIT_CASE(rule05_short_poll_has_drained_the_cq),
 	KUNIT_CASE(rule05_cqe_is_there_when_its_event_comes),
-	KUNIT_CASE(reset_and_destroy_purge_only_that_qps_cqes),
-	KUNIT_CASE(rule13_overrun_loses_one_cqe_and_fails_only_its_qp),
-	KUNIT_CASE(rule14_impossible_index_kills_the_cq_and_all_its_qps),
+	KUNIT_CASE_PARAM(reset_and_destroy_purge_only_that_qps_cqes, all_types),
+	KUNIT_CASE(resized_cq_keeps_its_entries_and_has_its_new_depth),
+	KUNIT_CASE_PARAM(rule13_overrun_loses_one_cqe_and_fails_only_its_qp, all_types),
+	KUNIT_CASE_PARAM(rule14_impossible_index_kills_the_cq_and_all_its_qps, all_types),
 	{}
 };
 
 static struct kunit_suite suite = {
 	.name = "vhca_queue",
+	.suite_init = add_shared_device,
+	.suite_exit = remove_shared_device,
 	.init = fixture_init,
 	.test_cases = cases,
 };

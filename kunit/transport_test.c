@@ -142,15 +142,15 @@ static void rule15_reply_can_arrive_before_the_send_completes(struct kunit *test
 	move_qp(test, p.a, IB_QPS_RTS);
 	set(test, VHCA_SET_LOSE_ACKS, 1);
 
-	KUNIT_ASSERT_EQ(test, post_recv(test, p.a, 1, 8), 0);
-	KUNIT_ASSERT_EQ(test, post_recv(test, p.b, 2, 8), 0);
-	KUNIT_ASSERT_EQ(test, post_send(test, p.a, 3, 8, IB_SEND_SIGNALED), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, p.a, 1, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, p.b, 2, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, p.a, 3, IB_SEND_SIGNALED), 0);
 	expect_wc(test, p.b_cq, 2, IB_WC_SUCCESS);
-	KUNIT_ASSERT_EQ(test, post_send(test, p.b, 4, 8, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, p.b, 4, 0), 0);
 	expect_wc(test, p.a_cq, 1, IB_WC_SUCCESS);
 	expect_empty(test, p.a_cq);
 
-	KUNIT_ASSERT_EQ(test, post_empty_write(p.a, 5, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_nop(p.a, 5, 0), 0);
 	expect_wc(test, p.a_cq, 3, IB_WC_SUCCESS);
 }
 
@@ -159,7 +159,7 @@ static void rule16_seven_retries_are_seven(struct kunit *test)
 	struct pair p = make_pair(test);
 
 	destroy_qp(test, p.b);
-	KUNIT_ASSERT_EQ(test, post_empty_write(p.a, 1, 0), 0);
+	KUNIT_ASSERT_EQ(test, post_nop(p.a, 1, 0), 0);
 	expect_wc(test, p.a_cq, 1, IB_WC_RETRY_EXC_ERR);
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_RETRIES), 7);
 }
@@ -198,17 +198,13 @@ static void rule17_dma_region_holds_only_memory(struct kunit *test)
 
 static void rule17_dma_key_is_good_in_its_own_pd_only(struct kunit *test)
 {
-	struct fixture *f = test->priv;
 	struct pair p = make_pair(test);
 	struct ib_sge sge = sge_of(test, p.a->buffer, 8);
-	struct ib_pd *other = ib_alloc_pd(f->ibdev, 0);
-	struct ib_send_wr send = {};
+	struct ib_ud_wr send = p.a->to;
 
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, other);
-	sge.lkey = other->local_dma_lkey;
-	post(test, &p, &send, IB_WR_SEND, &sge, 1);
+	sge.lkey = make_pd(test)->local_dma_lkey;
+	post(test, &p, &send.wr, IB_WR_SEND, &sge, 1);
 	expect_wc(test, p.a_cq, 1, IB_WC_LOC_PROT_ERR);
-	ib_dealloc_pd(other);
 }
 
 static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
@@ -218,6 +214,10 @@ static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 	struct ib_sge sge[VHCA_MAX_SGE + 1] = { sge_of(test, p.a->buffer, VHCA_MAX_INLINE + 1) };
 	const struct ib_rdma_wr refused[] = {
 		{ .wr = { .opcode = IB_WR_LSO } },
+		/* These have no structure for a kernel consumer's arguments. */
+		{ .wr = { .opcode = IB_WR_ATOMIC_WRITE } },
+		{ .wr = { .opcode = IB_WR_FLUSH } },
+		{ .wr = { .opcode = IB_WR_BIND_MW } },
 		{ .wr = { .opcode = IB_WR_SEND, .sg_list = sge, .num_sge = ARRAY_SIZE(sge) } },
 		{ .wr = { .opcode = IB_WR_SEND, .sg_list = sge, .num_sge = 1,
 			  .send_flags = IB_SEND_INLINE } },
@@ -226,15 +226,15 @@ static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 
 	for (int i = 0; i < ARRAY_SIZE(refused); i++)
 		KUNIT_EXPECT_EQ(test, ib_post_send(p.a->ibqp, &refused[i].wr, NULL), -EINVAL);
-	KUNIT_EXPECT_EQ(test, post_empty_write(fresh, 1, 0), -EINVAL);
-	KUNIT_EXPECT_EQ(test, post_recv(test, fresh, 1, 8), -EINVAL);
+	KUNIT_EXPECT_EQ(test, post_nop(fresh, 1, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, post_recv(test, fresh, 1, MESSAGE_BYTES), -EINVAL);
 
 	write_cqe(test, p.a, 2);
 	expect_wc(test, p.a_cq, 2, IB_WC_SUCCESS);
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(send_gathers_and_scatters),
+	KUNIT_CASE_PARAM(send_gathers_and_scatters, connected_types),
 	KUNIT_CASE(inline_data_is_taken_at_post_and_needs_no_key),
 	KUNIT_CASE(write_then_read_returns_the_same_bytes),
 	KUNIT_CASE(atomics_return_the_old_value),
@@ -242,13 +242,15 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(rule16_seven_retries_are_seven),
 	KUNIT_CASE(rule17_local_dma_key_is_no_remote_key),
 	KUNIT_CASE(rule17_dma_region_holds_only_memory),
-	KUNIT_CASE(rule17_dma_key_is_good_in_its_own_pd_only),
+	KUNIT_CASE_PARAM(rule17_dma_key_is_good_in_its_own_pd_only, all_types),
 	KUNIT_CASE(rule18_what_cannot_be_posted_is_refused_at_once),
 	{}
 };
 
 static struct kunit_suite suite = {
 	.name = "vhca_transport",
+	.suite_init = add_shared_device,
+	.suite_exit = remove_shared_device,
 	.init = fixture_init,
 	.test_cases = cases,
 };
