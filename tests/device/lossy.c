@@ -225,12 +225,24 @@ static void fence_if_needed(struct vhca_wqe_control *control)
 
 static void push_request(bool signaled)
 {
-	static const u32 completions[RIG_OPCODES] = {
-		VHCA_CQE_RDMA_WRITE, VHCA_CQE_RDMA_WRITE, VHCA_CQE_SEND, VHCA_CQE_SEND,
-		VHCA_CQE_RDMA_READ, VHCA_CQE_COMP_SWAP, VHCA_CQE_FETCH_ADD,
+	static const struct operation {
+		u32 opcode;
+		u32 completion;
+	} operations[] = {
+		{ VHCA_WQE_WRITE, VHCA_CQE_RDMA_WRITE },
+		{ VHCA_WQE_WRITE_IMM, VHCA_CQE_RDMA_WRITE },
+		{ VHCA_WQE_SEND, VHCA_CQE_SEND },
+		{ VHCA_WQE_SEND_IMM, VHCA_CQE_SEND },
+		{ VHCA_WQE_READ, VHCA_CQE_RDMA_READ },
+		{ VHCA_WQE_COMPARE_SWAP, VHCA_CQE_COMP_SWAP },
+		{ VHCA_WQE_FETCH_ADD, VHCA_CQE_FETCH_ADD },
+		{ VHCA_WQE_ATOMIC_WRITE, VHCA_CQE_ATOMIC_WRITE },
+		{ VHCA_WQE_FLUSH, VHCA_CQE_FLUSH },
 	};
-	u32 opcode = random_below(RIG_OPCODES);
+	const struct operation *operation = &operations[random_below(ARRAY_SIZE(operations))];
+	u32 opcode = operation->opcode;
 	bool atomic = opcode > VHCA_WQE_READ;
+	bool has_buffer = opcode <= VHCA_WQE_FETCH_ADD;
 	u32 length = atomic ? 8 : random_length();
 	u32 offset = atomic ? 8 * random_below(4) : random_below(one_in(2) ? 64 : 20 * KIB);
 	struct send_wqe wqe = make_wqe(random_u64(), opcode, (struct vhca_sge) {},
@@ -239,21 +251,24 @@ static void push_request(bool signaled)
 
 	wqe.head.control.flags = signaled ? VHCA_WQE_SIGNALED : 0;
 	wqe.head.control.imm = random_u64();
-	wqe.head.data.num_sge = scatter(&traffic.local, wqe.sge, length);
+	if (has_buffer)
+		wqe.head.data.num_sge = scatter(&traffic.local, wqe.sge, length);
 	fence_if_needed(&wqe.head.control);
-	if (atomic)
+	if (opcode == VHCA_WQE_ATOMIC_WRITE)
+		memcpy(target, wqe.bytes, length);
+	else if (opcode == VHCA_WQE_FETCH_ADD || opcode == VHCA_WQE_COMPARE_SWAP)
 		model_atomic(&wqe, (u64 *)target);
 	else if (opcode == VHCA_WQE_READ)
 		model_copy(&traffic.local, wqe.sge, target, length, true);
-	else
+	else if (opcode != VHCA_WQE_FLUSH)
 		model_outbound(&wqe, target, length);
 
 	qp_push(traffic.pair.a.qp, &wqe);
 	if (signaled)
 		traffic.send_cqes[traffic.sends++] = (struct vhca_cqe) {
 			.wr_id = wqe.head.control.wr_id,
-			.opcode = completions[opcode],
-			.length = length,
+			.opcode = operation->completion,
+			.length = has_buffer ? length : 0,
 		};
 }
 
@@ -293,7 +308,7 @@ static void run_batch(void)
 	/* Receives come in fits and starts, so that some are too late. */
 	do {
 		for (u32 n = random_between(0, traffic.recvs - posted); n; n--)
-			ring_push(&traffic.pair.b.qp->rq, &traffic.recv_wqes[posted++],
+			ring_push(qp_receives(traffic.pair.b.qp), &traffic.recv_wqes[posted++],
 				  sizeof(struct recv_wqe));
 		settle();
 		if (host_next_timer() != HOST_NEVER)
@@ -319,6 +334,9 @@ static void set_up(void)
 	path.max_dest_rd_atomic = path.max_rd_atomic;
 	pair->a = end_create(adapter_create());
 	pair->b = end_create(adapter_create());
+	if (one_in(2))
+		pair->b.qp = qp_create_as(pair->b.cq, 1, (struct qp_kind) {},
+					  srq_create(pair->b.adapter, END_DEPTH));
 	pair_connect(pair, path);
 
 	traffic.local = mirror_create(pair->a.adapter, BUFFER_BYTES);

@@ -47,6 +47,33 @@ static struct vhca_command qp_command(struct cq *cq)
 	};
 }
 
+static struct vhca_command srq_command(struct adapter *adapter)
+{
+	return (struct vhca_command) {
+		.opcode = VHCA_CMD_CREATE_SRQ,
+		.object = FRESH,
+		.srq.ring = ring_create(adapter, 2, 8, 1).desc,
+	};
+}
+
+static struct vhca_command key_command(enum vhca_mr_kind kind)
+{
+	return (struct vhca_command) {
+		.opcode = VHCA_CMD_CREATE_MR,
+		.object = FRESH,
+		.mr = { .pages.count = VHCA_MAX_FAST_PAGES, .kind = kind },
+	};
+}
+
+static struct vhca_command group_command(enum vhca_opcode opcode, u32 qpn, u32 group)
+{
+	return (struct vhca_command) {
+		.opcode = opcode,
+		.object = qpn,
+		.gid.raw = { 0xff, [14] = group >> 8, [15] = group },
+	};
+}
+
 /* Fails each allocation in turn, until the command succeeds. Returns how many it makes. */
 static u32 starve(struct adapter *adapter, struct vhca_command cmd)
 {
@@ -88,6 +115,66 @@ TEST(commands_that_run_out_of_memory_change_nothing)
 	MUST(adapter, DESTROY_CQ, FRESH);
 	MUST(adapter, DESTROY_EQ, 1);
 	MUST(adapter, DESTROY_EQ, 0);
+}
+
+TEST(keys_that_run_out_of_memory_change_nothing)
+{
+	for (u32 kind = VHCA_MR_DMA; kind < VHCA_MR_KINDS; kind++)
+		ASSERT_EQ(starve(adapter_create_bare(), key_command(kind)),
+			  1 + (kind == VHCA_MR_FAST) + TABLE_NODES);
+}
+
+TEST(srqs_and_groups_that_run_out_of_memory_change_nothing)
+{
+	struct adapter *adapter = adapter_create();
+	struct vhca_command addresses = {
+		.opcode = VHCA_CMD_SET_ADDRESSES,
+		.addresses = memory_repeat(adapter, memory_create(adapter, PAGE_BYTES),
+					   VHCA_ADDRESSES * sizeof(struct vhca_address)),
+	};
+	struct vhca_command qp = qp_command(cq_create(adapter, 1));
+	struct vhca_command leave = group_command(VHCA_CMD_LEAVE_GROUP, FRESH, 1);
+
+	/* The second table replaces the first. */
+	ASSERT_EQ(starve(adapter, addresses), 1);
+	ASSERT_EQ(starve(adapter, addresses), 1);
+	ASSERT_EQ(starve(adapter, srq_command(adapter)), 2 + TABLE_NODES);
+	qp.qp.type = VHCA_QP_UD;
+	qp.qp.flags = VHCA_QP_USES_SRQ;
+	qp.qp.srqn = FRESH;
+	ASSERT_EQ(starve(adapter, qp), 2 + TABLE_NODES);
+	ASSERT_EQ(starve(adapter, group_command(VHCA_CMD_JOIN_GROUP, FRESH, 1)), 1 + TABLE_NODES);
+
+	ASSERT_EQ(execute(adapter, &leave), VHCA_OK);
+	ASSERT_EQ(execute(adapter, &leave), VHCA_BAD_PARAMETER);
+	ASSERT_EQ(COMMAND(adapter, DESTROY_SRQ, FRESH), VHCA_IN_USE);
+	MUST(adapter, DESTROY_QP, FRESH);
+	MUST(adapter, DESTROY_SRQ, FRESH);
+}
+
+/* Starves the move of @ring's queue to a new one like it. */
+static void starve_resize(struct adapter *adapter, enum vhca_opcode opcode, u32 number,
+			  struct ring *ring)
+{
+	struct ring new = ring_create(adapter, ring->desc.entries, ring->desc.entry_shift,
+				      ring->desc.depth);
+	struct vhca_command cmd = { .opcode = opcode, .object = number, .ring = new.desc };
+
+	ASSERT_EQ(starve(adapter, cmd), 1);
+	*ring = new;
+}
+
+TEST(resizing_that_runs_out_of_memory_keeps_the_entries)
+{
+	struct pair pair = pair_create_as(default_path(),
+					  (struct qp_kind) { .flags = VHCA_QP_USES_SRQ });
+	struct srq *srq = pair.b.qp->srq;
+
+	pair_post_recv(&pair, 1);
+	starve_resize(srq->adapter, VHCA_CMD_RESIZE_SRQ, srq->number, &srq->ring);
+	pair_post(&pair, 2, VHCA_WQE_SEND, 8);
+	starve_resize(srq->adapter, VHCA_CMD_RESIZE_CQ, pair.b.cq->number, &pair.b.cq->ring);
+	EXPECT_CQE(pair.b.cq, 1, SUCCESS);
 }
 
 TEST(creating_a_device_without_memory_leaves_nothing)
@@ -142,6 +229,42 @@ TEST(rule18_max_mr_is_reached_and_one_more_is_refused)
 
 	reach_limit(adapter, mr_command(adapter), query_caps(adapter).max_mr, VHCA_KEY_INDEX_SHIFT,
 		    VHCA_CMD_DESTROY_MR);
+}
+
+TEST(rule18_max_srq_is_reached_and_one_more_is_refused)
+{
+	struct adapter *adapter = adapter_create();
+
+	reach_limit(adapter, srq_command(adapter), query_caps(adapter).max_srq, 0,
+		    VHCA_CMD_DESTROY_SRQ);
+}
+
+static enum vhca_status join(struct adapter *adapter, u32 qpn, u32 group)
+{
+	struct vhca_command cmd = group_command(VHCA_CMD_JOIN_GROUP, qpn, group);
+
+	return execute(adapter, &cmd);
+}
+
+TEST(rule18_groups_and_their_members_reach_their_limits)
+{
+	struct adapter *adapter = adapter_create();
+	struct vhca_command create = qp_command(cq_create(adapter, 1));
+
+	create.qp.type = VHCA_QP_UD;
+	for (create.object = 0; create.object <= VHCA_MAX_GROUP_QPS; create.object++) {
+		ASSERT_EQ(execute(adapter, &create), VHCA_OK);
+		ASSERT_EQ(join(adapter, create.object, 0),
+			  create.object < VHCA_MAX_GROUP_QPS ? VHCA_OK : VHCA_NO_RESOURCES);
+	}
+	for (u32 group = 1; group <= VHCA_MAX_GROUPS; group++)
+		ASSERT_EQ(join(adapter, 0, group),
+			  group < VHCA_MAX_GROUPS ? VHCA_OK : VHCA_NO_RESOURCES);
+
+	/* A QP that goes leaves all its groups. */
+	MUST(adapter, DESTROY_QP, 0);
+	ASSERT_EQ(join(adapter, VHCA_MAX_GROUP_QPS, 0), VHCA_OK);
+	ASSERT_EQ(join(adapter, 1, VHCA_MAX_GROUPS), VHCA_OK);
 }
 
 TEST(rule18_each_vector_takes_an_eq_and_there_are_no_more)

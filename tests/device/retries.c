@@ -169,7 +169,7 @@ TEST(rule16_a_request_acknowledged_at_once_uses_no_timer)
 	struct pair pair = pair_create(default_path());
 	u64 calls = host_timer_calls();
 
-	for (u32 opcode = 0; opcode < RIG_OPCODES; opcode++) {
+	for (u32 opcode = 0; opcode <= VHCA_WQE_FETCH_ADD; opcode++) {
 		pair_post_recv(&pair, opcode);
 		pair_post(&pair, opcode, opcode, opcode <= VHCA_WQE_READ ? END_BYTES : 8);
 		EXPECT_CQE(pair.a.cq, opcode, SUCCESS);

@@ -12,12 +12,14 @@ DEVICE_SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 # The device is written in the kernel's dialect, and for its warnings.
 DEVICE_CFLAGS := -I../include -iquote ../drivers/vhca -iquote ../tools/host -fno-strict-aliasing \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare
+# Calls within the device at which a test can step in.
+DEVICE_SEAMS := vdev_responder_receive vdev_ring_copy_sleeping
 
 .PHONY: device-test
 device-test: $(O)/device-test
 
 $(O)/device-test: $(DEVICE_OBJS)
-	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) -Wl,--wrap=vdev_responder_receive -o $@ $^
+	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) $(DEVICE_SEAMS:%=-Wl,--wrap=%) -o $@ $^
 
 $(DEVICE_OBJS): $(O)/sanitized/%.o: ../%.c Makefile device/rules.mk
 	@mkdir -p $(@D)

@@ -92,6 +92,28 @@ struct region *region_create(struct adapter *adapter, u32 length, u32 access)
 	return region;
 }
 
+u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages)
+{
+	u32 key = ++adapter->last_number << VHCA_KEY_INDEX_SHIFT;
+
+	MUST(adapter, CREATE_MR, key, .mr = { .pages.count = pages, .pdn = RIG_PDN, .kind = kind });
+	return key;
+}
+
+void addresses_create(struct adapter *adapter)
+{
+	struct memory *page = memory_create(adapter, PAGE_BYTES);
+
+	adapter->addresses = (void *)page->page[0];
+	for (u32 i = 0; i < RIG_ADDRESSES; i++) {
+		adapter->addresses[i] = (struct vhca_address) { .version = 1, .pdn = RIG_PDN };
+		memcpy(adapter->addresses[i].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
+	}
+	MUST(adapter, SET_ADDRESSES, 0,
+	     .addresses = memory_repeat(adapter, page,
+					VHCA_ADDRESSES * sizeof(struct vhca_address)));
+}
+
 struct vhca_sge region_sge(const struct region *region, u32 offset, u32 length)
 {
 	return (struct vhca_sge) { region->iova + offset, length, region->key };

@@ -1,12 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-/* QPs, and pairs of them. */
+/* SRQs, QPs, and pairs of them. */
 
 #include "rig.h"
 
-/* Room for the longest WQE. Behind the ring's header, every fourth straddles two pages. */
-#define WQE_SHIFT 10
+struct srq *srq_create(struct adapter *adapter, u32 depth)
+{
+	struct srq *srq = adapter_alloc(adapter, sizeof(*srq));
 
-struct qp *qp_create(struct cq *cq, u32 depth)
+	*srq = (struct srq) {
+		.adapter = adapter,
+		.ring = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth),
+		.number = ++adapter->last_number,
+	};
+	MUST(adapter, CREATE_SRQ, srq->number, .srq = { srq->ring.desc, RIG_PDN });
+	return srq;
+}
+
+struct qp *qp_create_as(struct cq *cq, u32 depth, struct qp_kind kind, struct srq *srq)
 {
 	struct adapter *adapter = cq->adapter;
 	struct qp *qp = adapter_alloc(adapter, sizeof(*qp));
@@ -15,12 +25,27 @@ struct qp *qp_create(struct cq *cq, u32 depth)
 		.adapter = adapter,
 		.cq = cq,
 		.sq = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth),
-		.rq = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth),
+		.srq = srq,
 		.number = ++adapter->last_number,
 	};
+	if (srq)
+		kind.flags |= VHCA_QP_USES_SRQ;
+	else
+		qp->rq = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth);
 	MUST(adapter, CREATE_QP, qp->number,
-	     .qp = { qp->sq.desc, qp->rq.desc, RIG_PDN, cq->number, cq->number });
+	     .qp = { qp->sq.desc, qp->rq.desc, RIG_PDN, cq->number, cq->number, kind.flags,
+		     kind.type, srq ? srq->number : 0 });
 	return qp;
+}
+
+struct qp *qp_create(struct cq *cq, u32 depth)
+{
+	return qp_create_as(cq, depth, (struct qp_kind) {}, NULL);
+}
+
+struct ring *qp_receives(struct qp *qp)
+{
+	return qp->srq ? &qp->srq->ring : &qp->rq;
 }
 
 struct vhca_qp_attr qp_query(struct qp *qp)
@@ -39,7 +64,8 @@ void qp_move(struct qp *qp, enum vhca_qp_state state)
 	MUST(qp->adapter, MODIFY_QP, qp->number, .qp_attr = attr);
 	if (state == VHCA_QPS_RESET) {
 		qp->sq.header->producer = 0;
-		qp->rq.header->producer = 0;
+		if (!qp->srq)
+			qp->rq.header->producer = 0;
 	}
 }
 
@@ -77,13 +103,58 @@ struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vh
 	control->opcode = opcode;
 	control->flags = VHCA_WQE_SIGNALED;
 	control->remote_addr = remote.addr;
-	if (opcode == VHCA_WQE_FETCH_ADD || opcode == VHCA_WQE_COMPARE_SWAP) {
+	control->rdma.rkey = remote.key;
+
+	switch (opcode) {
+	case VHCA_WQE_FETCH_ADD:
+	case VHCA_WQE_COMPARE_SWAP:
 		control->atomic.compare_add = opcode == VHCA_WQE_FETCH_ADD;
 		control->atomic.rkey = remote.key;
-	} else {
-		control->rdma.rkey = remote.key;
+		break;
+	case VHCA_WQE_ATOMIC_WRITE:
+		wqe.head.data = (struct vhca_wqe_data) { .length = sizeof(wr_id) };
+		memcpy(wqe.bytes, &wr_id, sizeof(wr_id));
+		break;
+	case VHCA_WQE_FLUSH:
+		control->flush.length = remote.length;
+		control->flush.rkey = remote.key;
+		control->flush.placement = VHCA_FLUSH_TO_GLOBAL;
+		break;
+	case VHCA_WQE_LOCAL_INVALIDATE:
+	case VHCA_WQE_SEND_INVALIDATE:
+		control->invalidate_key = remote.key;
+		break;
 	}
 	return wqe;
+}
+
+struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region)
+{
+	return (struct send_wqe) { .head.control = {
+		.wr_id = wr_id,
+		.opcode = VHCA_WQE_BIND,
+		.flags = VHCA_WQE_SIGNALED,
+		.iova = region->iova,
+		.bind = { region->length, region->key, key, key, VHCA_ACCESS_ALL },
+	} };
+}
+
+struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region)
+{
+	const struct vhca_page_list *list = &region->memory->list;
+
+	/* The first block of its chain serves as the array. */
+	ASSERT_LE(list->count, VHCA_PAGES_PER_BLOCK);
+	return (struct send_wqe) { .head.control = {
+		.wr_id = wr_id,
+		.opcode = VHCA_WQE_REGISTER,
+		.flags = VHCA_WQE_SIGNALED,
+		.iova = region->iova,
+		.reg = {
+			region->length, list->first_block + offsetof(struct vhca_page_block, pages),
+			key, VHCA_ACCESS_ALL, PAGE_BITS,
+		},
+	} };
 }
 
 void qp_push(struct qp *qp, const struct send_wqe *wqe)
@@ -97,20 +168,32 @@ void qp_ring(struct qp *qp)
 	settle();
 }
 
+void qp_post(struct qp *qp, struct send_wqe wqe)
+{
+	qp_push(qp, &wqe);
+	qp_ring(qp);
+}
+
 void qp_post_recv(struct qp *qp, u64 wr_id, struct vhca_sge sge)
 {
 	struct recv_wqe wqe = { .head = { .wr_id = wr_id, .data.num_sge = 1 }, .sge = { sge } };
 
-	ring_push(&qp->rq, &wqe, sizeof(wqe));
+	ring_push(qp_receives(qp), &wqe, sizeof(wqe));
+}
+
+static struct end end_create_as(struct adapter *adapter, struct qp_kind kind)
+{
+	struct srq *srq = kind.flags & VHCA_QP_USES_SRQ ? srq_create(adapter, END_DEPTH) : NULL;
+	struct end end = { .adapter = adapter, .cq = cq_create(adapter, 2 * END_DEPTH) };
+
+	end.qp = qp_create_as(end.cq, END_DEPTH, kind, srq);
+	end.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
+	return end;
 }
 
 struct end end_create(struct adapter *adapter)
 {
-	struct end end = { .adapter = adapter, .cq = cq_create(adapter, 2 * END_DEPTH) };
-
-	end.qp = qp_create(end.cq, END_DEPTH);
-	end.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
-	return end;
+	return end_create_as(adapter, (struct qp_kind) {});
 }
 
 void pair_connect(struct pair *pair, struct vhca_qp_attr path)
@@ -120,13 +203,22 @@ void pair_connect(struct pair *pair, struct vhca_qp_attr path)
 	qp_connect(pair->b.qp, pair->a.qp, path);
 }
 
-struct pair pair_create(struct vhca_qp_attr path)
+struct pair pair_create_as(struct vhca_qp_attr path, struct qp_kind kind)
 {
-	struct pair pair = { .a = end_create(adapter_create()) };
+	struct adapter *adapter = adapter_create();
+	struct pair pair;
 
-	pair.b = end_create(pair.a.adapter);
+	if (kind.type == VHCA_QP_UD || kind.type == VHCA_QP_GSI)
+		addresses_create(adapter);
+	pair.a = end_create_as(adapter, kind);
+	pair.b = end_create_as(adapter, kind);
 	pair_connect(&pair, path);
 	return pair;
+}
+
+struct pair pair_create(struct vhca_qp_attr path)
+{
+	return pair_create_as(path, (struct qp_kind) {});
 }
 
 struct send_wqe pair_wqe(const struct pair *pair, u64 wr_id, u32 opcode, u32 length)

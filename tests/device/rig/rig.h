@@ -8,6 +8,7 @@
 #ifndef VHCA_TESTS_RIG_H
 #define VHCA_TESTS_RIG_H
 
+#include <vhca/address.h>
 #include <vhca/event.h>
 #include <vhca/ring.h>
 
@@ -20,8 +21,8 @@
 #define KIB 1024U
 #define RIG_VECTORS 4
 #define RIG_PDN 7
-/* The first opcodes, which need nothing but two regions. */
-#define RIG_OPCODES (VHCA_WQE_FETCH_ADD + 1)
+/* Room for the longest WQE. Behind the ring's header, every fourth straddles two pages. */
+#define WQE_SHIFT 10
 
 struct adapter {
 	struct vdev_host host;
@@ -29,6 +30,7 @@ struct adapter {
 	struct vhca_gid gid;
 	struct eq *async;
 	struct eq *completions;
+	struct vhca_address *addresses;	/* see addresses_create() */
 	u32 last_number;
 	u64 last_dma;
 	struct list_head allocations;
@@ -89,6 +91,14 @@ void region_read(const struct region *region, u32 offset, void *to, u32 length);
 void region_write(const struct region *region, u32 offset, const void *from, u32 length);
 u64 region_word(const struct region *region, u32 offset);
 bool regions_match(const struct region *a, const struct region *b, u32 length);
+
+/* A fast region with room for @pages, or a window. Returns its key, whose low bits are zero. */
+u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages);
+
+#define RIG_ADDRESSES (PAGE_BYTES / sizeof(struct vhca_address))
+
+/* A table that repeats one page of entries, each of which leads to the adapter itself. */
+void addresses_create(struct adapter *adapter);
 
 struct ring {
 	struct memory *memory;
@@ -155,11 +165,26 @@ bool cq_inject(struct cq *cq, u64 wr_id, enum cqe_kind kind);
 struct vhca_cqe expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 status);
 #define EXPECT_CQE(cq, wr_id, status) expect_cqe(HERE, cq, wr_id, VHCA_CQE_##status)
 
+struct srq {
+	struct adapter *adapter;
+	struct ring ring;
+	u32 number;
+};
+
+struct srq *srq_create(struct adapter *adapter, u32 depth);
+
+/* All zero is an RC QP of a process. */
+struct qp_kind {
+	enum vhca_qp_type type;
+	u32 flags;
+};
+
 struct qp {
 	struct adapter *adapter;
 	struct cq *cq;		/* for both queues */
 	struct ring sq;
-	struct ring rq;
+	struct ring rq;		/* or ... */
+	struct srq *srq;
 	u32 number;
 };
 
@@ -177,6 +202,9 @@ struct recv_wqe {
 };
 
 struct qp *qp_create(struct cq *cq, u32 depth);
+/* With @srq, if that is not NULL. */
+struct qp *qp_create_as(struct cq *cq, u32 depth, struct qp_kind kind, struct srq *srq);
+struct ring *qp_receives(struct qp *qp);
 struct vhca_qp_attr qp_query(struct qp *qp);
 void qp_move(struct qp *qp, enum vhca_qp_state state);
 /* MTU 1024, all access, 16 reads and atomics, timeout 14, 7 for both retry counts. */
@@ -184,11 +212,19 @@ struct vhca_qp_attr default_path(void);
 /* Resets @qp and takes it to RTS. The addresses in @path are filled in. */
 void qp_connect(struct qp *qp, const struct qp *peer, struct vhca_qp_attr path);
 
-/* Signaled, with one entry. An atomic adds 1, or swaps 0 for 0. */
+/*
+ * Signaled, with one entry. An atomic adds 1, or swaps 0 for 0; an atomic write
+ * stores @wr_id. A flush or an invalidation is of @remote.
+ */
 struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vhca_sge remote);
+/* These make @key lead to all of @region, at the same addresses. */
+struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region);
+struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region);
 void qp_push(struct qp *qp, const struct send_wqe *wqe);
 /* Rings the send doorbell, and settles. */
 void qp_ring(struct qp *qp);
+/* Pushes, and rings. */
+void qp_post(struct qp *qp, struct send_wqe wqe);
 void qp_post_recv(struct qp *qp, u64 wr_id, struct vhca_sge sge);
 
 /* One end of a connection, with a CQ and a region of its own. */
@@ -211,6 +247,8 @@ struct end end_create(struct adapter *adapter);
 void pair_connect(struct pair *pair, struct vhca_qp_attr path);
 /* Connected, on one adapter. */
 struct pair pair_create(struct vhca_qp_attr path);
+/* With an SRQ for each end, if @kind has the flag. */
+struct pair pair_create_as(struct vhca_qp_attr path, struct qp_kind kind);
 /* A request of @a, between the starts of the two regions. */
 struct send_wqe pair_wqe(const struct pair *pair, u64 wr_id, u32 opcode, u32 length);
 void pair_push(struct pair *pair, u64 wr_id, u32 opcode, u32 length);
