@@ -148,6 +148,41 @@ void set(struct kunit *test, enum vhca_setting setting, u32 value)
 	KUNIT_ASSERT_EQ(test, vhca_cmd(f->dev, &cmd), 0);
 }
 
+static struct {
+	const struct vhca_bus_ops *bus_ops;
+	struct vhca_bus_ops own_ops;
+	enum vhca_opcode opcode;
+	void (*step)(void *data);
+	void *data;
+} ambush;
+
+static void end_ambush(void *bus)
+{
+	((struct vhca_bus *)bus)->ops = ambush.bus_ops;
+}
+
+static int exec_then_step(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	int err = ambush.bus_ops->exec(bus, cmd);
+
+	if (cmd->opcode == ambush.opcode) {
+		end_ambush(bus);
+		ambush.step(ambush.data);
+	}
+	return err;
+}
+
+void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
+		    void *data)
+{
+	struct vhca_bus *bus = ((struct fixture *)test->priv)->dev->bus;
+
+	ambush = (typeof(ambush)) { bus->ops, *bus->ops, opcode, step, data };
+	ambush.own_ops.exec = exec_then_step;
+	afterwards(test, end_ambush, bus);
+	bus->ops = &ambush.own_ops;
+}
+
 void run_on_cpu(struct kunit *test, int cpu)
 {
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);

@@ -89,6 +89,9 @@ void *allocate(struct kunit *test, size_t size);
 struct ib_pd *make_pd(struct kunit *test);
 u64 counter(struct kunit *test, enum vhca_counter which);
 void set(struct kunit *test, enum vhca_setting setting, u32 value);
+/* Calls @step once, when the device has done the next such command and the driver does not know. */
+void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
+		    void *data);
 void run_on_cpu(struct kunit *test, int cpu);
 /* @run must not return before kthread_should_stop(). */
 struct task_struct *spawn_thread(struct kunit *test, int (*run)(void *data), void *data, int cpu);

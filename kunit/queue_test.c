@@ -137,39 +137,28 @@ static void rule04_qp_that_fails_in_rtr_flushes_sends(struct kunit *test)
 	expect_wc(test, cq, 4, IB_WC_WR_FLUSH_ERR);
 }
 
-static struct {
-	const struct vhca_bus_ops *bus_ops;
+struct late_post {
 	struct test_qp *qp;
 	int result;
-} late_post;
+};
 
-static int exec_then_post(struct vhca_bus *bus, struct vhca_command *cmd)
+static void post_late(void *data)
 {
-	int err = late_post.bus_ops->exec(bus, cmd);
+	struct late_post *post = data;
 
-	if (cmd->opcode == VHCA_CMD_MODIFY_QP)
-		late_post.result = post_nop(late_post.qp, 100, IB_SEND_SIGNALED);
-	return err;
+	post->result = post_nop(post->qp, 100, IB_SEND_SIGNALED);
 }
 
 static void post_that_races_with_a_reset_is_refused(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
-	struct vhca_bus *bus = to_vhca(cq->ibcq->device)->bus;
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
-	static struct vhca_bus_ops racing_ops;
+	struct late_post post = { qp };
 
 	write_cqe(test, qp, 1);
-	late_post.bus_ops = bus->ops;
-	late_post.qp = qp;
-	racing_ops = *bus->ops;
-	racing_ops.exec = exec_then_post;
-
-	bus->ops = &racing_ops;
-	KUNIT_EXPECT_EQ(test, ib_modify_qp(qp->ibqp, &attr, IB_QP_STATE), 0);
-	bus->ops = late_post.bus_ops;
-	KUNIT_EXPECT_EQ(test, late_post.result, -EINVAL);
+	behind_command(test, VHCA_CMD_MODIFY_QP, post_late, &post);
+	move_qp(test, qp, IB_QPS_RESET);
+	KUNIT_EXPECT_EQ(test, post.result, -EINVAL);
 
 	connect_qp(test, qp, qp);
 	write_cqe(test, qp, 2);
@@ -276,6 +265,29 @@ static void resized_cq_keeps_its_entries_and_has_its_new_depth(struct kunit *tes
 	expect_empty(test, cq);
 }
 
+static void poll_late(void *data)
+{
+	struct test_qp *qp = data;
+	struct ib_wc wc;
+
+	post_nop(qp, 2, IB_SEND_SIGNALED);
+	settle(qp);
+	for (int i = 0; i < 3 && ib_poll_cq(qp->ibqp->send_cq, 1, &wc); i++)
+		qp->buffer[i] = wc.wr_id;
+}
+
+static void rule05_poll_finds_a_cqe_that_went_to_the_new_ring_during_a_resize(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 1);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 3);
+
+	write_cqe(test, qp, 1);
+	behind_command(test, VHCA_CMD_RESIZE_CQ, poll_late, qp);
+	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 3), 0);
+	KUNIT_EXPECT_STREQ(test, (char *)qp->buffer, "\1\2");
+	expect_empty(test, cq);
+}
+
 static void rule13_overrun_loses_one_cqe_and_fails_only_its_qp(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 3);
@@ -336,6 +348,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule05_cqe_is_there_when_its_event_comes),
 	KUNIT_CASE_PARAM(reset_and_destroy_purge_only_that_qps_cqes, all_types),
 	KUNIT_CASE(resized_cq_keeps_its_entries_and_has_its_new_depth),
+	KUNIT_CASE(rule05_poll_finds_a_cqe_that_went_to_the_new_ring_during_a_resize),
 	KUNIT_CASE_PARAM(rule13_overrun_loses_one_cqe_and_fails_only_its_qp, all_types),
 	KUNIT_CASE_PARAM(rule14_impossible_index_kills_the_cq_and_all_its_qps, all_types),
 	{}

@@ -126,10 +126,8 @@ static enum ib_wc_status write_to(struct kunit *test, struct bench *b, u64 addre
 {
 	struct ib_sge sge = sge_of(test, b->source, length);
 	struct ib_rdma_wr wr = write_wr(&sge, address, rkey);
-	enum ib_wc_status status = run(test, b, &wr.wr).status;
 
-	/* The responder is the same QP, and in failing may flush the request that it refuses. */
-	return status == IB_WC_WR_FLUSH_ERR ? IB_WC_REM_ACCESS_ERR : status;
+	return run(test, b, &wr.wr).status;
 }
 
 /* Tries @key as an lkey, which fails alike on RC and UC. */

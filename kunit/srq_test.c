@@ -231,6 +231,30 @@ static void resized_srq_keeps_its_receives_and_its_count_of_slots(struct kunit *
 		expect_wc(test, cq, i, IB_WC_SUCCESS);
 }
 
+static void post_and_use_a_receive(void *data)
+{
+	struct test_qp *qp = data;
+	struct test_srq *srq = qp->ibqp->srq->srq_context;
+	struct ib_ud_wr send = send_wr(qp, 1000, NULL, 0);
+
+	post_srq_recv(srq, 1);
+	ib_post_send(qp->ibqp, &send.wr, NULL);
+	settle(qp);
+}
+
+static void receive_posted_during_a_resize_is_there_at_once(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_srq *srq = make_own_srq(test, 3);
+	struct test_qp *qp = make_srq_loop(test, cq, srq);
+
+	behind_command(test, VHCA_CMD_RESIZE_SRQ, post_and_use_a_receive, qp);
+	KUNIT_ASSERT_EQ(test, modify(srq, IB_SRQ_MAX_WR, 7), 0);
+	KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_RNR_RETRIES), 0);
+	expect_wc(test, cq, 1, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, fill(test, srq, 2), 7);
+}
+
 #define RESIZES 60
 
 struct resizer {
@@ -293,6 +317,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(srq_limit_fires_once_when_fewer_receives_are_left),
 	KUNIT_CASE(late_eqe_misses_the_next_srq_of_that_number),
 	KUNIT_CASE(resized_srq_keeps_its_receives_and_its_count_of_slots),
+	KUNIT_CASE(receive_posted_during_a_resize_is_there_at_once),
 	KUNIT_CASE_SLOW(srq_can_be_resized_beside_posts_and_messages),
 	{}
 };
