@@ -116,7 +116,7 @@ struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vh
 		memcpy(wqe.bytes, &wr_id, sizeof(wr_id));
 		break;
 	case VHCA_WQE_FLUSH:
-		control->flush.length = remote.length;
+		wqe.head.data = (struct vhca_wqe_data) { .length = remote.length };
 		control->flush.rkey = remote.key;
 		control->flush.placement = VHCA_FLUSH_TO_GLOBAL;
 		break;
