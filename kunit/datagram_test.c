@@ -134,7 +134,7 @@ static void completion_and_header_are_enough_for_a_reply(struct kunit *test)
 static void address_handles_come_and_go_with_interrupts_off(struct kunit *test)
 {
 	struct ib_ah **handles = allocate(test, HANDLES * sizeof(*handles));
-	struct rdma_ah_attr path = path_from(test, 0);
+	struct rdma_ah_attr path = path_from(test, 0), queried;
 	struct pair p = make_pair(test);
 	int made;
 
@@ -149,6 +149,8 @@ static void address_handles_come_and_go_with_interrupts_off(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, made, HANDLES);
 
 	if (made) {
+		KUNIT_EXPECT_EQ(test, rdma_query_ah(handles[made - 1], &queried), 0);
+		KUNIT_EXPECT_MEMEQ(test, &queried.grh.dgid, &path.grh.dgid, sizeof(path.grh.dgid));
 		p.a->to.ah = handles[made - 1];
 		KUNIT_EXPECT_EQ(test, post_recv(test, p.b, 1, MESSAGE_BYTES), 0);
 		KUNIT_EXPECT_EQ(test, post_send(test, p.a, 2, 0), 0);

@@ -355,6 +355,7 @@ struct hammer {
 	struct ib_sge sge;
 	struct ib_rdma_wr write;
 	bool refused;
+	bool stalled;
 };
 
 static int hammer_away(void *data)
@@ -371,6 +372,17 @@ static int hammer_away(void *data)
 				WRITE_ONCE(hammer->refused, true);
 	}
 	return 0;
+}
+
+/* A copy takes less time than an invalidation, unless an interrupt holds it up. */
+static void stall(void *data)
+{
+	ktime_t end = ktime_add_ms(ktime_get(), 20);
+	struct hammer *hammer = data;
+
+	WRITE_ONCE(hammer->stalled, true);
+	while (READ_ONCE(hammer->stalled) && ktime_before(ktime_get(), end))
+		cpu_relax();
 }
 
 /* Clears a byte in each page as soon as it may: a copy that went on would set one again. */
@@ -400,7 +412,7 @@ static void no_byte_changes_once_an_invalidation_has_completed(struct kunit *tes
 	hammer->sge = sge_of(test, b.source, HAMMER_BYTES);
 	run_on_cpu(test, 0);
 
-	for (int round = 0; round < 30; round++) {
+	for (int round = 0; round < 60; round++) {
 		struct task_struct *thread;
 
 		reconnect_qp(test, b.qp, b.qp);
@@ -412,7 +424,10 @@ static void no_byte_changes_once_an_invalidation_has_completed(struct kunit *tes
 		thread = spawn_thread(test, hammer_away, hammer, 1);
 
 		WAIT_UNTIL(test, READ_ONCE(b.memory[HAMMER_BYTES - 1]));
+		smp_call_function_single(1, stall, hammer, false);
+		WAIT_UNTIL(test, READ_ONCE(hammer->stalled));
 		invalidate_and_reuse(test, &b, round % 2 ? IB_WR_SEND_WITH_INV : IB_WR_LOCAL_INV);
+		WRITE_ONCE(hammer->stalled, false);
 		WAIT_UNTIL(test, READ_ONCE(hammer->refused));
 		stop_thread(test, thread);
 		for (int end = HAMMER_BYTES; end; end -= PAGE_SIZE)

@@ -83,7 +83,7 @@ static void expect_what_each_type_can_do(void)
 
 TEST(garbage_in_queues_writes_only_where_it_may)
 {
-	for (u32 round = 0; round < 800; round++) {
+	for (u32 round = 0; round < 1500; round++) {
 		struct qp_kind kind;
 
 		random_round(round);
@@ -186,11 +186,13 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 		cmd->srq = (struct vhca_create_srq) { random_ring(random_between(6, 10)), RIG_PDN };
 		return sizeof(cmd->srq);
 	case VHCA_CMD_RESIZE_CQ:
-		cmd->ring = random_ring(VHCA_CQE_SHIFT);
-		return sizeof(cmd->ring);
+		cmd->resize = (struct vhca_resize) { random_ring(VHCA_CQE_SHIFT), one_in(2) };
+		return sizeof(cmd->resize);
 	case VHCA_CMD_RESIZE_SRQ:
-		cmd->ring = random_ring(one_in(2) ? WQE_SHIFT : random_between(6, 10));
-		return sizeof(cmd->ring);
+		cmd->resize = (struct vhca_resize) {
+			random_ring(one_in(2) ? WQE_SHIFT : random_between(6, 10)), one_in(2),
+		};
+		return sizeof(cmd->resize);
 	case VHCA_CMD_JOIN_GROUP:
 	case VHCA_CMD_LEAVE_GROUP:
 		if (one_in(2))

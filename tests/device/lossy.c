@@ -336,7 +336,7 @@ static void set_up(void)
 	pair->b = end_create(adapter_create());
 	if (one_in(2))
 		pair->b.qp = qp_create_as(pair->b.cq, 1, (struct qp_kind) {},
-					  srq_create(pair->b.adapter, END_DEPTH));
+					  srq_create(pair->b.adapter, END_DEPTH, WQE_SHIFT));
 	pair_connect(pair, path);
 
 	traffic.local = mirror_create(pair->a.adapter, BUFFER_BYTES);

@@ -8,6 +8,9 @@
 #include "rig/rig.h"
 
 #define MAX_ENTRIES 16
+/* Behind the ring's header, every eighth straddles two pages with most of its length. */
+#define RECEIVE_SHIFT 9
+#define RECEIVE_SGES 29
 
 struct queue_type {
 	enum vhca_opcode resize;
@@ -15,12 +18,15 @@ struct queue_type {
 	void (*create)(u32 depth, u32 start);
 	void (*put)(u64 number);
 	void (*take)(u64 number);
+	/* Brings the driver's side of @new up to date. */
+	void (*mirror)(struct ring *new);
 };
 
 static struct queue {
 	const struct queue_type *type;
 	struct pair pair;
 	struct ring *ring;
+	struct ring *mirrored;	/* the new ring, if a resize is under way that wants it so */
 	u32 number;
 	u64 put;
 	u64 taken;
@@ -51,10 +57,15 @@ static void take_cqe(u64 number)
 	EXPECT_CQE(queue.pair.b.cq, number, SUCCESS);
 }
 
+static void mirror_cq(struct ring *new)
+{
+	new->header->consumer = queue.taken % new->desc.entries;
+}
+
 static void create_srq(u32 depth, u32 start)
 {
 	struct end *b = &queue.pair.b;
-	struct srq *srq = srq_create(b->adapter, depth);
+	struct srq *srq = srq_create(b->adapter, depth, RECEIVE_SHIFT);
 	struct vdev_srq *inside = vdev_table_find(&b->adapter->vdev->srqs, srq->number);
 
 	inside->taken = start;
@@ -68,10 +79,10 @@ static void create_srq(u32 depth, u32 start)
 /* Only its last entry has room, so all of a WQE that straddles two pages is needed. */
 static void put_receive(u64 number)
 {
-	struct recv_wqe wqe = { .head = { .wr_id = number, .data.num_sge = VHCA_MAX_SGE } };
+	struct recv_wqe wqe = { .head = { .wr_id = number, .data.num_sge = RECEIVE_SGES } };
 
-	wqe.sge[VHCA_MAX_SGE - 1] = region_sge(queue.pair.b.region, 0, 8);
-	ring_push(queue.ring, &wqe, sizeof(wqe));
+	wqe.sge[RECEIVE_SGES - 1] = region_sge(queue.pair.b.region, 0, 8);
+	ring_push(queue.ring, &wqe, BIT(RECEIVE_SHIFT));
 }
 
 static void take_receive(u64 number)
@@ -81,9 +92,23 @@ static void take_receive(u64 number)
 	EXPECT_CQE(queue.pair.b.cq, number, SUCCESS);
 }
 
-static const struct queue_type cq_type = { VHCA_CMD_RESIZE_CQ, create_cq, put_cqe, take_cqe };
+static void mirror_srq(struct ring *new)
+{
+	u8 wqe[BIT(RECEIVE_SHIFT)];
+
+	for (u64 index = queue.taken; index < queue.put; index++) {
+		memory_read(queue.ring->memory, ring_offset(queue.ring, index), wqe, sizeof(wqe));
+		memory_write(new->memory, ring_offset(new, index), wqe, sizeof(wqe));
+	}
+	new->header->producer = queue.put % new->desc.entries;
+}
+
+static const struct queue_type cq_type = {
+	VHCA_CMD_RESIZE_CQ, create_cq, put_cqe, take_cqe, mirror_cq,
+};
+
 static const struct queue_type srq_type = {
-	VHCA_CMD_RESIZE_SRQ, create_srq, put_receive, take_receive,
+	VHCA_CMD_RESIZE_SRQ, create_srq, put_receive, take_receive, mirror_srq,
 };
 
 static u32 held(void)
@@ -109,11 +134,17 @@ typeof(vdev_ring_copy_sleeping) __real_vdev_ring_copy_sleeping, __wrap_vdev_ring
 void __wrap_vdev_ring_copy_sleeping(const struct vdev_ring *to, const struct vdev_ring *from,
 				    u32 first, u32 end)
 {
-	for (; queue.takes_meanwhile; queue.takes_meanwhile--) {
-		put(!held());
-		take(1);
+	/* The device's side goes on. The driver's does only if it is mirrored. */
+	bool may_put = queue.type == &cq_type, may_take = !may_put || queue.mirrored;
+
+	for (u32 i = 0; may_take && i < queue.takes_meanwhile; i++) {
+		put(may_put && !held());
+		take(!!held());
 	}
-	put(min(queue.puts_meanwhile, queue.ring ? queue.ring->desc.depth - held() : 0));
+	if (may_put)
+		put(min(queue.puts_meanwhile, queue.ring->desc.depth - held()));
+	if (queue.mirrored)
+		queue.type->mirror(queue.mirrored);
 	__real_vdev_ring_copy_sleeping(to, from, first, end);
 }
 
@@ -127,7 +158,7 @@ static void create(u32 depth, u32 start)
 }
 
 /* Succeeds exactly if what the queue holds fits, both before and after the copy. */
-static void resize(u32 depth)
+static void resize(u32 depth, bool mirrored)
 {
 	struct adapter *adapter = queue.pair.b.adapter;
 	struct ring new = ring_create(adapter, entries_for(depth), queue.ring->desc.entry_shift,
@@ -135,8 +166,12 @@ static void resize(u32 depth)
 	struct vhca_command cmd = { .opcode = queue.type->resize, .object = queue.number };
 	bool fits = held() <= depth;
 
-	cmd.ring = new.desc;
+	cmd.resize = (struct vhca_resize) { new.desc, mirrored };
+	queue.mirrored = mirrored ? &new : NULL;
+	if (mirrored)
+		queue.type->mirror(&new);
 	execute(adapter, &cmd);
+	queue.mirrored = NULL;
 	fits &= held() <= depth;
 	ASSERT_EQ(cmd.status, fits ? VHCA_OK : VHCA_BAD_PARAMETER);
 	if (queue.type == &cq_type) {
@@ -164,7 +199,7 @@ static void resize_from_every_position(const struct queue_type *type, u32 from, 
 			test_case("depth %u to %u, %u entries from %#x", from, to, count, start);
 			create(from, start);
 			put(count);
-			resize(to);
+			resize(to, false);
 			fill_and_empty();
 		}
 	}
@@ -198,7 +233,7 @@ static void resize_in_traffic(const struct queue_type *type)
 		take(random_between(0, held()));
 		queue.takes_meanwhile = random_below(one_in(4) ? 2 * MAX_ENTRIES : 3);
 		queue.puts_meanwhile = random_below(one_in(4) ? MAX_ENTRIES : 3);
-		resize((2 << random_below(4)) - 1);
+		resize((2 << random_below(4)) - 1, one_in(2));
 	}
 	fill_and_empty();
 }
@@ -208,7 +243,7 @@ TEST(cq_can_be_filled_and_polled_while_it_is_copied)
 	resize_in_traffic(&cq_type);
 }
 
-TEST(srq_can_be_filled_and_emptied_while_it_is_copied)
+TEST(srq_can_be_emptied_while_it_is_copied)
 {
 	resize_in_traffic(&srq_type);
 }

@@ -158,7 +158,7 @@ static void starve_resize(struct adapter *adapter, enum vhca_opcode opcode, u32 
 {
 	struct ring new = ring_create(adapter, ring->desc.entries, ring->desc.entry_shift,
 				      ring->desc.depth);
-	struct vhca_command cmd = { .opcode = opcode, .object = number, .ring = new.desc };
+	struct vhca_command cmd = { .opcode = opcode, .object = number, .resize.ring = new.desc };
 
 	ASSERT_EQ(starve(adapter, cmd), 1);
 	*ring = new;

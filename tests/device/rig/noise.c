@@ -23,6 +23,7 @@ static struct target {
 	struct region *regions[REGIONS];
 	u8 before[REGIONS][REGION_BYTES + PAGE_BYTES];
 	u32 keys[VHCA_MR_KINDS];	/* of the kinds that WQEs change */
+	const struct region *last_bound;
 	struct memory *fast_pages;	/* addresses that a privileged QP may register */
 } target;
 
@@ -95,10 +96,13 @@ struct pair *victim_create(struct qp_kind kind)
 		     VHCA_ACCESS_ALL });
 
 	create_keys();
+	target.last_bound = target.regions[WRITABLE];
 	if (kind.type == VHCA_QP_UD) {
 		MUST(target.adapter, JOIN_GROUP, target.pair.a.qp->number, .gid = random_group());
 		MUST(target.adapter, JOIN_GROUP, target.pair.b.qp->number, .gid = random_group());
 	}
+	/* A command may name any page, so later ones lie where no flaw leads back to these. */
+	target.adapter->last_dma += 0x0101010100000000;
 	ASSERT_LT(target.adapter->last_number, NUMBERS);
 	return &target.pair;
 }
@@ -128,13 +132,15 @@ static u32 random_key(enum vhca_mr_kind kind)
 
 static struct vhca_sge random_sge(u32 regions, u32 length)
 {
-	const struct region *region = target.regions[one_in(6) ? random_below(regions) : WRITABLE];
+	bool changing_key = one_in(regions == REGIONS ? 4 : 40);
+	const struct region *region = changing_key ? target.last_bound :
+				      target.regions[one_in(6) ? random_below(regions) : WRITABLE];
 	struct vhca_sge sge = region_sge(region, 8 * random_below(100), length);
 
 	if (one_in(12))
 		sge.addr = region->iova + (one_in(2) ? REGION_BYTES - length : 0) +
 			   random_below(17) - 8;
-	if (one_in(regions == REGIONS ? 6 : 40))
+	if (changing_key)
 		sge.key = random_key(random_between(VHCA_MR_FAST, VHCA_MR_WINDOW_2));
 	if (one_in(40))
 		spoil(&sge, sizeof(sge));
@@ -182,6 +188,7 @@ static struct send_wqe plausible_send_wqe(void)
 
 	switch (opcode) {
 	case VHCA_WQE_BIND:
+		target.last_bound = region;
 		return bind_wqe(0, random_key(VHCA_MR_WINDOW_1 + one_in(2)), region);
 	case VHCA_WQE_REGISTER:
 		return register_wqe(0, random_key(VHCA_MR_FAST), region);

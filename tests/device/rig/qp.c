@@ -3,13 +3,13 @@
 
 #include "rig.h"
 
-struct srq *srq_create(struct adapter *adapter, u32 depth)
+struct srq *srq_create(struct adapter *adapter, u32 depth, u32 entry_shift)
 {
 	struct srq *srq = adapter_alloc(adapter, sizeof(*srq));
 
 	*srq = (struct srq) {
 		.adapter = adapter,
-		.ring = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth),
+		.ring = ring_create(adapter, entries_for(depth), entry_shift, depth),
 		.number = ++adapter->last_number,
 	};
 	MUST(adapter, CREATE_SRQ, srq->number, .srq = { srq->ring.desc, RIG_PDN });
@@ -183,9 +183,11 @@ void qp_post_recv(struct qp *qp, u64 wr_id, struct vhca_sge sge)
 
 static struct end end_create_as(struct adapter *adapter, struct qp_kind kind)
 {
-	struct srq *srq = kind.flags & VHCA_QP_USES_SRQ ? srq_create(adapter, END_DEPTH) : NULL;
 	struct end end = { .adapter = adapter, .cq = cq_create(adapter, 2 * END_DEPTH) };
+	struct srq *srq = NULL;
 
+	if (kind.flags & VHCA_QP_USES_SRQ)
+		srq = srq_create(adapter, END_DEPTH, WQE_SHIFT);
 	end.qp = qp_create_as(end.cq, END_DEPTH, kind, srq);
 	end.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
 	return end;

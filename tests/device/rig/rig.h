@@ -171,7 +171,7 @@ struct srq {
 	u32 number;
 };
 
-struct srq *srq_create(struct adapter *adapter, u32 depth);
+struct srq *srq_create(struct adapter *adapter, u32 depth, u32 entry_shift);
 
 /* All zero is an RC QP of a process. */
 struct qp_kind {
