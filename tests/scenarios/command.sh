@@ -50,18 +50,18 @@ test_up_twice_prints_the_same_and_changes_nothing() {
 	above vhca0 cqes 0
 }
 
-test_commands_at_once_take_turns() {
-	local pids=() pid
+# The test stands in for a command that is under way.
+test_commands_take_turns() {
+	local lock
 
-	rmmod vhca
-	for _ in 1 2 3; do
-		vhca up &
-		pids+=($!)
-	done
-	for pid in "${pids[@]}"; do
-		wait "$pid"
-	done
-	equal addresses "$(addresses vhcanet0)" 192.0.2.1/24
+	exec {lock}</run/vhca-up
+	flock $lock
+	vhca down &
+	wait_for "it to queue" grep -qE -- "-> FLOCK .* $! " /proc/locks
+	equal devices "$(devices)" vhca0
+	flock --unlock $lock
+	wait $!
+	equal devices "$(devices)" ""
 }
 
 test_an_address_replaces_only_that_of_an_earlier_up() {

@@ -68,3 +68,16 @@ stop_traffic() {
 	kill -KILL "${TRAFFIC[@]}" 2>/dev/null || true
 	wait "${TRAFFIC[@]}" || true
 }
+
+# start_role NAME: one of tests/verbs/removal.c, in the background, once it is at work.
+start_role() {
+	local log=/run/role-$1
+
+	: >"$log"
+	ROLE=$1 nice -n 19 "$VHCA_PROGRAMS/verbs-test" "$1" > >(exec tee "$log") &
+	wait_for "the $1" grep -q -e '^# ready' -e '^not ok' "$log"
+}
+
+ended() {
+	[ ! -e "/proc/$1" ]
+}

@@ -4,6 +4,11 @@
 #
 # What a process is told, and what it pays for.
 
+# heard LOG EVENT...: these port events, in this order, and no others.
+heard() {
+	[ "$(grep -oP 'IBV_EVENT_PORT_\K\w+' "$1" | xargs)" = "${*:2}" ]
+}
+
 test_hears_of_the_port_and_of_the_devices_end() {
 	local log
 
@@ -13,9 +18,15 @@ test_hears_of_the_port_and_of_the_devices_end() {
 	wait_for "the watcher" grep -q "async event FD" "$log"
 
 	ip link set net1 down
-	wait_for "the port's error" grep -q IBV_EVENT_PORT_ERR "$log"
+	wait_for "the port's error" heard "$log" ERR
 	ip link set net1 up
-	wait_for "the port's return" grep -q IBV_EVENT_PORT_ACTIVE "$log"
+	wait_for "the port's return" heard "$log" ERR ACTIVE
+	# A new MTU is no news of the port's state.
+	ip link set net1 mtu 9000
+	ip link set net1 carrier off
+	wait_for "the carrier's loss" heard "$log" ERR ACTIVE ERR
+	ip link set net1 carrier on
+	wait_for "the carrier's return" heard "$log" ERR ACTIVE ERR ACTIVE
 	rdma link delete extra
 	wait_for "the fatal event" grep -q IBV_EVENT_DEVICE_FATAL "$log"
 	kill $!

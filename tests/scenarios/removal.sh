@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: 6.12 debug
+# Installs: rdmacm-utils
+#
+# Each way of removing a device returns while processes use it, and they are told.
+
+# Half of what the processes wait for a sign: a removal that waited for them would fail.
+readonly PROMPTLY=10
+
+cm_id_is() {
+	[[ $(rdma resource show cm_id) = *"state $1"* ]]
+}
+
+# Sets RPING to the two ends of a connection that pings until something stops it.
+start_rping() {
+	local before
+
+	nice -n 19 rping -s -a 192.0.2.1 &
+	RPING=($!)
+	wait_for "rping to listen" cm_id_is LISTEN
+	before=$(counter vhca0 requests)
+	nice -n 19 rping -c -a 192.0.2.1 -V &
+	RPING+=($!)
+	wait_for "pings" above vhca0 requests $((before + 50))
+}
+
+# remove CMD...: with its netdev, a device goes a moment after the command returns.
+remove() {
+	timeout --foreground --verbose $PROMPTLY "$@"
+	DEADLINE=$PROMPTLY wait_for "vhca0 to go" no_device vhca0
+}
+
+# remove_under_traffic CMD...: the roles check their completions, events and errors.
+remove_under_traffic() {
+	local sender churner pid
+
+	start_rping
+	start_role sender
+	sender=$!
+	start_role churner
+	churner=$!
+
+	remove "$@"
+	wait $sender
+	wait $churner
+	for pid in "${RPING[@]}"; do
+		wait_for "rping to give up" ended "$pid"
+	done
+}
+
+test_rdma_link_delete() {
+	remove_under_traffic rdma link delete vhca0
+	refuses ip link show vhcanet0
+}
+
+# Kernels: 6.1 6.12 debug
+test_deleting_the_private_netdev() {
+	remove_under_traffic ip link delete vhcanet0
+	rmmod vhca
+}
+
+# Kernels: 6.12
+test_deleting_a_dummy_netdev() {
+	rdma link delete vhca0
+	add_link vhca0 vhca net1 192.0.2.1
+	remove_under_traffic ip link delete net1
+}
+
+# Kernels: 6.1 6.12 debug
+test_rmmod() {
+	remove_under_traffic rmmod vhca
+	no_vectors vhca0
+}
+
+# Kernels: 6.12
+test_a_stopped_process_holds_nothing_back() {
+	start_rping
+	kill -STOP "${RPING[@]}"
+	remove vhca down
+	refuses loaded vhca
+	kill -KILL "${RPING[@]}"
+}
