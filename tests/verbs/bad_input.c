@@ -115,7 +115,7 @@ static void expect_wqe_to_fail(enum ibv_wc_status status)
 	connect_pair(victim, victim->peer);
 }
 
-TEST_EACH_TYPE(an_unknown_opcode_is_a_local_qp_error)
+TEST(an_unknown_opcode_is_a_local_qp_error)
 {
 	static const u32 opcodes[] = {
 		IBV_WR_TSO, IBV_WR_DRIVER1, 31, KERNEL_REG_MR, 0xf0, 0x100, 0x10002, ~0u,

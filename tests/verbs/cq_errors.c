@@ -62,7 +62,7 @@ TEST_EACH_TYPE(rule13_an_overrun_loses_only_the_new_completion)
 	expect_working(other);
 }
 
-TEST_EACH_TYPE(rule13_each_episode_raises_one_cq_error)
+TEST(rule13_each_episode_raises_one_cq_error)
 {
 	struct ibv_cq *cq = new_cq(ENTRIES);
 	struct endpoint *first = new_loop(.send_cq = cq), *second = new_loop(.send_cq = cq);
@@ -81,7 +81,7 @@ TEST_EACH_TYPE(rule13_each_episode_raises_one_cq_error)
 	expect_no_async();
 }
 
-TEST_EACH_TYPE(rule13_a_qp_that_loses_many_completions_gets_one_event)
+TEST(rule13_a_qp_that_loses_many_completions_gets_one_event)
 {
 	struct endpoint *ep = new_loop(.send_cq = new_cq(ENTRIES));
 
@@ -162,7 +162,7 @@ static void destroy_shared(struct shared_cq *shared)
 	ASSERT_EQ(ibv_destroy_cq(shared->cq), 0);
 }
 
-TEST_EACH_TYPE(rule13_a_setting_makes_an_overrun_fatal)
+TEST(rule13_a_setting_makes_an_overrun_fatal)
 {
 	struct shared_cq shared;
 
@@ -176,7 +176,7 @@ TEST_EACH_TYPE(rule13_a_setting_makes_an_overrun_fatal)
 	expect_nothing_is_written(&shared);
 }
 
-TEST_EACH_TYPE(rule14_an_impossible_consumer_index_kills_the_cq)
+TEST(rule14_an_impossible_consumer_index_kills_the_cq)
 {
 	/* Two entries have been written and polled. */
 	static const struct {

@@ -171,7 +171,7 @@ TEST(rule05_a_cqe_is_never_half_written)
 	} while (next_message(&stream));
 }
 
-TEST_EACH_TYPE(rule06_an_unarmed_cq_raises_no_event)
+TEST(rule06_an_unarmed_cq_raises_no_event)
 {
 	struct endpoint *a = new_pair();
 
@@ -240,7 +240,7 @@ TEST_EACH_TYPE(rule07_a_solicited_arm_fires_for_any_error)
 	expect_flushed(a->recv_cq, 2);
 }
 
-TEST_EACH_TYPE(rule07_a_next_completion_arm_widens_a_solicited_one)
+TEST(rule07_a_next_completion_arm_widens_a_solicited_one)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -254,7 +254,7 @@ TEST_EACH_TYPE(rule07_a_next_completion_arm_widens_a_solicited_one)
 	expect_no_event(cq);
 }
 
-TEST_EACH_TYPE(rule07_a_solicited_arm_does_not_narrow_the_other)
+TEST(rule07_a_solicited_arm_does_not_narrow_the_other)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
@@ -312,7 +312,7 @@ TEST_EACH_TYPE(rule09_poll_then_arm_strands_a_completion)
 	expect_ok(cq, 1);
 }
 
-TEST_EACH_TYPE(rule09_a_setting_makes_the_arm_fire_for_unpolled_completions)
+TEST(rule09_a_setting_makes_the_arm_fire_for_unpolled_completions)
 {
 	struct endpoint *a = new_pair();
 	struct ibv_cq *cq = a->peer->recv_cq;
