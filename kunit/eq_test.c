@@ -174,14 +174,14 @@ static void full_eq_defers_events_and_loses_none(struct kunit *test)
 static void eqs_have_room_for_every_object_and_a_batch(struct kunit *test)
 {
 	struct fixture *f = test->priv;
-	const struct ib_device_attr *attrs = &f->ibdev->attrs;
+	const struct vhca_caps *caps = &f->dev->caps;
 
 	KUNIT_EXPECT_EQ(test, f->ibdev->num_comp_vectors, num_online_cpus());
 	KUNIT_EXPECT_GT(test, f->dev->eqs[VHCA_ASYNC_EQ].entries,
-			attrs->max_cq + attrs->max_qp + VHCA_EQ_BATCH);
+			caps->max_cq + caps->max_qp + caps->max_srq + VHCA_EQ_BATCH);
 	for (int vector = 0; vector < f->ibdev->num_comp_vectors; vector++)
 		KUNIT_EXPECT_GT(test, f->dev->eqs[1 + vector].entries,
-				attrs->max_cq + VHCA_EQ_BATCH);
+				caps->max_cq + VHCA_EQ_BATCH);
 }
 
 static void rule12_event_while_masked_comes_after_unmasking(struct kunit *test)

@@ -57,7 +57,7 @@ enum vhca_status {
 	VHCA_BAD_OBJECT,	/* no such number, or one that is taken */
 	VHCA_BAD_PARAMETER,
 	VHCA_BAD_STATE,		/* not a transition from the QP's state */
-	VHCA_IN_USE,		/* another object depends on it */
+	VHCA_IN_USE,		/* another object depends on it; a CQ fills too fast to resize */
 	VHCA_NO_RESOURCES,
 };
 

@@ -33,6 +33,8 @@ static struct queue {
 	/* What happens while the device copies with its lock open. */
 	u32 takes_meanwhile;
 	u32 puts_meanwhile;
+	u32 copies;
+	bool outruns_the_copy;
 } queue;
 
 static void create_cq(u32 depth, u32 start)
@@ -137,6 +139,7 @@ void __wrap_vdev_ring_copy_sleeping(const struct vdev_ring *to, const struct vde
 	/* The device's side goes on. The driver's does only if it is mirrored. */
 	bool may_put = queue.type == &cq_type, may_take = !may_put || queue.mirrored;
 
+	queue.copies++;
 	for (u32 i = 0; may_take && i < queue.takes_meanwhile; i++) {
 		put(may_put && !held());
 		take(!!held());
@@ -145,6 +148,10 @@ void __wrap_vdev_ring_copy_sleeping(const struct vdev_ring *to, const struct vde
 		put(min(queue.puts_meanwhile, queue.ring->desc.depth - held()));
 	if (queue.mirrored)
 		queue.type->mirror(queue.mirrored);
+	if (!queue.outruns_the_copy) {
+		queue.takes_meanwhile /= 2;
+		queue.puts_meanwhile /= 2;
+	}
 	__real_vdev_ring_copy_sleeping(to, from, first, end);
 }
 
@@ -172,8 +179,9 @@ static void resize(u32 depth, bool mirrored)
 		queue.type->mirror(&new);
 	execute(adapter, &cmd);
 	queue.mirrored = NULL;
-	fits &= held() <= depth;
-	ASSERT_EQ(cmd.status, fits ? VHCA_OK : VHCA_BAD_PARAMETER);
+	fits &= held() <= depth && !queue.outruns_the_copy;
+	ASSERT_EQ(cmd.status, fits ? VHCA_OK :
+			      queue.outruns_the_copy ? VHCA_IN_USE : VHCA_BAD_PARAMETER);
 	if (queue.type == &cq_type) {
 		ASSERT_EQ(queue.ring->header->superseded, fits);
 		ASSERT(!fits || new.header->produced == (u32)queue.put);
@@ -223,27 +231,44 @@ TEST(resized_srq_keeps_its_receives_from_every_position)
 	resize_between_all_sizes(&srq_type);
 }
 
-static void resize_in_traffic(const struct queue_type *type)
+/* All sizes are times @scale. */
+static void resize_in_traffic(const struct queue_type *type, u32 scale, u32 rounds)
 {
 	queue = (struct queue) { .type = type, .pair = pair_create(default_path()) };
-	create(7, -1000);
-	for (u32 round = 0; round < 2000; round++) {
+	create(8 * scale - 1, -1000);
+	for (u32 round = 0; round < rounds; round++) {
 		random_round(round);
 		put(random_between(0, queue.ring->desc.depth - held()));
 		take(random_between(0, held()));
-		queue.takes_meanwhile = random_below(one_in(4) ? 2 * MAX_ENTRIES : 3);
-		queue.puts_meanwhile = random_below(one_in(4) ? MAX_ENTRIES : 3);
-		resize((2 << random_below(4)) - 1, one_in(2));
+		queue.takes_meanwhile = random_below(scale * (one_in(4) ? 2 * MAX_ENTRIES : 3));
+		queue.puts_meanwhile = random_below(scale * (one_in(4) ? MAX_ENTRIES : 3));
+		resize((2 << random_below(4)) * scale - 1, one_in(2));
 	}
 	fill_and_empty();
+	ASSERT_GT(queue.copies, rounds / 10);
 }
+
+/* A CQ with few entries is copied under its lock. */
+#define LARGE 1024
 
 TEST(cq_can_be_filled_and_polled_while_it_is_copied)
 {
-	resize_in_traffic(&cq_type);
+	resize_in_traffic(&cq_type, LARGE, 150);
+}
+
+TEST(cq_that_fills_faster_than_it_is_copied_stays_as_it_was)
+{
+	queue = (struct queue) { .type = &cq_type, .pair = pair_create(default_path()) };
+	create(4 * LARGE - 1, 0);
+	put(2 * LARGE);
+	queue.takes_meanwhile = 2 * LARGE;
+	queue.puts_meanwhile = 2 * LARGE;
+	queue.outruns_the_copy = true;
+	resize(8 * LARGE - 1, true);
+	fill_and_empty();
 }
 
 TEST(srq_can_be_emptied_while_it_is_copied)
 {
-	resize_in_traffic(&srq_type);
+	resize_in_traffic(&srq_type, 1, 2000);
 }

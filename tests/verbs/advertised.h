@@ -5,12 +5,12 @@
 
 #define MAX_QP 131072
 #define MAX_QP_WR 32768
-#define MAX_CQ 65280
+#define MAX_CQ 64256
 #define MAX_CQE 4194303
-#define MAX_SRQ 65280
+#define MAX_SRQ 32768
 #define MAX_PD 1048576
 #define MAX_KEYS 1048576
-#define MAX_AH 65535
+#define MAX_AH 64512
 #define MAX_GROUPS 1024
 #define MAX_GROUP_MEMBERS 64
 #define MAX_MESSAGE (1u << 31)

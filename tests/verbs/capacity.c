@@ -21,7 +21,7 @@ static struct endpoint *first;
 struct kind {
 	const char *name;
 	int limit;
-	/* Those that the kernel and the first endpoint have. */
+	/* Those that the first endpoint has. */
 	int in_use;
 	/* NULL if the device refuses. */
 	void *(*create)(void);
@@ -168,7 +168,7 @@ static void use_qp(void *object)
 
 SOAK(rule18_the_device_holds_all_its_qps)
 {
-	fill_device((struct kind){ "QPs", MAX_QP, 2, create_qp, use_qp });
+	fill_device((struct kind){ "QPs", MAX_QP, 1, create_qp, use_qp });
 }
 
 static void *create_cq(void)
@@ -187,7 +187,7 @@ static void use_cq(void *cq)
 
 SOAK(rule18_the_device_holds_all_its_cqs)
 {
-	fill_device((struct kind){ "CQs", MAX_CQ, 3, create_cq, use_cq });
+	fill_device((struct kind){ "CQs", MAX_CQ, 2, create_cq, use_cq });
 }
 
 static void *create_srq(void)
@@ -256,7 +256,7 @@ static void use_pd(void *pd)
 
 SOAK(rule18_the_device_holds_all_its_pds)
 {
-	fill_device((struct kind){ "PDs", MAX_PD, 2, create_pd, use_pd });
+	fill_device((struct kind){ "PDs", MAX_PD, 1, create_pd, use_pd });
 }
 
 /* The workers make windows, which take less memory, and the last key is a region's. */
@@ -279,7 +279,7 @@ static void use_key(void *object)
 
 SOAK(rule18_the_device_holds_all_its_regions_and_windows)
 {
-	fill_device((struct kind){ "regions and windows", MAX_KEYS, 2, create_key, use_key });
+	fill_device((struct kind){ "regions and windows", MAX_KEYS, 1, create_key, use_key });
 }
 
 #define LIST 1024

@@ -38,6 +38,7 @@ TEST_CONNECTED(invalidation_kills_a_key_and_may_be_repeated)
 	old = mw->rkey;
 	invalidate(owner, old);
 	invalidate(owner, old);
+	expect_key_error(owner, new_invalidation(1, old ^ 0x80));
 	expect_no_reach(client, memory, old);
 	expect_reach(client, memory, other->rkey, memory, 8);
 

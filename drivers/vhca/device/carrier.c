@@ -110,7 +110,9 @@ static enum vdev_outcome multicast(struct vdev_qp *qp, const struct vdev_packet 
 				return outcome;
 		}
 	}
-	return found ? VDEV_MULTICAST : no_peer(qp, request);
+	if (!found)
+		no_peer(qp, request);
+	return VDEV_MULTICAST;
 }
 
 enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,

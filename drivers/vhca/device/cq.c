@@ -2,6 +2,9 @@
 
 #include "cq.h"
 
+#define LOCKED_COPY_CQES 1024
+#define RESIZE_ROUNDS 32
+
 static void raise_event(struct vdev_cq *cq)
 {
 	cq->arm = VDEV_UNARMED;
@@ -179,42 +182,45 @@ enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd)
 	return VHCA_OK;
 }
 
-static bool fits(struct vdev_cq *cq, const struct vdev_ring *ring)
+/* Leaves the old ring in *@ring. */
+static void turn_to(struct vdev_cq *cq, struct vdev_ring *ring, bool mirrored)
 {
-	return follow_consumer(cq) && cq->produced - cq->consumed <= ring->depth;
+	if (!mirrored)
+		ring->header->consumer = cq->consumed & ring->mask;
+	ring->header->producer = cq->produced & ring->mask;
+	ring->header->produced = cq->produced;
+	/* Orders the new ring's contents before a poll that turns to it. */
+	smp_store_release(&cq->ring.header->superseded, true);
+	swap(cq->ring, *ring);
 }
 
-/* Most is copied without the lock. On success *@ring is the old one. */
-static bool move_to(struct vdev_cq *cq, struct vdev_ring *ring, bool mirrored)
+/* Copies without the lock, and again what came meanwhile, until little is left. */
+static enum vhca_status move_to(struct vdev_cq *cq, struct vdev_ring *ring, bool mirrored)
 {
 	unsigned long flags;
-	u32 first, copied;
-	bool moved;
+	u32 copied = 0;
 
-	spin_lock_irqsave(&cq->lock, flags);
-	moved = fits(cq, ring);
-	first = cq->consumed;
-	copied = cq->produced;
-	spin_unlock_irqrestore(&cq->lock, flags);
-	if (!moved)
-		return false;
-	vdev_ring_copy_sleeping(ring, &cq->ring, first, copied);
+	for (int round = 0; round < RESIZE_ROUNDS; round++) {
+		bool fits;
+		u32 left;
 
-	spin_lock_irqsave(&cq->lock, flags);
-	moved = fits(cq, ring);
-	if (moved) {
-		first = cq->produced - min(cq->produced - copied, cq->produced - cq->consumed);
-		vdev_ring_copy(ring, &cq->ring, first, cq->produced);
-		if (!mirrored)
-			ring->header->consumer = cq->consumed & ring->mask;
-		ring->header->producer = cq->produced & ring->mask;
-		ring->header->produced = cq->produced;
-		/* Orders the new ring's contents before a poll that turns to it. */
-		smp_store_release(&cq->ring.header->superseded, true);
-		swap(cq->ring, *ring);
+		spin_lock_irqsave(&cq->lock, flags);
+		fits = follow_consumer(cq) && cq->produced - cq->consumed <= ring->depth;
+		left = min(cq->produced - cq->consumed, round ? cq->produced - copied : U32_MAX);
+		copied = cq->produced;
+		if (fits && left <= LOCKED_COPY_CQES) {
+			vdev_ring_copy(ring, &cq->ring, copied - left, copied);
+			turn_to(cq, ring, mirrored);
+		}
+		spin_unlock_irqrestore(&cq->lock, flags);
+
+		if (!fits)
+			return VHCA_BAD_PARAMETER;
+		if (left <= LOCKED_COPY_CQES)
+			return VHCA_OK;
+		vdev_ring_copy_sleeping(ring, &cq->ring, copied - left, copied);
 	}
-	spin_unlock_irqrestore(&cq->lock, flags);
-	return moved;
+	return VHCA_IN_USE;
 }
 
 static enum vhca_status import_ring(struct vdev *vdev, struct vdev_ring *ring,
@@ -234,9 +240,8 @@ enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd)
 	if (!cq)
 		return VHCA_BAD_OBJECT;
 
-	status = import_ring(vdev, &ring, &cmd->resize.ring);
-	if (!status && !move_to(cq, &ring, cmd->resize.mirrored))
-		status = VHCA_BAD_PARAMETER;
+	status = import_ring(vdev, &ring, &cmd->resize.ring) ?:
+		 move_to(cq, &ring, cmd->resize.mirrored);
 	vdev_ring_free(&ring);
 	return status;
 }

@@ -11,9 +11,10 @@
 
 /* Leaves a driver some spare entries in a completion EQ of 65,536. */
 #define MAX_CQ (65536 - 256)
-#define MAX_QP 131072
-#define MAX_SRQ MAX_CQ
-#define MAX_MR 1048576
+/* Round numbers, and some for the kernel. */
+#define MAX_QP (131072 + 1024)
+#define MAX_SRQ (32768 + 1024)
+#define MAX_MR (1048576 + 65536)
 
 static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd)
 {

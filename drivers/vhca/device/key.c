@@ -96,8 +96,9 @@ static bool invalidate(struct vdev_qp *qp, struct vdev_mr *mr,
 {
 	if (mr->kind != VHCA_MR_FAST && mr->kind != VHCA_MR_WINDOW_2)
 		return false;
+	/* Kernel consumers choose a region's next key before they invalidate it. */
 	if (!vdev_mr_is_open(mr))
-		return true;
+		return mr->kind == VHCA_MR_FAST || mr->key == control->invalidate_key;
 	if (mr->key != control->invalidate_key ||
 	    (mr->kind == VHCA_MR_WINDOW_2 && mr->qpn != qp->object.name))
 		return false;

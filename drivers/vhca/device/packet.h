@@ -79,7 +79,7 @@ struct vdev_packet {
 enum vdev_outcome {
 	VDEV_NO_REPLY,
 	VDEV_REPLIED,
-	VDEV_MULTICAST,		/* it may have been copied many times */
+	VDEV_MULTICAST,		/* it may have taken a long search, and many copies */
 	VDEV_UNREADABLE,	/* its payload is gone, so it was never sent */
 	VDEV_BAD_ADDRESS,	/* it names no entry of the address table */
 };

@@ -8,6 +8,9 @@
 #include "memory.h"
 #include "pd.h"
 
+/* To the user library, index 0 means a kernel that has no table. */
+#define FIRST_INDEX 1
+
 struct vhca_addresses {
 	struct vhca_memory memory;
 	spinlock_t lock;	/* for the rest */
@@ -28,7 +31,7 @@ static bool claim_index(struct vhca_addresses *table, u32 *index)
 	spin_lock_irqsave(&table->lock, flags);
 	*index = find_next_zero_bit(table->used, VHCA_ADDRESSES, table->next);
 	if (*index == VHCA_ADDRESSES)
-		*index = find_next_zero_bit(table->used, VHCA_ADDRESSES, VHCA_FIRST_AH);
+		*index = find_next_zero_bit(table->used, VHCA_ADDRESSES, FIRST_INDEX);
 	if (*index < VHCA_ADDRESSES) {
 		__set_bit(*index, table->used);
 		table->next = *index + 1;
@@ -48,6 +51,7 @@ static int vhca_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	spin_lock_irqsave(&table->lock, flags);
 	__clear_bit(index, table->used);
 	spin_unlock_irqrestore(&table->lock, flags);
+	vhca_pd_return(ibah->pd, VHCA_QUOTA_AH);
 	return 0;
 }
 
@@ -73,8 +77,12 @@ static int vhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 	struct vhca_ah *ah = to_vhca_ah(ibah);
 	int err = 0;
 
-	if (!claim_index(table, &ah->index))
+	if (!vhca_pd_take(ibah->pd, VHCA_QUOTA_AH))
 		return -ENOMEM;
+	if (!claim_index(table, &ah->index)) {
+		vhca_pd_return(ibah->pd, VHCA_QUOTA_AH);
+		return -ENOMEM;
+	}
 	fill_entry(entry_at(table, ah->index), vhca_pdn(ibah->pd), rdma_ah_read_grh(attr->ah_attr));
 
 	if (udata) {
@@ -122,7 +130,7 @@ int vhca_addresses_start(struct vhca_dev *dev)
 		return err;
 	}
 	spin_lock_init(&table->lock);
-	table->next = VHCA_FIRST_AH;
+	table->next = FIRST_INDEX;
 	dev->addresses = table;
 
 	err = vhca_chain_build(dev, &chain, &cmd.addresses, table->memory.pages,

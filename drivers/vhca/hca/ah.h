@@ -8,9 +8,6 @@
 
 #include "hca.h"
 
-/* To the user library, index 0 means a kernel that has no table. */
-#define VHCA_FIRST_AH 1
-
 struct vhca_ah {
 	struct ib_ah ibah;
 	u32 index;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/sched/mm.h>
+
 #include "cmd.h"
 
 static int status_to_errno(enum vhca_status status)
@@ -23,10 +25,14 @@ static int status_to_errno(enum vhca_status status)
 
 int vhca_cmd(struct vhca_dev *dev, struct vhca_command *cmd)
 {
+	unsigned int flags;
 	int err;
 
 	mutex_lock(&dev->cmd_mutex);
+	/* Reclaim must not wait for storage on this device, whose recovery needs commands. */
+	flags = memalloc_noio_save();
 	err = dev->bus->ops->exec(dev->bus, cmd);
+	memalloc_noio_restore(flags);
 	mutex_unlock(&dev->cmd_mutex);
 	return err ?: status_to_errno(cmd->status);
 }

@@ -185,12 +185,12 @@ static void call_handler(struct vhca_eq_call *call)
 		ibcq->comp_handler(ibcq, ibcq->cq_context);
 }
 
-static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq, bool is_user)
+static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq)
 {
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_CREATE_CQ,
 		.object = cq->cqn,
-		.cq = { .eqn = cq->eq->eqn, .flags = is_user ? VHCA_CQ_USER : 0 },
+		.cq = { .eqn = cq->eq->eqn, .flags = cq->is_user ? VHCA_CQ_USER : 0 },
 	};
 
 	return vhca_ring_cmd(dev, &cq->ring, &cmd, &cmd.cq.ring);
@@ -204,12 +204,23 @@ static int respond(const struct vhca_ring *ring, struct ib_udata *udata)
 	return vhca_respond(udata, &resp, sizeof(resp));
 }
 
+static bool claim_number(struct vhca_dev *dev, struct vhca_cq *cq)
+{
+	if (!vhca_quota_take(&dev->quotas[VHCA_QUOTA_CQ], cq->is_user))
+		return false;
+	if (!xa_alloc(&dev->cqs, &cq->cqn, cq, XA_LIMIT(0, dev->caps.max_cq - 1), GFP_KERNEL))
+		return true;
+	vhca_quota_return(&dev->quotas[VHCA_QUOTA_CQ], cq->is_user);
+	return false;
+}
+
 static void release_cq(struct ib_cq *ibcq)
 {
 	struct vhca_dev *dev = to_vhca(ibcq->device);
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
 
 	xa_erase(&dev->cqs, cq->cqn);
+	vhca_quota_return(&dev->quotas[VHCA_QUOTA_CQ], cq->is_user);
 	vhca_ring_destroy(dev, &cq->ring);
 }
 
@@ -232,33 +243,34 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	if (err)
 		return err;
 	ibcq->cqe = cq->ring.depth;
+	cq->is_user = udata;
 	cq->eq = &dev->eqs[1 + attr->comp_vector];
 	cq->call.run = call_handler;
 	mutex_init(&cq->mutex);
 	spin_lock_init(&cq->lock);
 
-	if (xa_alloc(&dev->cqs, &cq->cqn, cq, XA_LIMIT(0, dev->caps.max_cq - 1), GFP_KERNEL)) {
+	if (!claim_number(dev, cq)) {
 		vhca_ring_destroy(dev, &cq->ring);
 		return -ENOMEM;
 	}
-	err = (udata ? respond(&cq->ring, udata) : 0) ?: create_in_device(dev, cq, udata);
+	err = (udata ? respond(&cq->ring, udata) : 0) ?: create_in_device(dev, cq);
 	if (err)
 		release_cq(ibcq);
 	return err;
 }
 
 /* On success *@ring is the old one. A process does not poll meanwhile, nor is it believed. */
-static int move_to(struct vhca_cq *cq, struct vhca_ring *ring, bool is_user)
+static int move_to(struct vhca_cq *cq, struct vhca_ring *ring)
 {
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_RESIZE_CQ,
 		.object = cq->cqn,
-		.resize.mirrored = !is_user,
+		.resize.mirrored = !cq->is_user,
 	};
 	struct vhca_dev *dev = to_vhca(cq->ibcq.device);
 	int err;
 
-	if (!is_user) {
+	if (!cq->is_user) {
 		spin_lock_irq(&cq->lock);
 		cq->successor = ring;
 		publish_consumer(cq, cq->ring.header->consumer);
@@ -270,7 +282,7 @@ static int move_to(struct vhca_cq *cq, struct vhca_ring *ring, bool is_user)
 	spin_lock_irq(&cq->lock);
 	follow_resize(cq);
 	cq->successor = NULL;
-	if (is_user && !err)
+	if (cq->is_user && !err)
 		swap(cq->ring, *ring);
 	WRITE_ONCE(cq->ibcq.cqe, cq->ring.depth);
 	spin_unlock_irq(&cq->lock);
@@ -292,7 +304,7 @@ static int vhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udat
 		return err;
 
 	mutex_lock(&cq->mutex);
-	err = (udata ? respond(&ring, udata) : 0) ?: move_to(cq, &ring, udata);
+	err = (udata ? respond(&ring, udata) : 0) ?: move_to(cq, &ring);
 	mutex_unlock(&cq->mutex);
 	vhca_ring_destroy(dev, &ring);
 	return err;

@@ -12,6 +12,7 @@ struct vhca_qp;
 struct vhca_cq {
 	struct ib_cq ibcq;
 	u32 cqn;
+	bool is_user;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;
 	struct mutex mutex;	/* keeps a purge or another resize out of a resize */

@@ -25,9 +25,9 @@
 
 #include "bus/bus.h"
 #include "compat.h"
+#include "quota.h"
 
 #define VHCA_PORT 1
-#define VHCA_MAX_PD 1048576
 
 struct vhca_addresses;
 struct vhca_debugfs;
@@ -40,12 +40,14 @@ struct vhca_dev {
 	struct vhca_caps caps;
 	struct vhca_eq *eqs;		/* one for each vector */
 
-	struct ida pdns;
+	struct vhca_quota quotas[VHCA_QUOTAS];
+	struct xarray pds;
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
 	struct xarray mrs;		/* windows too */
 	struct vhca_addresses *addresses;
+	u32 next_pdn;
 	u32 next_qpn;
 	u32 next_mr;
 

@@ -33,7 +33,7 @@ static struct workqueue_struct *reaper;
 static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			     struct ib_udata *udata)
 {
-	const struct vhca_caps *caps = &to_vhca(ibdev)->caps;
+	const struct vhca_quota *quotas = to_vhca(ibdev)->quotas;
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
@@ -47,27 +47,27 @@ static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = VHCA_PAGE_SIZES,
-		.max_pd = VHCA_MAX_PD,
-		.max_mr = caps->max_mr,
-		.max_mw = caps->max_mr,
+		.max_pd = quotas[VHCA_QUOTA_PD].limit,
+		.max_mr = quotas[VHCA_QUOTA_KEY].limit,
+		.max_mw = quotas[VHCA_QUOTA_KEY].limit,
 		.max_fast_reg_page_list_len = VHCA_MAX_FAST_PAGES,
-		.max_ah = VHCA_ADDRESSES - VHCA_FIRST_AH,
-		.max_srq = caps->max_srq,
+		.max_ah = quotas[VHCA_QUOTA_AH].limit,
+		.max_srq = quotas[VHCA_QUOTA_SRQ].limit,
 		.max_srq_wr = VHCA_MAX_QUEUE_DEPTH,
 		.max_srq_sge = VHCA_MAX_SGE,
 		.max_mcast_grp = VHCA_MAX_GROUPS,
 		.max_mcast_qp_attach = VHCA_MAX_GROUP_QPS,
 		.max_total_mcast_qp_attach = VHCA_MAX_GROUPS * VHCA_MAX_GROUP_QPS,
-		.max_cq = caps->max_cq,
+		.max_cq = quotas[VHCA_QUOTA_CQ].limit,
 		.max_cqe = VHCA_MAX_CQ_DEPTH,
-		.max_qp = caps->max_qp,
+		.max_qp = quotas[VHCA_QUOTA_QP].limit,
 		.max_qp_wr = VHCA_MAX_QUEUE_DEPTH,
 		.max_send_sge = VHCA_MAX_SGE,
 		.max_recv_sge = VHCA_MAX_SGE,
 		.max_sge_rd = VHCA_MAX_SGE,
 		.max_qp_rd_atom = VHCA_MAX_RD_ATOMIC,
 		.max_qp_init_rd_atom = VHCA_MAX_RD_ATOMIC,
-		.max_res_rd_atom = VHCA_MAX_RD_ATOMIC * caps->max_qp,
+		.max_res_rd_atom = VHCA_MAX_RD_ATOMIC * quotas[VHCA_QUOTA_QP].limit,
 		.atomic_cap = IB_ATOMIC_HCA,
 		.max_pkeys = 1,
 	};
@@ -116,7 +116,7 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	if (dev->eqs)
 		vhca_events_stop(dev);
 	release_bus(dev);
-	ida_destroy(&dev->pdns);
+	xa_destroy(&dev->pds);
 	xa_destroy(&dev->cqs);
 	xa_destroy(&dev->qps);
 	xa_destroy(&dev->srqs);
@@ -212,6 +212,7 @@ static int start(struct vhca_dev *dev, const char *name)
 	if (err)
 		return err;
 	dev->caps = cmd.caps;
+	vhca_quotas_init(dev->quotas, &dev->caps);
 	dev->ibdev.num_comp_vectors = dev->caps.vectors - 1;
 
 	return vhca_events_start(dev, name) ?: vhca_addresses_start(dev) ?:
@@ -249,7 +250,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 
 	dev->bus = bus;
 	mutex_init(&dev->cmd_mutex);
-	ida_init(&dev->pdns);
+	xa_init_flags(&dev->pds, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->cqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);

@@ -20,30 +20,41 @@ static int create_key(struct ib_pd *ibpd, const struct vhca_create_mr *desc, u32
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_CREATE_MR, .mr = *desc };
 	struct vhca_dev *dev = to_vhca(ibpd->device);
+	int err = -ENOMEM;
 	u32 index;
-	int err;
 
+	if (!vhca_pd_take(ibpd, VHCA_QUOTA_KEY))
+		return err;
 	/* Keys go round, so that a stale one stays invalid for as long as can be. */
 	if (xa_alloc_cyclic(&dev->mrs, &index, NULL, XA_LIMIT(1, MAX_KEY_INDEX), &dev->next_mr,
 			    GFP_KERNEL) < 0)
-		return -ENOMEM;
+		goto return_quota;
 
 	cmd.object = index << VHCA_KEY_INDEX_SHIFT | get_random_u8();
 	cmd.mr.pdn = vhca_pdn(ibpd);
 	err = vhca_cmd(dev, &cmd);
 	if (err)
-		xa_erase(&dev->mrs, index);
+		goto free_index;
 	*key = cmd.object;
+	return 0;
+
+free_index:
+	xa_erase(&dev->mrs, index);
+return_quota:
+	vhca_pd_return(ibpd, VHCA_QUOTA_KEY);
 	return err;
 }
 
-static int destroy_key(struct vhca_dev *dev, u32 key)
+static int destroy_key(struct ib_pd *ibpd, u32 key)
 {
+	struct vhca_dev *dev = to_vhca(ibpd->device);
 	int err = vhca_cmd_on(dev, VHCA_CMD_DESTROY_MR, key);
 
-	if (!err)
-		xa_erase(&dev->mrs, key >> VHCA_KEY_INDEX_SHIFT);
-	return err;
+	if (err)
+		return err;
+	xa_erase(&dev->mrs, key >> VHCA_KEY_INDEX_SHIFT);
+	vhca_pd_return(ibpd, VHCA_QUOTA_KEY);
+	return 0;
 }
 
 static void free_mr(struct ib_device *ibdev, struct vhca_mr *mr)
@@ -205,7 +216,7 @@ static int vhca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int entrie
 static int vhca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct vhca_mr *mr = to_vhca_mr(ibmr);
-	int err = destroy_key(to_vhca(ibmr->device), mr->name);
+	int err = destroy_key(ibmr->pd, mr->name);
 
 	if (!err)
 		free_mr(ibmr->device, mr);
@@ -226,7 +237,7 @@ static int vhca_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 static int vhca_dealloc_mw(struct ib_mw *ibmw)
 {
-	return destroy_key(to_vhca(ibmw->device), container_of(ibmw, struct vhca_mw, ibmw)->name);
+	return destroy_key(ibmw->pd, container_of(ibmw, struct vhca_mw, ibmw)->name);
 }
 
 const struct ib_device_ops vhca_mr_ops = {

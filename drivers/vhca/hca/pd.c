@@ -4,17 +4,25 @@
 
 static int vhca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	int pdn = ida_alloc_max(&to_vhca(ibpd->device)->pdns, VHCA_MAX_PD - 1, GFP_KERNEL);
+	struct vhca_dev *dev = to_vhca(ibpd->device);
+	struct vhca_pd *pd = to_vhca_pd(ibpd);
 
-	if (pdn < 0)
+	pd->is_user = udata;
+	if (!vhca_pd_take(ibpd, VHCA_QUOTA_PD))
 		return -ENOMEM;
-	container_of(ibpd, struct vhca_pd, ibpd)->pdn = pdn;
+	/* Numbers go round, so that no process inherits a region that the kernel has leaked. */
+	if (xa_alloc_cyclic(&dev->pds, &pd->pdn, NULL, xa_limit_31b, &dev->next_pdn,
+			    GFP_KERNEL) < 0) {
+		vhca_pd_return(ibpd, VHCA_QUOTA_PD);
+		return -ENOMEM;
+	}
 	return 0;
 }
 
 static int vhca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	ida_free(&to_vhca(ibpd->device)->pdns, vhca_pdn(ibpd));
+	xa_erase(&to_vhca(ibpd->device)->pds, vhca_pdn(ibpd));
+	vhca_pd_return(ibpd, VHCA_QUOTA_PD);
 	return 0;
 }
 

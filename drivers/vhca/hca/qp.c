@@ -137,9 +137,12 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	mutex_init(&qp->mutex);
 
+	err = -ENOMEM;
+	if (!vhca_pd_take(ibqp->pd, VHCA_QUOTA_QP))
+		goto destroy_queues;
 	err = claim_number(dev, qp);
 	if (err)
-		goto destroy_queues;
+		goto return_quota;
 	err = (udata ? respond(qp, udata) : 0) ?: create_in_device(dev, qp);
 	if (err)
 		goto free_number;
@@ -152,6 +155,8 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 
 free_number:
 	xa_erase(&dev->qps, ibqp->qp_num);
+return_quota:
+	vhca_pd_return(ibqp->pd, VHCA_QUOTA_QP);
 destroy_queues:
 	destroy_queues(dev, qp);
 	return err;
@@ -186,6 +191,7 @@ static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		       VHCA_EQE_LAST_WQE);
 	vhca_qp_purge(qp);
 	xa_erase(&dev->qps, ibqp->qp_num);
+	vhca_pd_return(ibqp->pd, VHCA_QUOTA_QP);
 	destroy_queues(dev, qp);
 	return 0;
 }

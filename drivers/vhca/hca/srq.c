@@ -46,8 +46,10 @@ static int vhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	mutex_init(&srq->mutex);
 
 	err = -ENOMEM;
-	if (xa_alloc(&dev->srqs, &srq->srqn, srq, XA_LIMIT(0, dev->caps.max_srq - 1), GFP_KERNEL))
+	if (!vhca_pd_take(ibsrq->pd, VHCA_QUOTA_SRQ))
 		goto destroy_ring;
+	if (xa_alloc(&dev->srqs, &srq->srqn, srq, XA_LIMIT(0, dev->caps.max_srq - 1), GFP_KERNEL))
+		goto return_quota;
 	err = (udata ? respond(srq, udata) : 0) ?: create_in_device(dev, srq);
 	if (err)
 		goto free_number;
@@ -58,6 +60,8 @@ static int vhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 
 free_number:
 	xa_erase(&dev->srqs, srq->srqn);
+return_quota:
+	vhca_pd_return(ibsrq->pd, VHCA_QUOTA_SRQ);
 destroy_ring:
 	vhca_ring_destroy(dev, &srq->wq.ring);
 	return err;
@@ -73,6 +77,7 @@ static int vhca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 		return err;
 	vhca_eq_forget(&dev->eqs[VHCA_ASYNC_EQ], srq->srqn, VHCA_EQE_SRQ_LIMIT, VHCA_EQE_SRQ_ERROR);
 	xa_erase(&dev->srqs, srq->srqn);
+	vhca_pd_return(ibsrq->pd, VHCA_QUOTA_SRQ);
 	vhca_ring_destroy(dev, &srq->wq.ring);
 	return 0;
 }

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What is left to kernel consumers once processes have all that is advertised. */
+
+#include <vhca/address.h>
+
+#include "fixture.h"
+
+#define RESERVE 1000
+
+static void device_has_more_than_it_advertises(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	const struct ib_device_attr *attrs = &f->ibdev->attrs;
+	const struct vhca_caps *caps = &f->dev->caps;
+
+	KUNIT_EXPECT_GE(test, caps->max_qp, attrs->max_qp + RESERVE);
+	KUNIT_EXPECT_GE(test, caps->max_cq, attrs->max_cq + RESERVE);
+	KUNIT_EXPECT_GE(test, caps->max_srq, attrs->max_srq + RESERVE);
+	KUNIT_EXPECT_GE(test, caps->max_mr, attrs->max_mr + RESERVE);
+	KUNIT_EXPECT_GT(test, VHCA_ADDRESSES, attrs->max_ah + RESERVE);
+}
+
+static void kernel_needs_no_quota(struct kunit *test)
+{
+	struct vhca_quota *quotas = ((struct fixture *)test->priv)->dev->quotas;
+	struct test_cq *cq;
+	struct test_qp *qp;
+	struct ib_pd *pd;
+
+	for (int kind = 0; kind < VHCA_QUOTAS; kind++)
+		atomic_set(&quotas[kind].used, quotas[kind].limit);
+
+	/* A kernel PD comes with a key. */
+	pd = make_pd(test);
+	make_srq(test, pd, 1);
+	make_ah(test, pd, path_from(test, 0));
+	cq = make_cq(test, 1);
+	qp = make_loop(test, cq->ibcq, 1);
+	write_cqe(test, qp, 1);
+	expect_wc(test, cq, 1, IB_WC_SUCCESS);
+
+	destroy_qp(test, qp);
+	destroy_cq(test, cq);
+	for (int kind = 0; kind < VHCA_QUOTAS; kind++)
+		KUNIT_EXPECT_EQ(test, atomic_read(&quotas[kind].used), quotas[kind].limit);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(device_has_more_than_it_advertises),
+	KUNIT_CASE(kernel_needs_no_quota),
+	{}
+};
+
+static struct kunit_suite suite = {
+	.name = "vhca_quota",
+	.init = fixture_init,
+	.test_cases = cases,
+};
+
+kunit_test_suite(suite);
