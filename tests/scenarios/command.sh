@@ -171,12 +171,14 @@ test_the_module_is_found_in_the_build_tree() {
 	install -D -t "$tree/tools/vhca" "$(command -v vhca)"
 	cp "$VHCA_MODULE" "$tree"
 	rmmod vhca
+	install -D -t "$tree/some/bin" "$(command -v vhca)"
+	refuses env -u VHCA_MODULE "$tree/some/bin/vhca" up
 	env -u VHCA_MODULE "$tree/tools/vhca/vhca" up
 	equal devices "$(devices)" vhca0
 }
 
 # modprobe takes its options from the environment, and so a tree of modules.
-test_an_installed_module_comes_first() {
+test_an_installed_module_is_found_unless_a_file_is_named() {
 	local root modules
 
 	root=$(mktemp -d)
@@ -184,7 +186,8 @@ test_an_installed_module_comes_first() {
 	install -D -t "$modules" "$VHCA_MODULE"
 	depmod -b "$root" 2>/dev/null
 	rmmod vhca
-	MODPROBE_OPTIONS="-d $root" VHCA_MODULE=/nowhere vhca up
+	MODPROBE_OPTIONS="-d $root" VHCA_MODULE=/nowhere refuses vhca up
+	MODPROBE_OPTIONS="-d $root" env -u VHCA_MODULE vhca up
 	equal devices "$(devices)" vhca0
 }
 

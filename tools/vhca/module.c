@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,29 +33,34 @@ void module_need(const char *name, const char *parameter)
 		die("cannot load the kernel's module %s; \"modprobe %s\" tells why", name, name);
 }
 
-/* In a build tree, this program is tools/vhca/vhca. */
+/* NULL for a copy of this program elsewhere, whose surroundings may be anybody's. */
 static const char *file_in_build_tree(void)
 {
+	static const char place[] = "/tools/vhca/vhca";
 	char *program = realpath("/proc/self/exe", NULL);
+	int tree;
 
 	if (!program)
 		die("cannot read /proc/self/exe: %m");
-	return format("%s/vhca.ko", dirname(dirname(dirname(program))));
+	tree = strlen(program) - strlen(place);
+	if (tree < 0 || strcmp(program + tree, place))
+		return NULL;
+	return format("%.*s/vhca.ko", tree, program);
 }
 
 const char *module_find(void)
 {
 	const char *file = getenv("VHCA_MODULE");
 
-	if (run_loader("--dry-run", "vhca"))
-		return NULL;
 	if (file && *file) {
 		if (access(file, R_OK))
 			die("cannot read VHCA_MODULE, %s: %m", file);
 		return file;
 	}
+	if (run_loader("--dry-run", "vhca"))
+		return NULL;
 	file = file_in_build_tree();
-	if (!exists(file))
+	if (!file || !exists(file))
 		die("the module is neither installed nor built: run make, or set VHCA_MODULE");
 	return file;
 }

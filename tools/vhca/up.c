@@ -121,7 +121,7 @@ const struct command up_command = {
 	.synopsis = "up [--address A[/PREFIX]]",
 	.help = "    Make the device ready, and print its address and GID index. Loads the\n"
 		"    module and creates vhca0 if need be; running it again is harmless.\n"
-		"    The module is the installed one, else $VHCA_MODULE, else the build tree's.\n"
+		"    The module is $VHCA_MODULE, else the installed one, else the build tree's.\n"
 		"    A is an IPv4 address, and replaces the one from an earlier \"up\". Without\n"
 		"    it, the netdev keeps the address that it has, or gets 192.0.2.1/24.\n",
 	.options = "a",
