@@ -26,12 +26,14 @@ readonly -A SKIPS=(
 	['Importing a device is not supported']=1
 )
 
+# Without --gid, each test would start two programs for every GID, and then pick
+# one at random.
 run_suite() {
 	cp -r "$PYVERBS/share/doc/rdma-core/tests" "$FILES"
 	rm "$FILES"/tests/test_{mlx5,efa,cuda}*
 	gunzip "$FILES"/tests/*.gz
-	PYTHONPATH=$PYVERBS/lib/python3/dist-packages \
-		/usr/bin/python3 "$FILES/tests/run_tests.py" --dev vhca0 -v 2>&1 | tee "$FILES/log"
+	PYTHONPATH=$PYVERBS/lib/python3/dist-packages /usr/bin/python3 "$FILES/tests/run_tests.py" \
+		--dev vhca0 --gid "$(ipv4_gid vhca0)" -v 2>&1 | tee "$FILES/log"
 }
 
 test_suite() {
