@@ -22,7 +22,10 @@ need_apt() {
 	fi
 }
 
+# apt does not wait for another of its kind.
 install_packages() {
+	exec 8>"$CACHE/install.lock"
+	flock 8
 	"$@" apt-get update
 	# shellcheck disable=SC2154 # the caller's list
 	"$@" env DEBIAN_FRONTEND=noninteractive \
@@ -46,6 +49,7 @@ need_packages() {
 			die "packages are missing. As root, run: apt-get install ${missing[*]}"
 		fi
 	fi
+	need_cache
 	step "installing ${missing[*]}" install_packages "${sudo[@]}"
 }
 
