@@ -38,7 +38,8 @@ test_a_process_has_all_its_objects_listed() {
 	shows qp 1 "type UC state RTS .*pid $pid .* drv_rq_depth 31 "
 	shows qp 3 "type UD state RTS .*pid $pid .* drv_rq_depth 31 "
 	shows cq 14 "pid $pid .* drv_vector 0 drv_irq [1-9]"
-	shows mr 10 "pid $pid .* drv_kind pinned drv_page_size 4096 "
+	# Memory that happens to be contiguous gets larger pages.
+	shows mr 10 "pid $pid .* drv_kind pinned drv_page_size (4096|8192|16384|32768) "
 	shows srq 1 "lqpn [0-9]+-[0-9]+ .*pid $pid "
 	# Linux 6.1 asks the driver nothing about SRQs.
 	[[ $(uname -r) = 6.1.* ]] || shows srq 1 "drv_depth 31 drv_sges 1 "
