@@ -14,6 +14,7 @@ TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 CACHE=$(realpath -m "${VHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vhca}")
 # What is built from this checkout
 WORK=$CACHE/work-$(sha256sum <<<"$TOP" | cut -c1-12)
+PROGRAMS=$WORK/tests
 PATH=$PATH:/usr/sbin:/sbin
 
 say() {

@@ -43,12 +43,18 @@ need_kernel_source() {
 	cached "$KERNEL_SOURCE" "fetching the Linux $DEFAULT_KERNEL source" unpack_kernel_source
 }
 
-# debug_kernel FRAGMENT: build a kernel with nothing but FRAGMENT's options.
-debug_kernel() {
+# own_options NAME
+own_options() {
+	grep -h '^CONFIG_' "$TOP/scripts/vm/"{base,"$1"}.config
+}
+
+# own_kernel NAME: build a kernel with nothing but its options.
+own_kernel() {
 	local make=(make -C "$KERNEL_SOURCE" O="$PWD/build" -j"$(nproc)")
 
-	"${make[@]}" KCONFIG_ALLCONFIG="$1" allnoconfig
-	if grep '^CONFIG_' "$1" | grep -vxFf build/.config; then
+	own_options "$1" >options
+	"${make[@]}" KCONFIG_ALLCONFIG="$PWD/options" allnoconfig
+	if grep -vxFf build/.config options; then
 		die "Kconfig dropped the options above"
 	fi
 	"${make[@]}" bzImage modules
@@ -59,8 +65,6 @@ debug_kernel() {
 
 # need_kernel NAME: sets KERNEL to the directory of that kernel.
 need_kernel() {
-	local fragment=$TOP/scripts/vm/debug.config
-
 	KERNEL=$CACHE/kernel-$1
 	case $1 in
 	6.1)
@@ -69,15 +73,15 @@ need_kernel() {
 	6.12)
 		cached "$KERNEL" "fetching Debian's Linux 6.12" stock_kernel linux-headers-6.12-amd64
 		;;
-	debug)
+	debug | lean)
 		need_packages bc bison flex libelf-dev libssl-dev
 		need_kernel_source
-		KERNEL+=-$(grep '^CONFIG_' "$fragment" | digest)
-		cached "$KERNEL" "building the debug kernel (once; 20 minutes on two cores)" \
-			debug_kernel "$fragment"
+		KERNEL+=-$(own_options "$1" | digest)
+		cached "$KERNEL" "building the $1 kernel (once; up to 20 minutes on two cores)" \
+			own_kernel "$1"
 		;;
 	*)
-		die "unknown kernel '$1': choose 6.1, 6.12 or debug"
+		die "unknown kernel '$1': choose 6.1, 6.12, debug or lean"
 		;;
 	esac
 }

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The module and the command, built in a copy of their sources, so that the
-# checkout is only read.
+# The module and the command, built in a copy of their sources, and the test
+# programs, built beside that. The checkout is only read.
 
 readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit tools)
 readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers
@@ -43,4 +43,11 @@ need_module() {
 		cp "$dir"/*.ko "$1"
 		install -D -t "$1/bin" "$dir/tools/vhca/vhca"
 	) 9>"$dir.lock"
+}
+
+# build_program DIR TARGET: make it in $PROGRAMS, by the makefile in DIR.
+build_program() {
+	mkdir -p "$PROGRAMS"
+	logged "building $2" flock "$PROGRAMS.lock" \
+		make -C "$1" -j"$(nproc)" O="$PROGRAMS" "$2"
 }

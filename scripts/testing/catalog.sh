@@ -10,13 +10,6 @@ prefix() {
 	sed "s|^|$1|"
 }
 
-# build_program DIR TARGET: make it in $PROGRAMS, by the makefile in DIR.
-build_program() {
-	mkdir -p "$PROGRAMS"
-	logged "building $2" flock "$PROGRAMS.lock" \
-		make -C "$1" -j"$(nproc)" O="$PROGRAMS" "$2"
-}
-
 # list_program NAME: build NAME-test, and print its tests.
 list_program() {
 	build_program "$TOP/tests" "$1-test"

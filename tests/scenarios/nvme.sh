@@ -8,45 +8,18 @@
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
+# shellcheck source=scripts/vm/nvme.sh
+. "$TOP/scripts/vm/nvme.sh"
 
-readonly NQN=nqn.2014-08.org.example:vhca DISK_SIZE=$((8 * MIB))
-readonly SUBSYSTEM=/sys/kernel/config/nvmet/subsystems/$NQN PORT=/sys/kernel/config/nvmet/ports/1
+readonly DISK_SIZE=$((8 * MIB))
 
-# start_target ADDRESS: serve the file $FILES/disk.
-start_target() {
-	modprobe -a nvmet-rdma nvme-rdma
-	mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
+# attach ADDRESS: serve the file $FILES/disk, and set DISK to the host's view of it.
+attach() {
 	truncate -s $DISK_SIZE "$FILES/disk"
-
-	mkdir $SUBSYSTEM $SUBSYSTEM/namespaces/1 $PORT
-	at_exit rmdir $PORT $SUBSYSTEM/namespaces/1 $SUBSYSTEM
-	echo 1 >$SUBSYSTEM/attr_allow_any_host
-	echo "$FILES/disk" >$SUBSYSTEM/namespaces/1/device_path
-	echo 1 >$SUBSYSTEM/namespaces/1/buffered_io
-	echo 1 >$SUBSYSTEM/namespaces/1/enable
-
-	echo rdma >$PORT/addr_trtype
-	echo ipv4 >$PORT/addr_adrfam
-	echo "$1" >$PORT/addr_traddr
-	echo 4420 >$PORT/addr_trsvcid
-	ln -s $SUBSYSTEM $PORT/subsystems/
-	at_exit rm $PORT/subsystems/$NQN
-}
-
-has_disk() {
-	DISK=$(compgen -G '/dev/nvme*n1') && [ -e "/sys/block/${DISK##*/}" ] && : <"$DISK"
-}
-
-# connect ADDRESS: sets DISK. Only an installed nvme-cli has a name for the host.
-connect() {
-	local host
-
-	host=$(</proc/sys/kernel/random/uuid)
-	use_unpacked nvme-cli
-	bounded nvme connect --transport rdma --traddr "$1" --trsvcid 4420 --nqn $NQN \
-		--hostid "$host" --hostnqn "nqn.2014-08.org.nvmexpress:uuid:$host"
-	at_exit bounded nvme disconnect --nqn $NQN
-	wait_for "the disk" has_disk
+	nvme_serve 1 "$1" "$FILES/disk"
+	at_exit nvme_unserve 1
+	nvme_connect 1 "$1"
+	at_exit nvme_disconnect 1
 }
 
 # random_io OPTION...: from blocks that fit in the command to those that need a
@@ -58,8 +31,7 @@ random_io() {
 
 # Kernels: 6.1 6.12 debug
 test_fio_verifies() {
-	start_target $ADDRESS
-	connect $ADDRESS
+	attach $ADDRESS
 	crosses 100 $((2 * DISK_SIZE)) random_io --verify crc32c --verify_fatal 1 --verify_state_save 0
 	cmp "$DISK" "$FILES/disk"
 }
@@ -69,8 +41,7 @@ test_device_is_deleted_under_io() {
 
 	DEVICE=extra
 	add_link extra vhca net1 198.51.100.1
-	start_target 198.51.100.1
-	connect 198.51.100.1
+	attach 198.51.100.1
 	random_io --rw randrw --time_based --runtime 1h &
 	fio=$!
 	wait_for "I/O" above extra bytes $((4 * MIB))
@@ -79,5 +50,5 @@ test_device_is_deleted_under_io() {
 	equal devices "$(devices)" vhca0
 	wait $fio && fail "fio did not miss its disk"
 	equal "fio's status" $? 1
-	refuses has_disk
+	refuses nvme_has_disk 1
 }

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The benchmark: experiments record samples of figures, and a report sums them up. */
+
+#ifndef VHCA_BENCH_H
+#define VHCA_BENCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define KIB 1024U
+#define MIB (1024 * KIB)
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+
+/* A sample is short, so that the devices see the same moods of the host. */
+#define SAMPLE_SECONDS 0.2
+
+enum device {
+	VHCA,
+	RXE,
+	SIW,
+	COMPARED,
+	UNMODERATED = COMPARED,	/* a second vhca, without DIM */
+	DEVICES
+};
+
+struct device_info {
+	const char *label;
+	const char *name;
+	const char *address;	/* NULL if the kernel lacks the device */
+};
+
+extern struct device_info devices[DEVICES];
+
+/* The sweep's sizes are 64 B and each fourth power of two from there. */
+#define SWEEP_SIZES 8
+#define sweep_size(step) (64U << 2 * (step))
+
+enum figure {
+	WRITE_BANDWIDTH,
+	READ_BANDWIDTH,
+	SEND_BANDWIDTH,
+	SINGLE_WRITES,
+	LISTED_WRITES,
+	SEND_LATENCY,
+	SEND_LATENCY_99,
+	READ_LATENCY,
+	EVENT_LATENCY,
+	NVME_RANDOM,
+	NVME_SEQUENTIAL,
+	KERNEL_COPY,
+	EMPTY_DOORBELL,
+	BARE_INTERRUPT,
+	NVME_RANDOM_UNMODERATED,
+	NVME_INTERRUPTS,
+	NVME_INTERRUPTS_UNMODERATED,
+	ONE_PAIR,
+	TWO_PAIRS,
+	WRITES_ALONE,
+	WRITES_IN_CROWD,
+	IDLE_WAKEUPS,
+	CONNECT_FEW,
+	CONNECT_MANY,
+	QP_MEMORY,
+	PAGE_MEMORY,
+	BYSTANDER_LATENCY_99,
+	BYSTANDER_WAKEUP_99,
+	SWEEP_BANDWIDTH,
+	SWEEP_LATENCY = SWEEP_BANDWIDTH + SWEEP_SIZES,
+	FIGURES = SWEEP_LATENCY + SWEEP_SIZES
+};
+
+/* samples.c */
+
+#define MAX_ROUNDS 100
+
+struct summary {
+	unsigned int count;
+	double median;
+	double least;
+	double greatest;
+	const double *samples;
+};
+
+void record(enum figure figure, enum device device, double value);
+struct summary summarize(enum figure figure, enum device device);
+/* Sorts @values. */
+double percentile(double *values, size_t count, unsigned int percent);
+
+/* report.c */
+
+void write_table(FILE *out, unsigned int rounds);
+void write_json(FILE *out, unsigned int rounds);
+void write_sweep(FILE *out);
+
+/* Experiments. Each call takes one sample of its figures. */
+
+void measure_bandwidth(void);
+void measure_rate(void);
+void measure_latency(void);
+void measure_sweep(void);
+void measure_floors(void);
+void measure_nvme(void);
+void measure_pairs(void);
+void measure_crowd(void);
+void measure_regions(void);
+void measure_bystanders(void);
+
+/* system.c */
+
+/* Ends the program unless @condition holds, naming it and errno. */
+#define must(condition) require(condition, #condition, __func__)
+void require(bool condition, const char *text, const char *function);
+
+double seconds(void);
+/* Keeps the calling thread on one CPU, or with ANY_CPU lets it go. */
+#define ANY_CPU -1
+void pin(int cpu);
+/* Runs @first on CPU 0 and @second on CPU 1, and waits for both. */
+void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *),
+		 void *second_arg);
+void write_text(const char *path, const char *text);
+/* The sum of the numbers that follow @label at the start of a line, blanks aside. */
+double sum_in_file(const char *path, const char *label);
+/* Bytes that nobody has allocated. */
+double free_memory(void);
+
+#define for_each_compared(device) \
+	for (enum device device = 0; device < COMPARED; device = next_device(device))
+
+static inline enum device next_device(enum device device)
+{
+	do
+		device++;
+	while (device < COMPARED && !devices[device].address);
+	return device;
+}
+
+#endif

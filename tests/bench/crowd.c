@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What many QPs and large regions cost. */
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "link.h"
+
+#define FEW 1000
+#define MANY 10000
+#define TURNS 10
+#define TRACING "/sys/kernel/tracing/"
+#define REGION_SIZE (128 * MIB)
+#define REGIONS 16
+
+static struct ibv_qp *create_qp(struct end *end)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = end->send_cq,
+		.recv_cq = end->recv_cq,
+		.cap = { 1, 1, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+	};
+	struct ibv_qp *qp = ibv_create_qp(end->pd, &attr);
+
+	must(qp);
+	return qp;
+}
+
+static void connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_qp_attr attr)
+{
+	attr.dest_qp_num = peer->qp_num;
+	attr.qp_state = IBV_QPS_INIT;
+	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+			    IBV_QP_ACCESS_FLAGS));
+	attr.qp_state = IBV_QPS_RTR;
+	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
+			    IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+			    IBV_QP_MIN_RNR_TIMER));
+	attr.qp_state = IBV_QPS_RTS;
+	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+			    IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
+}
+
+/* In pairs, on the path of @end. Returns the milliseconds that it took. */
+static double connect_crowd(struct end *end, struct ibv_qp **qps, int count)
+{
+	struct ibv_qp_init_attr unused;
+	struct ibv_qp_attr path;
+	double start;
+
+	must(!ibv_query_qp(end->qp, &path, IBV_QP_AV, &unused));
+	start = seconds();
+	for (int i = 0; i < count; i += 2) {
+		qps[i] = create_qp(end);
+		qps[i + 1] = create_qp(end);
+		connect_qp(qps[i], qps[i + 1], path);
+		connect_qp(qps[i + 1], qps[i], path);
+	}
+	return (seconds() - start) * 1000;
+}
+
+static void destroy_crowd(struct ibv_qp **qps, int count)
+{
+	while (count--)
+		must(!ibv_destroy_qp(qps[count]));
+}
+
+/* Rings are all that a QP takes from vmalloc(). */
+static double free_or_in_rings(void)
+{
+	return free_memory() + sum_in_file("/proc/meminfo", "VmallocUsed:") * KIB;
+}
+
+/* Timers, work, interrupts and tasklets of the module, as the kernel's own tracepoints see them. */
+static double wakeups_in_a_second(void)
+{
+	unsigned int count = 0;
+	char line[512];
+	FILE *trace;
+
+	write_text(TRACING "trace", "");
+	write_text(TRACING "set_event",
+		   "hrtimer_expire_entry timer_expire_entry workqueue_execute_start vhca_irq");
+	sleep(1);
+	write_text(TRACING "set_event", "");
+
+	trace = fopen(TRACING "trace", "r");
+	must(trace);
+	while (fgets(line, sizeof(line), trace))
+		count += !!strstr(line, "[vhca]") || strstr(line, " vhca_irq:");
+	fclose(trace);
+	return count;
+}
+
+/* The other device has no crowd, so the two can take turns. */
+static void sample_busy_qp(void)
+{
+	double crowded = 0, alone = 0;
+
+	for (int turn = 0; turn < TURNS; turn++) {
+		crowded += write_rate(link_on(VHCA, 0), SAMPLE_SECONDS / 4);
+		alone += write_rate(link_on(UNMODERATED, 0), SAMPLE_SECONDS / 4);
+	}
+	record(WRITES_IN_CROWD, VHCA, crowded / TURNS);
+	record(WRITES_ALONE, VHCA, alone / TURNS);
+}
+
+void measure_crowd(void)
+{
+	struct end *end = &link_on(VHCA, 0)->client;
+	static struct ibv_qp *qps[MANY];
+	double before = free_or_in_rings();
+
+	record(CONNECT_MANY, VHCA, connect_crowd(end, qps, MANY));
+	record(QP_MEMORY, VHCA, (before - free_or_in_rings()) / MANY);
+	sample_busy_qp();
+	record(IDLE_WAKEUPS, VHCA, wakeups_in_a_second());
+	destroy_crowd(qps, MANY);
+
+	record(CONNECT_FEW, VHCA, connect_crowd(end, qps, FEW));
+	destroy_crowd(qps, FEW);
+}
+
+/* The same small pages many times over, so that their cost stands out from the noise. */
+void measure_regions(void)
+{
+	void *memory = mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+	struct ibv_pd *pd = link_on(VHCA, 0)->client.pd;
+	struct ibv_mr *mrs[1 + REGIONS];
+	double before;
+
+	must(memory != MAP_FAILED);
+	madvise(memory, REGION_SIZE, MADV_NOHUGEPAGE);
+	mrs[0] = register_memory(pd, memory, REGION_SIZE);
+	before = free_memory();
+	for (int i = 1; i <= REGIONS; i++)
+		mrs[i] = register_memory(pd, memory, REGION_SIZE);
+	record(PAGE_MEMORY, VHCA, (before - free_memory()) / REGIONS / (REGION_SIZE / getpagesize()));
+
+	for (int i = 0; i <= REGIONS; i++)
+		must(!ibv_dereg_mr(mrs[i]));
+	munmap(memory, REGION_SIZE);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Two RC QPs of one device, connected by rdma_cm, which siw cannot do without. */
+
+#ifndef VHCA_BENCH_LINK_H
+#define VHCA_BENCH_LINK_H
+
+#include <rdma/rdma_cma.h>
+
+#include "bench.h"
+
+#define QUEUE_DEPTH 128
+#define BUFFER_SIZE sweep_size(SWEEP_SIZES - 1)
+
+/* An end has its own PD, CQs and buffer. */
+struct end {
+	struct rdma_cm_id *id;
+	struct ibv_pd *pd;
+	struct ibv_qp *qp;
+	struct ibv_comp_channel *channel;	/* of @recv_cq */
+	struct ibv_cq *send_cq;
+	struct ibv_cq *recv_cq;
+	struct ibv_mr *mr;
+	struct end *peer;
+};
+
+/* Between uses, no send is outstanding and each end has all its receives posted. */
+struct link {
+	struct end client;
+	struct end server;
+};
+
+/* A device has two links, numbered 0 and 1, each made at its first use. */
+struct link *link_on(enum device device, int number);
+
+struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size);
+/* From the start of our buffer to the start of the peer's. Signaled. */
+struct ibv_send_wr make_request(struct end *end, enum ibv_wr_opcode opcode, struct ibv_sge *sge,
+				uint32_t size);
+void post(struct end *end, struct ibv_send_wr *wr);
+/* These do not wait. The first adds up the wr_ids; the second counts, and posts them again. */
+unsigned int take_sends(struct end *end);
+unsigned int take_receives(struct end *end);
+
+/* traffic.c */
+
+struct stream {
+	struct link *link;
+	enum ibv_wr_opcode opcode;
+	uint32_t size;
+	unsigned int per_doorbell;
+	double seconds;
+	double rate;	/* out: requests per second */
+};
+
+void *run_stream(void *stream);
+/* Of 64 B writes, one per doorbell, in thousands per second. */
+double write_rate(struct link *link, double seconds);
+/* In microseconds. */
+double time_read(struct end *end);
+
+#endif

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* fio, on a null disk that each device serves to itself as /run/disks/DEVICE. */
+
+#include <err.h>
+
+#include "bench.h"
+
+#define RANDOM "--rw randread --bs 4k"
+#define SEQUENTIAL "--rw read --bs 128k"
+
+struct reads {
+	double kib;
+	double kib_per_second;
+};
+
+static struct reads fio(enum device device, const char *pattern)
+{
+	struct reads reads;
+	char command[256];
+	FILE *output;
+
+	snprintf(command, sizeof(command),
+		 "fio --name bench --filename /run/disks/%s %s --direct 1 --ioengine libaio %s",
+		 devices[device].name, pattern,
+		 "--iodepth 32 --time_based --runtime 1 --norandommap --gtod_reduce 1 --minimal");
+	output = popen(command, "r");
+	must(output);
+	if (fscanf(output, "3;%*[^;];bench;%*d;0;%lf;%lf;%*[^\n]", &reads.kib,
+		   &reads.kib_per_second) != 2 || pclose(output) || !reads.kib)
+		errx(1, "this failed: %s", command);
+	return reads;
+}
+
+static double interrupts(enum device device)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/hw_counters/interrupts",
+		 devices[device].name);
+	return sum_in_file(path, "");
+}
+
+static void sample_vhca(enum device device, enum figure rate, enum figure interrupt_count)
+{
+	double before = interrupts(device);
+	struct reads reads = fio(device, RANDOM);
+
+	record(rate, VHCA, reads.kib_per_second / 4 / 1000);
+	record(interrupt_count, VHCA, 100 * (interrupts(device) - before) / (reads.kib / 4));
+}
+
+void measure_nvme(void)
+{
+	sample_vhca(UNMODERATED, NVME_RANDOM_UNMODERATED, NVME_INTERRUPTS_UNMODERATED);
+	sample_vhca(VHCA, NVME_RANDOM, NVME_INTERRUPTS);
+	for_each_compared(device)
+		if (device != VHCA)
+			record(NVME_RANDOM, device, fio(device, RANDOM).kib_per_second / 4 / 1000);
+	for_each_compared(device)
+		record(NVME_SEQUENTIAL, device, fio(device, SEQUENTIAL).kib_per_second / KIB);
+}

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+static const struct description {
+	const char *key;
+	const char *title;
+	const char *unit;
+	bool is_cost;
+} figures[SWEEP_BANDWIDTH] = {
+	[WRITE_BANDWIDTH] = { "write_bandwidth", "64 KiB write", "MiB/s" },
+	[READ_BANDWIDTH] = { "read_bandwidth", "64 KiB read", "MiB/s" },
+	[SEND_BANDWIDTH] = { "send_bandwidth", "64 KiB send", "MiB/s" },
+	[SINGLE_WRITES] = { "single_writes", "64 B writes, 1 per doorbell", "1000/s" },
+	[LISTED_WRITES] = { "listed_writes", "64 B writes, 32 per doorbell", "1000/s" },
+	[SEND_LATENCY] = { "send_latency", "send latency", "us", true },
+	[SEND_LATENCY_99] = { "send_latency_99", "send latency, 99th percentile", "us", true },
+	[READ_LATENCY] = { "read_latency", "read latency", "us", true },
+	[EVENT_LATENCY] = { "event_latency", "send latency with events", "us", true },
+	[NVME_RANDOM] = { "nvme_random", "NVMe 4 KiB random reads", "1000/s" },
+	[NVME_SEQUENTIAL] = { "nvme_sequential", "NVMe 128 KiB sequential reads", "MiB/s" },
+	[KERNEL_COPY] = { "kernel_copy", "floor: a 64 KiB kernel copy", "MiB/s" },
+	[EMPTY_DOORBELL] = { "empty_doorbell", "floor: an empty doorbell", "us", true },
+	[BARE_INTERRUPT] = { "bare_interrupt", "floor: a bare interrupt", "us", true },
+	[NVME_RANDOM_UNMODERATED] = { "nvme_random_unmoderated", "NVMe 4 KiB reads without DIM",
+				      "1000/s" },
+	[NVME_INTERRUPTS] = { "nvme_interrupts", "interrupts with DIM", "per 100 reads", true },
+	[NVME_INTERRUPTS_UNMODERATED] = { "nvme_interrupts_unmoderated", "interrupts without DIM",
+					  "per 100 reads", true },
+	[ONE_PAIR] = { "one_pair", "64 B writes, one pair", "1000/s" },
+	[TWO_PAIRS] = { "two_pairs", "64 B writes, two pairs", "1000/s" },
+	[WRITES_ALONE] = { "writes_alone", "64 B writes, alone", "1000/s" },
+	[WRITES_IN_CROWD] = { "writes_in_crowd", "64 B writes among 10,000 QPs", "1000/s" },
+	[IDLE_WAKEUPS] = { "idle_wakeups", "wake-ups with 10,000 idle QPs", "1/s", true },
+	[CONNECT_FEW] = { "connect_1000", "connecting 1,000 QPs", "ms", true },
+	[CONNECT_MANY] = { "connect_10000", "connecting 10,000 QPs", "ms", true },
+	[QP_MEMORY] = { "qp_memory", "memory per QP beyond its rings", "B", true },
+	[PAGE_MEMORY] = { "page_memory", "memory per registered page", "B", true },
+	[BYSTANDER_LATENCY_99] = { "bystander_latency_99", "beside 1 GiB writes: read, 99th", "us",
+				   true },
+	[BYSTANDER_WAKEUP_99] = { "bystander_wakeup_99", "beside 1 GiB writes: wake-up, 99th", "us",
+				  true },
+};
+
+/* Of vhca's own medians. */
+static const struct quotient {
+	const char *key;
+	const char *title;
+	enum figure dividend;
+	enum figure divisor;
+} quotients[] = {
+	{ "write_to_copy", "64 KiB write / kernel copy", WRITE_BANDWIDTH, KERNEL_COPY },
+	{ "read_to_copy", "64 KiB read / kernel copy", READ_BANDWIDTH, KERNEL_COPY },
+	{ "send_to_copy", "64 KiB send / kernel copy", SEND_BANDWIDTH, KERNEL_COPY },
+	{ "dim_interrupts", "interrupts, with / without DIM", NVME_INTERRUPTS,
+	  NVME_INTERRUPTS_UNMODERATED },
+	{ "dim_reads", "NVMe reads, with / without DIM", NVME_RANDOM, NVME_RANDOM_UNMODERATED },
+	{ "two_pairs", "two pairs / one pair", TWO_PAIRS, ONE_PAIR },
+	{ "crowd", "among 10,000 QPs / alone", WRITES_IN_CROWD, WRITES_ALONE },
+	{ "connect", "connecting 10,000 / 1,000 QPs", CONNECT_MANY, CONNECT_FEW },
+};
+
+/* Over the best peer, or 0 if none was measured. */
+static double speedup(enum figure figure)
+{
+	double own = summarize(figure, VHCA).median, least = 0;
+
+	for (enum device peer = RXE; peer < COMPARED; peer++) {
+		double other = summarize(figure, peer).median, ratio;
+
+		if (!other || !own)
+			continue;
+		ratio = figures[figure].is_cost ? other / own : own / other;
+		if (!least || ratio < least)
+			least = ratio;
+	}
+	return least;
+}
+
+/* Or 0 if either was not measured. */
+static double divide(const struct quotient *quotient)
+{
+	double divisor = summarize(quotient->divisor, VHCA).median;
+
+	return divisor ? summarize(quotient->dividend, VHCA).median / divisor : 0;
+}
+
+static const char *kernel_release(void)
+{
+	static struct utsname name;
+
+	must(!uname(&name));
+	return name.release;
+}
+
+static void write_row(FILE *out, enum figure figure)
+{
+	char text[80];
+
+	snprintf(text, sizeof(text), "%s, %s", figures[figure].title, figures[figure].unit);
+	fprintf(out, "%-40s", text);
+	for_each_compared(device) {
+		struct summary summary = summarize(figure, device);
+		int digits = summary.median < 100;
+
+		if (!summary.count)
+			break;
+		snprintf(text, sizeof(text), "%.*f (%.*f-%.*f)", digits, summary.median, digits,
+			 summary.least, digits, summary.greatest);
+		fprintf(out, " %20s", text);
+	}
+	if (speedup(figure))
+		fprintf(out, " %7.1fx", speedup(figure));
+	fputc('\n', out);
+}
+
+void write_table(FILE *out, unsigned int rounds)
+{
+	fprintf(out, "Linux %s, %ld CPUs; median (range) of %u rounds\n%40s", kernel_release(),
+		sysconf(_SC_NPROCESSORS_ONLN), rounds, "");
+	for_each_compared(device)
+		fprintf(out, " %20s", devices[device].label);
+	fprintf(out, " %8s\n", "speedup");
+
+	for (enum figure figure = 0; figure < SWEEP_BANDWIDTH; figure++)
+		if (summarize(figure, VHCA).count)
+			write_row(out, figure);
+	for (size_t i = 0; i < ARRAY_SIZE(quotients); i++)
+		if (divide(&quotients[i]))
+			fprintf(out, "%-40s %20.2f\n", quotients[i].title, divide(&quotients[i]));
+}
+
+/* Goes before each member of an object or array. */
+static void separate(FILE *out, unsigned int *members, const char *space)
+{
+	fprintf(out, "%s%s", (*members)++ ? "," : "", space);
+}
+
+/* Continues an object that has members already. */
+static void write_json_devices(FILE *out, enum figure figure)
+{
+	for_each_compared(device) {
+		struct summary summary = summarize(figure, device);
+
+		if (!summary.count)
+			continue;
+		fprintf(out, ",\n   \"%s\": {\"median\": %g, \"min\": %g, \"max\": %g, ",
+			devices[device].label, summary.median, summary.least, summary.greatest);
+		fputs("\"samples\": [", out);
+		for (unsigned int i = 0; i < summary.count; i++)
+			fprintf(out, "%s%g", i ? ", " : "", summary.samples[i]);
+		fputs("]}", out);
+	}
+}
+
+static void write_json_figures(FILE *out)
+{
+	unsigned int members = 0;
+
+	for (enum figure figure = 0; figure < SWEEP_BANDWIDTH; figure++) {
+		if (!summarize(figure, VHCA).count)
+			continue;
+		separate(out, &members, "\n  ");
+		fprintf(out, "\"%s\": {\"title\": \"%s\", \"unit\": \"%s\"", figures[figure].key,
+			figures[figure].title, figures[figure].unit);
+		if (speedup(figure))
+			fprintf(out, ", \"speedup\": %g", speedup(figure));
+		write_json_devices(out, figure);
+		fputc('}', out);
+	}
+}
+
+static void write_json_quotients(FILE *out)
+{
+	unsigned int members = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(quotients); i++) {
+		if (!divide(&quotients[i]))
+			continue;
+		separate(out, &members, "\n  ");
+		fprintf(out, "\"%s\": %g", quotients[i].key, divide(&quotients[i]));
+	}
+}
+
+static void write_json_sweep(FILE *out, enum figure first)
+{
+	unsigned int members = 0;
+
+	for (int step = 0; step < SWEEP_SIZES && summarize(first, VHCA).count; step++) {
+		separate(out, &members, "\n  ");
+		fprintf(out, "{\"bytes\": %u", sweep_size(step));
+		write_json_devices(out, first + step);
+		fputc('}', out);
+	}
+}
+
+void write_json(FILE *out, unsigned int rounds)
+{
+	fprintf(out, "{\"kernel\": \"%s\", \"cpus\": %ld, \"rounds\": %u,\n \"figures\": {",
+		kernel_release(), sysconf(_SC_NPROCESSORS_ONLN), rounds);
+	write_json_figures(out);
+	fputs("},\n \"ratios\": {", out);
+	write_json_quotients(out);
+	fputs("},\n \"bandwidth_by_size\": [", out);
+	write_json_sweep(out, SWEEP_BANDWIDTH);
+	fputs("],\n \"latency_by_size\": [", out);
+	write_json_sweep(out, SWEEP_LATENCY);
+	fputs("]}\n", out);
+}
+
+/* For plot.gp: a block for each device, under its label. */
+void write_sweep(FILE *out)
+{
+	for_each_compared(device) {
+		fprintf(out, "%s\n", devices[device].label);
+		for (int step = 0; step < SWEEP_SIZES; step++) {
+			struct summary bandwidth = summarize(SWEEP_BANDWIDTH + step, device);
+			struct summary latency = summarize(SWEEP_LATENCY + step, device);
+
+			fprintf(out, "%u %g %g %g %g %g %g\n", sweep_size(step), bandwidth.median,
+				bandwidth.least, bandwidth.greatest, latency.median, latency.least,
+				latency.greatest);
+		}
+		fputs("\n\n", out);
+	}
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The clock, the CPUs and the kernel's files. */
+
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+void require(bool condition, const char *text, const char *function)
+{
+	if (!condition)
+		err(1, "%s: %s", function, text);
+}
+
+double seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+void pin(int cpu)
+{
+	cpu_set_t set;
+
+	memset(&set, cpu == ANY_CPU ? 0xff : 0, sizeof(set));
+	if (cpu != ANY_CPU)
+		CPU_SET(cpu, &set);
+	must(!sched_setaffinity(0, sizeof(set), &set));
+}
+
+void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *),
+		 void *second_arg)
+{
+	pthread_t thread;
+
+	pin(1);
+	must(!pthread_create(&thread, NULL, second, second_arg));
+	pin(0);
+	first(first_arg);
+	must(!pthread_join(thread, NULL));
+	pin(ANY_CPU);
+}
+
+void write_text(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_TRUNC);
+
+	if (fd < 0 || write(fd, text, strlen(text)) < 0 || close(fd))
+		err(1, "%s", path);
+}
+
+double sum_in_file(const char *path, const char *label)
+{
+	FILE *file = fopen(path, "r");
+	bool found = false;
+	double sum = 0;
+	char line[256];
+
+	if (!file)
+		err(1, "%s", path);
+	while (fgets(line, sizeof(line), file)) {
+		const char *text = line + strspn(line, " ");
+
+		if (!strncmp(text, label, strlen(label))) {
+			sum += atof(text + strlen(label));
+			found = true;
+		}
+	}
+	fclose(file);
+	if (!found)
+		errx(1, "%s has no line with '%s'", path, label);
+	return sum;
+}
+
+double free_memory(void)
+{
+	write_text("/proc/sys/vm/stat_refresh", "1");
+	/* Each CPU keeps a list of free pages, which MemFree leaves out. */
+	return sum_in_file("/proc/meminfo", "MemFree:") * KIB +
+	       sum_in_file("/proc/zoneinfo", "count:") * getpagesize();
+}

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Bandwidth, message rate and latency, for vhca and its peers. */
+
+#include <stdatomic.h>
+
+#include "link.h"
+
+#define SMALL 64
+#define LIST 32
+#define BYTES_IN_FLIGHT (4 * MIB)
+#define MAX_TIMINGS 100000
+
+double time_read(struct end *end)
+{
+	struct ibv_sge sge;
+	struct ibv_send_wr wr = make_request(end, IBV_WR_RDMA_READ, &sge, SMALL);
+	double start = seconds();
+
+	post(end, &wr);
+	while (!take_sends(end))
+		;
+	return (seconds() - start) * 1e6;
+}
+
+/* One thread drives both ends, which leaves a CPU to devices that can use it. */
+void *run_stream(void *argument)
+{
+	struct stream *stream = argument;
+	struct end *client = &stream->link->client;
+	/* Small requests are signaled once in a burst, as fast programs do. */
+	unsigned int burst = stream->size <= 4 * KIB ? LIST : 1;
+	unsigned int depth = stream->size < BYTES_IN_FLIGHT / QUEUE_DEPTH ?
+			     QUEUE_DEPTH : BYTES_IN_FLIGHT / stream->size;
+	unsigned long posted = 0, completed = 0, received = 0;
+	struct ibv_send_wr wrs[LIST];
+	double start = seconds();
+	struct ibv_sge sge;
+	bool more = true;
+
+	for (unsigned int i = 0; i < burst; i++) {
+		wrs[i] = make_request(client, stream->opcode, &sge, stream->size);
+		wrs[i].wr_id = burst;
+		wrs[i].send_flags = i == burst - 1 ? IBV_SEND_SIGNALED : 0;
+		wrs[i].next = (i + 1) % stream->per_doorbell ? &wrs[i + 1] : NULL;
+	}
+
+	while (more || completed < posted || received < posted) {
+		if (more && posted + burst <= (completed < received ? completed : received) + depth) {
+			for (unsigned int i = 0; i < burst; i += stream->per_doorbell)
+				post(client, &wrs[i]);
+			posted += burst;
+			more = seconds() < start + stream->seconds;
+		}
+		completed += take_sends(client);
+		received = stream->opcode == IBV_WR_SEND ? received + take_receives(client->peer) :
+							   posted;
+	}
+	/* An iWARP write completes before it has arrived. */
+	time_read(client);
+	stream->rate = posted / (seconds() - start);
+	return NULL;
+}
+
+static double rate(struct link *link, enum ibv_wr_opcode opcode, uint32_t size,
+		   unsigned int per_doorbell, double seconds)
+{
+	struct stream stream = { link, opcode, size, per_doorbell, seconds, 0 };
+
+	run_stream(&stream);
+	return stream.rate;
+}
+
+double write_rate(struct link *link, double seconds)
+{
+	return rate(link, IBV_WR_RDMA_WRITE, SMALL, 1, seconds) / 1000;
+}
+
+static void sample_bandwidth(enum figure figure, enum ibv_wr_opcode opcode, uint32_t size,
+			     double seconds)
+{
+	for_each_compared(device)
+		record(figure, device, rate(link_on(device, 0), opcode, size, 1, seconds) * size / MIB);
+}
+
+void measure_bandwidth(void)
+{
+	sample_bandwidth(WRITE_BANDWIDTH, IBV_WR_RDMA_WRITE, 64 * KIB, SAMPLE_SECONDS);
+	sample_bandwidth(READ_BANDWIDTH, IBV_WR_RDMA_READ, 64 * KIB, SAMPLE_SECONDS);
+	sample_bandwidth(SEND_BANDWIDTH, IBV_WR_SEND, 64 * KIB, SAMPLE_SECONDS);
+}
+
+void measure_rate(void)
+{
+	for_each_compared(device)
+		record(SINGLE_WRITES, device, write_rate(link_on(device, 0), SAMPLE_SECONDS));
+	for_each_compared(device)
+		record(LISTED_WRITES, device,
+		       rate(link_on(device, 0), IBV_WR_RDMA_WRITE, SMALL, LIST, SAMPLE_SECONDS) / 1000);
+}
+
+static struct {
+	size_t count;
+	double values[MAX_TIMINGS];
+} timings;
+
+struct rally {
+	struct link *link;
+	uint32_t size;
+	bool with_events;
+	double seconds;
+	atomic_bool last;	/* set before the client's last message */
+};
+
+/* Keeps the send queue from filling, without waiting for the send just posted. */
+static void hit(struct end *end, struct rally *rally, unsigned int *outstanding)
+{
+	struct ibv_sge sge;
+	struct ibv_send_wr wr = make_request(end, IBV_WR_SEND, &sge, rally->size);
+
+	post(end, &wr);
+	++*outstanding;
+	do
+		*outstanding -= take_sends(end);
+	while (*outstanding == QUEUE_DEPTH);
+}
+
+static void arm(struct end *end, const struct rally *rally)
+{
+	if (rally->with_events)
+		must(!ibv_req_notify_cq(end->recv_cq, 0));
+}
+
+/* The CQ was armed before the message could be sent, so each has its event. */
+static void await_message(struct end *end, const struct rally *rally)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	if (rally->with_events) {
+		must(!ibv_get_cq_event(end->channel, &cq, &context));
+		ibv_ack_cq_events(cq, 1);
+	}
+	while (!take_receives(end))
+		;
+}
+
+static void drain(struct end *end, unsigned int outstanding)
+{
+	while (outstanding)
+		outstanding -= take_sends(end);
+}
+
+static void *serve(void *argument)
+{
+	struct rally *rally = argument;
+	struct end *end = &rally->link->server;
+	unsigned int outstanding = 0;
+
+	for (bool last = false; !last;) {
+		await_message(end, rally);
+		last = rally->last;
+		if (!last)
+			arm(end, rally);
+		hit(end, rally, &outstanding);
+	}
+	drain(end, outstanding);
+	return NULL;
+}
+
+static void *play(void *argument)
+{
+	struct rally *rally = argument;
+	struct end *end = &rally->link->client;
+	double start = seconds(), before = start;
+	unsigned int outstanding = 0;
+
+	for (timings.count = 0; !rally->last; timings.count++) {
+		double now;
+
+		rally->last = before > start + rally->seconds || timings.count == MAX_TIMINGS - 1;
+		arm(end, rally);
+		hit(end, rally, &outstanding);
+		await_message(end, rally);
+		now = seconds();
+		timings.values[timings.count] = (now - before) * 1e6 / 2;
+		before = now;
+	}
+	drain(end, outstanding);
+	return NULL;
+}
+
+/* Leaves the halved round trips in @timings, and returns their median. */
+static double ping_pong(enum device device, uint32_t size, bool with_events, double seconds)
+{
+	struct rally rally = { link_on(device, 0), size, with_events, seconds, false };
+
+	arm(&rally.link->server, &rally);
+	on_two_cpus(play, &rally, serve, &rally);
+	return percentile(timings.values, timings.count, 50);
+}
+
+static double read_latency(enum device device)
+{
+	struct end *client = &link_on(device, 0)->client;
+	double end = seconds() + SAMPLE_SECONDS;
+
+	for (timings.count = 0; timings.count < MAX_TIMINGS && seconds() < end; timings.count++)
+		timings.values[timings.count] = time_read(client);
+	return percentile(timings.values, timings.count, 50);
+}
+
+void measure_latency(void)
+{
+	for_each_compared(device) {
+		record(SEND_LATENCY, device, ping_pong(device, SMALL, false, SAMPLE_SECONDS));
+		record(SEND_LATENCY_99, device, percentile(timings.values, timings.count, 99));
+	}
+	for_each_compared(device)
+		record(READ_LATENCY, device, read_latency(device));
+	for_each_compared(device)
+		record(EVENT_LATENCY, device, ping_pong(device, SMALL, true, SAMPLE_SECONDS));
+}
+
+void measure_sweep(void)
+{
+	for (int step = 0; step < SWEEP_SIZES; step++) {
+		sample_bandwidth(SWEEP_BANDWIDTH + step, IBV_WR_RDMA_WRITE, sweep_size(step),
+				 SAMPLE_SECONDS / 2);
+		for_each_compared(device)
+			record(SWEEP_LATENCY + step, device,
+			       ping_pong(device, sweep_size(step), false, SAMPLE_SECONDS / 2));
+	}
+}
+
+void measure_pairs(void)
+{
+	struct stream streams[2];
+
+	for (int i = 0; i < 2; i++)
+		streams[i] = (struct stream) {
+			link_on(VHCA, i), IBV_WR_RDMA_WRITE, SMALL, 1, 2 * SAMPLE_SECONDS, 0
+		};
+
+	record(ONE_PAIR, VHCA, write_rate(streams[0].link, 2 * SAMPLE_SECONDS));
+	on_two_cpus(run_stream, &streams[0], run_stream, &streams[1]);
+	record(TWO_PAIRS, VHCA, (streams[0].rate + streams[1].rate) / 1000);
+}
