@@ -107,7 +107,7 @@ TEST(commands_that_run_out_of_memory_change_nothing)
 	ASSERT_EQ(starve(adapter, mr_command(adapter)), 2 + TABLE_NODES);
 	ASSERT_EQ(starve(adapter, cq_command(adapter)), 2 + TABLE_NODES);
 	cq = cq_create(adapter, 1);
-	ASSERT_EQ(starve(adapter, qp_command(cq)), 3 + TABLE_NODES);
+	ASSERT_EQ(starve(adapter, qp_command(cq)), 5 + TABLE_NODES);
 
 	/* No failure has left a claim on a CQ or an EQ. */
 	MUST(adapter, DESTROY_QP, FRESH);
@@ -142,7 +142,7 @@ TEST(srqs_and_groups_that_run_out_of_memory_change_nothing)
 	qp.qp.type = VHCA_QP_UD;
 	qp.qp.flags = VHCA_QP_USES_SRQ;
 	qp.qp.srqn = FRESH;
-	ASSERT_EQ(starve(adapter, qp), 2 + TABLE_NODES);
+	ASSERT_EQ(starve(adapter, qp), 4 + TABLE_NODES);
 	ASSERT_EQ(starve(adapter, group_command(VHCA_CMD_JOIN_GROUP, FRESH, 1)), 1 + TABLE_NODES);
 
 	ASSERT_EQ(execute(adapter, &leave), VHCA_OK);

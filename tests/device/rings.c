@@ -114,8 +114,8 @@ static void age(struct end *end)
 	struct vdev_qp *qp = vdev_table_find(&end->adapter->vdev->qps, end->qp->number);
 	struct vdev_sq_progress *at = &qp->sq.at;
 	u32 *indices[] = {
-		&at->released, &at->done, &at->started, &at->posted, &at->cursor, &qp->rq.at.done,
-		&qp->sq.cq->produced, &qp->sq.cq->consumed,
+		&at->released, &at->reported, &at->done, &at->started, &at->posted, &at->cursor,
+		&qp->rq.at.done, &qp->sq.cq->produced, &qp->sq.cq->consumed,
 	};
 	u32 *psns[] = { &at->next_psn, &at->cursor_psn, &at->unacked_psn, &at->unsent_psn };
 

@@ -5,7 +5,7 @@
  * Lock order:
  *
  *	qp->sq.lock		one QP's requester
- *	  qp->rq.lock		a responder: of that QP, or of its peer
+ *	  qp->rq.lock		a responder: of that QP or of its peer, never both
  *	    sweep.lock
  *	    mr->lock		changing a key; waits for copies, which take no lock
  *	    srq->lock
@@ -18,7 +18,8 @@
  * Lifetimes: commands come one at a time, so they use the tables and the
  * @users counts freely. Everyone else holds a reference (see table.h), or
  * follows a pointer that @users pins: from a QP to its CQs and SRQ, from all
- * to EQs. Copies hold regions in a way of their own: see mr.h.
+ * to EQs. Copies hold regions in a way of their own: see mr.h. A requester finds
+ * its peer under RCU, and relies on its rq.lock: a QP is reset before it goes.
  * An adapter outlives its objects, and is found by its peers under RCU.
  */
 

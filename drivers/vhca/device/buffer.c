@@ -3,10 +3,13 @@
 #include "buffer.h"
 #include "mr.h"
 
+/* A place in a buffer. */
 struct cursor {
 	const struct vdev_buffer *buffer;
 	const struct vhca_sge *sge;
 	u32 offset;		/* from the start of @sge */
+	u32 span;		/* bytes that follow @bytes without a gap */
+	u8 *bytes;
 	struct vdev_mr *mr;	/* @sge's region, once we hold it */
 };
 
@@ -23,7 +26,7 @@ static void cursor_release(struct cursor *cursor)
 }
 
 /* Steps to the entry with the next byte. Returns how much of @length it holds. */
-static u32 cursor_settle(struct cursor *cursor, u32 length)
+static __always_inline u32 cursor_settle(struct cursor *cursor, u32 length)
 {
 	while (cursor->offset >= cursor->sge->length) {
 		cursor->offset -= cursor->sge->length;
@@ -33,102 +36,113 @@ static u32 cursor_settle(struct cursor *cursor, u32 length)
 	return min(length, cursor->sge->length - cursor->offset);
 }
 
-static bool key_permits(const struct vdev_mr *mr, const struct vdev_buffer *buffer, u32 key)
+static __always_inline struct vdev_mr *find(struct vdev_rights *rights, u32 key)
 {
-	if (!mr || mr->key != key || mr->pdn != buffer->pdn ||
+	struct vdev_memo *memo = &rights->last_key;
+
+	if (!vdev_memo_holds(memo, vdev_key_index(key)))
+		memo->found = vdev_table_find(&rights->vdev->mrs, vdev_key_index(key));
+	return memo->found;
+}
+
+static __always_inline bool permits(const struct vdev_mr *mr, const struct vdev_buffer *buffer,
+				    u32 key)
+{
+	if (mr->key != key || mr->pdn != buffer->rights->pdn ||
 	    (mr->access & buffer->access) != buffer->access)
 		return false;
 	if (likely(!vdev_mr_is_window(mr)))
 		return true;
 	/* A window's key is no lkey. */
 	return (buffer->access & ~VHCA_ACCESS_LOCAL_WRITE) &&
-	       (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->qpn);
+	       (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->rights->qpn);
 }
 
-static bool permits(const struct vdev_mr *mr, const struct cursor *cursor, u32 length)
+/* The key may change as we look, which is why a copy checks again. */
+static __always_inline const struct vdev_mr *peek(const struct vdev_buffer *buffer, u32 key)
 {
-	u64 addr = cursor->sge->addr + cursor->offset;
+	const struct vdev_mr *mr = find(buffer->rights, key);
 
-	return key_permits(mr, cursor->buffer, cursor->sge->key) && addr >= cursor->sge->addr &&
-	       vdev_mr_contains(cursor->buffer->vdev, mr, addr, length);
-}
-
-/* Under RCU. The key may change as we look, which is why a copy checks again. */
-static const struct vdev_mr *peek(struct vdev *vdev, u32 key)
-{
-	const struct vdev_mr *mr = vdev_table_find(&vdev->mrs, vdev_key_index(key));
-
-	return mr && vdev_mr_is_open(mr) ? mr : NULL;
-}
-
-/*
- * *@length comes in as all that is left to do, so that one check covers what
- * will be asked of this entry, and goes out as the length of the span.
- */
-static void *cursor_span(struct cursor *cursor, u32 *length)
-{
-	struct vdev *vdev = cursor->buffer->vdev;
-
-	if (!cursor->sge)
-		return cursor->buffer->bytes + cursor->offset;
-
-	*length = cursor_settle(cursor, *length);
-	if (!cursor->mr) {
-		cursor->mr = vdev_mr_hold(vdev, cursor->sge->key);
-		if (!permits(cursor->mr, cursor, *length))
-			return NULL;
-	}
-	return vdev_mr_span(vdev, cursor->mr, cursor->sge->addr + cursor->offset, length);
+	return mr && vdev_mr_is_open(mr) && permits(mr, buffer, key) ? mr : NULL;
 }
 
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length)
 {
 	struct cursor cursor = cursor_start(buffer);
 
-	if (!buffer->sge)
-		return true;
-
-	rcu_read_lock();
-	while (length) {
+	while (buffer->rights && length) {
 		u32 part = cursor_settle(&cursor, length);
+		const struct vdev_mr *mr = peek(buffer, cursor.sge->key);
+		u64 addr = cursor.sge->addr + cursor.offset;
 
-		if (!permits(peek(buffer->vdev, cursor.sge->key), &cursor, part))
-			break;
+		if (!mr || addr < cursor.sge->addr ||
+		    !vdev_mr_contains(buffer->rights->vdev, mr, addr, part))
+			return false;
 		cursor.offset += part;
 		length -= part;
 	}
-	rcu_read_unlock();
-	return !length;
+	return true;
 }
 
 bool vdev_buffer_check_key(const struct vdev_buffer *buffer)
 {
-	bool permitted;
+	return peek(buffer, buffer->sge->key);
+}
 
-	rcu_read_lock();
-	permitted = key_permits(peek(buffer->vdev, buffer->sge->key), buffer, buffer->sge->key);
-	rcu_read_unlock();
-	return permitted;
+static __always_inline bool cursor_hold(struct cursor *cursor)
+{
+	struct vdev_mr *mr = find(cursor->buffer->rights, cursor->sge->key);
+
+	if (!mr || !vdev_mr_hold(mr))
+		return false;
+	cursor->mr = mr;
+	return permits(mr, cursor->buffer, cursor->sge->key);
+}
+
+/* Has a span ready. @length is all that is left to do, and the entry's part of it is checked. */
+static __always_inline bool cursor_load(struct cursor *cursor, u32 length)
+{
+	const struct vdev_buffer *buffer = cursor->buffer;
+	u64 addr;
+
+	if (cursor->span)
+		return true;
+	if (!buffer->rights) {
+		cursor->bytes = buffer->bytes + cursor->offset;
+		cursor->span = length;
+		return true;
+	}
+
+	cursor->span = cursor_settle(cursor, length);
+	addr = cursor->sge->addr + cursor->offset;
+	if (addr < cursor->sge->addr || !(cursor->mr || cursor_hold(cursor)))
+		return false;
+	cursor->bytes = vdev_mr_span(buffer->rights->vdev, cursor->mr, addr, &cursor->span);
+	return cursor->bytes;
+}
+
+static void cursor_advance(struct cursor *cursor, u32 length)
+{
+	cursor->offset += length;
+	cursor->bytes += length;
+	cursor->span -= length;
 }
 
 static enum vdev_copy_result copy_spans(struct cursor *to, struct cursor *from, u32 length)
 {
 	while (length) {
-		u32 readable = length, writable = length, span;
-		void *source, *destination;
+		u32 span;
 
-		source = cursor_span(from, &readable);
-		if (!source)
+		if (!cursor_load(from, length))
 			return VDEV_BAD_SOURCE;
-		destination = cursor_span(to, &writable);
-		if (!destination)
+		if (!cursor_load(to, length))
 			return VDEV_BAD_DESTINATION;
 
 		/* Over loopback, both may be the same memory. */
-		span = min(readable, writable);
-		memmove(destination, source, span);
-		from->offset += span;
-		to->offset += span;
+		span = min(from->span, to->span);
+		memmove(to->bytes, from->bytes, span);
+		cursor_advance(from, span);
+		cursor_advance(to, span);
 		length -= span;
 	}
 	return VDEV_COPIED;
@@ -147,11 +161,10 @@ enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 
 static atomic64_t *cursor_word(struct cursor *cursor)
 {
-	u32 length = sizeof(u64);
-	void *word = cursor_span(cursor, &length);
-
 	/* A zero-based key shifts addresses by any amount. */
-	return (uintptr_t)word % sizeof(u64) ? NULL : word;
+	if (!cursor_load(cursor, sizeof(u64)) || (uintptr_t)cursor->bytes % sizeof(u64))
+		return NULL;
+	return (atomic64_t *)cursor->bytes;
 }
 
 bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value)

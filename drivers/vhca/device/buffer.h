@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Payload by reference: keys and offsets, with the rights of the QP that named
- * them. A buffer pins nothing. Each use looks its keys up afresh, and holds a
- * region only while it copies.
+ * them. A buffer pins nothing. Each use checks its keys afresh, under RCU and the
+ * lock of its rights, and holds a region only while it copies.
  */
 
 #ifndef _VDEV_BUFFER_H
@@ -11,16 +11,31 @@
 #include <vhca/ring.h>
 
 #include "adapter.h"
+#include "memo.h"
 
-struct vdev_buffer {
+/* On whose behalf keys are used. */
+struct vdev_rights {
 	struct vdev *vdev;
 	u32 pdn;
 	u32 qpn;
+	struct vdev_memo last_key;
+};
+
+struct vdev_buffer {
+	struct vdev_rights *rights;	/* or NULL, for the device's own ... */
+	union {
+		void *bytes;		/* ... memory */
+		const struct vhca_sge *sge;
+	};
 	u32 access;			/* what its regions must allow */
-	const struct vhca_sge *sge;	/* or NULL, for ... */
-	void *bytes;			/* ... the device's own memory */
 	u32 offset;
 };
+
+static inline struct vdev_buffer vdev_buffer_of(struct vdev_rights *rights,
+						const struct vhca_sge *sge, u32 access, u32 offset)
+{
+	return (struct vdev_buffer) { rights, { .sge = sge }, access, offset };
+}
 
 enum vdev_copy_result {
 	VDEV_COPIED,

@@ -9,21 +9,15 @@ static struct vdev *adapter_of(struct vdev_port *port)
 	return container_of(port, struct vdev, port);
 }
 
-static struct vdev_qp *get_peer(struct vdev_qp *qp)
+static struct vdev_qp *find_peer(struct vdev_qp *qp)
 {
 	struct vdev_port *port = &qp->vdev->port;
-	const struct vhca_gid *source;
-	struct vdev_qp *peer = NULL;
+	const struct vhca_gid *source = vdev_port_gid(port, qp->attr.sgid_index);
 
-	rcu_read_lock();
-	source = vdev_port_gid(port, qp->attr.sgid_index);
-	if (source && !memcmp(source->raw, qp->attr.sgid, sizeof(source->raw))) {
-		port = vdev_port_route(port, qp->attr.dgid, source->network, &qp->sq.route);
-		if (port)
-			peer = vdev_table_get(&adapter_of(port)->qps, qp->attr.dest_qpn);
-	}
-	rcu_read_unlock();
-	return peer;
+	if (!source || memcmp(source->raw, qp->attr.sgid, sizeof(source->raw)))
+		return NULL;
+	port = vdev_port_route(port, qp->attr.dgid, source->network, &qp->sq.route);
+	return port ? vdev_table_find(&adapter_of(port)->qps, qp->attr.dest_qpn) : NULL;
 }
 
 /* Nobody else would tell of an unreliable message that finds no QP. */
@@ -51,46 +45,58 @@ static bool is_connected_to(const struct vdev_qp *peer, const struct vdev_qp *qp
 	       !memcmp(peer->attr.sgid, qp->attr.dgid, sizeof(qp->attr.dgid));
 }
 
+/* Takes the peer's lock, if there is a peer that listens to us. */
+static struct vdev_qp *lock_peer(struct vdev_qp *qp)
+{
+	struct vdev_memo *memo = &qp->sq.peer;
+	struct vdev_qp *peer;
+
+	if (!vdev_memo_holds(memo, qp->attr.dest_qpn))
+		memo->found = find_peer(qp);
+	peer = memo->found;
+	if (!peer || peer->type != qp->type)
+		return NULL;
+
+	spin_lock(&peer->rq.lock);
+	if (is_connected_to(peer, qp) || vdev_qp_state(peer) < VHCA_QPS_RTR)
+		return peer;
+	spin_unlock(&peer->rq.lock);
+	return NULL;
+}
+
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
 				    const struct vdev_packet *request, struct vdev_packet *reply)
 {
-	struct vdev_qp *peer = carrier->peer ?: get_peer(carrier->qp);
+	struct vdev_qp *peer = carrier->peer ?: lock_peer(carrier->qp);
 	enum vdev_outcome outcome;
 
-	carrier->peer = peer;
-	if (!peer || peer->type != carrier->qp->type)
+	if (!peer)
 		return no_peer(carrier->qp, request);
 
-	spin_lock(&peer->rq.lock);
-	if (is_connected_to(peer, carrier->qp) || vdev_qp_state(peer) < VHCA_QPS_RTR)
-		outcome = vdev_responder_receive(peer, request, reply);
-	else
-		outcome = no_peer(carrier->qp, request);
-	spin_unlock(&peer->rq.lock);
+	carrier->peer = peer;
+	outcome = vdev_responder_receive(peer, request, reply);
 	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
 }
 
 void vdev_carrier_close(struct vdev_carrier *carrier)
 {
 	if (carrier->peer)
-		vdev_object_put(&carrier->peer->object);
+		spin_unlock(&carrier->peer->rq.lock);
 }
 
 /* Returns false if the adapter has no such QP. */
 static bool hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
 		      enum vdev_outcome *outcome)
 {
-	struct vdev_qp *peer = vdev_table_get(&vdev->qps, qpn);
-	bool found = peer && vdev_qp_is_datagram(peer);
+	struct vdev_qp *peer = vdev_table_find(&vdev->qps, qpn);
 
-	if (found) {
-		spin_lock(&peer->rq.lock);
-		*outcome = vdev_responder_receive(peer, request, NULL);
-		spin_unlock(&peer->rq.lock);
-	}
-	if (peer)
-		vdev_object_put(&peer->object);
-	return found;
+	if (!peer || !vdev_qp_is_datagram(peer))
+		return false;
+
+	spin_lock(&peer->rq.lock);
+	*outcome = vdev_responder_receive(peer, request, NULL);
+	spin_unlock(&peer->rq.lock);
+	return true;
 }
 
 static enum vdev_outcome multicast(struct vdev_qp *qp, const struct vdev_packet *request,

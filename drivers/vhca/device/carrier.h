@@ -11,7 +11,10 @@
 
 struct vdev_qp;
 
-/* Open for one slice of a requester's work. It keeps the peer from being destroyed. */
+/*
+ * Open for one slice of a requester's work, under RCU. From its first packet on
+ * it has the peer's rq.lock, which also covers the payload of a reply.
+ */
 struct vdev_carrier {
 	struct vdev_qp *qp;
 	struct vdev_qp *peer;

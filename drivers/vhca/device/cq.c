@@ -127,15 +127,22 @@ static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 		release_held_event(cq);
 }
 
+bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
+{
+	lockdep_assert_held(&cq->lock);
+	if (!follow_consumer(cq) || !has_room(cq))
+		return false;
+	append(cq, cqe, solicited);
+	return true;
+}
+
 bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
 {
 	unsigned long flags;
 	bool written;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	written = follow_consumer(cq) && has_room(cq);
-	if (written)
-		append(cq, cqe, solicited);
+	written = vdev_cq_write_locked(cq, cqe, solicited);
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return written;
 }

@@ -43,7 +43,8 @@ enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_cq_destroy(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen);
 
-/* Returns false if the completion was lost. */
+/* These return false if the completion was lost. */
+bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);
 bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);
 
 static inline bool vdev_cq_is_dead(const struct vdev_cq *cq)

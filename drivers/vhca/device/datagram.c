@@ -130,7 +130,6 @@ enum vdev_outcome vdev_datagram_send(struct vdev_qp *qp, const struct vdev_packe
 								    control->destination.qkey;
 	datagram.envelope = &envelope;
 
-	rcu_read_lock();
 	source = vdev_port_gid(&qp->vdev->port, address.sgid_index);
 	if (source) {
 		write_header(&datagram, source->raw, &address);
@@ -139,6 +138,5 @@ enum vdev_outcome vdev_datagram_send(struct vdev_qp *qp, const struct vdev_packe
 	} else {
 		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
 	}
-	rcu_read_unlock();
 	return outcome;
 }

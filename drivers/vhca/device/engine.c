@@ -32,16 +32,6 @@ void vdev_qp_fatal(struct vdev_qp *qp)
 		vdev_qp_event(qp, VHCA_EQE_QP_FATAL);
 }
 
-bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *cqe, bool solicited)
-{
-	cqe->qpn = qp->object.name;
-	cqe->port = 1;
-	if (likely(vdev_cq_write(cq, cqe, solicited)))
-		return true;
-	vdev_qp_fatal(qp);
-	return false;
-}
-
 void vdev_qp_check_cqs(struct vdev_qp *qp)
 {
 	if (!vdev_qp_has_dead_cq(qp))
@@ -99,9 +89,10 @@ void vdev_qp_run(struct vdev_qp *qp)
 	for (int slice = 0; slice < SLICES_PER_RUN; slice++) {
 		bool more;
 
-		spin_lock(&qp->sq.lock);
+		/* A handler on this CPU waits for the slice's end, and finds all its CQEs. */
+		spin_lock_bh(&qp->sq.lock);
 		more = run_slice(qp);
-		spin_unlock(&qp->sq.lock);
+		spin_unlock_bh(&qp->sq.lock);
 		if (!more)
 			return;
 		cond_resched();

@@ -69,11 +69,9 @@ static enum vdev_copy_result fill_receive(struct vdev_qp *qp, const struct vdev_
 					  u32 length)
 {
 	struct vdev_rq *rq = &qp->rq;
-	struct vdev_buffer buffer = vdev_qp_buffer(qp, rq->wqe.sge, VHCA_ACCESS_LOCAL_WRITE,
-						   rq->at.received);
+	struct vdev_buffer buffer = vdev_buffer_of(&rq->rights, rq->wqe.tail.sge,
+						   VHCA_ACCESS_LOCAL_WRITE, rq->at.received);
 
-	if (rq->srq)
-		buffer.pdn = rq->srq->pdn;
 	if (!vdev_buffer_check(&buffer, length))
 		return VDEV_BAD_DESTINATION;
 
@@ -133,7 +131,7 @@ static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packe
 	if (!write_is_valid(qp, request, received))
 		return VDEV_INVALID;
 
-	buffer = vdev_qp_buffer(qp, &at->target, VHCA_ACCESS_REMOTE_WRITE, at->received);
+	buffer = vdev_qp_target(qp, &at->target, VHCA_ACCESS_REMOTE_WRITE, at->received);
 	if ((request->flags & VDEV_FIRST) && !vdev_buffer_check(&buffer, at->target.length))
 		return VDEV_DENIED;
 	/* Only the wr_id of this receive matters. */

@@ -2,21 +2,6 @@
 
 #include "mr.h"
 
-bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u64 length)
-{
-	if (mr->kind == VHCA_MR_DMA)
-		return vdev_host_map(vdev->host, addr, length);
-	return addr >= mr->iova && length <= mr->length && addr - mr->iova <= mr->length - length;
-}
-
-/* Returns the byte at @addr, and cuts *@length to what follows it without a gap. */
-void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length)
-{
-	if (mr->kind == VHCA_MR_DMA)
-		return vdev_host_map(vdev->host, addr, *length);
-	return vdev_pages_span(&mr->pages, addr - mr->iova + mr->first, length);
-}
-
 /* For a region that is closed. Fails if the range is empty or wraps. */
 bool vdev_mr_set_range(struct vdev_mr *mr, u64 iova, u64 length, u32 access, u32 page_shift)
 {

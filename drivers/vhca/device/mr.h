@@ -40,8 +40,23 @@ enum vhca_status vdev_mr_destroy(struct vdev *vdev, struct vhca_command *cmd);
 bool vdev_mr_set_range(struct vdev_mr *mr, u64 iova, u64 length, u32 access, u32 page_shift);
 void vdev_mr_close(struct vdev_mr *mr);
 
-bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u64 length);
-void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length);
+static inline bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr, u64 addr,
+				    u64 length)
+{
+	if (mr->kind == VHCA_MR_DMA)
+		return vdev_host_map(vdev->host, addr, length);
+	return addr >= mr->iova && length <= mr->length && addr - mr->iova <= mr->length - length;
+}
+
+/* Returns the byte at @addr, and cuts *@length to what follows it without a gap; or NULL. */
+static inline void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length)
+{
+	if (mr->kind == VHCA_MR_DMA)
+		return vdev_host_map(vdev->host, addr, *length);
+	if (!vdev_mr_contains(vdev, mr, addr, *length))
+		return NULL;
+	return vdev_pages_span(&mr->pages, addr - mr->iova + mr->first, length);
+}
 
 static inline u32 vdev_key_index(u32 key)
 {
@@ -64,16 +79,9 @@ static inline bool vdev_mr_is_open(const struct vdev_mr *mr)
 	return atomic_read_acquire(&mr->holders) >= 0;
 }
 
-static inline struct vdev_mr *vdev_mr_hold(struct vdev *vdev, u32 key)
+static inline bool vdev_mr_hold(struct vdev_mr *mr)
 {
-	struct vdev_mr *mr;
-
-	rcu_read_lock();
-	mr = vdev_table_find(&vdev->mrs, vdev_key_index(key));
-	if (mr && !atomic_inc_unless_negative(&mr->holders))
-		mr = NULL;
-	rcu_read_unlock();
-	return mr;
+	return atomic_inc_unless_negative(&mr->holders);
 }
 
 static inline void vdev_mr_release(struct vdev_mr *mr)

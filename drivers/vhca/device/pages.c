@@ -98,21 +98,7 @@ void vdev_pages_free(struct vdev_pages *pages)
 	pages->page = NULL;
 }
 
-/* Returns the byte at @offset, and cuts *@length to what follows it without a gap. */
-void *vdev_pages_span(const struct vdev_pages *pages, u64 offset, u32 *length)
-{
-	u8 *const *page = &pages->page[offset >> pages->shift];
-	u8 *start = vdev_pages_at(pages, offset);
-	u64 size = BIT_ULL(pages->shift);
-	u64 span = size - vdev_pages_offset(pages, offset);
-
-	for (; span < *length && page[1] == page[0] + size; page++)
-		span += size;
-	*length = min_t(u64, *length, span);
-	return start;
-}
-
-void vdev_pages_read(const struct vdev_pages *pages, u64 offset, void *to, u32 length)
+void vdev_pages_gather(const struct vdev_pages *pages, u64 offset, void *to, u32 length)
 {
 	while (length) {
 		u32 span = length;

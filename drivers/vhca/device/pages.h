@@ -37,7 +37,31 @@ static inline void *vdev_pages_at(const struct vdev_pages *pages, u64 offset)
 	return pages->page[offset >> pages->shift] + vdev_pages_offset(pages, offset);
 }
 
-void *vdev_pages_span(const struct vdev_pages *pages, u64 offset, u32 *length);
-void vdev_pages_read(const struct vdev_pages *pages, u64 offset, void *to, u32 length);
+/* Returns the byte at @offset, and cuts *@length to what follows it without a gap. */
+static inline void *vdev_pages_span(const struct vdev_pages *pages, u64 offset, u32 *length)
+{
+	u8 *const *page = &pages->page[offset >> pages->shift];
+	u64 size = BIT_ULL(pages->shift);
+	u64 span = size - vdev_pages_offset(pages, offset);
+
+	for (; span < *length && page[1] == page[0] + size; page++)
+		span += size;
+	*length = min_t(u64, *length, span);
+	return vdev_pages_at(pages, offset);
+}
+
+void vdev_pages_gather(const struct vdev_pages *pages, u64 offset, void *to, u32 length);
+
+/* Inline, so that a small structure within one page takes a few moves. */
+static __always_inline void vdev_pages_read(const struct vdev_pages *pages, u64 offset, void *to,
+					    u32 length)
+{
+	if (likely(length && vdev_pages_offset(pages, offset) + length <= BIT_ULL(pages->shift)))
+		memcpy(to, vdev_pages_at(pages, offset), length);
+	else
+		vdev_pages_gather(pages, offset, to, length);
+	/* The caller checks the copy, and the compiler must not go back to the original. */
+	barrier();
+}
 
 #endif

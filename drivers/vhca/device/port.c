@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "adapter.h"
+#include "memo.h"
 
 static DEFINE_XARRAY_ALLOC(ports);
 
@@ -66,6 +67,7 @@ static void replace_gid(struct vdev_port *port, u32 index, struct vdev_gid *entr
 	/* Commands come one at a time. */
 	struct vdev_gid *old = rcu_replace_pointer(port->gids[index], entry, true);
 
+	vdev_void_memos();
 	if (old)
 		kfree_rcu(old, rcu);
 }
@@ -96,6 +98,7 @@ enum vhca_status vdev_port_del_gid(struct vdev *vdev, struct vhca_command *cmd)
 enum vhca_status vdev_port_set_link(struct vdev *vdev, struct vhca_command *cmd)
 {
 	WRITE_ONCE(vdev->port.up, cmd->value);
+	vdev_void_memos();
 	return VHCA_OK;
 }
 
@@ -117,6 +120,7 @@ bool vdev_port_plug(struct vdev_port *port)
 void vdev_port_unplug(struct vdev_port *port)
 {
 	xa_erase(&ports, port->number);
+	vdev_void_memos();
 	synchronize_rcu();
 	for (u32 i = 0; i < VHCA_MAX_GIDS; i++)
 		replace_gid(port, i, NULL);

@@ -8,6 +8,8 @@
 
 #include "host.h"
 
+#define VDEV_PORT 1
+
 struct vdev;
 
 struct vdev_gid {

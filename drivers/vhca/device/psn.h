@@ -29,7 +29,7 @@ static inline bool vdev_psn_before(u32 psn, u32 reference)
 /* Packets, and so PSNs, that @length bytes take. An empty message takes one. */
 static inline u32 vdev_packets(u32 length, u32 mtu)
 {
-	return length ? (length - 1) / mtu + 1 : 1;
+	return length <= mtu ? 1 : (length - 1) / mtu + 1;
 }
 
 #endif

@@ -65,6 +65,7 @@ static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
 	attr.resume = false;
 	attr.draining = attr.state == VHCA_QPS_SQD && (from == VHCA_QPS_RTS || qp->attr.draining);
 	qp->attr = attr;
+	qp->sq.peer.found = NULL;
 }
 
 static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_attr *attr)
@@ -149,6 +150,8 @@ static void qp_free(struct vdev_qp *qp)
 		qp->rq.srq->users--;
 	vdev_ring_free(&qp->sq.ring);
 	vdev_ring_free(&qp->rq.ring);
+	kfree(qp->sq.wqe.tail.bytes);
+	kfree(qp->rq.wqe.tail.bytes);
 	kfree_rcu(qp, object.rcu);
 }
 
@@ -169,6 +172,24 @@ static enum vhca_status attach_queues(struct vdev_qp *qp, const struct vhca_crea
 	if (!qp->rq.srq)
 		return VHCA_BAD_PARAMETER;
 	qp->rq.srq->users++;
+	return VHCA_OK;
+}
+
+static enum vhca_status equip_queues(struct vdev_qp *qp)
+{
+	struct vdev_rights rights = { .vdev = qp->vdev, .pdn = qp->pdn, .qpn = qp->object.name };
+	struct vdev_srq *srq = qp->rq.srq;
+
+	qp->sq.rights = rights;
+	qp->rq.peer_rights = rights;
+	qp->rq.rights = rights;
+	if (srq)
+		qp->rq.rights.pdn = srq->pdn;
+
+	if (!vdev_wqe_tail_alloc(&qp->sq.wqe.tail, &qp->sq.ring, sizeof(struct vhca_send_wqe)) ||
+	    !vdev_wqe_tail_alloc(&qp->rq.wqe.tail, srq ? &srq->ring : &qp->rq.ring,
+				 sizeof(struct vhca_recv_wqe)))
+		return VHCA_NO_RESOURCES;
 	return VHCA_OK;
 }
 
@@ -205,7 +226,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_qp_init_engine(qp);
 	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
 
-	status = attach_queues(qp, &cmd->qp);
+	status = attach_queues(qp, &cmd->qp) ?: equip_queues(qp);
 	if (!status) {
 		reset(qp);
 		status = vdev_table_add(&vdev->qps, cmd->object, &qp->object);
@@ -224,7 +245,7 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
 
 	vdev_group_leave_all(qp);
 	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
-	/* With no doorbell and no peer left, a QP in RESET starts nothing new. */
+	/* No doorbell is left. A peer may still come under RCU, but in RESET it starts nothing. */
 	spin_lock(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
 	reset(qp);

@@ -14,7 +14,7 @@
  * A QP works in slices, holding a lock for each: up to VDEV_SLICE_WQES WQEs, or
  * until VDEV_MAX_RUN bytes have been copied.
  */
-#define VDEV_SLICE_WQES 64
+#define VDEV_SLICE_WQES VDEV_SQ_WINDOW
 
 struct vdev_qp {
 	struct vdev_object object;
@@ -54,7 +54,6 @@ void vdev_qp_enter_send_error(struct vdev_qp *qp);
 /* These need one of the QP's locks. */
 void vdev_qp_enter_error(struct vdev_qp *qp);
 void vdev_qp_fatal(struct vdev_qp *qp);
-bool vdev_qp_complete(struct vdev_qp *qp, struct vdev_cq *cq, struct vhca_cqe *cqe, bool solicited);
 
 static inline enum vhca_qp_state vdev_qp_state(const struct vdev_qp *qp)
 {
@@ -73,18 +72,11 @@ static inline bool vdev_qp_is_datagram(const struct vdev_qp *qp)
 	return qp->type == VHCA_QP_UD || qp->type == VHCA_QP_GSI;
 }
 
-/* Memory as this QP may use it. */
-static inline struct vdev_buffer vdev_qp_buffer(struct vdev_qp *qp, const struct vhca_sge *sge,
+/* Memory that the peer names. */
+static inline struct vdev_buffer vdev_qp_target(struct vdev_qp *qp, const struct vhca_sge *sge,
 						u32 access, u32 offset)
 {
-	return (struct vdev_buffer) {
-		.vdev = qp->vdev,
-		.pdn = qp->pdn,
-		.qpn = qp->object.name,
-		.access = access,
-		.sge = sge,
-		.offset = offset,
-	};
+	return vdev_buffer_of(&qp->rq.peer_rights, sge, access, offset);
 }
 
 static inline bool vdev_qp_has_dead_cq(const struct vdev_qp *qp)

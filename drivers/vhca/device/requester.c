@@ -96,22 +96,20 @@ static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 	set_deadline(sq, rnr_delay_ns(timer));
 }
 
-/* The oldest request is through for @packets more. Returns false if the QP failed. */
-static bool advance(struct vdev_qp *qp, u32 packets)
+/* The oldest request is through for @packets more. */
+static void advance(struct vdev_qp *qp, u32 packets)
 {
 	struct vdev_sq *sq = &qp->sq;
-	bool alive = true;
 
 	sq->at.unacked_psn += packets;
 	sq->at.retries = 0;
 	sq->at.rnr_retries = 0;
 	clear_deadline(sq);
 	if (sq->at.unacked_psn == end_psn(qp, oldest(sq)))
-		alive = vdev_sq_complete(qp);
+		vdev_sq_retire(sq);
 	/* The reply to a repeated packet can cover those not yet repeated. */
 	if ((s32)(sq->at.unacked_psn - sq->at.cursor_psn) > 0)
 		go_back(sq);
-	return alive;
 }
 
 /*
@@ -125,12 +123,11 @@ static bool acknowledge(struct vdev_qp *qp, u32 packets)
 	while (packets) {
 		u32 part = min(packets, end_psn(qp, oldest(sq)) - sq->at.unacked_psn);
 
-		if (oldest(sq)->operation->has_response) {
+		if (vdev_request_operation(oldest(sq))->has_response) {
 			retry(qp);
 			return false;
 		}
-		if (!advance(qp, part))
-			return false;
+		advance(qp, part);
 		packets -= part;
 	}
 	return true;
@@ -141,10 +138,11 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = oldest(sq);
 	u32 left = request->length - offset_at(qp, request, sq->at.unacked_psn);
-	bool is_atomic = vdev_is_atomic(request->operation->packet);
+	const struct vdev_operation *operation = vdev_request_operation(request);
+	bool is_atomic = vdev_is_atomic(operation->packet);
 	enum vdev_packet_kind due = is_atomic ? VDEV_ATOMIC_RESPONSE : VDEV_READ_RESPONSE;
 
-	if (!request->operation->has_response || response->kind != due ||
+	if (!operation->has_response || response->kind != due ||
 	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
 	return vdev_sq_load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
@@ -166,7 +164,7 @@ static u32 take_response(struct vdev_qp *qp, const struct vdev_packet *response)
 		return 0;
 	}
 
-	buffer = vdev_sq_buffer(qp, offset_at(qp, oldest(sq), sq->at.unacked_psn));
+	buffer = vdev_sq_buffer(sq, offset_at(qp, oldest(sq), sq->at.unacked_psn));
 	switch (vdev_buffer_copy(&buffer, &response->payload, length)) {
 	case VDEV_COPIED:
 		advance(qp, vdev_packets(length, qp->attr.mtu));
@@ -229,7 +227,7 @@ static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe 
 		packet->compare_add = control->atomic.compare_add;
 		packet->swap = control->atomic.swap;
 	} else if (packet->kind == VDEV_ATOMIC_WRITE) {
-		memcpy(&packet->swap, wqe->bytes, sizeof(packet->swap));
+		memcpy(&packet->swap, wqe->tail.bytes, sizeof(packet->swap));
 	} else if (packet->kind == VDEV_FLUSH) {
 		packet->remote.length = wqe->flush_length;
 		packet->remote.key = control->flush.rkey;
@@ -257,7 +255,7 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 		return left;
 	}
 
-	packet->payload = vdev_sq_buffer(qp, offset);
+	packet->payload = vdev_sq_buffer(&qp->sq, offset);
 	packet->length = min(left, VDEV_MAX_RUN);
 	if (!offset)
 		packet->flags |= VDEV_FIRST;
@@ -288,7 +286,7 @@ static void run_local(struct vdev_qp *qp, struct vdev_request *request)
 		return;
 	}
 	qp->sq.at.cursor++;
-	vdev_sq_complete(qp);
+	vdev_sq_retire(&qp->sq);
 }
 
 /* Sends one run of the request at the cursor. Returns the bytes that were copied. */
@@ -321,7 +319,7 @@ static u32 step(struct vdev_qp *qp, struct vdev_request *request, struct vdev_ca
 {
 	if (!vdev_sq_load(qp, qp->sq.at.cursor))
 		request->status = VHCA_CQE_LOC_QP_OP_ERR;
-	else if (request->operation->is_local)
+	else if (qp->sq.wqe.operation->is_local)
 		run_local(qp, request);
 	else
 		return transmit(qp, request, carrier);
@@ -339,14 +337,19 @@ static struct vdev_request *next_to_send(struct vdev_qp *qp)
 	if (sq->at.cursor == sq->at.started && (state != VHCA_QPS_RTS || !vdev_sq_start(qp)))
 		return NULL;
 
+	/* Nothing passes a bad request. */
 	request = vdev_sq_request(sq, sq->at.cursor);
-	if (likely(!request->status))
-		return request;
+	return likely(!request->status) ? request : NULL;
+}
 
-	/* Nothing passes a bad request, and it fails once those before it are done. */
-	if (sq->at.cursor == sq->at.done)
-		vdev_sq_fail(qp, request->status);
-	return NULL;
+/* A bad request fails once those before it are done. */
+static void check_oldest(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	if (unlikely(sq->at.done != sq->at.started) && oldest(sq)->status &&
+	    vdev_qp_state(qp) != VHCA_QPS_ERR)
+		vdev_sq_fail(qp, oldest(sq)->status);
 }
 
 static void check_deadline(struct vdev_qp *qp)
@@ -367,19 +370,28 @@ bool vdev_requester_run(struct vdev_qp *qp)
 	struct vdev_sq *sq = &qp->sq;
 	struct vdev_request *request;
 	u32 cost = 0;
+	bool more;
 
 	lockdep_assert_held(&sq->lock);
 
 	check_deadline(qp);
+	rcu_read_lock();
 	while ((request = next_to_send(qp)) && cost < VDEV_MAX_RUN)
 		cost += PACKET_COST + step(qp, request, &carrier);
 	vdev_carrier_close(&carrier);
+	rcu_read_unlock();
+
+	check_oldest(qp);
+	/* Reporting makes room in a window that is full. */
+	more = request || (sq->at.started - sq->at.reported == VDEV_SQ_WINDOW &&
+			   sq->at.reported != sq->at.done && sq->at.started != sq->at.posted);
+	vdev_sq_report(qp);
 
 	/* What is acknowledged at once never touches the timer. */
 	if (sq->at.unacked_psn != sq->at.cursor_psn && !sq->at.deadline && qp->attr.timeout &&
 	    vdev_qp_state(qp) != VHCA_QPS_ERR)
 		set_deadline(sq, ack_timeout_ns(qp->attr.timeout));
-	return request;
+	return more;
 }
 
 void vdev_requester_start(struct vdev_qp *qp, u32 psn)

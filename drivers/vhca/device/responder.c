@@ -95,7 +95,7 @@ static enum vdev_outcome receive_read(struct vdev_qp *qp, const struct vdev_pack
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 
 	reply->remote = request->remote;
-	reply->payload = vdev_qp_buffer(qp, &reply->remote, VHCA_ACCESS_REMOTE_READ, 0);
+	reply->payload = vdev_qp_target(qp, &reply->remote, VHCA_ACCESS_REMOTE_READ, 0);
 	if (!vdev_buffer_check(&reply->payload, request->remote.length))
 		return reject(qp, request, reply, VDEV_NAK_ACCESS);
 	return answer_read(qp, request, reply, request->remote.length);
@@ -105,7 +105,7 @@ static enum vdev_outcome receive_read(struct vdev_qp *qp, const struct vdev_pack
 static enum vdev_outcome receive_flush(struct vdev_qp *qp, const struct vdev_packet *request,
 				       struct vdev_packet *reply)
 {
-	struct vdev_buffer buffer = vdev_qp_buffer(qp, &request->remote, VHCA_ACCESS_FLUSH, 0);
+	struct vdev_buffer buffer = vdev_qp_target(qp, &request->remote, VHCA_ACCESS_FLUSH, 0);
 	u8 placement = request->flush.placement;
 	bool allowed;
 
@@ -125,7 +125,7 @@ static enum vdev_outcome receive_atomic_write(struct vdev_qp *qp, const struct v
 					      struct vdev_packet *reply)
 {
 	struct vhca_sge word = { request->remote.addr, sizeof(u64), request->remote.key };
-	struct vdev_buffer buffer = vdev_qp_buffer(qp, &word, VHCA_ACCESS_REMOTE_WRITE, 0);
+	struct vdev_buffer buffer = vdev_qp_target(qp, &word, VHCA_ACCESS_REMOTE_WRITE, 0);
 
 	if (!may_respond(qp, VHCA_ACCESS_REMOTE_WRITE) || word.addr % sizeof(u64))
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
@@ -149,7 +149,7 @@ static enum vdev_outcome receive_atomic(struct vdev_qp *qp, const struct vdev_pa
 					struct vdev_packet *reply)
 {
 	struct vhca_sge word = { request->remote.addr, sizeof(u64), request->remote.key };
-	struct vdev_buffer buffer = vdev_qp_buffer(qp, &word, VHCA_ACCESS_REMOTE_ATOMIC, 0);
+	struct vdev_buffer buffer = vdev_qp_target(qp, &word, VHCA_ACCESS_REMOTE_ATOMIC, 0);
 	struct vdev_atomic_result result = { .psn = request->psn };
 	struct vdev_rq *rq = &qp->rq;
 	bool done;

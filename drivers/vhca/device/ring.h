@@ -35,8 +35,8 @@ static inline u64 vdev_ring_offset(const struct vdev_ring *ring, u32 index)
 	return sizeof(*ring->header) + ((u64)(index & ring->mask) << ring->entry_shift);
 }
 
-static inline void vdev_ring_read(const struct vdev_ring *ring, u32 index, u32 offset,
-				  void *to, u32 length)
+static __always_inline void vdev_ring_read(const struct vdev_ring *ring, u32 index, u32 offset,
+					   void *to, u32 length)
 {
 	vdev_pages_read(&ring->pages, vdev_ring_offset(ring, index) + offset, to, length);
 }

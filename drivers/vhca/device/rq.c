@@ -57,8 +57,14 @@ void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 
 	cqe->wr_id = rq->wqe.wr_id;
 	cqe->opcode |= VHCA_CQE_RECV;
+	cqe->qpn = qp->object.name;
+	cqe->port = VDEV_PORT;
 	cqe->wqes_done = rq->at.done;
-	if (!vdev_qp_complete(qp, rq->cq, cqe, solicited) && rq->srq)
+	if (likely(vdev_cq_write(rq->cq, cqe, solicited)))
+		return;
+
+	vdev_qp_fatal(qp);
+	if (rq->srq)
 		vdev_srq_abandon(rq->srq);
 }
 

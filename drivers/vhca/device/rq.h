@@ -42,6 +42,8 @@ struct vdev_rq {
 	struct vdev_srq *srq;	/* or NULL, for ... */
 	struct vdev_ring ring;
 	struct vdev_cq *cq;
+	struct vdev_rights rights;	/* for receives */
+	struct vdev_rights peer_rights;
 	struct vdev_rq_progress at;
 	struct vdev_recv_wqe wqe;
 };

@@ -12,9 +12,9 @@ void vdev_sq_reset(struct vdev_sq *sq)
 	vdev_ring_release(&sq->ring, 0);
 }
 
-static void release_done(struct vdev_sq *sq)
+static void release_reported(struct vdev_sq *sq)
 {
-	sq->at.released = sq->at.done;
+	sq->at.released = sq->at.reported;
 	vdev_ring_release(&sq->ring, sq->at.released);
 }
 
@@ -29,21 +29,11 @@ void vdev_sq_follow_doorbell(struct vdev_qp *qp)
 		vdev_qp_fatal(qp);
 
 	if (unlikely(vdev_qp_state(qp) < VHCA_QPS_RTS)) {
+		sq->at.reported = sq->at.posted;
 		sq->at.done = sq->at.posted;
 		sq->at.started = sq->at.posted;
-		release_done(sq);
+		release_reported(sq);
 	}
-}
-
-/* The local memory of the WQE that is loaded. */
-struct vdev_buffer vdev_sq_buffer(struct vdev_qp *qp, u32 offset)
-{
-	struct vdev_send_wqe *wqe = &qp->sq.wqe;
-	u32 access = wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0;
-
-	if (wqe->is_inline)
-		return (struct vdev_buffer) { .bytes = wqe->bytes, .offset = offset };
-	return vdev_qp_buffer(qp, wqe->sge, access, offset);
 }
 
 static enum vhca_cqe_status fetch(struct vdev_qp *qp, u32 index)
@@ -61,7 +51,7 @@ static enum vhca_cqe_status fetch(struct vdev_qp *qp, u32 index)
 
 static enum vhca_cqe_status check_wqe(struct vdev_qp *qp)
 {
-	struct vdev_buffer buffer = vdev_sq_buffer(qp, 0);
+	struct vdev_buffer buffer = vdev_sq_buffer(&qp->sq, 0);
 	struct vdev_send_wqe *wqe = &qp->sq.wqe;
 
 	if (wqe->operation->has_response && !qp->attr.max_rd_atomic)
@@ -94,9 +84,9 @@ static void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
 
 	*vdev_sq_request(sq, sq->at.started++) = (struct vdev_request) {
 		.wr_id = wqe->control.wr_id,
-		.operation = wqe->operation,
 		.length = wqe->length,
 		.first_psn = sq->at.next_psn,
+		.operation = wqe->operation - vdev_operations,
 		.status = status,
 		.signaled = sq->signal_all || (wqe->control.flags & VHCA_WQE_SIGNALED),
 	};
@@ -111,7 +101,7 @@ bool vdev_sq_start(struct vdev_qp *qp)
 	enum vhca_cqe_status status;
 	u32 index = sq->at.started;
 
-	if (index == sq->at.posted || index - sq->at.done == VDEV_SQ_WINDOW)
+	if (index == sq->at.posted || index - sq->at.reported == VDEV_SQ_WINDOW)
 		return false;
 
 	status = fetch(qp, index);
@@ -136,36 +126,79 @@ bool vdev_sq_load(struct vdev_qp *qp, u32 index)
 
 	if ((!sq->at.wqe_valid || sq->at.wqe_index != index) && fetch(qp, index))
 		return false;
-	return sq->wqe.operation == request->operation && sq->wqe.length == request->length;
+	return sq->wqe.operation == vdev_request_operation(request) &&
+	       sq->wqe.length == request->length;
 }
 
-static bool retire(struct vdev_qp *qp, enum vhca_cqe_status status)
+/* Under the CQ's lock, once the request counts as reported. Returns false if the CQE was lost. */
+static bool write_cqe(struct vdev_qp *qp, const struct vdev_request *request)
 {
 	struct vdev_sq *sq = &qp->sq;
-	const struct vdev_request *request = vdev_sq_request(sq, sq->at.done++);
-
-	sq->at.responses_due -= request->operation->has_response;
-	if (!status && !request->signaled)
-		return true;
+	struct vhca_cqe cqe = {
+		.wr_id = request->wr_id,
+		.status = request->status,
+		.opcode = vdev_request_operation(request)->completion,
+		.length = request->status ? 0 : request->length,
+		.qpn = qp->object.name,
+		.port = VDEV_PORT,
+		.wqes_done = sq->at.reported,
+	};
 
 	/* Whoever sees the CQE may count on the slots. */
-	release_done(sq);
-	return vdev_qp_complete(qp, sq->cq, &(struct vhca_cqe) {
-		.wr_id = request->wr_id,
-		.status = status,
-		.opcode = request->operation->completion,
-		.length = status ? 0 : request->length,
-		.wqes_done = sq->at.done,
-	}, false);
+	release_reported(sq);
+	return vdev_cq_write_locked(sq->cq, &cqe, false);
 }
 
-/* The oldest request has succeeded. Returns false if its CQE was lost. */
-bool vdev_sq_complete(struct vdev_qp *qp)
+/* Counts the requests that are done. Returns whether any needs a CQE. */
+static bool count_done(struct vdev_qp *qp)
 {
-	vdev_count(qp->vdev, VHCA_COUNT_REQUESTS);
-	vdev_host_count(qp->vdev->host, VHCA_COUNT_BYTES,
-			vdev_sq_request(&qp->sq, qp->sq.at.done)->length);
-	return retire(qp, VHCA_CQE_SUCCESS);
+	struct vdev_sq *sq = &qp->sq;
+	u64 requests = 0, bytes = 0;
+	bool signaled = false;
+
+	for (u32 index = sq->at.reported; index != sq->at.done; index++) {
+		const struct vdev_request *request = vdev_sq_request(sq, index);
+
+		signaled |= request->signaled || request->status;
+		requests += !request->status;
+		bytes += request->status ? 0 : request->length;
+	}
+	vdev_host_count(qp->vdev->host, VHCA_COUNT_REQUESTS, requests);
+	vdev_host_count(qp->vdev->host, VHCA_COUNT_BYTES, bytes);
+	return signaled;
+}
+
+/* Writes the CQEs of the requests that are done, in one hold of the CQ's lock. */
+void vdev_sq_report(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+	unsigned long flags;
+	bool lost = false;
+
+	if (sq->at.reported == sq->at.done || !count_done(qp)) {
+		sq->at.reported = sq->at.done;
+		return;
+	}
+
+	spin_lock_irqsave(&sq->cq->lock, flags);
+	while (sq->at.reported != sq->at.done) {
+		struct vdev_request *request = vdev_sq_request(sq, sq->at.reported++);
+
+		/* No success may vouch for a completion that was lost. */
+		if (unlikely(lost) && !request->status)
+			request->status = VHCA_CQE_WR_FLUSH_ERR;
+		if (request->signaled || request->status)
+			lost |= !write_cqe(qp, request);
+	}
+	spin_unlock_irqrestore(&sq->cq->lock, flags);
+	if (unlikely(lost))
+		vdev_qp_fatal(qp);
+}
+
+static void retire_as(struct vdev_sq *sq, enum vhca_cqe_status status)
+{
+	vdev_sq_request(sq, sq->at.done)->status = status;
+	vdev_sq_retire(sq);
 }
 
 /* The oldest request has failed, and takes the QP or its send queue with it. */
@@ -175,7 +208,7 @@ void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status)
 		vdev_qp_enter_error(qp);
 	else
 		vdev_qp_enter_send_error(qp);
-	retire(qp, status);
+	retire_as(&qp->sq, status);
 }
 
 /* Flushes a slice of the queue. Returns true if there is more. */
@@ -183,12 +216,13 @@ bool vdev_sq_flush(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
 
-	for (int left = VDEV_SLICE_WQES; left && sq->at.done != sq->at.posted; left--) {
+	while (sq->at.done != sq->at.posted && sq->at.done - sq->at.reported < VDEV_SQ_WINDOW) {
 		if (sq->at.done == sq->at.started) {
 			fetch(qp, sq->at.started);
 			add_request(sq, VHCA_CQE_WR_FLUSH_ERR);
 		}
-		retire(qp, VHCA_CQE_WR_FLUSH_ERR);
+		retire_as(sq, VHCA_CQE_WR_FLUSH_ERR);
 	}
+	vdev_sq_report(qp);
 	return sq->at.done != sq->at.posted;
 }

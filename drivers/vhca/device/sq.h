@@ -4,10 +4,11 @@
  *
  * Its indices, in order:
  *
- *	released <= done <= started <= posted
+ *	released <= reported <= done <= started <= posted
  *
- * Slots below @released are free again, and those up to @done wait for a CQE to
- * free them. Each WQE from @done to @started has a struct vdev_request.
+ * Slots below @released are free again, and those up to @reported wait for a CQE
+ * to free them. Each WQE from @reported to @started has a struct vdev_request.
+ * Those that are done get their CQEs together, before sq.lock is let go.
  */
 
 #ifndef _VDEV_SQ_H
@@ -22,9 +23,9 @@ struct vdev_qp;
 /* What is remembered of a WQE from its start to its completion. */
 struct vdev_request {
 	u64 wr_id;
-	const struct vdev_operation *operation;
 	u32 length;
 	u32 first_psn;
+	u8 operation;	/* in vdev_operations[] */
 	u8 status;	/* once it is not success, the request only awaits its turn to fail */
 	bool signaled;
 };
@@ -32,6 +33,7 @@ struct vdev_request {
 /* Everything that a reset clears. */
 struct vdev_sq_progress {
 	u32 released;
+	u32 reported;
 	u32 done;
 	u32 started;
 	u32 posted;
@@ -59,7 +61,9 @@ struct vdev_sq {
 	struct vdev_ring ring;
 	struct vdev_cq *cq;
 	bool signal_all;
+	struct vdev_rights rights;
 	struct vdev_route route;
+	struct vdev_memo peer;
 	struct vdev_timer timer;
 	struct vdev_sq_progress at;
 	struct vdev_send_wqe wqe;
@@ -71,14 +75,32 @@ static inline struct vdev_request *vdev_sq_request(struct vdev_sq *sq, u32 index
 	return &sq->requests[index % VDEV_SQ_WINDOW];
 }
 
+static inline const struct vdev_operation *vdev_request_operation(const struct vdev_request *request)
+{
+	return &vdev_operations[request->operation];
+}
+
+/* The local memory of the WQE that is loaded. */
+static inline struct vdev_buffer vdev_sq_buffer(struct vdev_sq *sq, u32 offset)
+{
+	return vdev_buffer_of(sq->wqe.is_inline ? NULL : &sq->rights, sq->wqe.tail.sge,
+			      sq->wqe.operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0, offset);
+}
+
+/* The oldest request is over, with the status that it has. */
+static inline void vdev_sq_retire(struct vdev_sq *sq)
+{
+	sq->at.responses_due -= vdev_request_operation(vdev_sq_request(sq, sq->at.done))->has_response;
+	sq->at.done++;
+}
+
 void vdev_sq_reset(struct vdev_sq *sq);
 void vdev_sq_follow_doorbell(struct vdev_qp *qp);
 
 bool vdev_sq_start(struct vdev_qp *qp);
 bool vdev_sq_load(struct vdev_qp *qp, u32 index);
-struct vdev_buffer vdev_sq_buffer(struct vdev_qp *qp, u32 offset);
 
-bool vdev_sq_complete(struct vdev_qp *qp);
+void vdev_sq_report(struct vdev_qp *qp);
 void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status);
 bool vdev_sq_flush(struct vdev_qp *qp);
 

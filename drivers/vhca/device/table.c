@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include "memo.h"
 #include "table.h"
+
+atomic64_t vdev_epoch;
 
 void vdev_table_init(struct vdev_table *table, u32 limit)
 {
@@ -27,6 +30,7 @@ enum vhca_status vdev_table_add(struct vdev_table *table, u32 number, struct vde
 void vdev_table_remove(struct vdev_table *table, u32 number, struct vdev_object *object)
 {
 	xa_erase(&table->objects, number);
+	vdev_void_memos();
 	table->count--;
 	vdev_object_put(object);
 	wait_for_completion(&object->unused);

@@ -6,7 +6,7 @@
 #define CONNECTED (RC | BIT(VHCA_QP_UC))
 #define ANY (BIT(VHCA_QP_TYPES) - 1)
 
-static const struct vdev_operation operations[VHCA_WQE_OPCODES] = {
+const struct vdev_operation vdev_operations[VHCA_WQE_OPCODES] = {
 	[VHCA_WQE_SEND] = { ANY, VHCA_CQE_SEND, VDEV_SEND },
 	[VHCA_WQE_SEND_IMM] = { ANY, VHCA_CQE_SEND, VDEV_SEND, VDEV_IMMEDIATE },
 	[VHCA_WQE_SEND_INVALIDATE] = { RC, VHCA_CQE_SEND, VDEV_SEND, VDEV_INVALIDATE },
@@ -24,26 +24,28 @@ static const struct vdev_operation operations[VHCA_WQE_OPCODES] = {
 	[VHCA_WQE_LOCAL_INVALIDATE] = { CONNECTED, VHCA_CQE_LOCAL_INVALIDATE, .is_local = true },
 };
 
-/* Copies what follows a WQE's @header bytes, if both the entry and @room hold it. */
-static bool fetch_tail(const struct vdev_ring *ring, u32 index, u32 header, void *to, u32 room,
-		       u64 size)
+static_assert(VHCA_MAX_SGE * sizeof(struct vhca_sge) == VHCA_MAX_INLINE);
+
+bool vdev_wqe_tail_alloc(struct vdev_wqe_tail *tail, const struct vdev_ring *ring, u32 header)
 {
-	if (size > room || header + size > BIT(ring->entry_shift))
-		return false;
-	vdev_ring_read(ring, index, header, to, size);
-	return true;
+	tail->room = min_t(u32, BIT(ring->entry_shift) - header, VHCA_MAX_INLINE);
+	tail->bytes = kzalloc(tail->room, GFP_KERNEL_ACCOUNT);
+	return tail->bytes;
 }
 
-static bool fetch_sges(const struct vdev_ring *ring, u32 index, u32 header, struct vhca_sge *sge,
-		       u32 count, u64 *length)
+static __always_inline bool fetch_sges(struct vdev_wqe_tail *tail, const struct vdev_ring *ring,
+				       u32 index, u32 header, u32 count, u64 *length)
 {
-	if (!fetch_tail(ring, index, header, sge, VHCA_MAX_SGE * sizeof(*sge),
-			(u64)count * sizeof(*sge)))
+	struct vhca_sge *sge = tail->sge;
+
+	if (count > tail->room / sizeof(*sge))
 		return false;
 
 	*length = 0;
-	for (u32 i = 0; i < count; i++)
+	for (u32 i = 0; i < count; i++) {
+		vdev_ring_read(ring, index, header + i * sizeof(*sge), &sge[i], sizeof(*sge));
 		*length += sge[i].length;
+	}
 	return true;
 }
 
@@ -63,10 +65,13 @@ static bool fetch_payload(struct vdev_send_wqe *wqe, const struct vdev_ring *rin
 
 	wqe->is_inline = (wqe->control.flags & VHCA_WQE_INLINE) || (!data.num_sge && data.length);
 	if (!wqe->is_inline)
-		return fetch_sges(ring, index, header, wqe->sge, data.num_sge, length);
+		return fetch_sges(&wqe->tail, ring, index, header, data.num_sge, length);
 
+	if (data.length > wqe->tail.room)
+		return false;
+	vdev_ring_read(ring, index, header, wqe->tail.bytes, data.length);
 	*length = data.length;
-	return fetch_tail(ring, index, header, wqe->bytes, sizeof(wqe->bytes), data.length);
+	return true;
 }
 
 static enum vhca_cqe_status take_length(struct vdev_send_wqe *wqe, u64 length)
@@ -97,10 +102,10 @@ enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct
 	vdev_ring_read(ring, index, 0, &wqe->control, sizeof(wqe->control));
 	wqe->length = 0;
 	if (wqe->control.opcode >= VHCA_WQE_OPCODES) {
-		wqe->operation = &operations[VHCA_WQE_SEND];
+		wqe->operation = &vdev_operations[VHCA_WQE_SEND];
 		return VHCA_CQE_LOC_QP_OP_ERR;
 	}
-	wqe->operation = &operations[array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES)];
+	wqe->operation = vdev_operations + array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES);
 
 	if (!(wqe->operation->qp_types & BIT(type)))
 		return VHCA_CQE_LOC_QP_OP_ERR;
@@ -117,6 +122,6 @@ void vdev_recv_wqe_fetch(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring
 
 	vdev_ring_read(ring, index, 0, &raw, sizeof(raw));
 	wqe->wr_id = raw.wr_id;
-	wqe->status = fetch_sges(ring, index, sizeof(raw), wqe->sge, raw.data.num_sge,
+	wqe->status = fetch_sges(&wqe->tail, ring, index, sizeof(raw), raw.data.num_sge,
 				 &wqe->length) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }

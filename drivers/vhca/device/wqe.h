@@ -17,24 +17,35 @@ struct vdev_operation {
 	bool is_local;		/* it changes a key, and sends nothing */
 };
 
+extern const struct vdev_operation vdev_operations[VHCA_WQE_OPCODES];
+
+/* The copy of what follows a WQE's header. It has the room that the queue's entries have. */
+struct vdev_wqe_tail {
+	union {
+		struct vhca_sge *sge;
+		u8 *bytes;
+	};
+	u32 room;
+};
+
 struct vdev_send_wqe {
 	struct vhca_wqe_control control;
 	const struct vdev_operation *operation;
 	u32 length;
+	u32 flush_length;
 	bool is_inline;
-	union {
-		struct vhca_sge sge[VHCA_MAX_SGE];
-		u8 bytes[VHCA_MAX_INLINE];
-		u32 flush_length;
-	};
+	struct vdev_wqe_tail tail;
 };
 
 struct vdev_recv_wqe {
 	u64 wr_id;
 	enum vhca_cqe_status status;	/* unless success, there is only the wr_id */
 	u64 length;
-	struct vhca_sge sge[VHCA_MAX_SGE];
+	struct vdev_wqe_tail tail;
 };
+
+/* For the WQEs of @ring, each of which starts with @header bytes. */
+bool vdev_wqe_tail_alloc(struct vdev_wqe_tail *tail, const struct vdev_ring *ring, u32 header);
 
 /* Whatever this returns, the WQE has its wr_id and an operation. */
 enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct vdev_ring *ring,

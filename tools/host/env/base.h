@@ -4,6 +4,7 @@
 #ifndef _VHCA_ENV_BASE_H
 #define _VHCA_ENV_BASE_H
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/types.h>
@@ -43,6 +44,8 @@ typedef __s64 s64;
 #define swap(a, b) \
 	({ __auto_type a_ = &(a); __auto_type b_ = &(b); \
 	   __auto_type old_ = *a_; *a_ = *b_; *b_ = old_; })
+
+#define barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 /* The driver may be another process, so these are real. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)

@@ -64,6 +64,8 @@ static inline void spin_unlock(struct host_lock *lock)
 	host_context.locks--;
 }
 
+#define spin_lock_bh(lock) spin_lock(lock)
+#define spin_unlock_bh(lock) spin_unlock(lock)
 #define spin_lock_irqsave(lock, flags) ((flags) = host_lock_take(lock))
 
 static inline void spin_unlock_irqrestore(struct host_lock *lock, unsigned long flags)
@@ -85,6 +87,9 @@ static inline void rcu_read_unlock(void)
 {
 	host_require(host_context.rcu_readers--, "an RCU reader ends twice");
 }
+
+#define rcu_read_lock_held() host_context.rcu_readers
+#define RCU_LOCKDEP_WARN(condition, text) host_require(!(condition), text)
 
 static inline void *rcu_dereference(void *pointer)
 {
@@ -118,6 +123,8 @@ static inline int atomic_dec_if_positive(int *counter)
 /* These work on DMA memory, which other processes may share. */
 #define atomic64_t u64
 #define atomic64_set_release(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
+#define atomic64_read_acquire(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
+#define atomic64_inc_return(word) __sync_add_and_fetch(word, 1)
 
 static inline u64 atomic64_cmpxchg(u64 *word, u64 compare, u64 swap)
 {
