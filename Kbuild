@@ -7,7 +7,6 @@ ccflags-y += -I$(src)/include -I$(src)/drivers/vhca
 vhca-has = $(shell grep -A1 -F '$(2)' $(srctree)/include/$(1) | grep -qF '$(3)' && echo -D$(4))
 vhca-features := \
 	$(call vhca-has,rdma/ib_verbs.h,*create_cq,uverbs_attr_bundle,HAVE_CREATE_CQ_ATTRS) \
-	$(call vhca-has,rdma/ib_verbs.h,*pre_destroy_cq,ib_cq,HAVE_PRE_DESTROY_CQ) \
 	$(call vhca-has,rdma/ib_verbs.h,IB_DEVICE_FLUSH_GLOBAL =,FLUSH,HAVE_FLUSH) \
 	$(call vhca-has,rdma/ib_verbs.h,*fill_res_srq_entry,ib_srq,HAVE_FILL_RES_SRQ) \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)

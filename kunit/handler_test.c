@@ -201,7 +201,7 @@ static void run_poller(struct kunit *test, enum ib_poll_context context)
 
 	polled->cqe.done = count_success;
 	polled->consumer = current;
-	KUNIT_EXPECT_EQ(test, !!cq->dim, VHCA_CORE_FENCES_CQ && context != IB_POLL_DIRECT);
+	KUNIT_EXPECT_EQ(test, !!cq->dim, context != IB_POLL_DIRECT);
 
 	for (int round = 0; round <= rounds; round++) {
 		WAIT_UNTIL(test, successes(cq, polled) == round * depth);
@@ -223,6 +223,34 @@ static void core_pollers_get_every_completion_and_can_be_freed_in_traffic(struct
 	run_poller(test, IB_POLL_UNBOUND_WORKQUEUE);
 }
 
+static void count_call(struct ib_cq *cq, void *calls)
+{
+	atomic_inc(calls);
+}
+
+/* Or else it could wake a poller that ib_free_cq() has stopped. */
+static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
+{
+	atomic_t *calls = allocate(test, sizeof(*calls));
+	struct ib_cq *cq = alloc_core_cq(test, 4, IB_POLL_WORKQUEUE);
+	struct vhca_eq_call *call = &to_vhca_cq(cq)->call;
+	struct test_qp *qp = make_loop(test, cq, 1);
+
+	cq->cq_context = calls;
+	cq->comp_handler = count_call;
+	destroy_qp(test, qp);
+
+	/* As the device would for a CQE that was purged while moderation held its event. */
+	spin_lock_irq(&to_vhca_cq(cq)->eq->lock);
+	vhca_eq_queue_call(to_vhca_cq(cq)->eq, call);
+	spin_unlock_irq(&to_vhca_cq(cq)->eq->lock);
+	WAIT_UNTIL(test, !READ_ONCE(to_vhca_cq(cq)->eq->tasklet.state));
+	KUNIT_EXPECT_EQ(test, atomic_read(calls), 0);
+
+	make_loop(test, cq, 1);
+	WAIT_UNTIL(test, atomic_read(calls) == 1);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(handler_runs_in_softirq_after_a_hard_irq_on_the_vectors_cpu),
 	KUNIT_CASE(vectors_start_out_on_a_cpu_each),
@@ -230,6 +258,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule10_handlers_of_one_cq_never_overlap),
 	KUNIT_CASE(rule10_destroy_waits_for_the_handler_and_drops_the_rest),
 	KUNIT_CASE_SLOW(core_pollers_get_every_completion_and_can_be_freed_in_traffic),
+	KUNIT_CASE(late_event_of_a_core_cq_waits_for_its_next_qp),
 	{}
 };
 

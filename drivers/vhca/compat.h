@@ -36,15 +36,6 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 }
 #endif
 
-/* Whether ib_free_cq() lets the driver stop a CQ's events before it stops the poller. */
-#ifdef HAVE_PRE_DESTROY_CQ
-#define VHCA_CORE_FENCES_CQ true
-#define VHCA_CQ_FENCE_OPS(pre, post) .pre_destroy_cq = (pre), .post_destroy_cq = (post),
-#else
-#define VHCA_CORE_FENCES_CQ false
-#define VHCA_CQ_FENCE_OPS(...)
-#endif
-
 /* Flush and atomic write came together. */
 #ifdef HAVE_FLUSH
 #define VHCA_HAS_PLACEMENT 1

@@ -310,8 +310,30 @@ static int vhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udat
 	return err;
 }
 
-/* After this no handler of the CQ runs, and arming it does nothing. */
-static int silence_cq(struct ib_cq *ibcq)
+void vhca_cq_attach_queue(struct vhca_cq *cq)
+{
+	mutex_lock(&cq->mutex);
+	if (!cq->queues++)
+		vhca_eq_resume_call(cq->eq, &cq->call);
+	mutex_unlock(&cq->mutex);
+}
+
+/*
+ * ib_free_cq() stops its poller and frees the DIM state before it tells us, so a
+ * late event must not wake that poller. It comes only for a CQ without queues,
+ * which is empty: there the event can wait for the next queue, if there is one.
+ */
+void vhca_cq_detach_queue(struct vhca_cq *cq)
+{
+	bool from_ib_alloc_cq = cq->ibcq.wc;
+
+	mutex_lock(&cq->mutex);
+	if (!--cq->queues && from_ib_alloc_cq)
+		vhca_eq_suspend_call(cq->eq, &cq->call);
+	mutex_unlock(&cq->mutex);
+}
+
+static int vhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct vhca_dev *dev = to_vhca(ibcq->device);
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
@@ -321,24 +343,7 @@ static int silence_cq(struct ib_cq *ibcq)
 		return err;
 	vhca_eq_forget(&dev->eqs[VHCA_ASYNC_EQ], cq->cqn, VHCA_EQE_CQ_ERROR, VHCA_EQE_CQ_ERROR);
 	vhca_eq_forget(cq->eq, cq->cqn, VHCA_EQE_COMPLETION, VHCA_EQE_COMPLETION);
-	vhca_eq_cancel_call(cq->eq, &cq->call);
-	return 0;
-}
-
-static int vhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
-{
-	int err = silence_cq(ibcq);
-
-	if (err)
-		return err;
-
-	/*
-	 * Without pre_destroy_cq, ib_free_cq() has cancelled its work before
-	 * coming here, and a last event may have queued it again. (Its softirq
-	 * poller stays off.) Only CQs from ib_alloc_cq() have a workqueue.
-	 */
-	if (!VHCA_CORE_FENCES_CQ && ibcq->comp_wq)
-		cancel_work_sync(&ibcq->work);
+	vhca_eq_suspend_call(cq->eq, &cq->call);
 	release_cq(ibcq);
 	return 0;
 }
@@ -350,6 +355,5 @@ const struct ib_device_ops vhca_cq_ops = {
 	.poll_cq = vhca_poll_cq,
 	.req_notify_cq = vhca_req_notify_cq,
 	.resize_cq = vhca_resize_cq,
-	VHCA_CQ_FENCE_OPS(silence_cq, release_cq)
 	INIT_RDMA_OBJ_SIZE(ib_cq, vhca_cq, ibcq),
 };

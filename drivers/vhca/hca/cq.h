@@ -15,7 +15,8 @@ struct vhca_cq {
 	bool is_user;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;
-	struct mutex mutex;	/* keeps a purge or another resize out of a resize */
+	struct mutex mutex;	/* for @queues; keeps a purge or another resize out of a resize */
+	u32 queues;		/* that complete here */
 
 	spinlock_t lock;	/* for the rest, and a kernel CQ's consumer index */
 	struct vhca_ring ring;
@@ -29,6 +30,8 @@ static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
 
 extern const struct ib_device_ops vhca_cq_ops;
 
+void vhca_cq_attach_queue(struct vhca_cq *cq);
+void vhca_cq_detach_queue(struct vhca_cq *cq);
 void vhca_cq_purge(struct vhca_cq *cq, struct vhca_qp *qp);
 
 #endif

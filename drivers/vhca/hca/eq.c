@@ -51,13 +51,19 @@ static irqreturn_t eq_interrupt(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
+static void make_ready(struct vhca_eq *eq, struct vhca_eq_call *call)
+{
+	list_add_tail(&call->link, &eq->ready);
+	tasklet_schedule(&eq->tasklet);
+}
+
 void vhca_eq_queue_call(struct vhca_eq *eq, struct vhca_eq_call *call)
 {
 	lockdep_assert_held(&eq->lock);
-	if (!call->pending++)
-		list_add_tail(&call->link, &eq->ready);
-	tasklet_schedule(&eq->tasklet);
+	if (!call->pending++ && !call->suspended)
+		make_ready(eq, call);
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_eq_queue_call);
 
 /* Ends the call that is running, and begins the next if there is one and time for it. */
 static struct vhca_eq_call *next_call(struct vhca_eq *eq, bool in_time)
@@ -94,14 +100,23 @@ static void eq_tasklet(struct tasklet_struct *tasklet)
 		call->run(call);
 }
 
-/* Once nothing queues @call any more: drops its pending runs, and waits for one under way. */
-void vhca_eq_cancel_call(struct vhca_eq *eq, struct vhca_eq_call *call)
+/* Keeps @call from running, and waits for a run that is under way. Its runs stay pending. */
+void vhca_eq_suspend_call(struct vhca_eq *eq, struct vhca_eq_call *call)
 {
 	spin_lock_irq(&eq->lock);
-	if (call->pending)
+	if (call->pending && !call->suspended)
 		list_del(&call->link);
-	call->pending = 0;
+	call->suspended = true;
 	wait_event_lock_irq(eq->call_ended, eq->running != call, eq->lock);
+	spin_unlock_irq(&eq->lock);
+}
+
+void vhca_eq_resume_call(struct vhca_eq *eq, struct vhca_eq_call *call)
+{
+	spin_lock_irq(&eq->lock);
+	if (call->pending && call->suspended)
+		make_ready(eq, call);
+	call->suspended = false;
 	spin_unlock_irq(&eq->lock);
 }
 

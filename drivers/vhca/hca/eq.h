@@ -42,6 +42,7 @@ struct vhca_eq {
 struct vhca_eq_call {
 	struct list_head link;
 	u64 pending;
+	bool suspended;
 	void (*run)(struct vhca_eq_call *call);
 };
 
@@ -51,7 +52,8 @@ int vhca_eq_create(struct vhca_dev *dev, u32 eqn, u32 entries, const char *dev_n
 void vhca_eq_destroy(struct vhca_eq *eq);
 
 void vhca_eq_queue_call(struct vhca_eq *eq, struct vhca_eq_call *call);
-void vhca_eq_cancel_call(struct vhca_eq *eq, struct vhca_eq_call *call);
+void vhca_eq_suspend_call(struct vhca_eq *eq, struct vhca_eq_call *call);
+void vhca_eq_resume_call(struct vhca_eq *eq, struct vhca_eq_call *call);
 void vhca_eq_forget(struct vhca_eq *eq, u32 object, enum vhca_eqe_type first,
 		    enum vhca_eqe_type last);
 

@@ -164,8 +164,7 @@ static void describe_to_core(struct vhca_dev *dev)
 	/* Registration sets this too, but the EQs need it before. */
 	ibdev->dma_device = dev->bus->dma_device;
 	strscpy(ibdev->node_desc, "vhca software adapter", sizeof(ibdev->node_desc));
-	/* Where the core frees a CQ's DIM state before we may stop its events, DIM is unsafe. */
-	ibdev->use_cq_dim = VHCA_CORE_FENCES_CQ;
+	ibdev->use_cq_dim = true;
 	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
 				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
 

@@ -147,6 +147,8 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	if (err)
 		goto free_number;
 
+	vhca_cq_attach_queue(to_vhca_cq(ibqp->send_cq));
+	vhca_cq_attach_queue(to_vhca_cq(ibqp->recv_cq));
 	cap = vhca_qp_cap(qp);
 	/* ib_core has yet to make that many contexts for RDMA reads and writes. */
 	cap.max_rdma_ctxs = attr->cap.max_rdma_ctxs;
@@ -190,6 +192,8 @@ static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	vhca_eq_forget(&dev->eqs[VHCA_ASYNC_EQ], ibqp->qp_num, VHCA_EQE_ESTABLISHED,
 		       VHCA_EQE_LAST_WQE);
 	vhca_qp_purge(qp);
+	vhca_cq_detach_queue(to_vhca_cq(ibqp->send_cq));
+	vhca_cq_detach_queue(to_vhca_cq(ibqp->recv_cq));
 	xa_erase(&dev->qps, ibqp->qp_num);
 	vhca_pd_return(ibqp->pd, VHCA_QUOTA_QP);
 	destroy_queues(dev, qp);

@@ -13,6 +13,8 @@ struct host_context {
 	u32 locks;
 	u32 rcu_readers;
 	bool in_irq;
+	u64 locks_taken;
+	u64 atomic_sections;	/* ended by a chance to reschedule */
 };
 
 extern struct host_context host_context;
@@ -23,7 +25,12 @@ static inline void might_sleep(void)
 		     "sleeping in atomic context");
 }
 
-#define cond_resched() might_sleep()
+static inline void cond_resched(void)
+{
+	might_sleep();
+	host_context.atomic_sections++;
+}
+
 #define synchronize_rcu() might_sleep()
 #define cpu_relax() host_bug("a spin would never end")
 
@@ -48,6 +55,7 @@ static inline unsigned long host_lock_take(struct host_lock *lock)
 	host_require(!lock->held, "a lock is taken twice");
 	lock->held = true;
 	host_context.locks++;
+	host_context.locks_taken++;
 	return 0;
 }
 

@@ -25,6 +25,9 @@ static inline void xa_init(struct xarray *array)
 
 #define xa_init_flags(array, ...) xa_init(array)
 
+/* Calls of xa_load(). */
+extern u64 host_lookups;
+
 void *xa_load(const struct xarray *array, u32 index);
 /* These two return 0, -EBUSY or -ENOMEM. */
 int xa_insert(struct xarray *array, u32 index, void *entry, int flags);

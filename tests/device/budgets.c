@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a request may cost, and how long one QP may keep a CPU: counted, never timed. */
+
+#include "rig/rig.h"
+#include "rig/wire.h"
+
+#define GIB (1U << 30)
+#define LIST 32
+
+static struct {
+	u64 section;	/* in which the latest packet came */
+	u64 bytes;	/* in that section */
+	u64 most;
+} stretch;
+
+static enum vdev_outcome weigh(struct vdev_qp *responder, const struct vdev_packet *request,
+			       struct vdev_packet *reply)
+{
+	if (stretch.section != host_context.atomic_sections)
+		stretch.bytes = 0;
+	stretch.section = host_context.atomic_sections;
+	stretch.bytes += request->length;
+	if (stretch.bytes > stretch.most)
+		stretch.most = stretch.bytes;
+	return wire_deliver(responder, request, reply);
+}
+
+static void push_long_write(struct pair *pair)
+{
+	struct adapter *adapter = pair->a.adapter;
+	struct memory *page = memory_create(adapter, PAGE_BYTES);
+	struct vhca_sge all = { 0, GIB, 0x100000 };
+	struct send_wqe wqe = make_wqe(1, VHCA_WQE_WRITE, all, all);
+
+	MUST(adapter, CREATE_MR, all.key,
+	     .mr = { memory_repeat(adapter, page, GIB), 0, GIB, RIG_PDN, VHCA_ACCESS_ALL });
+	qp_push(pair->a.qp, &wqe);
+}
+
+static void ring(struct pair *pair, enum vhca_doorbell kind)
+{
+	doorbell(pair->a.adapter, kind, pair->a.qp->number, pair->a.qp->sq.header->producer);
+}
+
+TEST(a_long_write_copies_under_128_kib_between_chances_to_reschedule)
+{
+	struct pair pair = pair_create(default_path());
+
+	wire.carry = weigh;
+	/* The worst case: a slice that is nearly used up takes one more run. */
+	pair_push(&pair, 0, VHCA_WQE_WRITE, 60 * KIB);
+	push_long_write(&pair);
+	qp_ring(pair.a.qp);
+	EXPECT_CQE(pair.a.cq, 0, SUCCESS);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT_EQ(stretch.most, 124 * KIB);
+}
+
+TEST(a_long_write_takes_turns_of_1_mib_with_another_qp)
+{
+	struct pair big = pair_create(default_path()), small = pair_create(default_path());
+
+	push_long_write(&big);
+	wire_script(NULL);
+	ring(&big, VHCA_DB_SEND_NOW);
+	ASSERT_EQ(wire.count, 16);
+
+	for (u32 turn = 1; turn <= 100; turn++) {
+		pair_push(&small, turn, VHCA_WQE_WRITE, 8);
+		ring(&small, VHCA_DB_SEND);
+		while (!cq_unpolled(small.a.cq))
+			ASSERT(host_run_work());
+		EXPECT_CQE(small.a.cq, turn, SUCCESS);
+		ASSERT_EQ(wire.count, 16 + turn * (16 + 1));
+	}
+}
+
+TEST(a_list_of_writes_takes_three_locks_and_raises_one_event)
+{
+	struct pair pair = pair_create(default_path());
+	u64 before;
+
+	for (u32 i = 0; i < LIST; i++)
+		pair_push(&pair, i, VHCA_WQE_WRITE, 64);
+	cq_arm(pair.a.cq, VHCA_DB_ARM_NEXT);
+
+	before = host_context.locks_taken;
+	qp_ring(pair.a.qp);
+	/* Those of the send queue, the peer and the CQ; and the EQ's, for the event. */
+	ASSERT_EQ(host_context.locks_taken - before, 3 + 1);
+	ASSERT_EQ(cq_drain(pair.a.cq), LIST);
+	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 1);
+}
+
+TEST(a_busy_qp_looks_up_no_key_and_no_peer_twice)
+{
+	struct pair pair = pair_create(default_path());
+	u64 before;
+
+	pair_post(&pair, 0, VHCA_WQE_WRITE, 64);
+	for (u32 i = 1; i <= LIST; i++)
+		pair_push(&pair, i, VHCA_WQE_WRITE, 64);
+
+	before = host_lookups;
+	qp_ring(pair.a.qp);
+	/* The doorbell's, for its QP. */
+	ASSERT_EQ(host_lookups - before, 1);
+	ASSERT_EQ(cq_drain(pair.a.cq), 1 + LIST);
+}
