@@ -8,8 +8,6 @@ struct cursor {
 	const struct vdev_buffer *buffer;
 	const struct vhca_sge *sge;
 	u32 offset;		/* from the start of @sge */
-	u32 span;		/* bytes that follow @bytes without a gap */
-	u8 *bytes;
 	struct vdev_mr *mr;	/* @sge's region, once we hold it */
 };
 
@@ -89,61 +87,72 @@ bool vdev_buffer_check_key(const struct vdev_buffer *buffer)
 	return peek(buffer, buffer->sge->key);
 }
 
-static __always_inline bool cursor_hold(struct cursor *cursor)
-{
-	struct vdev_mr *mr = find(cursor->buffer->rights, cursor->sge->key);
-
-	if (!mr || !vdev_mr_hold(mr))
-		return false;
-	cursor->mr = mr;
-	return permits(mr, cursor->buffer, cursor->sge->key);
-}
-
-/* Has a span ready. @length is all that is left to do, and the entry's part of it is checked. */
-static __always_inline bool cursor_load(struct cursor *cursor, u32 length)
+/*
+ * Holds the entry with the next byte, and cuts *@length to its part, all of which
+ * is checked. Returns false if it is not accessible.
+ */
+static __always_inline bool cursor_open(struct cursor *cursor, u32 *length, struct vdev_walk *walk)
 {
 	const struct vdev_buffer *buffer = cursor->buffer;
 	u64 addr;
 
-	if (cursor->span)
-		return true;
 	if (!buffer->rights) {
-		cursor->bytes = buffer->bytes + cursor->offset;
-		cursor->span = length;
+		*walk = vdev_walk_flat(buffer->bytes + cursor->offset, *length);
 		return true;
 	}
 
-	cursor->span = cursor_settle(cursor, length);
+	*length = cursor_settle(cursor, *length);
 	addr = cursor->sge->addr + cursor->offset;
-	if (addr < cursor->sge->addr || !(cursor->mr || cursor_hold(cursor)))
-		return false;
-	cursor->bytes = vdev_mr_span(buffer->rights->vdev, cursor->mr, addr, &cursor->span);
-	return cursor->bytes;
+	if (!cursor->mr) {
+		struct vdev_mr *mr = find(buffer->rights, cursor->sge->key);
+
+		if (!mr || !vdev_mr_hold(mr))
+			return false;
+		cursor->mr = mr;
+	}
+	return permits(cursor->mr, buffer, cursor->sge->key) && addr >= cursor->sge->addr &&
+	       vdev_mr_walk(buffer->rights->vdev, cursor->mr, addr, *length, walk);
 }
 
-static void cursor_advance(struct cursor *cursor, u32 length)
+static void move_bytes(u8 *to, const u8 *from, u32 length)
 {
-	cursor->offset += length;
-	cursor->bytes += length;
-	cursor->span -= length;
+	/* Over loopback, both may be the same memory. */
+	if (unlikely((uintptr_t)to - (uintptr_t)from + length < 2UL * length))
+		memmove(to, from, length);
+	else
+		memcpy(to, from, length);
 }
 
-static enum vdev_copy_result copy_spans(struct cursor *to, struct cursor *from, u32 length)
+static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length)
+{
+	for (;;) {
+		u32 span = min(min(to.span, from.span), length);
+
+		move_bytes(to.bytes, from.bytes, span);
+		length -= span;
+		if (!length)
+			return;
+		vdev_walk_on(&to, span, length);
+		vdev_walk_on(&from, span, length);
+	}
+}
+
+static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from, u32 length)
 {
 	while (length) {
-		u32 span;
+		u32 readable = length, writable = length, part;
+		struct vdev_walk source, destination;
 
-		if (!cursor_load(from, length))
+		if (!cursor_open(from, &readable, &source))
 			return VDEV_BAD_SOURCE;
-		if (!cursor_load(to, length))
+		if (!cursor_open(to, &writable, &destination))
 			return VDEV_BAD_DESTINATION;
 
-		/* Over loopback, both may be the same memory. */
-		span = min(from->span, to->span);
-		memmove(to->bytes, from->bytes, span);
-		cursor_advance(from, span);
-		cursor_advance(to, span);
-		length -= span;
+		part = min(readable, writable);
+		copy_walks(destination, source, part);
+		from->offset += part;
+		to->offset += part;
+		length -= part;
 	}
 	return VDEV_COPIED;
 }
@@ -152,7 +161,7 @@ enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 				       const struct vdev_buffer *from, u32 length)
 {
 	struct cursor source = cursor_start(from), destination = cursor_start(to);
-	enum vdev_copy_result result = copy_spans(&destination, &source, length);
+	enum vdev_copy_result result = copy_entries(&destination, &source, length);
 
 	cursor_release(&source);
 	cursor_release(&destination);
@@ -161,10 +170,13 @@ enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 
 static atomic64_t *cursor_word(struct cursor *cursor)
 {
+	u32 length = sizeof(u64);
+	struct vdev_walk walk;
+
 	/* A zero-based key shifts addresses by any amount. */
-	if (!cursor_load(cursor, sizeof(u64)) || (uintptr_t)cursor->bytes % sizeof(u64))
+	if (!cursor_open(cursor, &length, &walk) || (uintptr_t)walk.bytes % sizeof(u64))
 		return NULL;
-	return (atomic64_t *)cursor->bytes;
+	return (atomic64_t *)walk.bytes;
 }
 
 bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value)

@@ -47,6 +47,7 @@ enum vdev_copy_result {
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length);
 /* The first entry's key and rights, whatever its range. */
 bool vdev_buffer_check_key(const struct vdev_buffer *buffer);
+/* Checks each entry before it touches that entry. */
 enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 				       const struct vdev_buffer *from, u32 length);
 

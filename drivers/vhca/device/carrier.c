@@ -64,17 +64,16 @@ static struct vdev_qp *lock_peer(struct vdev_qp *qp)
 	return NULL;
 }
 
-enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
-				    const struct vdev_packet *request, struct vdev_packet *reply)
+enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier)
 {
 	struct vdev_qp *peer = carrier->peer ?: lock_peer(carrier->qp);
 	enum vdev_outcome outcome;
 
 	if (!peer)
-		return no_peer(carrier->qp, request);
+		return no_peer(carrier->qp, &carrier->request);
 
 	carrier->peer = peer;
-	outcome = vdev_responder_receive(peer, request, reply);
+	outcome = vdev_responder_receive(peer, &carrier->request, &carrier->reply);
 	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
 }
 

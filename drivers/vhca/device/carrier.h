@@ -17,16 +17,12 @@ struct vdev_qp;
  */
 struct vdev_carrier {
 	struct vdev_qp *qp;
-	struct vdev_qp *peer;
+	struct vdev_qp *peer;	/* starts out NULL */
+	struct vdev_packet request;
+	struct vdev_packet reply;
 };
 
-static inline struct vdev_carrier vdev_carrier_open(struct vdev_qp *qp)
-{
-	return (struct vdev_carrier) { .qp = qp };
-}
-
-enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier,
-				    const struct vdev_packet *request, struct vdev_packet *reply);
+enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier);
 void vdev_carrier_close(struct vdev_carrier *carrier);
 
 /* Under rcu_read_lock(). To one QP or, if @qpn says so, to a group. */

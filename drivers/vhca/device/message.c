@@ -51,8 +51,8 @@ static void complete_receive(struct vdev_qp *qp, const struct vdev_packet *reque
 }
 
 /* The payload is in place, and the message has @received bytes so far. */
-static enum vdev_verdict delivered(struct vdev_qp *qp, const struct vdev_packet *request,
-				   u32 received)
+static inline enum vdev_verdict delivered(struct vdev_qp *qp, const struct vdev_packet *request,
+					  u32 received)
 {
 	struct vdev_rq_progress *at = &qp->rq.at;
 
@@ -132,7 +132,10 @@ static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packe
 		return VDEV_INVALID;
 
 	buffer = vdev_qp_target(qp, &at->target, VHCA_ACCESS_REMOTE_WRITE, at->received);
-	if ((request->flags & VDEV_FIRST) && !vdev_buffer_check(&buffer, at->target.length))
+	/* A plain write in one run is checked by its copy. */
+	if ((request->flags & VDEV_FIRST) &&
+	    (request->flags & (VDEV_LAST | VDEV_IMMEDIATE)) != VDEV_LAST &&
+	    !vdev_buffer_check(&buffer, at->target.length))
 		return VDEV_DENIED;
 	/* Only the wr_id of this receive matters. */
 	if ((request->flags & VDEV_IMMEDIATE) && !vdev_rq_take(qp))
@@ -146,14 +149,6 @@ static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packe
 	default:
 		return delivered(qp, request, received);
 	}
-}
-
-bool vdev_message_expects(const struct vdev_qp *qp, const struct vdev_packet *request)
-{
-	const struct vdev_rq_progress *at = &qp->rq.at;
-	bool first = request->flags & VDEV_FIRST;
-
-	return at->in_message ? !first && request->kind == at->kind : first;
 }
 
 enum vdev_verdict vdev_message_place(struct vdev_qp *qp, const struct vdev_packet *request)

@@ -4,7 +4,7 @@
 #ifndef _VDEV_MESSAGE_H
 #define _VDEV_MESSAGE_H
 
-#include "packet.h"
+#include "rq.h"
 
 struct vdev_qp;
 
@@ -22,7 +22,13 @@ enum vdev_verdict {
 };
 
 /* Whether @request can be the next run, given the message that is coming in. */
-bool vdev_message_expects(const struct vdev_qp *qp, const struct vdev_packet *request);
+static inline bool vdev_message_expects(const struct vdev_rq *rq, const struct vdev_packet *request)
+{
+	bool first = request->flags & VDEV_FIRST;
+
+	return rq->at.in_message ? !first && request->kind == rq->at.kind : first;
+}
+
 enum vdev_verdict vdev_message_place(struct vdev_qp *qp, const struct vdev_packet *request);
 /* Gives up on the message that is coming in. The next one gets its receive. */
 void vdev_message_drop(struct vdev_qp *qp);

@@ -48,14 +48,18 @@ static inline bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr,
 	return addr >= mr->iova && length <= mr->length && addr - mr->iova <= mr->length - length;
 }
 
-/* Returns the byte at @addr, and cuts *@length to what follows it without a gap; or NULL. */
-static inline void *vdev_mr_span(struct vdev *vdev, const struct vdev_mr *mr, u64 addr, u32 *length)
+/* Fails unless the region contains the range. */
+static __always_inline bool vdev_mr_walk(struct vdev *vdev, const struct vdev_mr *mr, u64 addr,
+					 u32 length, struct vdev_walk *walk)
 {
-	if (mr->kind == VHCA_MR_DMA)
-		return vdev_host_map(vdev->host, addr, *length);
-	if (!vdev_mr_contains(vdev, mr, addr, *length))
-		return NULL;
-	return vdev_pages_span(&mr->pages, addr - mr->iova + mr->first, length);
+	if (mr->kind == VHCA_MR_DMA) {
+		*walk = vdev_walk_flat(vdev_host_map(vdev->host, addr, length), length);
+		return walk->bytes;
+	}
+	if (!vdev_mr_contains(vdev, mr, addr, length))
+		return false;
+	*walk = vdev_pages_walk(&mr->pages, addr - mr->iova + mr->first, length);
+	return true;
 }
 
 static inline u32 vdev_key_index(u32 key)

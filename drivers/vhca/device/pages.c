@@ -100,13 +100,10 @@ void vdev_pages_free(struct vdev_pages *pages)
 
 void vdev_pages_gather(const struct vdev_pages *pages, u64 offset, void *to, u32 length)
 {
-	while (length) {
-		u32 span = length;
-		const void *from = vdev_pages_span(pages, offset, &span);
+	for (u32 done = 0, span; done < length; done += span) {
+		struct vdev_walk walk = vdev_pages_walk(pages, offset + done, length - done);
 
-		memcpy(to, from, span);
-		to += span;
-		offset += span;
-		length -= span;
+		span = min(walk.span, length - done);
+		memcpy(to + done, walk.bytes, span);
 	}
 }

@@ -37,17 +37,50 @@ static inline void *vdev_pages_at(const struct vdev_pages *pages, u64 offset)
 	return pages->page[offset >> pages->shift] + vdev_pages_offset(pages, offset);
 }
 
-/* Returns the byte at @offset, and cuts *@length to what follows it without a gap. */
-static inline void *vdev_pages_span(const struct vdev_pages *pages, u64 offset, u32 *length)
-{
-	u8 *const *page = &pages->page[offset >> pages->shift];
-	u64 size = BIT_ULL(pages->shift);
-	u64 span = size - vdev_pages_offset(pages, offset);
+/* A way through memory, in spans that are as long as its pages are adjacent. */
+struct vdev_walk {
+	u8 *bytes;
+	u32 span;		/* from @bytes on; it may go beyond what was asked for */
+	u32 page_size;
+	u8 *const *next;	/* the page after the span */
+};
 
-	for (; span < *length && page[1] == page[0] + size; page++)
-		span += size;
-	*length = min_t(u64, *length, span);
-	return vdev_pages_at(pages, offset);
+static inline struct vdev_walk vdev_walk_flat(void *bytes, u32 length)
+{
+	return (struct vdev_walk) { .bytes = bytes, .span = length };
+}
+
+static inline void vdev_walk_extend(struct vdev_walk *walk, u32 length)
+{
+	for (; walk->span < length && *walk->next == walk->bytes + walk->span; walk->next++)
+		walk->span += walk->page_size;
+}
+
+/* The pages have @length bytes from @offset on: at least 1, and at most 2 GiB. */
+static inline struct vdev_walk vdev_pages_walk(const struct vdev_pages *pages, u64 offset,
+					       u32 length)
+{
+	struct vdev_walk walk = {
+		.bytes = vdev_pages_at(pages, offset),
+		.span = BIT(pages->shift) - vdev_pages_offset(pages, offset),
+		.page_size = BIT(pages->shift),
+		.next = &pages->page[(offset >> pages->shift) + 1],
+	};
+
+	vdev_walk_extend(&walk, length);
+	return walk;
+}
+
+/* Passes @done bytes of the span, after which at least one is @left. */
+static inline void vdev_walk_on(struct vdev_walk *walk, u32 done, u32 left)
+{
+	walk->bytes += done;
+	walk->span -= done;
+	if (!walk->span) {
+		walk->bytes = *walk->next++;
+		walk->span = walk->page_size;
+		vdev_walk_extend(walk, left);
+	}
 }
 
 void vdev_pages_gather(const struct vdev_pages *pages, u64 offset, void *to, u32 length);

@@ -64,6 +64,13 @@ static u32 offset_at(const struct vdev_qp *qp, const struct vdev_request *reques
 	return (psn - request->first_psn) * qp->attr.mtu;
 }
 
+/* Makes sq.wqe the WQE of a request that has started. */
+static inline bool load(struct vdev_qp *qp, u32 index)
+{
+	return likely(qp->sq.at.wqe_valid && qp->sq.at.wqe_index == index) ||
+	       vdev_sq_reload(qp, index);
+}
+
 static void go_back(struct vdev_sq *sq)
 {
 	sq->at.cursor = sq->at.done;
@@ -97,7 +104,7 @@ static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 }
 
 /* The oldest request is through for @packets more. */
-static void advance(struct vdev_qp *qp, u32 packets)
+static inline void advance(struct vdev_qp *qp, u32 packets)
 {
 	struct vdev_sq *sq = &qp->sq;
 
@@ -145,7 +152,7 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	if (!operation->has_response || response->kind != due ||
 	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
-	return vdev_sq_load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
+	return load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
 
 /*
@@ -243,22 +250,20 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 	const struct vhca_wqe_control *control = &wqe->control;
 	u32 left = wqe->length - offset;
 
-	*packet = (struct vdev_packet) {
-		.kind = wqe->operation->packet,
-		.psn = qp->sq.at.cursor_psn & VDEV_PSN_MASK,
-		.mtu = qp->attr.mtu,
-		.remote = { control->remote_addr + offset, left, control->rdma.rkey },
-	};
+	packet->kind = wqe->operation->packet;
+	packet->psn = qp->sq.at.cursor_psn & VDEV_PSN_MASK;
+	packet->mtu = qp->attr.mtu;
+	packet->remote = (struct vhca_sge) { control->remote_addr + offset, left, control->rdma.rkey };
 	if (wqe->operation->has_response) {
 		add_operands(packet, wqe);
 		packet->flags = VDEV_FIRST | VDEV_LAST;
+		packet->length = 0;
 		return left;
 	}
 
 	packet->payload = vdev_sq_buffer(&qp->sq, offset);
 	packet->length = min(left, VDEV_MAX_RUN);
-	if (!offset)
-		packet->flags |= VDEV_FIRST;
+	packet->flags = offset ? 0 : VDEV_FIRST;
 	if (packet->length == left) {
 		packet->imm = control->imm;	/* or the key to invalidate */
 		packet->flags |= VDEV_LAST | wqe->operation->last_flags |
@@ -292,14 +297,14 @@ static void run_local(struct vdev_qp *qp, struct vdev_request *request)
 /* Sends one run of the request at the cursor. Returns the bytes that were copied. */
 static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vdev_carrier *carrier)
 {
-	struct vdev_packet packet, reply;
+	struct vdev_packet *packet = &carrier->request;
 	enum vdev_outcome outcome;
 	u32 packets;
 
 	packets = vdev_packets(build_packet(qp, offset_at(qp, request, qp->sq.at.cursor_psn),
-					    &packet), qp->attr.mtu);
-	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(qp, &packet) :
-					    vdev_carrier_send(carrier, &packet, &reply);
+					    packet), qp->attr.mtu);
+	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(qp, packet) :
+					    vdev_carrier_send(carrier);
 	if (outcome == VDEV_UNREADABLE || outcome == VDEV_BAD_ADDRESS) {
 		request->status = outcome == VDEV_UNREADABLE ? VHCA_CQE_LOC_PROT_ERR :
 							       VHCA_CQE_LOC_QP_OP_ERR;
@@ -311,13 +316,13 @@ static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vde
 		advance(qp, packets);
 	if (outcome == VDEV_MULTICAST)
 		return VDEV_MAX_RUN;
-	return packet.length + (outcome == VDEV_REPLIED ? take_reply(qp, &reply) : 0);
+	return packet->length + (outcome == VDEV_REPLIED ? take_reply(qp, &carrier->reply) : 0);
 }
 
 /* Takes the request at the cursor one step on. Returns the bytes that were copied. */
 static u32 step(struct vdev_qp *qp, struct vdev_request *request, struct vdev_carrier *carrier)
 {
-	if (!vdev_sq_load(qp, qp->sq.at.cursor))
+	if (!load(qp, qp->sq.at.cursor))
 		request->status = VHCA_CQE_LOC_QP_OP_ERR;
 	else if (qp->sq.wqe.operation->is_local)
 		run_local(qp, request);
@@ -366,7 +371,7 @@ static void check_deadline(struct vdev_qp *qp)
 
 bool vdev_requester_run(struct vdev_qp *qp)
 {
-	struct vdev_carrier carrier = vdev_carrier_open(qp);
+	struct vdev_carrier carrier = { .qp = qp };
 	struct vdev_sq *sq = &qp->sq;
 	struct vdev_request *request;
 	u32 cost = 0;

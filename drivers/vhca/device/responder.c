@@ -214,7 +214,7 @@ static enum vdev_outcome receive_early(struct vdev_qp *qp, struct vdev_packet *r
 static enum vdev_outcome receive_expected(struct vdev_qp *qp, const struct vdev_packet *request,
 					  struct vdev_packet *reply)
 {
-	if (!vdev_message_expects(qp, request))
+	if (!vdev_message_expects(&qp->rq, request))
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 
 	switch (request->kind) {

@@ -35,12 +35,11 @@ void vdev_ring_copy(const struct vdev_ring *to, const struct vdev_ring *from, u3
 
 	for (u32 index = first; index != end; index++) {
 		for (u32 done = 0, span; done < size; done += span) {
-			void *bytes;
+			u64 offset = vdev_ring_offset(to, index) + done;
+			struct vdev_walk walk = vdev_pages_walk(&to->pages, offset, size - done);
 
-			span = size - done;
-			bytes = vdev_pages_span(&to->pages, vdev_ring_offset(to, index) + done,
-						&span);
-			vdev_ring_read(from, index, done, bytes, span);
+			span = min(walk.span, size - done);
+			vdev_ring_read(from, index, done, walk.bytes, span);
 		}
 	}
 }

@@ -78,7 +78,7 @@ static bool must_wait(const struct vdev_qp *qp)
 }
 
 /* Makes a request of the next WQE, which has been fetched. */
-static void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
+static inline void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
 {
 	const struct vdev_send_wqe *wqe = &sq->wqe;
 
@@ -115,19 +115,16 @@ bool vdev_sq_start(struct vdev_qp *qp)
 	return true;
 }
 
-/*
- * Makes sq->wqe the WQE of a request, for repeating it. Fails if the process
- * has meanwhile turned it into another.
- */
-bool vdev_sq_load(struct vdev_qp *qp, u32 index)
+/* Fetches a request's WQE again. Fails if the process has meanwhile turned it into another. */
+bool vdev_sq_reload(struct vdev_qp *qp, u32 index)
 {
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = vdev_sq_request(sq, index);
 
-	if ((!sq->at.wqe_valid || sq->at.wqe_index != index) && fetch(qp, index))
-		return false;
-	return sq->wqe.operation == vdev_request_operation(request) &&
-	       sq->wqe.length == request->length;
+	if (fetch(qp, index) || sq->wqe.operation != vdev_request_operation(request) ||
+	    sq->wqe.length != request->length)
+		sq->at.wqe_valid = false;
+	return sq->at.wqe_valid;
 }
 
 /* Under the CQ's lock, once the request counts as reported. Returns false if the CQE was lost. */

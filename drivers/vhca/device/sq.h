@@ -98,7 +98,7 @@ void vdev_sq_reset(struct vdev_sq *sq);
 void vdev_sq_follow_doorbell(struct vdev_qp *qp);
 
 bool vdev_sq_start(struct vdev_qp *qp);
-bool vdev_sq_load(struct vdev_qp *qp, u32 index);
+bool vdev_sq_reload(struct vdev_qp *qp, u32 index);
 
 void vdev_sq_report(struct vdev_qp *qp);
 void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status);

@@ -43,7 +43,7 @@ static enum vdev_outcome receive_connected(struct vdev_qp *qp, const struct vdev
 	}
 
 	if (!vdev_qp_receives(qp) || request->psn != at->expected_psn ||
-	    !vdev_message_expects(qp, request) || !vdev_packet_fits(request, qp->attr.mtu))
+	    !vdev_message_expects(&qp->rq, request) || !vdev_packet_fits(request, qp->attr.mtu))
 		return drop(qp, VHCA_COUNT_DROPPED_INVALID);
 	at->expected_psn = vdev_psn_add(request->psn, vdev_packets(request->length, request->mtu));
 	return place(qp, request);

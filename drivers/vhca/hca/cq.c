@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/dim.h>
+
 #include "cmd.h"
 #include "cq.h"
 #include "qp.h"
 #include "srq.h"
+
+/*
+ * DIM's periods, of 1 to 32 us, suit an adapter that completes a request every
+ * microsecond. With a CPU as the adapter, they would end before the next CQE.
+ */
+#define DIM_PERIOD_FACTOR 32
 
 static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
 {
@@ -166,10 +174,11 @@ static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 
 static int vhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
+	bool by_dim = ibcq->dim && current_work() == &ibcq->dim->work;
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_MODERATE_CQ,
 		.object = to_vhca_cq(ibcq)->cqn,
-		.moderation = { .count = count, .period_us = period_us },
+		.moderation = { count, period_us * (by_dim ? DIM_PERIOD_FACTOR : 1) },
 	};
 
 	return vhca_cmd(to_vhca(ibcq->device), &cmd);

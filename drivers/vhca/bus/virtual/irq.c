@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A vector fires from an irq_work, which is a self-IPI and so true hard IRQ
- * context. To reach another CPU, a cross-call queues that irq_work there: the
- * call itself will not do, since an idle CPU may run it from the idle task.
+ * context. To reach another CPU it takes a cross-call. That is mostly a hard IRQ
+ * too, but an idle CPU may run it from the idle task, and then needs the irq_work.
  */
 
 #include <linux/irq.h>
@@ -41,24 +41,35 @@ static void vector_fire(struct irq_work *work)
 	generic_handle_domain_irq(vector->chip->domain, vector - vector->chip->vectors);
 }
 
+static void vector_end_call(struct vhca_vector *vector)
+{
+	/* Fully ordered: a raise that found the bit set is covered by what follows. */
+	test_and_clear_bit(VECTOR_CALLING, &vector->state);
+}
+
 static void vector_called(void *data)
 {
 	struct vhca_vector *vector = data;
 
-	/* Fully ordered: a raise that found the bit set is covered by this work. */
-	test_and_clear_bit(VECTOR_CALLING, &vector->state);
-	irq_work_queue(&vector->work);
+	vector_end_call(vector);
+	if (in_hardirq())
+		vector_fire(&vector->work);
+	else
+		irq_work_queue(&vector->work);
 }
 
 static void vector_send(struct vhca_vector *vector)
 {
 	unsigned int cpu = READ_ONCE(vector->cpu);
 
-	if (cpu == get_cpu())
+	if (cpu == get_cpu()) {
 		irq_work_queue(&vector->work);
-	else if (!test_and_set_bit(VECTOR_CALLING, &vector->state) &&
-		 smp_call_function_single_async(cpu, &vector->call))
-		vector_called(vector);	/* that CPU is offline */
+	} else if (!test_and_set_bit(VECTOR_CALLING, &vector->state) &&
+		   smp_call_function_single_async(cpu, &vector->call)) {
+		/* That CPU is offline. */
+		vector_end_call(vector);
+		irq_work_queue(&vector->work);
+	}
 	put_cpu();
 }
 
@@ -180,7 +191,7 @@ void vhca_irqchip_destroy(struct vhca_irqchip *chip)
 	for (u32 i = 0; i < chip->count; i++)
 		while (test_bit(VECTOR_CALLING, &chip->vectors[i].state))
 			cpu_relax();
-	/* A cross-call runs with interrupts off, so this waits until it has queued its work. */
+	/* A cross-call runs with interrupts off, so this waits until it is over. */
 	synchronize_rcu();
 
 	for (u32 i = 0; i < chip->count; i++) {
