@@ -7,12 +7,6 @@
 #include "qp.h"
 #include "srq.h"
 
-/*
- * DIM's periods, of 1 to 32 us, suit an adapter that completes a request every
- * microsecond. With a CPU as the adapter, they would end before the next CQE.
- */
-#define DIM_PERIOD_FACTOR 32
-
 static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
 {
 	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
@@ -96,13 +90,15 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
 	struct vhca_qp *qp = NULL;
 	unsigned long flags;
-	u32 consumer;
+	u32 consumer, waiting;
 	int count;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	follow_resize(cq);
 	consumer = cq->ring.header->consumer;
-	count = min_t(int, wanted, cqes_waiting(cq, consumer));
+	waiting = cqes_waiting(cq, consumer);
+	vhca_backlog_note(&cq->backlog, waiting);
+	count = min_t(int, wanted, waiting);
 	for (int i = 0; i < count; i++) {
 		const struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
 
@@ -174,13 +170,16 @@ static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 
 static int vhca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
-	bool by_dim = ibcq->dim && current_work() == &ibcq->dim->work;
+	struct vhca_cq *cq = to_vhca_cq(ibcq);
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_MODERATE_CQ,
-		.object = to_vhca_cq(ibcq)->cqn,
-		.moderation = { count, period_us * (by_dim ? DIM_PERIOD_FACTOR : 1) },
+		.object = cq->cqn,
+		.moderation = { .count = count, .period_us = period_us },
 	};
 
+	if (ibcq->dim && current_work() == &ibcq->dim->work)
+		cmd.moderation = vhca_dim_moderation(count, READ_ONCE(ibcq->dim->prev_stats.cpms),
+						     READ_ONCE(cq->backlog.recent));
 	return vhca_cmd(to_vhca(ibcq->device), &cmd);
 }
 

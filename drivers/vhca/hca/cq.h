@@ -4,6 +4,7 @@
 #ifndef _VHCA_HCA_CQ_H
 #define _VHCA_HCA_CQ_H
 
+#include "dim.h"
 #include "eq.h"
 #include "ring.h"
 
@@ -21,6 +22,7 @@ struct vhca_cq {
 	spinlock_t lock;	/* for the rest, and a kernel CQ's consumer index */
 	struct vhca_ring ring;
 	struct vhca_ring *successor;	/* while a kernel CQ is being resized */
+	struct vhca_backlog backlog;
 };
 
 static inline struct vhca_cq *to_vhca_cq(struct ib_cq *ibcq)
