@@ -62,6 +62,7 @@ enum figure {
 	CONNECT_FEW,
 	CONNECT_MANY,
 	QP_MEMORY,
+	RING_MEMORY,
 	PAGE_MEMORY,
 	BYSTANDER_LATENCY_99,
 	BYSTANDER_WAKEUP_99,
@@ -103,7 +104,7 @@ void measure_floors(void);
 void measure_nvme(void);
 void measure_pairs(void);
 void measure_crowd(void);
-void measure_regions(void);
+void measure_memory(void);
 void measure_bystanders(void);
 
 /* system.c */

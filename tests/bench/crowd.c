@@ -14,11 +14,12 @@
 #define REGION_SIZE (128 * MIB)
 #define REGIONS 16
 
-static struct ibv_qp *create_qp(struct end *end)
+static struct ibv_qp *create_qp(struct end *end, struct ibv_srq *srq)
 {
 	struct ibv_qp_init_attr attr = {
 		.send_cq = end->send_cq,
 		.recv_cq = end->recv_cq,
+		.srq = srq,
 		.cap = { 1, 1, 1, 1, 0 },
 		.qp_type = IBV_QPT_RC,
 	};
@@ -53,8 +54,8 @@ static double connect_crowd(struct end *end, struct ibv_qp **qps, int count)
 	must(!ibv_query_qp(end->qp, &path, IBV_QP_AV, &unused));
 	start = seconds();
 	for (int i = 0; i < count; i += 2) {
-		qps[i] = create_qp(end);
-		qps[i + 1] = create_qp(end);
+		qps[i] = create_qp(end, NULL);
+		qps[i + 1] = create_qp(end, NULL);
 		connect_qp(qps[i], qps[i + 1], path);
 		connect_qp(qps[i + 1], qps[i], path);
 	}
@@ -65,12 +66,6 @@ static void destroy_crowd(struct ibv_qp **qps, int count)
 {
 	while (count--)
 		must(!ibv_destroy_qp(qps[count]));
-}
-
-/* Rings are all that a QP takes from vmalloc(). */
-static double free_or_in_rings(void)
-{
-	return free_memory() + sum_in_file("/proc/meminfo", "VmallocUsed:") * KIB;
 }
 
 /* Timers, work, interrupts and tasklets of the module, as the kernel's own tracepoints see them. */
@@ -111,10 +106,8 @@ void measure_crowd(void)
 {
 	struct end *end = &link_on(VHCA, 0)->client;
 	static struct ibv_qp *qps[MANY];
-	double before = free_or_in_rings();
 
 	record(CONNECT_MANY, VHCA, connect_crowd(end, qps, MANY));
-	record(QP_MEMORY, VHCA, (before - free_or_in_rings()) / MANY);
 	sample_busy_qp();
 	record(IDLE_WAKEUPS, VHCA, wakeups_in_a_second());
 	destroy_crowd(qps, MANY);
@@ -123,8 +116,41 @@ void measure_crowd(void)
 	destroy_crowd(qps, FEW);
 }
 
+static double free_or_anonymous(void)
+{
+	return free_memory() + sum_in_file("/proc/meminfo", "AnonPages:") * KIB;
+}
+
+/* Of each of MANY QPs. The library's share is left out. */
+static double qp_memory(struct end *end, struct ibv_srq *srq, struct ibv_qp **qps)
+{
+	double before = free_or_anonymous();
+
+	for (int i = 0; i < MANY; i++)
+		qps[i] = create_qp(end, srq);
+	return (before - free_or_anonymous()) / MANY;
+}
+
+/* A QP on an SRQ has one ring less, which shows what a ring costs in all. */
+static void sample_qp_memory(void)
+{
+	struct ibv_srq_init_attr attr = { .attr = { 1, 1, 0 } };
+	struct end *end = &link_on(VHCA, 0)->client;
+	struct ibv_srq *srq = ibv_create_srq(end->pd, &attr);
+	static struct ibv_qp *qps[2 * MANY];
+	double two_rings, ring;
+
+	must(srq);
+	two_rings = qp_memory(end, NULL, qps);
+	ring = two_rings - qp_memory(end, srq, qps + MANY);
+	record(QP_MEMORY, VHCA, two_rings - 2 * ring);
+	record(RING_MEMORY, VHCA, ring - getpagesize());
+	destroy_crowd(qps, 2 * MANY);
+	must(!ibv_destroy_srq(srq));
+}
+
 /* The same small pages many times over, so that their cost stands out from the noise. */
-void measure_regions(void)
+static void sample_page_memory(void)
 {
 	void *memory = mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			    -1, 0);
@@ -143,4 +169,10 @@ void measure_regions(void)
 	for (int i = 0; i <= REGIONS; i++)
 		must(!ibv_dereg_mr(mrs[i]));
 	munmap(memory, REGION_SIZE);
+}
+
+void measure_memory(void)
+{
+	sample_page_memory();
+	sample_qp_memory();
 }

@@ -31,7 +31,7 @@ static struct experiment {
 	{ "nvme", measure_nvme, false },
 	{ "pairs", measure_pairs, false },
 	{ "crowd", measure_crowd, false },
-	{ "regions", measure_regions, false },
+	{ "memory", measure_memory, false },
 	{ "bystanders", measure_bystanders, false },
 	{ "sweep", measure_sweep, false },
 };

@@ -38,6 +38,7 @@ static const struct description {
 	[CONNECT_FEW] = { "connect_1000", "connecting 1,000 QPs", "ms", true },
 	[CONNECT_MANY] = { "connect_10000", "connecting 10,000 QPs", "ms", true },
 	[QP_MEMORY] = { "qp_memory", "memory per QP beyond its rings", "B", true },
+	[RING_MEMORY] = { "ring_memory", "memory per ring beyond its pages", "B", true },
 	[PAGE_MEMORY] = { "page_memory", "memory per registered page", "B", true },
 	[BYSTANDER_LATENCY_99] = { "bystander_latency_99", "beside 1 GiB writes: read, 99th", "us",
 				   true },

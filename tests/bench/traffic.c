@@ -45,15 +45,15 @@ void *run_stream(void *argument)
 	}
 
 	while (more || completed < posted || received < posted) {
-		if (more && posted + burst <= (completed < received ? completed : received) + depth) {
+		unsigned long limit = (completed < received ? completed : received) + depth;
+
+		for (; more && posted + burst <= limit; posted += burst)
 			for (unsigned int i = 0; i < burst; i += stream->per_doorbell)
 				post(client, &wrs[i]);
-			posted += burst;
-			more = seconds() < start + stream->seconds;
-		}
 		completed += take_sends(client);
 		received = stream->opcode == IBV_WR_SEND ? received + take_receives(client->peer) :
 							   posted;
+		more = more && seconds() < start + stream->seconds;
 	}
 	/* An iWARP write completes before it has arrived. */
 	time_read(client);
