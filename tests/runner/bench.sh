@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# scripts/bench runs, and reports what it measured. No figure is judged here.
+
+short_run() {
+	# shellcheck disable=SC2016 # for the inner shell
+	bash -c '. "$0/scripts/lib/common.sh"; need_packages jq' "$TOP"
+	record bench "$TOP/scripts/bench" --timeout 600 --rounds 2 --json bench.json \
+		--plot bench.svg floors rate
+	status_is 0
+}
+
+test_json_sums_up_its_samples() {
+	short_run
+	equal "the figures" "$(jq -r '.figures | keys | join(" ")' bench.json)" \
+		"bare_interrupt empty_doorbell kernel_copy listed_writes single_writes"
+	jq -e 'def near(a; b): (a / b - 1 | fabs) < 0.001;
+		.figures.single_writes | near(.speedup; .vhca.median / .rxe.median) and
+		(.rxe | (.samples | length) == 2 and near(.median; .samples | add / 2) and
+			.min == (.samples | min) and .max == (.samples | max))' bench.json
+	equal "the sizes" "$(jq -c '[.latency_by_size[].bytes] | [first, last]' bench.json)" \
+		'[64,1048576]'
+}
+
+test_table_and_plot_show_each_device() {
+	short_run
+	grep -E '^64 B writes, 1 per doorbell, 1000/s( +[0-9.]+ \([0-9.-]+\)){2} +[0-9.]+x$' <<<"$OUT"
+	equal "the plot's keys" "$(grep -oE '>(vhca|rxe)<' bench.svg | xargs)" \
+		'>vhca< >rxe< >vhca< >rxe<'
+}
+
+test_bad_arguments_are_refused_before_the_boot() {
+	record bench-name "$TOP/scripts/bench" rate speed
+	status_is 125
+	contains stderr "$ERR" "no experiment is called 'speed'"
+	record bench-rounds "$TOP/scripts/bench" --rounds 101
+	status_is 125
+	contains stderr "$ERR" "from 1 to 100"
+	record bench-file "$TOP/scripts/bench" --json no/such/file rate
+	status_is 125
+	contains stderr "$ERR" "cannot write to 'no/such/file'"
+}
