@@ -126,7 +126,8 @@ double sum_in_file(const char *path, const char *label);
 /* Bytes that nobody has allocated. */
 double free_memory(void);
 
-#define for_each_compared(device) \
+/* Those that are compared, in a variable named "device". */
+#define for_each_device() \
 	for (enum device device = 0; device < COMPARED; device = next_device(device))
 
 static inline enum device next_device(enum device device)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a very long write does to another QP, and to a thread that wants its CPU. */
+/*
+ * What a very long write does to real-time threads, which get a CPU as soon as
+ * the kernel can give it up, and to the reads that one of them posts.
+ */
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -30,8 +33,8 @@ static struct ibv_mr *register_long(struct ibv_pd *pd)
 
 	must(memory != MAP_FAILED && fd >= 0 && !ftruncate(fd, PIECE));
 	for (size_t offset = 0; offset < LONG_WRITE; offset += PIECE)
-		must(mmap(memory + offset, PIECE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
-			  0) != MAP_FAILED);
+		must(mmap(memory + offset, PIECE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+			  fd, 0) != MAP_FAILED);
 	close(fd);
 	return register_memory(pd, memory, LONG_WRITE);
 }

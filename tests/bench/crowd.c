@@ -164,7 +164,8 @@ static void sample_page_memory(void)
 	before = free_memory();
 	for (int i = 1; i <= REGIONS; i++)
 		mrs[i] = register_memory(pd, memory, REGION_SIZE);
-	record(PAGE_MEMORY, VHCA, (before - free_memory()) / REGIONS / (REGION_SIZE / getpagesize()));
+	record(PAGE_MEMORY, VHCA,
+	       (before - free_memory()) / REGIONS / (REGION_SIZE / getpagesize()));
 
 	for (int i = 0; i <= REGIONS; i++)
 		must(!ibv_dereg_mr(mrs[i]));

@@ -17,7 +17,9 @@ static double empty_doorbell(struct ibv_qp *qp)
 		struct ib_uverbs_cmd_hdr header;
 		struct ib_uverbs_post_send body;
 	} command = {
-		.header = { IB_USER_VERBS_CMD_POST_SEND, sizeof(command) / 4, sizeof(response) / 4 },
+		.header.command = IB_USER_VERBS_CMD_POST_SEND,
+		.header.in_words = sizeof(command) / 4,
+		.header.out_words = sizeof(response) / 4,
 		.body.response = (uintptr_t)&response,
 		.body.qp_handle = qp->handle,
 		.body.wqe_size = sizeof(struct ibv_send_wr),
@@ -27,7 +29,7 @@ static double empty_doorbell(struct ibv_qp *qp)
 
 	for (count = 0; seconds() < start + SAMPLE_SECONDS; count += DOORBELLS)
 		for (int i = 0; i < DOORBELLS; i++)
-			must(write(qp->context->cmd_fd, &command, sizeof(command)) == sizeof(command));
+			must(write(qp->context->cmd_fd, &command, sizeof(command)) > 0);
 	return (seconds() - start) * 1e6 / count;
 }
 

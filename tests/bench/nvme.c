@@ -13,7 +13,7 @@ struct reads {
 	double kib_per_second;
 };
 
-static struct reads fio(enum device device, const char *pattern)
+static struct reads run_reads(enum device on, const char *pattern)
 {
 	struct reads reads;
 	char command[256];
@@ -21,7 +21,7 @@ static struct reads fio(enum device device, const char *pattern)
 
 	snprintf(command, sizeof(command),
 		 "fio --name bench --filename /run/disks/%s %s --direct 1 --ioengine libaio %s",
-		 devices[device].name, pattern,
+		 devices[on].name, pattern,
 		 "--iodepth 32 --time_based --runtime 1 --norandommap --gtod_reduce 1 --minimal");
 	output = popen(command, "r");
 	must(output);
@@ -31,7 +31,7 @@ static struct reads fio(enum device device, const char *pattern)
 	return reads;
 }
 
-static double interrupts(enum device device)
+static double count_irqs(enum device device)
 {
 	char path[128];
 
@@ -42,20 +42,21 @@ static double interrupts(enum device device)
 
 static void sample_vhca(enum device device, enum figure rate, enum figure interrupt_count)
 {
-	double before = interrupts(device);
-	struct reads reads = fio(device, RANDOM);
+	double before = count_irqs(device);
+	struct reads reads = run_reads(device, RANDOM);
 
 	record(rate, VHCA, reads.kib_per_second / 4 / 1000);
-	record(interrupt_count, VHCA, 100 * (interrupts(device) - before) / (reads.kib / 4));
+	record(interrupt_count, VHCA, 100 * (count_irqs(device) - before) / (reads.kib / 4));
 }
 
 void measure_nvme(void)
 {
 	sample_vhca(UNMODERATED, NVME_RANDOM_UNMODERATED, NVME_INTERRUPTS_UNMODERATED);
 	sample_vhca(VHCA, NVME_RANDOM, NVME_INTERRUPTS);
-	for_each_compared(device)
+	for_each_device()
 		if (device != VHCA)
-			record(NVME_RANDOM, device, fio(device, RANDOM).kib_per_second / 4 / 1000);
-	for_each_compared(device)
-		record(NVME_SEQUENTIAL, device, fio(device, SEQUENTIAL).kib_per_second / KIB);
+			record(NVME_RANDOM, device,
+			       run_reads(device, RANDOM).kib_per_second / 4 / 1000);
+	for_each_device()
+		record(NVME_SEQUENTIAL, device, run_reads(device, SEQUENTIAL).kib_per_second / KIB);
 }

@@ -40,9 +40,9 @@ static const struct description {
 	[QP_MEMORY] = { "qp_memory", "memory per QP beyond its rings", "B", true },
 	[RING_MEMORY] = { "ring_memory", "memory per ring beyond its pages", "B", true },
 	[PAGE_MEMORY] = { "page_memory", "memory per registered page", "B", true },
-	[BYSTANDER_LATENCY_99] = { "bystander_latency_99", "beside 1 GiB writes: read, 99th", "us",
+	[BYSTANDER_LATENCY_99] = { "bystander_latency_99", "read beside a 1 GiB write, 99th", "us",
 				   true },
-	[BYSTANDER_WAKEUP_99] = { "bystander_wakeup_99", "beside 1 GiB writes: wake-up, 99th", "us",
+	[BYSTANDER_WAKEUP_99] = { "bystander_wakeup_99", "wake-up beside a 1 GiB write, 99th", "us",
 				  true },
 };
 
@@ -103,7 +103,7 @@ static void write_row(FILE *out, enum figure figure)
 
 	snprintf(text, sizeof(text), "%s, %s", figures[figure].title, figures[figure].unit);
 	fprintf(out, "%-40s", text);
-	for_each_compared(device) {
+	for_each_device() {
 		struct summary summary = summarize(figure, device);
 		int digits = summary.median < 100;
 
@@ -122,7 +122,7 @@ void write_table(FILE *out, unsigned int rounds)
 {
 	fprintf(out, "Linux %s, %ld CPUs; median (range) of %u rounds\n%40s", kernel_release(),
 		sysconf(_SC_NPROCESSORS_ONLN), rounds, "");
-	for_each_compared(device)
+	for_each_device()
 		fprintf(out, " %20s", devices[device].label);
 	fprintf(out, " %8s\n", "speedup");
 
@@ -143,7 +143,7 @@ static void separate(FILE *out, unsigned int *members, const char *space)
 /* Continues an object that has members already. */
 static void write_json_devices(FILE *out, enum figure figure)
 {
-	for_each_compared(device) {
+	for_each_device() {
 		struct summary summary = summarize(figure, device);
 
 		if (!summary.count)
@@ -215,7 +215,7 @@ void write_json(FILE *out, unsigned int rounds)
 /* For plot.gp: a block for each device, under its label. */
 void write_sweep(FILE *out)
 {
-	for_each_compared(device) {
+	for_each_device() {
 		fprintf(out, "%s\n", devices[device].label);
 		for (int step = 0; step < SWEEP_SIZES; step++) {
 			struct summary bandwidth = summarize(SWEEP_BANDWIDTH + step, device);

@@ -23,16 +23,17 @@ double seconds(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec + now.tv_nsec * 1e-9;
+	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
 void pin(int cpu)
 {
 	cpu_set_t set;
 
-	memset(&set, cpu == ANY_CPU ? 0xff : 0, sizeof(set));
-	if (cpu != ANY_CPU)
-		CPU_SET(cpu, &set);
+	CPU_ZERO(&set);
+	for (int i = 0; i < CPU_SETSIZE; i++)
+		if (cpu < 0 || i == cpu)
+			CPU_SET(i, &set);
 	must(!sched_setaffinity(0, sizeof(set), &set));
 }
 
@@ -52,8 +53,12 @@ void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *
 void write_text(const char *path, const char *text)
 {
 	int fd = open(path, O_WRONLY | O_TRUNC);
+	ssize_t written;
 
-	if (fd < 0 || write(fd, text, strlen(text)) < 0 || close(fd))
+	/* set_event takes one word at a time. */
+	while (fd >= 0 && *text && (written = write(fd, text, strlen(text))) > 0)
+		text += written;
+	if (fd < 0 || *text || close(fd))
 		err(1, "%s", path);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Bandwidth, message rate and latency, for vhca and its peers. */
 
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "link.h"
@@ -78,8 +79,9 @@ double write_rate(struct link *link, double seconds)
 static void sample_bandwidth(enum figure figure, enum ibv_wr_opcode opcode, uint32_t size,
 			     double seconds)
 {
-	for_each_compared(device)
-		record(figure, device, rate(link_on(device, 0), opcode, size, 1, seconds) * size / MIB);
+	for_each_device()
+		record(figure, device,
+		       rate(link_on(device, 0), opcode, size, 1, seconds) * size / MIB);
 }
 
 void measure_bandwidth(void)
@@ -91,11 +93,11 @@ void measure_bandwidth(void)
 
 void measure_rate(void)
 {
-	for_each_compared(device)
+	for_each_device()
 		record(SINGLE_WRITES, device, write_rate(link_on(device, 0), SAMPLE_SECONDS));
-	for_each_compared(device)
-		record(LISTED_WRITES, device,
-		       rate(link_on(device, 0), IBV_WR_RDMA_WRITE, SMALL, LIST, SAMPLE_SECONDS) / 1000);
+	for_each_device()
+		record(LISTED_WRITES, device, rate(link_on(device, 0), IBV_WR_RDMA_WRITE, SMALL,
+						   LIST, SAMPLE_SECONDS) / 1000);
 }
 
 static struct {
@@ -111,17 +113,18 @@ struct rally {
 	atomic_bool last;	/* set before the client's last message */
 };
 
-/* Keeps the send queue from filling, without waiting for the send just posted. */
-static void hit(struct end *end, struct rally *rally, unsigned int *outstanding)
+/* Returns the sends that are @outstanding then. It waits only if the queue is full. */
+static unsigned int hit(struct end *end, struct rally *rally, unsigned int outstanding)
 {
 	struct ibv_sge sge;
 	struct ibv_send_wr wr = make_request(end, IBV_WR_SEND, &sge, rally->size);
 
 	post(end, &wr);
-	++*outstanding;
-	do
-		*outstanding -= take_sends(end);
-	while (*outstanding == QUEUE_DEPTH);
+	outstanding++;
+	do {
+		outstanding -= take_sends(end);
+	} while (outstanding == QUEUE_DEPTH);
+	return outstanding;
 }
 
 static void arm(struct end *end, const struct rally *rally)
@@ -140,8 +143,9 @@ static void await_message(struct end *end, const struct rally *rally)
 		must(!ibv_get_cq_event(end->channel, &cq, &context));
 		ibv_ack_cq_events(cq, 1);
 	}
+	/* Both CPUs are taken, and the peers' workers need one. */
 	while (!take_receives(end))
-		;
+		sched_yield();
 }
 
 static void drain(struct end *end, unsigned int outstanding)
@@ -161,7 +165,7 @@ static void *serve(void *argument)
 		last = rally->last;
 		if (!last)
 			arm(end, rally);
-		hit(end, rally, &outstanding);
+		outstanding = hit(end, rally, outstanding);
 	}
 	drain(end, outstanding);
 	return NULL;
@@ -179,7 +183,7 @@ static void *play(void *argument)
 
 		rally->last = before > start + rally->seconds || timings.count == MAX_TIMINGS - 1;
 		arm(end, rally);
-		hit(end, rally, &outstanding);
+		outstanding = hit(end, rally, outstanding);
 		await_message(end, rally);
 		now = seconds();
 		timings.values[timings.count] = (now - before) * 1e6 / 2;
@@ -211,13 +215,13 @@ static double read_latency(enum device device)
 
 void measure_latency(void)
 {
-	for_each_compared(device) {
+	for_each_device() {
 		record(SEND_LATENCY, device, ping_pong(device, SMALL, false, SAMPLE_SECONDS));
 		record(SEND_LATENCY_99, device, percentile(timings.values, timings.count, 99));
 	}
-	for_each_compared(device)
+	for_each_device()
 		record(READ_LATENCY, device, read_latency(device));
-	for_each_compared(device)
+	for_each_device()
 		record(EVENT_LATENCY, device, ping_pong(device, SMALL, true, SAMPLE_SECONDS));
 }
 
@@ -226,7 +230,7 @@ void measure_sweep(void)
 	for (int step = 0; step < SWEEP_SIZES; step++) {
 		sample_bandwidth(SWEEP_BANDWIDTH + step, IBV_WR_RDMA_WRITE, sweep_size(step),
 				 SAMPLE_SECONDS / 2);
-		for_each_compared(device)
+		for_each_device()
 			record(SWEEP_LATENCY + step, device,
 			       ping_pong(device, sweep_size(step), false, SAMPLE_SECONDS / 2));
 	}

@@ -157,3 +157,17 @@ TEST(rule14_a_dead_cq_fails_all_its_qps_and_takes_no_new_ones)
 			  .qp = { one->sq.desc, one->rq.desc, RIG_PDN, cq->number, cq->number }),
 		  VHCA_BAD_PARAMETER);
 }
+
+TEST(rule13_requests_behind_a_lost_completion_are_flushed_unsignaled_ones_too)
+{
+	struct pair pair = pair_create(default_path());
+	struct send_wqe silent = pair_wqe(&pair, 2, VHCA_WQE_WRITE, 8);
+
+	while (cq_unpolled(pair.a.cq) < pair.a.cq->ring.desc.depth)
+		ASSERT(cq_inject(pair.a.cq, 0, CQE_PLAIN));
+	silent.head.control.flags = 0;
+	pair_push(&pair, 1, VHCA_WQE_WRITE, 8);
+	qp_post(pair.a.qp, silent);
+	/* The flush finds the CQ just as full. */
+	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_CQ_OVERRUNS), 2);
+}

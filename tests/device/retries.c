@@ -208,3 +208,19 @@ TEST(rule04_a_receive_posted_in_the_error_state_is_flushed_without_a_doorbell)
 		EXPECT_CQE(pair.b.cq, i, WR_FLUSH_ERR);
 	}
 }
+
+TEST(rule04_a_request_that_is_acknowledged_succeeds_whatever_became_of_its_wqe)
+{
+	struct pair pair = pair_create(default_path());
+	struct send_wqe other = pair_wqe(&pair, 2, VHCA_WQE_WRITE, 16);
+
+	wire_script("aaa");
+	pair_push(&pair, 1, VHCA_WQE_WRITE, 8);
+	pair_post(&pair, 2, VHCA_WQE_WRITE, 8);
+	memory_write(pair.a.qp->sq.memory, ring_offset(&pair.a.qp->sq, 1), &other, sizeof(other));
+
+	elapse(NSEC_PER_SEC);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	EXPECT_CQE(pair.a.cq, 2, SUCCESS);
+	ASSERT_EQ(qp_query(pair.a.qp).state, VHCA_QPS_RTS);
+}

@@ -210,3 +210,14 @@ TEST(rule17_a_region_destroyed_between_retries_is_touched_no_more)
 		ASSERT(!regions_match(pair.a.region, pair.b.region, 8));
 	}
 }
+
+TEST(rule17_a_long_write_that_ends_outside_its_region_moves_no_byte)
+{
+	struct pair pair = pair_create(default_path());
+	struct region *target = region_create(pair.b.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
+
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_WRITE, region_sge(pair.a.region, 0, END_BYTES),
+				    region_sge(target, 0, END_BYTES)));
+	EXPECT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
+	ASSERT(!regions_match(pair.a.region, target, 8));
+}

@@ -58,10 +58,13 @@ static struct vdev_qp *lock_peer(struct vdev_qp *qp)
 		return NULL;
 
 	spin_lock(&peer->rq.lock);
-	if (is_connected_to(peer, qp) || vdev_qp_state(peer) < VHCA_QPS_RTR)
-		return peer;
-	spin_unlock(&peer->rq.lock);
-	return NULL;
+	if (!is_connected_to(peer, qp) && vdev_qp_state(peer) >= VHCA_QPS_RTR) {
+		spin_unlock(&peer->rq.lock);
+		return NULL;
+	}
+	/* The carrier keeps it, which sparse cannot follow. */
+	__release(&peer->rq.lock);
+	return peer;
 }
 
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier)
@@ -79,8 +82,10 @@ enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier)
 
 void vdev_carrier_close(struct vdev_carrier *carrier)
 {
-	if (carrier->peer)
+	if (carrier->peer) {
+		__acquire(&carrier->peer->rq.lock);
 		spin_unlock(&carrier->peer->rq.lock);
+	}
 }
 
 /* Returns false if the adapter has no such QP. */

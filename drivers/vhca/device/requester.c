@@ -113,7 +113,7 @@ static inline void advance(struct vdev_qp *qp, u32 packets)
 	sq->at.rnr_retries = 0;
 	clear_deadline(sq);
 	if (sq->at.unacked_psn == end_psn(qp, oldest(sq)))
-		vdev_sq_retire(sq);
+		vdev_sq_retire(sq, VHCA_CQE_SUCCESS);
 	/* The reply to a repeated packet can cover those not yet repeated. */
 	if ((s32)(sq->at.unacked_psn - sq->at.cursor_psn) > 0)
 		go_back(sq);
@@ -130,7 +130,7 @@ static bool acknowledge(struct vdev_qp *qp, u32 packets)
 	while (packets) {
 		u32 part = min(packets, end_psn(qp, oldest(sq)) - sq->at.unacked_psn);
 
-		if (vdev_request_operation(oldest(sq))->has_response) {
+		if (vdev_operation_of(oldest(sq))->has_response) {
 			retry(qp);
 			return false;
 		}
@@ -145,7 +145,7 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = oldest(sq);
 	u32 left = request->length - offset_at(qp, request, sq->at.unacked_psn);
-	const struct vdev_operation *operation = vdev_request_operation(request);
+	const struct vdev_operation *operation = vdev_operation_of(request);
 	bool is_atomic = vdev_is_atomic(operation->packet);
 	enum vdev_packet_kind due = is_atomic ? VDEV_ATOMIC_RESPONSE : VDEV_READ_RESPONSE;
 
@@ -253,7 +253,9 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 	packet->kind = wqe->operation->packet;
 	packet->psn = qp->sq.at.cursor_psn & VDEV_PSN_MASK;
 	packet->mtu = qp->attr.mtu;
-	packet->remote = (struct vhca_sge) { control->remote_addr + offset, left, control->rdma.rkey };
+	packet->remote.addr = control->remote_addr + offset;
+	packet->remote.length = left;
+	packet->remote.key = control->rdma.rkey;
 	if (wqe->operation->has_response) {
 		add_operands(packet, wqe);
 		packet->flags = VDEV_FIRST | VDEV_LAST;
@@ -291,7 +293,7 @@ static void run_local(struct vdev_qp *qp, struct vdev_request *request)
 		return;
 	}
 	qp->sq.at.cursor++;
-	vdev_sq_retire(&qp->sq);
+	vdev_sq_retire(&qp->sq, VHCA_CQE_SUCCESS);
 }
 
 /* Sends one run of the request at the cursor. Returns the bytes that were copied. */

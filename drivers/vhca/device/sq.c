@@ -121,7 +121,7 @@ bool vdev_sq_reload(struct vdev_qp *qp, u32 index)
 	struct vdev_sq *sq = &qp->sq;
 	const struct vdev_request *request = vdev_sq_request(sq, index);
 
-	if (fetch(qp, index) || sq->wqe.operation != vdev_request_operation(request) ||
+	if (fetch(qp, index) || sq->wqe.operation != vdev_operation_of(request) ||
 	    sq->wqe.length != request->length)
 		sq->at.wqe_valid = false;
 	return sq->at.wqe_valid;
@@ -134,7 +134,7 @@ static bool write_cqe(struct vdev_qp *qp, const struct vdev_request *request)
 	struct vhca_cqe cqe = {
 		.wr_id = request->wr_id,
 		.status = request->status,
-		.opcode = vdev_request_operation(request)->completion,
+		.opcode = vdev_operation_of(request)->completion,
 		.length = request->status ? 0 : request->length,
 		.qpn = qp->object.name,
 		.port = VDEV_PORT,
@@ -192,12 +192,6 @@ void vdev_sq_report(struct vdev_qp *qp)
 		vdev_qp_fatal(qp);
 }
 
-static void retire_as(struct vdev_sq *sq, enum vhca_cqe_status status)
-{
-	vdev_sq_request(sq, sq->at.done)->status = status;
-	vdev_sq_retire(sq);
-}
-
 /* The oldest request has failed, and takes the QP or its send queue with it. */
 void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status)
 {
@@ -205,7 +199,7 @@ void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status)
 		vdev_qp_enter_error(qp);
 	else
 		vdev_qp_enter_send_error(qp);
-	retire_as(&qp->sq, status);
+	vdev_sq_retire(&qp->sq, status);
 }
 
 /* Flushes a slice of the queue. Returns true if there is more. */
@@ -218,7 +212,7 @@ bool vdev_sq_flush(struct vdev_qp *qp)
 			fetch(qp, sq->at.started);
 			add_request(sq, VHCA_CQE_WR_FLUSH_ERR);
 		}
-		retire_as(sq, VHCA_CQE_WR_FLUSH_ERR);
+		vdev_sq_retire(sq, VHCA_CQE_WR_FLUSH_ERR);
 	}
 	vdev_sq_report(qp);
 	return sq->at.done != sq->at.posted;

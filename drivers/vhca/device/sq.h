@@ -75,7 +75,7 @@ static inline struct vdev_request *vdev_sq_request(struct vdev_sq *sq, u32 index
 	return &sq->requests[index % VDEV_SQ_WINDOW];
 }
 
-static inline const struct vdev_operation *vdev_request_operation(const struct vdev_request *request)
+static inline const struct vdev_operation *vdev_operation_of(const struct vdev_request *request)
 {
 	return &vdev_operations[request->operation];
 }
@@ -83,15 +83,20 @@ static inline const struct vdev_operation *vdev_request_operation(const struct v
 /* The local memory of the WQE that is loaded. */
 static inline struct vdev_buffer vdev_sq_buffer(struct vdev_sq *sq, u32 offset)
 {
-	return vdev_buffer_of(sq->wqe.is_inline ? NULL : &sq->rights, sq->wqe.tail.sge,
-			      sq->wqe.operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0, offset);
+	u32 access = sq->wqe.operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0;
+
+	if (sq->wqe.is_inline)
+		return (struct vdev_buffer) { .bytes = sq->wqe.tail.bytes, .offset = offset };
+	return vdev_buffer_of(&sq->rights, sq->wqe.tail.sge, access, offset);
 }
 
-/* The oldest request is over, with the status that it has. */
-static inline void vdev_sq_retire(struct vdev_sq *sq)
+/* The oldest request is over. */
+static inline void vdev_sq_retire(struct vdev_sq *sq, enum vhca_cqe_status status)
 {
-	sq->at.responses_due -= vdev_request_operation(vdev_sq_request(sq, sq->at.done))->has_response;
-	sq->at.done++;
+	struct vdev_request *request = vdev_sq_request(sq, sq->at.done++);
+
+	request->status = status;
+	sq->at.responses_due -= vdev_operation_of(request)->has_response;
 }
 
 void vdev_sq_reset(struct vdev_sq *sq);

@@ -98,6 +98,7 @@ enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct
 					 u32 index, enum vhca_qp_type type)
 {
 	u64 length;
+	u32 opcode;
 
 	vdev_ring_read(ring, index, 0, &wqe->control, sizeof(wqe->control));
 	wqe->length = 0;
@@ -105,7 +106,8 @@ enum vhca_cqe_status vdev_send_wqe_fetch(struct vdev_send_wqe *wqe, const struct
 		wqe->operation = &vdev_operations[VHCA_WQE_SEND];
 		return VHCA_CQE_LOC_QP_OP_ERR;
 	}
-	wqe->operation = vdev_operations + array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES);
+	opcode = array_index_nospec(wqe->control.opcode, VHCA_WQE_OPCODES);
+	wqe->operation = &vdev_operations[opcode];
 
 	if (!(wqe->operation->qp_types & BIT(type)))
 		return VHCA_CQE_LOC_QP_OP_ERR;

@@ -33,7 +33,7 @@ static inline void vhca_backlog_note(struct vhca_backlog *backlog, u32 waiting)
  * only their @count, and wait as long as it takes at @per_ms CQEs a millisecond.
  *
  * A consumer whose requests have all completed sits idle until we tell it. So the
- * count leaves a third of its @backlog in flight, and a lone request never waits.
+ * count leaves a third of its @backlog in flight, or is none if requests come singly.
  */
 static inline struct vhca_moderation vhca_dim_moderation(u32 count, u32 per_ms, u32 backlog)
 {
@@ -43,7 +43,10 @@ static inline struct vhca_moderation vhca_dim_moderation(u32 count, u32 per_ms, 
 		return (struct vhca_moderation) {};
 
 	count = min(count * count_factor, backlog * 2 / 3);
-	return (struct vhca_moderation) { count, min(DIV_ROUND_UP(count * 1000, per_ms), longest_us) };
+	return (struct vhca_moderation) {
+		.count = count,
+		.period_us = min(DIV_ROUND_UP(count * 1000, per_ms), longest_us),
+	};
 }
 
 #endif

@@ -72,6 +72,8 @@ static inline void spin_unlock(struct host_lock *lock)
 	host_context.locks--;
 }
 
+#define __acquire(lock) ((void)(lock))
+#define __release(lock) ((void)(lock))
 #define spin_lock_bh(lock) spin_lock(lock)
 #define spin_unlock_bh(lock) spin_unlock(lock)
 #define spin_lock_irqsave(lock, flags) ((flags) = host_lock_take(lock))
