@@ -44,13 +44,14 @@ nvme_cli() {
 		"$VHCA_PACKAGES/nvme-cli/usr/sbin/nvme" "$@"
 }
 
-# nvme_connect NUMBER ADDRESS: sets DISK. Only an installed nvme-cli has a name for the host.
+# nvme_connect NUMBER ADDRESS [OPTION...]: sets DISK. Only an installed nvme-cli has
+# a name for the host.
 nvme_connect() {
 	local host
 
 	host=$(</proc/sys/kernel/random/uuid)
 	nvme_cli connect --transport rdma --traddr "$2" --trsvcid 4420 --nqn "$NQN$1" \
-		--hostid "$host" --hostnqn "nqn.2014-08.org.nvmexpress:uuid:$host"
+		--hostid "$host" --hostnqn "nqn.2014-08.org.nvmexpress:uuid:$host" "${@:3}"
 	wait_for "the disk" nvme_has_disk "$1"
 }
 

@@ -11,4 +11,4 @@ all: $(O)/bench
 $(O)/bench: $(wildcard *.[ch]) Makefile
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-missing-field-initializers -Werror \
-		$(CFLAGS) -pthread -o $@ $(filter %.c,$^) -lrdmacm -libverbs
+		$(CFLAGS) -pthread -o $@ $(filter %.c,$^) -lrdmacm -libverbs -lm
