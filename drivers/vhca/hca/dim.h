@@ -33,16 +33,16 @@ static inline void vhca_backlog_note(struct vhca_backlog *backlog, u32 waiting)
  * only their @count, and wait as long as it takes at @per_ms CQEs a millisecond.
  *
  * A consumer whose requests have all completed sits idle until we tell it. So the
- * count leaves a third of its @backlog in flight, or is none if requests come singly.
+ * count leaves a sixth of its @backlog in flight, or is none if requests come singly.
  */
 static inline struct vhca_moderation vhca_dim_moderation(u32 count, u32 per_ms, u32 backlog)
 {
-	const u32 count_factor = 4, longest_us = 1000;
+	const u32 count_factor = 8, longest_us = 1000;
 
 	if (count < 2 || backlog < 3 || !per_ms)
 		return (struct vhca_moderation) {};
 
-	count = min(count * count_factor, backlog * 2 / 3);
+	count = min(count * count_factor, backlog * 5 / 6);
 	return (struct vhca_moderation) {
 		.count = count,
 		.period_us = min(DIV_ROUND_UP(count * 1000, per_ms), longest_us),
