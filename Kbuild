@@ -12,10 +12,10 @@ vhca-features := \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi ah cmd cq debugfs eq event main memory mr pd port post qp qp_attr quota resource \
-	ring srq stats trace wq
-vhca-device := buffer carrier cq datagram device engine eq group key message mr pages port qp \
-	requester responder ring rq sq srq sweep table unreliable wqe
+vhca-hca := abi ah cmd cq debugfs eq event limit main memory mr pd port post qp qp_attr quota \
+	resource ring settings srq stats status trace wq
+vhca-device := buffer carrier cq datagram device engine eq group inspect key message mr pages \
+	port qp requester responder ring rq sq srq sweep table unreliable wqe
 vhca-virtual := host irq netdev virtual
 
 obj-m += vhca.o

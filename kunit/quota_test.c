@@ -45,9 +45,21 @@ static void kernel_needs_no_quota(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, atomic_read(&quotas[kind].used), quotas[kind].limit);
 }
 
+static void cq_pool_fails_at_once_if_the_limit_is_too_low_for_it(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct ib_cq *cq;
+
+	KUNIT_ASSERT_EQ(test, vhca_limit_set(f->dev, VHCA_LIMIT_CQE, 256), 0);
+	cq = ib_cq_pool_get(f->ibdev, 513, 0, IB_POLL_SOFTIRQ);
+	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(cq), -EINVAL);
+	KUNIT_EXPECT_EQ(test, vhca_limit_set(f->dev, VHCA_LIMIT_CQE, VHCA_MAX_CQ_DEPTH), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(device_has_more_than_it_advertises),
 	KUNIT_CASE(kernel_needs_no_quota),
+	KUNIT_CASE(cq_pool_fails_at_once_if_the_limit_is_too_low_for_it),
 	{}
 };
 

@@ -17,6 +17,7 @@
 #define _VHCA_COMMAND_H
 
 #include <linux/types.h>
+#include <vhca/inspect.h>
 
 enum vhca_opcode {
 	/*			   object	member of the union */
@@ -48,6 +49,9 @@ enum vhca_opcode {
 	VHCA_CMD_JOIN_GROUP,	/* QP number	gid, whose network is ignored */
 	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid, likewise */
 	VHCA_CMD_DESTROY_QP,	/* QP number */
+	VHCA_CMD_INSPECT_QP,	/* QP number	qp_view, out */
+	VHCA_CMD_INSPECT_CQ,	/* CQ number	cq_view, out */
+	VHCA_CMD_INSPECT_EQ,	/* EQ number	eq_view, out */
 	VHCA_CMD_OPCODES
 };
 
@@ -105,13 +109,26 @@ enum vhca_counter {
 
 /* All start at zero. */
 enum vhca_setting {
-	VHCA_SET_ARM_FIRES_ON_UNPOLLED,	/* 0 or 1: an arm counts from the consumer index */
-	VHCA_SET_OVERRUN_IS_FATAL,	/* 0 or 1 */
-	VHCA_SET_USER_CQ_COUNT,		/* 16 bits each: the moderation ... */
+	VHCA_SET_ARM_FIRES_ON_UNPOLLED,	/* an arm counts from the consumer index */
+	VHCA_SET_OVERRUN_IS_FATAL,
+	VHCA_SET_USER_CQ_COUNT,		/* the moderation ... */
 	VHCA_SET_USER_CQ_PERIOD_US,	/* ... that a VHCA_CQ_USER starts with */
-	VHCA_SET_LOSE_ACKS,		/* 31 bits: counts down, losing a reply each time */
+	VHCA_SET_LOSE_ACKS,		/* counts down, losing a reply each time */
 	VHCA_SETTINGS
 };
+
+static inline __u32 vhca_setting_greatest(enum vhca_setting setting)
+{
+	static const __u32 greatest[VHCA_SETTINGS] = {
+		[VHCA_SET_ARM_FIRES_ON_UNPOLLED] = 1,
+		[VHCA_SET_OVERRUN_IS_FATAL] = 1,
+		[VHCA_SET_USER_CQ_COUNT] = 0xffff,
+		[VHCA_SET_USER_CQ_PERIOD_US] = 0xffff,
+		[VHCA_SET_LOSE_ACKS] = 0x7fffffff,
+	};
+
+	return greatest[setting];
+}
 
 /* An address of the port. Ports reach each other within one @network. */
 struct vhca_gid {
@@ -312,6 +329,9 @@ struct vhca_command {
 		struct vhca_create_srq srq;
 		struct vhca_create_qp qp;
 		struct vhca_qp_attr qp_attr;
+		struct vhca_qp_view qp_view;
+		struct vhca_cq_view cq_view;
+		struct vhca_eq_view eq_view;
 	};
 };
 

@@ -12,7 +12,7 @@
 static struct pair *pair;
 /* A bit for each that was seen. */
 static u32 statuses;
-static u32 commands_done;
+static u64 commands_done;
 static u32 types_that_did[COMPLETIONS];
 
 static void collect(struct end *end, struct qp_kind kind)

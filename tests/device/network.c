@@ -129,3 +129,28 @@ TEST(adapters_outlive_a_peer_that_is_destroyed)
 	elapse(NSEC_PER_SEC);
 	EXPECT_CQE(pair.a.cq, 1, RETRY_EXC_ERR);
 }
+
+static u32 wait_of(struct end *end)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_INSPECT_QP, .object = end->qp->number };
+
+	ASSERT_EQ(execute(end->adapter, &cmd), VHCA_OK);
+	return cmd.qp_view.wait;
+}
+
+TEST(inspecting_tells_whose_link_is_down)
+{
+	struct pair pair = { end_create(adapter_create()), end_create(adapter_create()) };
+
+	pair_connect(&pair, default_path());
+	MUST(pair.a.adapter, SET_LINK, 0, .value = 0);
+	MUST(pair.b.adapter, SET_LINK, 0, .value = 0);
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_LINK);
+	MUST(pair.a.adapter, SET_LINK, 0, .value = 1);
+	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_PEER_ADDRESS);
+	MUST(pair.b.adapter, SET_LINK, 0, .value = 1);
+	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_ACK);
+	elapse(NSEC_PER_SEC);
+	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_NOTHING);
+}

@@ -24,16 +24,6 @@ snapshot() {
 	ip -4 -brief address
 }
 
-# rejected STATUS MESSAGE CMD...: it says one line, and that on stderr.
-rejected() {
-	local status=0 output
-
-	output=$("${@:3}" 2>&1 >/dev/full) || status=$?
-	equal "the status of '${*:3}'" $status "$1"
-	contains "the message" "$output" "$2"
-	[[ $output = 'vhca: '* && $output != *$'\n'* ]] || fail "not one line: $output"
-}
-
 test_up_twice_prints_the_same_and_changes_nothing() {
 	local before expected
 

@@ -5,10 +5,13 @@
 
 #include <stdbool.h>
 
-/* The command line. An option that was not given is NULL. */
+/* The command line. An option that was not given is NULL or false. */
 struct arguments {
 	const char *device;
 	const char *address;
+	bool json;
+	bool reset;
+	char **words;	/* behind the command, up to a NULL */
 };
 
 struct command {
@@ -17,11 +20,12 @@ struct command {
 	const char *help;
 	/* The letters of its own options in main.c's table. */
 	const char *options;
-	/* It needs root, and runs alone. */
-	bool changes_things;
+	bool takes_words;
+	/* It runs alone. */
+	bool keeps_journal;
 	void (*run)(const struct arguments *arguments);
 };
 
-extern const struct command up_command, down_command;
+extern const struct command up_command, down_command, status_command, set_command;
 
 #endif /* VHCA_TOOL_COMMAND_H */

@@ -19,8 +19,8 @@ static bool undo_device(const struct device *device)
 
 	undo_address(device);
 	if ((made || raised) && obstacle) {
-		say("%s stays up: %s has %s that \"up\" did not make", device->name, netdev->name,
-		    obstacle);
+		say("%s stays up: %s has %s that \"up\" did not make; remove it and repeat",
+		    device->name, netdev->name, obstacle);
 		return false;
 	}
 
@@ -51,6 +51,6 @@ const struct command down_command = {
 		"    the module if \"up\" made them. A device stays while anything of yours\n"
 		"    is on its netdev, and the module while it has other devices.\n",
 	.options = "",
-	.changes_things = true,
+	.keeps_journal = true,
 	.run = down,
 };

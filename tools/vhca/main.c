@@ -12,7 +12,9 @@
 #include "device.h"
 #include "journal.h"
 
-static const struct command * const commands[] = { &up_command, &down_command };
+static const struct command * const commands[] = {
+	&up_command, &down_command, &status_command, &set_command,
+};
 
 /* Every command takes these. The leading colon tells a missing value from an unknown option. */
 #define COMMON_OPTIONS ":d:h"
@@ -21,6 +23,8 @@ static const struct option options[] = {
 	{ "address", required_argument, NULL, 'a' },
 	{ "device", required_argument, NULL, 'd' },
 	{ "help", no_argument, NULL, 'h' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "reset", no_argument, NULL, 'r' },
 	{}
 };
 
@@ -56,6 +60,12 @@ static bool parse_options(int argc, char **argv, struct arguments *arguments, bo
 		case 'h':
 			print_help();
 			return false;
+		case 'j':
+			arguments->json = true;
+			break;
+		case 'r':
+			arguments->reset = true;
+			break;
 		case ':':
 			die_of_usage("%s needs a value", argv[optind - 1]);
 		default:
@@ -86,18 +96,18 @@ static void check_options(const struct command *command, const bool *given)
 			die_of_usage("\"%s\" takes no --%s", command->name, option->name);
 }
 
-static void run(char **words, const struct arguments *arguments, const bool *given)
+static void run(char **words, struct arguments *arguments, const bool *given)
 {
 	const struct command *command = find_command(words[0]);
 
-	if (words[1])
+	if (words[1] && !command->takes_words)
 		die_of_usage("\"%s\" takes no argument '%s'", command->name, words[1]);
 	check_options(command, given);
-	if (command->changes_things) {
-		if (geteuid())
-			die("\"%s\" needs root; try sudo", command->name);
+	if (geteuid())
+		die("\"%s\" needs root; try sudo", command->name);
+	if (command->keeps_journal)
 		journal_open();
-	}
+	arguments->words = words + 1;
 	command->run(arguments);
 }
 

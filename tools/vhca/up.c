@@ -125,6 +125,6 @@ const struct command up_command = {
 		"    A is an IPv4 address, and replaces the one from an earlier \"up\". Without\n"
 		"    it, the netdev keeps the address that it has, or gets 192.0.2.1/24.\n",
 	.options = "a",
-	.changes_things = true,
+	.keeps_journal = true,
 	.run = up,
 };

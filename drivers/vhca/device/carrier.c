@@ -9,14 +9,27 @@ static struct vdev *adapter_of(struct vdev_port *port)
 	return container_of(port, struct vdev, port);
 }
 
+/* Our own address, while the port has it and is up. */
+static const struct vhca_gid *find_source(struct vdev_qp *qp)
+{
+	const struct vhca_gid *source = vdev_port_gid(&qp->vdev->port, qp->attr.sgid_index);
+
+	return source && !memcmp(source->raw, qp->attr.sgid, sizeof(source->raw)) ? source : NULL;
+}
+
+static struct vdev_port *find_port(struct vdev_qp *qp)
+{
+	const struct vhca_gid *source = find_source(qp);
+
+	if (!source)
+		return NULL;
+	return vdev_port_route(&qp->vdev->port, qp->attr.dgid, source->network, &qp->sq.route);
+}
+
 static struct vdev_qp *find_peer(struct vdev_qp *qp)
 {
-	struct vdev_port *port = &qp->vdev->port;
-	const struct vhca_gid *source = vdev_port_gid(port, qp->attr.sgid_index);
+	struct vdev_port *port = find_port(qp);
 
-	if (!source || memcmp(source->raw, qp->attr.sgid, sizeof(source->raw)))
-		return NULL;
-	port = vdev_port_route(port, qp->attr.dgid, source->network, &qp->sq.route);
 	return port ? vdev_table_find(&adapter_of(port)->qps, qp->attr.dest_qpn) : NULL;
 }
 
@@ -86,6 +99,40 @@ void vdev_carrier_close(struct vdev_carrier *carrier)
 		__acquire(&carrier->peer->rq.lock);
 		spin_unlock(&carrier->peer->rq.lock);
 	}
+}
+
+static enum vhca_wait diagnose_peer(struct vdev_qp *peer, const struct vdev_qp *qp)
+{
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	enum vhca_wait wait = VHCA_WAIT_ACK;
+
+	spin_lock(&peer->rq.lock);
+	if (!vdev_qp_receives(peer))
+		wait = VHCA_WAIT_PEER_READY;
+	else if (!is_connected_to(peer, qp))
+		wait = VHCA_WAIT_PEER_CONNECTED;
+	else if (vdev_psn_distance(at->unacked_psn, peer->rq.at.expected_psn) >
+		 at->unsent_psn - at->unacked_psn)
+		wait = VHCA_WAIT_PEER_PSN;
+	spin_unlock(&peer->rq.lock);
+	return wait;
+}
+
+enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp)
+{
+	enum vhca_wait wait;
+	struct vdev_qp *peer;
+
+	rcu_read_lock();
+	peer = find_peer(qp);
+	if (peer && peer->type == qp->type)
+		wait = diagnose_peer(peer, qp);
+	else if (find_port(qp))
+		wait = VHCA_WAIT_PEER_QP;
+	else
+		wait = find_source(qp) ? VHCA_WAIT_PEER_ADDRESS : VHCA_WAIT_LINK;
+	rcu_read_unlock();
+	return wait;
 }
 
 /* Returns false if the adapter has no such QP. */

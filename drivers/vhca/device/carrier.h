@@ -25,6 +25,9 @@ struct vdev_carrier {
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier);
 void vdev_carrier_close(struct vdev_carrier *carrier);
 
+/* Why an RC QP gets no answer. Under its sq.lock, with no carrier open. */
+enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp);
+
 /* Under rcu_read_lock(). To one QP or, if @qpn says so, to a group. */
 enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,
 					     const u8 *dgid, u64 network, u32 qpn);

@@ -6,6 +6,7 @@
 #include "datagram.h"
 #include "eq.h"
 #include "group.h"
+#include "inspect.h"
 #include "mr.h"
 #include "qp.h"
 
@@ -45,17 +46,9 @@ static enum vhca_status get_setting(struct vdev *vdev, struct vhca_command *cmd)
 
 static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
 {
-	static const u32 greatest[VHCA_SETTINGS] = {
-		[VHCA_SET_ARM_FIRES_ON_UNPOLLED] = 1,
-		[VHCA_SET_OVERRUN_IS_FATAL] = 1,
-		[VHCA_SET_USER_CQ_COUNT] = 0xffff,
-		[VHCA_SET_USER_CQ_PERIOD_US] = 0xffff,
-		[VHCA_SET_LOSE_ACKS] = INT_MAX,
-	};
-
 	if (cmd->object >= VHCA_SETTINGS)
 		return VHCA_BAD_OBJECT;
-	if (cmd->value > greatest[cmd->object])
+	if (cmd->value > vhca_setting_greatest(cmd->object))
 		return VHCA_BAD_PARAMETER;
 	atomic_set(&vdev->settings[cmd->object], cmd->value);
 	return VHCA_OK;
@@ -91,6 +84,9 @@ static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
 	[VHCA_CMD_JOIN_GROUP] = vdev_group_join,
 	[VHCA_CMD_LEAVE_GROUP] = vdev_group_leave,
 	[VHCA_CMD_DESTROY_QP] = vdev_qp_destroy,
+	[VHCA_CMD_INSPECT_QP] = vdev_inspect_qp,
+	[VHCA_CMD_INSPECT_CQ] = vdev_inspect_cq,
+	[VHCA_CMD_INSPECT_EQ] = vdev_inspect_eq,
 };
 
 void vdev_command(struct vdev *vdev, struct vhca_command *cmd)

@@ -7,6 +7,11 @@
 #include "qp.h"
 #include "srq.h"
 
+static bool is_from_ib_alloc_cq(const struct ib_cq *ibcq)
+{
+	return ibcq->wc;
+}
+
 static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
 {
 	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
@@ -232,6 +237,13 @@ static void release_cq(struct ib_cq *ibcq)
 	vhca_ring_destroy(dev, &cq->ring);
 }
 
+/* ib_cq_pool_get() cuts its request to the limit, and makes CQs for ever if that is too few. */
+static bool is_cut_short(struct ib_cq *ibcq, u32 entries)
+{
+	return is_from_ib_alloc_cq(ibcq) &&
+	       entries == vhca_limit(to_vhca(ibcq->device), VHCA_LIMIT_CQE);
+}
+
 static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			  struct vhca_create_cq_arg *arg)
 {
@@ -242,16 +254,17 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > VHCA_MAX_CQ_DEPTH ||
+	if (!attr->cqe || is_cut_short(ibcq, attr->cqe) ||
 	    attr->comp_vector >= ibcq->device->num_comp_vectors)
 		return -EINVAL;
 
-	err = vhca_ring_create(dev, &cq->ring, attr->cqe, VHCA_MAX_CQ_DEPTH,
+	err = vhca_ring_create(dev, &cq->ring, attr->cqe, VHCA_LIMIT_CQE,
 			       sizeof(struct vhca_cqe), udata);
 	if (err)
 		return err;
 	ibcq->cqe = cq->ring.depth;
 	cq->is_user = udata;
+	vhca_owner_init(&cq->owner, &ibcq->res, udata);
 	cq->eq = &dev->eqs[1 + attr->comp_vector];
 	cq->call.run = call_handler;
 	mutex_init(&cq->mutex);
@@ -304,10 +317,9 @@ static int vhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udat
 	struct vhca_ring ring = {};
 	int err;
 
-	if (entries < 1 || entries > VHCA_MAX_CQ_DEPTH)
+	if (entries < 1)
 		return -EINVAL;
-	err = vhca_ring_create(dev, &ring, entries, VHCA_MAX_CQ_DEPTH, sizeof(struct vhca_cqe),
-			       udata);
+	err = vhca_ring_create(dev, &ring, entries, VHCA_LIMIT_CQE, sizeof(struct vhca_cqe), udata);
 	if (err)
 		return err;
 
@@ -333,10 +345,8 @@ void vhca_cq_attach_queue(struct vhca_cq *cq)
  */
 void vhca_cq_detach_queue(struct vhca_cq *cq)
 {
-	bool from_ib_alloc_cq = cq->ibcq.wc;
-
 	mutex_lock(&cq->mutex);
-	if (!--cq->queues && from_ib_alloc_cq)
+	if (!--cq->queues && is_from_ib_alloc_cq(&cq->ibcq))
 		vhca_eq_suspend_call(cq->eq, &cq->call);
 	mutex_unlock(&cq->mutex);
 }

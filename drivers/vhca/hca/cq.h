@@ -6,6 +6,7 @@
 
 #include "dim.h"
 #include "eq.h"
+#include "owner.h"
 #include "ring.h"
 
 struct vhca_qp;
@@ -14,6 +15,7 @@ struct vhca_cq {
 	struct ib_cq ibcq;
 	u32 cqn;
 	bool is_user;
+	struct vhca_owner owner;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;
 	struct mutex mutex;	/* for @queues; keeps a purge or another resize out of a resize */

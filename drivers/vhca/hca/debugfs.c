@@ -2,50 +2,30 @@
 
 #include <linux/debugfs.h>
 
-#include "cmd.h"
 #include "debugfs.h"
+#include "settings.h"
+#include "status.h"
 
 struct vhca_debugfs {
 	struct dentry *dir;
-	struct setting_file {
-		struct vhca_dev *dev;
-		enum vhca_setting setting;
-	} files[VHCA_SETTINGS];
-};
-
-static const char *const names[VHCA_SETTINGS] = {
-	[VHCA_SET_ARM_FIRES_ON_UNPOLLED] = "arm_fires_on_unpolled",
-	[VHCA_SET_OVERRUN_IS_FATAL] = "overrun_is_fatal",
-	[VHCA_SET_USER_CQ_COUNT] = "user_cq_count",
-	[VHCA_SET_USER_CQ_PERIOD_US] = "user_cq_period_us",
-	[VHCA_SET_LOSE_ACKS] = "lose_acks",
+	struct vhca_settings settings;
 };
 
 static struct dentry *root;
 
-static int setting_get(void *data, u64 *value)
+/* A directory keeps its name if its device is renamed, so the name may be taken. */
+static struct dentry *create_dir(struct ib_device *ibdev)
 {
-	struct setting_file *file = data;
-	struct vhca_command cmd = { .opcode = VHCA_CMD_GET_SETTING, .object = file->setting };
-	int err = vhca_cmd(file->dev, &cmd);
+	struct dentry *taken = debugfs_lookup(dev_name(&ibdev->dev), root);
+	char name[IB_DEVICE_NAME_MAX + 16];
 
-	*value = cmd.value;
-	return err;
+	if (IS_ERR_OR_NULL(taken))
+		return debugfs_create_dir(dev_name(&ibdev->dev), root);
+
+	dput(taken);
+	snprintf(name, sizeof(name), "%s.%u", dev_name(&ibdev->dev), ibdev->index);
+	return debugfs_create_dir(name, root);
 }
-
-static int setting_set(void *data, u64 value)
-{
-	struct setting_file *file = data;
-	struct vhca_command cmd = {
-		.opcode = VHCA_CMD_SET_SETTING,
-		.object = file->setting,
-		.value = value,
-	};
-
-	return value > U32_MAX ? -EINVAL : vhca_cmd(file->dev, &cmd);
-}
-
-DEFINE_DEBUGFS_ATTRIBUTE(setting_fops, setting_get, setting_set, "%llu\n");
 
 int vhca_debugfs_add(struct vhca_dev *dev)
 {
@@ -54,12 +34,10 @@ int vhca_debugfs_add(struct vhca_dev *dev)
 	if (!debugfs)
 		return -ENOMEM;
 
-	debugfs->dir = debugfs_create_dir(dev_name(&dev->ibdev.dev), root);
-	for (int i = 0; i < VHCA_SETTINGS; i++) {
-		debugfs->files[i] = (struct setting_file) { dev, i };
-		debugfs_create_file_unsafe(names[i], 0600, debugfs->dir, &debugfs->files[i],
-					   &setting_fops);
-	}
+	debugfs->dir = create_dir(&dev->ibdev);
+	debugfs_create_u32("index", 0400, debugfs->dir, &dev->ibdev.index);
+	debugfs_create_file("status", 0400, debugfs->dir, dev, &vhca_status_fops);
+	vhca_settings_publish(dev, &debugfs->settings, debugfs->dir);
 	dev->debugfs = debugfs;
 	return 0;
 }

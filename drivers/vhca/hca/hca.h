@@ -25,6 +25,7 @@
 
 #include "bus/bus.h"
 #include "compat.h"
+#include "limit.h"
 #include "quota.h"
 
 #define VHCA_PORT 1
@@ -41,6 +42,7 @@ struct vhca_dev {
 	struct vhca_eq *eqs;		/* one for each vector */
 
 	struct vhca_quota quotas[VHCA_QUOTAS];
+	struct vhca_limits limits;
 	struct xarray pds;
 	struct xarray cqs;
 	struct xarray qps;
@@ -62,6 +64,18 @@ struct vhca_dev {
 static inline struct vhca_dev *to_vhca(struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct vhca_dev, ibdev);
+}
+
+static inline u32 vhca_limit(const struct vhca_dev *dev, enum vhca_limit limit)
+{
+	return READ_ONCE(dev->limits.value[limit]);
+}
+
+/* What to grant of @available. The limit may have been lowered since @asked was checked. */
+static inline u32 vhca_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 asked,
+			     u32 available)
+{
+	return min(available, max(asked, vhca_limit(dev, limit)));
 }
 
 static inline int vhca_respond(struct ib_udata *udata, void *response, size_t size)

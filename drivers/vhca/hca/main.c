@@ -53,24 +53,14 @@ static int vhca_query_device(struct ib_device *ibdev, struct ib_device_attr *att
 		.max_fast_reg_page_list_len = VHCA_MAX_FAST_PAGES,
 		.max_ah = quotas[VHCA_QUOTA_AH].limit,
 		.max_srq = quotas[VHCA_QUOTA_SRQ].limit,
-		.max_srq_wr = VHCA_MAX_QUEUE_DEPTH,
-		.max_srq_sge = VHCA_MAX_SGE,
 		.max_mcast_grp = VHCA_MAX_GROUPS,
 		.max_mcast_qp_attach = VHCA_MAX_GROUP_QPS,
 		.max_total_mcast_qp_attach = VHCA_MAX_GROUPS * VHCA_MAX_GROUP_QPS,
 		.max_cq = quotas[VHCA_QUOTA_CQ].limit,
-		.max_cqe = VHCA_MAX_CQ_DEPTH,
-		.max_qp = quotas[VHCA_QUOTA_QP].limit,
-		.max_qp_wr = VHCA_MAX_QUEUE_DEPTH,
-		.max_send_sge = VHCA_MAX_SGE,
-		.max_recv_sge = VHCA_MAX_SGE,
-		.max_sge_rd = VHCA_MAX_SGE,
-		.max_qp_rd_atom = VHCA_MAX_RD_ATOMIC,
-		.max_qp_init_rd_atom = VHCA_MAX_RD_ATOMIC,
-		.max_res_rd_atom = VHCA_MAX_RD_ATOMIC * quotas[VHCA_QUOTA_QP].limit,
 		.atomic_cap = IB_ATOMIC_HCA,
 		.max_pkeys = 1,
 	};
+	vhca_limits_advertise(to_vhca(ibdev), attr);
 	return 0;
 }
 
@@ -88,9 +78,13 @@ struct vhca_ucontext {
 	struct ib_ucontext ibucontext;
 };
 
+/* Also after a move to another network namespace, where ib_core makes its GSI QP anew. */
 static int vhca_enable_driver(struct ib_device *ibdev)
 {
-	return vhca_debugfs_add(to_vhca(ibdev));
+	struct vhca_dev *dev = to_vhca(ibdev);
+
+	vhca_limits_reset(dev);
+	return dev->debugfs ? 0 : vhca_debugfs_add(dev);
 }
 
 static void release_bus(struct vhca_dev *dev)
@@ -212,6 +206,7 @@ static int start(struct vhca_dev *dev, const char *name)
 		return err;
 	dev->caps = cmd.caps;
 	vhca_quotas_init(dev->quotas, &dev->caps);
+	vhca_limits_init(dev);
 	dev->ibdev.num_comp_vectors = dev->caps.vectors - 1;
 
 	return vhca_events_start(dev, name) ?: vhca_addresses_start(dev) ?:

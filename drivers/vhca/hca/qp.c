@@ -29,16 +29,9 @@ static int device_type(enum ib_qp_type type)
 
 static int check_init_attr(const struct ib_qp_init_attr *attr, bool is_user)
 {
-	const struct ib_qp_cap *cap = &attr->cap;
-
 	if (device_type(attr->qp_type) < 0 || attr->create_flags || attr->rwq_ind_tbl)
 		return -EOPNOTSUPP;
-	if (!attr->send_cq || !attr->recv_cq || (attr->qp_type == IB_QPT_GSI && is_user) ||
-	    cap->max_send_wr > VHCA_MAX_QUEUE_DEPTH || cap->max_send_sge > VHCA_MAX_SGE ||
-	    cap->max_inline_data > VHCA_MAX_INLINE)
-		return -EINVAL;
-	if (!attr->srq &&
-	    (cap->max_recv_wr > VHCA_MAX_QUEUE_DEPTH || cap->max_recv_sge > VHCA_MAX_SGE))
+	if (!attr->send_cq || !attr->recv_cq || (attr->qp_type == IB_QPT_GSI && is_user))
 		return -EINVAL;
 	return 0;
 }
@@ -46,17 +39,20 @@ static int check_init_attr(const struct ib_qp_init_attr *attr, bool is_user)
 static int create_queues(struct vhca_dev *dev, struct vhca_qp *qp, const struct ib_qp_cap *cap,
 			 struct ib_udata *udata)
 {
-	const u32 sge_size = sizeof(struct vhca_sge), header = sizeof(struct vhca_send_wqe);
+	const u32 header = sizeof(struct vhca_send_wqe);
 	int err;
 
-	err = vhca_wq_create(dev, &qp->sq, cap->max_send_wr, header,
-			     max(cap->max_send_sge * sge_size, cap->max_inline_data), udata);
-	qp->max_inline = min_t(u32, BIT(qp->sq.ring.entry_shift) - header, VHCA_MAX_INLINE);
-	if (err || qp->ibqp.srq)
+	err = vhca_wq_create(dev, &qp->sq, cap->max_send_wr, header, cap->max_send_sge,
+			     cap->max_inline_data, udata);
+	if (err)
 		return err;
+	qp->max_inline = vhca_grant(dev, VHCA_LIMIT_INLINE, cap->max_inline_data,
+				    BIT(qp->sq.ring.entry_shift) - header);
+	if (qp->ibqp.srq)
+		return 0;
 
 	err = vhca_wq_create(dev, &qp->rq, cap->max_recv_wr, sizeof(struct vhca_recv_wqe),
-			     cap->max_recv_sge * sge_size, udata);
+			     cap->max_recv_sge, 0, udata);
 	if (err)
 		vhca_ring_destroy(dev, &qp->sq.ring);
 	return err;
@@ -134,6 +130,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	if (err)
 		return err;
 	qp->is_user = udata;
+	vhca_owner_init(&qp->owner, &ibqp->res, udata);
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	mutex_init(&qp->mutex);
 

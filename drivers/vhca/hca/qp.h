@@ -4,6 +4,7 @@
 #ifndef _VHCA_HCA_QP_H
 #define _VHCA_HCA_QP_H
 
+#include "owner.h"
 #include "wq.h"
 
 struct vhca_qp {
@@ -13,6 +14,7 @@ struct vhca_qp {
 	u32 max_inline;
 	bool is_user;
 	bool signal_all;
+	struct vhca_owner owner;
 
 	struct mutex mutex;	/* for the rest */
 	/* As last set. If the device has since moved to the error state, the SQ says so. */

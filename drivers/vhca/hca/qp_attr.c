@@ -13,6 +13,14 @@ static int read_attr(struct vhca_qp *qp, struct vhca_qp_attr *attr)
 	return err;
 }
 
+static bool exceeds_limits(const struct vhca_dev *dev, const struct ib_qp_attr *attr, int mask)
+{
+	u32 reads = vhca_limit(dev, VHCA_LIMIT_RD_ATOM);
+
+	return ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > reads) ||
+	       ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > reads);
+}
+
 /* The device checks the ranges of what it gets to see. */
 static int check_modify(const struct vhca_qp *qp, const struct ib_qp_attr *attr, int mask,
 			enum ib_qp_state state)
@@ -22,6 +30,7 @@ static int check_modify(const struct vhca_qp *qp, const struct ib_qp_attr *attr,
 		return -EOPNOTSUPP;
 	if (!ib_modify_qp_is_ok(state, mask & IB_QP_STATE ? attr->qp_state : state,
 				qp->ibqp.qp_type, mask) ||
+	    exceeds_limits(to_vhca(qp->ibqp.device), attr, mask) ||
 	    ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != state) ||
 	    ((mask & IB_QP_PORT) && attr->port_num != VHCA_PORT) ||
 	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index) ||

@@ -30,7 +30,16 @@ void vhca_quotas_init(struct vhca_quota *quotas, const struct vhca_caps *caps);
 
 static inline bool vhca_quota_take(struct vhca_quota *quota, bool is_user)
 {
-	return !is_user || atomic_add_unless(&quota->used, 1, quota->limit);
+	int used = atomic_read(&quota->used);
+
+	if (!is_user)
+		return true;
+	/* The limit may have been lowered to less than is in use. */
+	do {
+		if (used >= READ_ONCE(quota->limit))
+			return false;
+	} while (!atomic_try_cmpxchg(&quota->used, &used, used + 1));
+	return true;
 }
 
 static inline void vhca_quota_return(struct vhca_quota *quota, bool is_user)

@@ -59,13 +59,16 @@ static int offer_mapping(struct vhca_ring *ring, struct ib_udata *udata)
 	return err;
 }
 
-int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth, u32 max_depth,
-		     u32 entry_size, struct ib_udata *udata)
+int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
+		     enum vhca_limit limit, u32 entry_size, struct ib_udata *udata)
 {
 	int err;
 
+	if (depth > vhca_limit(dev, limit))
+		return -EINVAL;
+
 	ring->mask = roundup_pow_of_two(depth + 1) - 1;
-	ring->depth = min(ring->mask, max_depth);
+	ring->depth = vhca_grant(dev, limit, depth, ring->mask);
 	ring->entry_shift = order_base_2(entry_size);
 
 	err = udata ? charge(ring) : 0;

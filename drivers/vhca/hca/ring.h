@@ -21,9 +21,9 @@ struct vhca_ring {
 	struct mm_struct *charged;
 };
 
-/* Rounds @depth up, though not beyond @max_depth, and @entry_size too. */
-int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth, u32 max_depth,
-		     u32 entry_size, struct ib_udata *udata);
+/* Refuses a @depth over @limit, and rounds it up as far as that. Rounds @entry_size up too. */
+int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
+		     enum vhca_limit limit, u32 entry_size, struct ib_udata *udata);
 void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring);
 
 /* The caller frees @chain even if this fails. */

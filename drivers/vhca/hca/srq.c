@@ -36,11 +36,11 @@ static int vhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 
 	if (init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
-	if (!attr->max_wr || attr->max_wr > VHCA_MAX_QUEUE_DEPTH || attr->max_sge > VHCA_MAX_SGE)
+	if (!attr->max_wr)
 		return -EINVAL;
 
 	err = vhca_wq_create(dev, &srq->wq, attr->max_wr, sizeof(struct vhca_recv_wqe),
-			     attr->max_sge * sizeof(struct vhca_sge), udata);
+			     attr->max_sge, 0, udata);
 	if (err)
 		return err;
 	mutex_init(&srq->mutex);
@@ -156,9 +156,9 @@ static int resize(struct vhca_srq *srq, u32 depth, u32 limit, struct ib_udata *u
 	struct vhca_ring ring = {};
 	int err;
 
-	if (!depth || depth > VHCA_MAX_QUEUE_DEPTH)
+	if (!depth)
 		return -EINVAL;
-	err = vhca_ring_create(dev, &ring, depth, VHCA_MAX_QUEUE_DEPTH,
+	err = vhca_ring_create(dev, &ring, depth, VHCA_LIMIT_QP_WR,
 			       BIT(srq->wq.ring.entry_shift), udata);
 	if (err)
 		return err;

@@ -2,17 +2,24 @@
 
 #include "wq.h"
 
-/* Each WQE has a @header, and room for @tail bytes or more behind it. */
-int vhca_wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 tail,
-		   struct ib_udata *udata)
+/* Each WQE has a @header, and behind it room for @sges entries and for @bytes, or more. */
+int vhca_wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 sges,
+		   u32 bytes, struct ib_udata *udata)
 {
-	int err = vhca_ring_create(dev, &wq->ring, depth, VHCA_MAX_QUEUE_DEPTH, header + tail,
-				   udata);
+	const u32 sge_size = sizeof(struct vhca_sge);
+	int err;
 
-	wq->max_sge = min_t(u32, (BIT(wq->ring.entry_shift) - header) / sizeof(struct vhca_sge),
-			    VHCA_MAX_SGE);
+	if (sges > vhca_limit(dev, VHCA_LIMIT_SGE) || bytes > vhca_limit(dev, VHCA_LIMIT_INLINE))
+		return -EINVAL;
+	err = vhca_ring_create(dev, &wq->ring, depth, VHCA_LIMIT_QP_WR,
+			       header + max(sges * sge_size, bytes), udata);
+	if (err)
+		return err;
+
+	wq->max_sge = vhca_grant(dev, VHCA_LIMIT_SGE, sges,
+				 (BIT(wq->ring.entry_shift) - header) / sge_size);
 	spin_lock_init(&wq->lock);
-	return err;
+	return 0;
 }
 
 void vhca_wq_reset(struct vhca_wq *wq)

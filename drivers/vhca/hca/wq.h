@@ -15,8 +15,8 @@ struct vhca_wq {
 	atomic_t retrieved;	/* written by poll */
 };
 
-int vhca_wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 tail,
-		   struct ib_udata *udata);
+int vhca_wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 sges,
+		   u32 bytes, struct ib_udata *udata);
 void vhca_wq_reset(struct vhca_wq *wq);
 
 /* The rest is for kernel consumers, under the lock. */

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the VHCA_CMD_INSPECT_* commands tell of an object. They change nothing. */
+
+#ifndef _VHCA_INSPECT_H
+#define _VHCA_INSPECT_H
+
+#include <linux/types.h>
+
+/* Why a send queue is not moving on. */
+enum vhca_wait {
+	VHCA_WAIT_NOTHING,		/* it is empty, or at work */
+	VHCA_WAIT_RTS,			/* the QP is before RTR, or in SQD or SQE */
+	VHCA_WAIT_RESET,		/* the QP is in error */
+	VHCA_WAIT_SIGNALED,		/* it is full of unsignaled requests that are done */
+	VHCA_WAIT_RECEIVE,		/* the peer has sent an RNR NAK */
+	/* The rest wait for a reply. */
+	VHCA_WAIT_LINK,			/* our link is down, or our address is gone */
+	VHCA_WAIT_PEER_ADDRESS,		/* no port that is up has the destination's */
+	VHCA_WAIT_PEER_QP,		/* that port has no such RC QP */
+	VHCA_WAIT_PEER_READY,		/* which is before RTR, or in error */
+	VHCA_WAIT_PEER_CONNECTED,	/* ... or connected to another */
+	VHCA_WAIT_PEER_PSN,		/* ... or expects a PSN that we are not at */
+	VHCA_WAIT_ACK,			/* all seems well, so something was lost */
+	VHCA_WAITS
+};
+
+struct vhca_qp_view {
+	__u32 state;
+	__u32 wait;
+	__u32 dest_qpn;
+	__u32 send_cqn;
+	__u32 recv_cqn;
+	__u32 sends;		/* that have a slot */
+	__u32 receives;		/* posted, to its SRQ if it has one */
+	__u32 send_psn;		/* the oldest that is not acknowledged */
+	__u32 recv_psn;
+	__u32 retries;		/* of either kind, for the oldest request */
+};
+
+enum vhca_cq_state {
+	VHCA_CQ_UNARMED,
+	VHCA_CQ_ARMED_SOLICITED,
+	VHCA_CQ_ARMED,
+	VHCA_CQ_MODERATING,	/* an event is due, and is being held */
+	VHCA_CQ_DEAD,
+	VHCA_CQ_STATES
+};
+
+struct vhca_cq_view {
+	__u32 state;
+	__u32 depth;
+	__u32 unpolled;
+};
+
+struct vhca_eq_view {
+	__u32 armed;
+	__u32 unreported;	/* EQEs beyond the driver's last doorbell */
+};
+
+#endif

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base.h"
+#include "debugfs.h"
+#include "device.h"
+
+#define DEBUGFS "/sys/kernel/debug"
+
+/* By index, since a directory keeps its name when its device is renamed. */
+const char *debugfs_dir(const char *name)
+{
+	struct device device;
+	glob_t found;
+
+	if (!device_find(&device, name))
+		die("there is no %s; run \"vhca up\", or name another device with -d", name);
+	if (!exists(DEBUGFS "/vhca"))
+		die("debugfs is needed; run \"mount -t debugfs none " DEBUGFS "\"");
+
+	glob(DEBUGFS "/vhca/*", GLOB_PERIOD, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		char index[16];
+
+		if (read_line(format("%s/index", found.gl_pathv[i]), index, sizeof(index)) &&
+		    strtoul(index, NULL, 10) == device.index)
+			return found.gl_pathv[i];
+	}
+	die("%s has no directory in " DEBUGFS "/vhca that can be read", name);
+}
+
+char *debugfs_read(const char *dir, const char *file)
+{
+	const char *path = format("%s/%s", dir, file);
+	FILE *stream = fopen(path, "re");
+	char *text = NULL;
+	size_t room = 0;
+
+	if (!stream || getdelim(&text, &room, '\0', stream) < 0 || ferror(stream))
+		die("cannot read %s: %m", path);
+	fclose(stream);
+	return text;
+}
