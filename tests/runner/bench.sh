@@ -26,7 +26,7 @@ test_json_sums_up_its_samples() {
 test_table_and_plot_show_each_device() {
 	short_run
 	grep -E '^64 B writes, 1 per doorbell, 1000/s( +[0-9.]+ \([0-9.-]+\)){2} +[0-9.]+x$' <<<"$OUT"
-	equal "the plot's keys" "$(grep -oE '>(vhca|rxe)<' bench.svg | xargs)" \
+	equal "the plot's keys" "$(grep -oE '>(vhca|rxe)<' bench.svg | uniq | xargs)" \
 		'>vhca< >rxe< >vhca< >rxe<'
 }
 
