@@ -12,12 +12,13 @@ bounce() {
 }
 
 test_load_traffic_unload_beside_rxe() {
-	local round
+	local round rounds=6
 
+	[ -z "${VHCA_SOAK:-}" ] || rounds=20
 	add_link rxe0 rxe net1 198.51.100.1
 	rmmod vhca
 
-	for round in {1..20}; do
+	for round in $(seq $rounds); do
 		echo "round $round"
 		insmod "$VHCA_MODULE"
 		wait_for "GID 0" has_gid_0 vhca0
