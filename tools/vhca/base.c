@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -49,6 +50,13 @@ void die_of_usage(const char *fmt, ...)
 	exit(EXIT_USAGE);
 }
 
+void *allocated(void *memory)
+{
+	if (!memory)
+		die("out of memory");
+	return memory;
+}
+
 const char *format(const char *fmt, ...)
 {
 	va_list args;
@@ -59,6 +67,20 @@ const char *format(const char *fmt, ...)
 		die("out of memory");
 	va_end(args);
 	return text;
+}
+
+const char *printable(const char *text)
+{
+	char *result = allocated(calloc(strlen(text) + 1, strlen("\\xNN"))), *end = result;
+
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+		end += sprintf(end, isprint(*c) && !strchr("\"'\\", *c) ? "%c" : "\\x%02x", *c);
+	return result;
+}
+
+bool is_digits(const char *text)
+{
+	return *text && !text[strspn(text, DIGITS)];
 }
 
 bool keep_waiting(unsigned int *pauses)

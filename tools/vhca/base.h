@@ -11,13 +11,22 @@
 #define __printf(fmt, args) __attribute__((format(printf, fmt, args)))
 
 #define EXIT_USAGE 2
+#define DIGITS "0123456789"
 
 __printf(1, 2) void say(const char *fmt, ...);
 __noreturn __printf(1, 2) void die(const char *fmt, ...);
 __noreturn __printf(1, 2) void die_of_usage(const char *fmt, ...);
 
-/* The string lasts as long as the program. */
+/* Ends the program if @memory is NULL. */
+void *allocated(void *memory);
+
+/* These two strings last as long as the program. */
 __printf(1, 2) const char *format(const char *fmt, ...);
+/* With \xNN for quotes, backslashes, and all that is not printable ASCII. */
+const char *printable(const char *text);
+
+/* One or more, and nothing else. */
+bool is_digits(const char *text);
 
 /* One pause of a polling loop, whose @pauses start at 0. False once it is time to give up. */
 bool keep_waiting(unsigned int *pauses);

@@ -3,6 +3,7 @@
 #ifndef VHCA_TOOL_COMMAND_H
 #define VHCA_TOOL_COMMAND_H
 
+#include <getopt.h>
 #include <stdbool.h>
 
 /* The command line. An option that was not given is NULL or false. */
@@ -18,8 +19,16 @@ struct command {
 	const char *name;
 	const char *synopsis;
 	const char *help;
+	/* What "vhca NAME --help" adds to that, if anything. */
+	void (*print_details)(void);
 	/* The letters of its own options in main.c's table. */
 	const char *options;
+	/*
+	 * A command whose words are a program to run has a table of its own, which
+	 * holds between its name and the first word. It includes --device and --help.
+	 */
+	const struct option *program_options;
+	void (*take_option)(int letter, const char *value);
 	bool takes_words;
 	/* It runs alone. */
 	bool keeps_journal;
@@ -27,5 +36,6 @@ struct command {
 };
 
 extern const struct command up_command, down_command, status_command, set_command;
+extern const struct command check_command, fault_command;
 
 #endif /* VHCA_TOOL_COMMAND_H */

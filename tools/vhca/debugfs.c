@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base.h"
 #include "debugfs.h"
@@ -39,9 +42,38 @@ char *debugfs_read(const char *dir, const char *file)
 	FILE *stream = fopen(path, "re");
 	char *text = NULL;
 	size_t room = 0;
+	ssize_t length = stream ? getdelim(&text, &room, '\0', stream) : -1;
 
-	if (!stream || getdelim(&text, &room, '\0', stream) < 0 || ferror(stream))
+	if (!stream || ferror(stream) || (length < 0 && !feof(stream)))
 		die("cannot read %s: %m", path);
 	fclose(stream);
-	return text;
+	if (length >= 0)
+		return text;
+	free(text);
+	return allocated(strdup(""));
+}
+
+void debugfs_die_of_refusal(const char *dir, const char *file)
+{
+	int error = errno;
+	char cause[512];
+
+	if (!read_line(format("%s/refusal", dir), cause, sizeof(cause)) || !*cause)
+		snprintf(cause, sizeof(cause), "cannot write %s/%s: %s", dir, file,
+			 strerror(error));
+	if (error == EINVAL)
+		die_of_usage("%s", cause);
+	die("%s", cause);
+}
+
+void debugfs_write(const char *dir, const char *file, const char *line)
+{
+	const char *path = format("%s/%s", dir, file), *text = format("%s\n", line);
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		die("cannot open %s: %m", path);
+	if (write(fd, text, strlen(text)) < 0)
+		debugfs_die_of_refusal(dir, file);
+	close(fd);
 }

@@ -2,6 +2,7 @@
 /* The vhca command: its command line. */
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +14,12 @@
 #include "journal.h"
 
 static const struct command * const commands[] = {
-	&up_command, &down_command, &status_command, &set_command,
+	&up_command, &down_command, &status_command, &set_command, &check_command, &fault_command,
 };
 
 /* Every command takes these. The leading colon tells a missing value from an unknown option. */
 #define COMMON_OPTIONS ":d:h"
+#define UP_TO_A_WORD "+"
 
 static const struct option options[] = {
 	{ "address", required_argument, NULL, 'a' },
@@ -37,43 +39,71 @@ static void print_help(void)
 	puts("Options:\n"
 	     "  -d, --device NAME  the device, " DEFAULT_DEVICE " by default. To make another:\n"
 	     "                     rdma link add NAME type vhca netdev NETDEV\n"
-	     "  -h, --help         this text\n\n"
+	     "  -h, --help         this text; behind a command, more about that one\n\n"
 	     "After \"vhca up\", give rdma_cm programs the address, and others the GID index:\n"
 	     "  rping -s -a 192.0.2.1            and  rping -c -a 192.0.2.1 -C 3 -v\n"
 	     "  ibv_rc_pingpong -d vhca0 -g 1    and  ibv_rc_pingpong -d vhca0 -g 1 localhost\n\n"
-	     "The exit status is 0 on success, 2 for a bad command line, and otherwise 1.");
+	     "The exit status is 0 on success, 2 for a bad command line, and otherwise 1.\n"
+	     "That of \"check\" is 66 if it finds a violation, and otherwise its program's.");
 }
 
-/* Returns whether to go on. Sets @given for each entry of options[] that was. */
-static bool parse_options(int argc, char **argv, struct arguments *arguments, bool *given)
+static void print_command_help(const struct command *command)
 {
-	int letter, index = -1;
+	printf("Usage: vhca [-d NAME] %s\n\n%s", command->synopsis, command->help);
+	if (command->print_details)
+		command->print_details();
+}
 
-	while ((letter = getopt_long(argc, argv, COMMON_OPTIONS, options, &index)) != -1) {
+static void take_option(int letter, struct arguments *arguments, bool *given)
+{
+	given[letter] = true;
+	if (letter == 'a')
+		arguments->address = optarg;
+	arguments->json = given['j'];
+	arguments->reset = given['r'];
+}
+
+/* getopt_long() also sets optopt for a long option with a value that it does not take. */
+static __noreturn void die_of_option(const char *word)
+{
+	bool is_long = !optopt || (!strncmp(word, "--", 2) && strchr(word, '='));
+
+	die_of_usage("unknown option '%s'", printable(is_long ? word : format("-%c", optopt)));
+}
+
+/*
+ * Those behind @command, or with none, those before it. Returns whether to go
+ * on. Sets @given for the letter of each entry of options[] that was.
+ */
+static bool parse_options(int argc, char **argv, const struct command *command,
+			  struct arguments *arguments, bool *given)
+{
+	const struct option *own = command ? command->program_options : NULL;
+	const char *letters = command && !own ? COMMON_OPTIONS : UP_TO_A_WORD COMMON_OPTIONS;
+	int letter;
+
+	optind = 0;
+	while ((letter = getopt_long(argc, argv, letters, own ?: options, NULL)) != -1) {
 		switch (letter) {
-		case 'a':
-			arguments->address = optarg;
-			break;
 		case 'd':
 			arguments->device = optarg;
 			break;
 		case 'h':
-			print_help();
+			if (command)
+				print_command_help(command);
+			else
+				print_help();
 			return false;
-		case 'j':
-			arguments->json = true;
-			break;
-		case 'r':
-			arguments->reset = true;
-			break;
 		case ':':
 			die_of_usage("%s needs a value", argv[optind - 1]);
+		case '?':
+			die_of_option(argv[optind - 1]);
 		default:
-			die_of_usage("unknown option '%s'",
-				     optopt ? format("-%c", optopt) : argv[optind - 1]);
+			if (own)
+				command->take_option(letter, optarg);
+			else
+				take_option(letter, arguments, given);
 		}
-		if (index >= 0)
-			given[index] = true;
 	}
 	return true;
 }
@@ -91,33 +121,37 @@ static const struct command *find_command(const char *name)
 static void check_options(const struct command *command, const bool *given)
 {
 	for (const struct option *option = options; option->name; option++)
-		if (given[option - options] && !strchr(COMMON_OPTIONS, option->val) &&
-		    !strchr(command->options, option->val))
+		if (given[option->val] && !strchr(command->options, option->val))
 			die_of_usage("\"%s\" takes no --%s", command->name, option->name);
 }
 
-static void run(char **words, struct arguments *arguments, const bool *given)
+/* @argv starts with the command's name. */
+static void dispatch(int argc, char **argv, struct arguments *arguments, bool *given)
 {
-	const struct command *command = find_command(words[0]);
+	const struct command *command = find_command(argv[0]);
 
-	if (words[1] && !command->takes_words)
-		die_of_usage("\"%s\" takes no argument '%s'", command->name, words[1]);
+	if (!parse_options(argc, argv, command, arguments, given))
+		return;
+	arguments->words = argv + optind;
+	if (*arguments->words && !command->takes_words)
+		die_of_usage("\"%s\" takes no argument '%s'", command->name, *arguments->words);
 	check_options(command, given);
+	if (!*arguments->words && command->program_options)
+		die_of_usage("\"%s\" needs a program to run", command->name);
 	if (geteuid())
 		die("\"%s\" needs root; try sudo", command->name);
 	if (command->keeps_journal)
 		journal_open();
-	arguments->words = words + 1;
 	command->run(arguments);
 }
 
 int main(int argc, char **argv)
 {
 	struct arguments arguments = { .device = DEFAULT_DEVICE };
-	bool given[ARRAY_SIZE(options)] = {};
+	bool given[CHAR_MAX] = {};
 
-	if (parse_options(argc, argv, &arguments, given))
-		run(argv + optind, &arguments, given);
+	if (parse_options(argc, argv, NULL, &arguments, given))
+		dispatch(argc - optind, argv + optind, &arguments, given);
 	if (fflush(stdout))
 		die("cannot write the output: %m");
 	return EXIT_SUCCESS;

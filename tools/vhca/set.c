@@ -66,7 +66,7 @@ static void choose(char *word)
 	/* A number too large for strtoul() comes out too large for any setting. */
 	setting->wanted = strtoul(word, NULL, 10);
 	setting->chosen = true;
-	if (!*word || word[strspn(word, "0123456789")] || setting->wanted < setting->least ||
+	if (!is_digits(word) || setting->wanted < setting->least ||
 	    setting->wanted > setting->greatest)
 		die_of_usage("%s takes a number from %lu to %lu, not '%s'", name, setting->least,
 			     setting->greatest, word);
@@ -75,9 +75,8 @@ static void choose(char *word)
 static void store_chosen(const char *dir)
 {
 	for (const struct setting *setting = settings; setting < settings + count; setting++)
-		if (setting->chosen && !write_line(format("%s/%s", dir, setting->name),
-						   format("%lu", setting->wanted)))
-			die("cannot set %s: %m", setting->name);
+		if (setting->chosen)
+			debugfs_write(dir, setting->name, format("%lu", setting->wanted));
 }
 
 static void set(const struct arguments *arguments)

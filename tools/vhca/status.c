@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * vhca status. The module has a line for each object: its kind, then KEY=VALUE
- * words. In a value, each byte that is not safe to print is written as \xNN.
- */
+/* vhca status. The module has a record for each object. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,17 +8,7 @@
 #include "base.h"
 #include "command.h"
 #include "debugfs.h"
-
-#define MAX_FIELDS 32
-
-struct object {
-	const char *kind;
-	size_t count;
-	struct {
-		const char *key;
-		const char *value;
-	} fields[MAX_FIELDS];
-};
+#include "json.h"
 
 static const struct wait {
 	const char *name;
@@ -43,6 +30,7 @@ static const struct wait {
 	{ "peer-psn", "The peer expects another PSN: its rq_psn must be this QP's sq_psn." },
 	{ "ack",
 	  "A request or reply was lost or came early. It is repeated unless the timeout is 0." },
+	{ "check", "The checker is holding requests or completions back for a moment." },
 	{ "poll", "The CQ has completions that nobody has polled." },
 	{ "poll-after-arm",
 	  "Completions from before the arm raise no event. Arm, then poll until empty." },
@@ -55,33 +43,6 @@ static const struct wait *find_wait(const char *name)
 		if (!strcmp(waits[i].name, name))
 			return &waits[i];
 	return NULL;
-}
-
-/* Takes the next line off *@text, if it is about a @kind. */
-static bool next_object(char **text, const char *kind, struct object *object)
-{
-	char *line;
-
-	if (!*text || strncmp(*text, kind, strlen(kind)))
-		return false;
-
-	line = strsep(text, "\n");
-	object->kind = strsep(&line, " ");
-	for (object->count = 0; line && object->count < MAX_FIELDS; object->count++) {
-		char *word = strsep(&line, " ");
-
-		object->fields[object->count].key = strsep(&word, "=");
-		object->fields[object->count].value = word ?: "";
-	}
-	return true;
-}
-
-static const char *field(const struct object *object, const char *key)
-{
-	for (size_t i = 0; i < object->count; i++)
-		if (!strcmp(object->fields[i].key, key))
-			return object->fields[i].value;
-	return "";
 }
 
 static const struct kind {
@@ -103,34 +64,35 @@ static const struct kind {
 };
 
 /* With no @object, the titles. */
-static void print_row(const struct kind *kind, const struct object *object)
+static void print_row(const struct kind *kind, const struct record *object)
 {
 	for (size_t i = 0; kind->columns[i].key; i++)
 		printf("%s%-*s", i ? " " : "", kind->columns[i].width,
-		       object ? field(object, kind->columns[i].key) : kind->columns[i].title);
+		       object ? record_text(object, kind->columns[i].key) :
+				kind->columns[i].title);
 
 	if (!strcmp(kind->name, "eq"))
 		putchar('\n');
 	else if (!object)
 		puts(" OWNER");
-	else if (atoi(field(object, "pid")))
-		printf(" %s (%s)\n", field(object, "owner"), field(object, "pid"));
+	else if (record_number(object, "pid"))
+		printf(" %s (%s)\n", record_text(object, "owner"), record_text(object, "pid"));
 	else
-		printf(" [%s]\n", field(object, "owner"));
+		printf(" [%s]\n", record_text(object, "owner"));
 }
 
 static void print_tables(char *text)
 {
 	bool seen[ARRAY_SIZE(waits)] = {};
-	struct object object;
+	struct record object;
 	const char *gap = "\n";
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (i)
 			putchar('\n');
 		print_row(&kinds[i], NULL);
-		while (next_object(&text, kinds[i].name, &object)) {
-			const struct wait *wait = find_wait(field(&object, "waits_for"));
+		while (record_next(&text, kinds[i].name, &object)) {
+			const struct wait *wait = find_wait(record_text(&object, "waits_for"));
 
 			print_row(&kinds[i], &object);
 			if (wait)
@@ -146,33 +108,12 @@ static void print_tables(char *text)
 	}
 }
 
-static void print_json_value(const char *key, const char *value)
+static void print_json_object(const struct record *object)
 {
-	if (strcmp(key, "owner") && *value && !value[strspn(value, "0123456789")]) {
-		fputs(value, stdout);
-		return;
-	}
+	const struct wait *wait = find_wait(record_text(object, "waits_for"));
 
-	putchar('"');
-	for (; *value; value++) {
-		if (value[0] == '\\' && value[1] == 'x') {
-			fputs("\\u00", stdout);
-			value++;
-		} else {
-			putchar(*value);
-		}
-	}
-	putchar('"');
-}
-
-static void print_json_object(const struct object *object)
-{
-	const struct wait *wait = find_wait(field(object, "waits_for"));
-
-	for (size_t i = 0; i < object->count; i++) {
-		printf("%s\"%s\": ", i ? ", " : "{", object->fields[i].key);
-		print_json_value(object->fields[i].key, object->fields[i].value);
-	}
+	putchar('{');
+	json_fields(stdout, object);
 	if (wait)
 		printf(", \"explanation\": \"%s\"", wait->explanation);
 	putchar('}');
@@ -180,11 +121,11 @@ static void print_json_object(const struct object *object)
 
 static void print_json(char *text)
 {
-	struct object object;
+	struct record object;
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		printf("%s\"%ss\": [", i ? ",\n " : "{", kinds[i].name);
-		for (bool first = true; next_object(&text, kinds[i].name, &object); first = false) {
+		for (bool first = true; record_next(&text, kinds[i].name, &object); first = false) {
 			fputs(first ? "\n  " : ",\n  ", stdout);
 			print_json_object(&object);
 		}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base.h"
+#include "checker.h"
+#include "debugfs.h"
+
+#define READ_SIZE 16384
+/* A program that repeats its mistake has something new for every read. */
+#define READS_PER_POLL 16
+
+void checker_open(struct checker *checker, const char *device, const struct policy *policy)
+{
+	*checker = (struct checker){ .device = device, .dir = debugfs_dir(device) };
+	checker->policy = policy;
+	checker->current = &checker->findings;
+	checker->fd = open(format("%s/check", checker->dir), O_RDWR | O_CLOEXEC);
+	if (checker->fd < 0 && errno == EBUSY)
+		die("%s is already being checked; wait for that check, or use another device",
+		    device);
+	if (checker->fd < 0)
+		die("cannot open %s/check: %m", checker->dir);
+}
+
+static void give_up(struct checker *checker)
+{
+	if (errno == EIO)
+		say("%s was removed during the check", checker->device);
+	else
+		say("cannot go on checking %s: %m", checker->device);
+	checker->is_broken = true;
+}
+
+static void tell(struct checker *checker, const char *line)
+{
+	if (checker->is_broken || write(checker->fd, line, strlen(line)) >= 0)
+		return;
+	if (errno != EIO)
+		debugfs_die_of_refusal(checker->dir, "check");
+	give_up(checker);
+}
+
+/* The findings that would fail the run. */
+static const char *trap_word(const struct policy *policy)
+{
+	const char *word = "";
+
+	for (size_t i = 0; policy->traps && i < RULES; i++)
+		if (!policy->ignores[i] && (policy->hazards_fail || !rules[i].is_hazard))
+			word = format("%s%s%s", word, *word ? "," : " trap=", rules[i].name);
+	return word;
+}
+
+void checker_start(struct checker *checker, uint32_t seed)
+{
+	while (*checker->current)
+		checker->current = &(*checker->current)->next;
+	checker->seed = seed;
+	checker->runs++;
+	tell(checker, format("start seed=%u%s\n", seed, trap_word(checker->policy)));
+}
+
+static void note_finding(struct checker *checker, const struct record *record)
+{
+	const struct rule *rule = rule_find(record_text(record, "name"));
+	unsigned long long id = record_number(record, "id");
+	struct finding **link;
+
+	if (rule && checker->policy->ignores[rule - rules])
+		return;
+	for (link = checker->current; *link; link = &(*link)->next) {
+		if (record_number(&(*link)->record, "id") == id) {
+			(*link)->count = record_number(record, "count");
+			return;
+		}
+	}
+
+	*link = finding_create(record, checker->seed);
+	finding_report(*link);
+	if (checker->policy->hazards_fail || !finding_is_hazard(*link))
+		checker->has_failed = true;
+}
+
+static void note_lines(struct checker *checker, char *text)
+{
+	struct record record;
+
+	while (text) {
+		if (record_next(&text, "finding", &record)) {
+			note_finding(checker, &record);
+		} else if (record_next(&text, "lost", &record)) {
+			checker->lost = record_number(&record, "count");
+			checker->has_failed |= checker->lost > 0;
+		} else {
+			strsep(&text, "\n");
+		}
+	}
+}
+
+/* Returns whether there was anything new. */
+static bool read_once(struct checker *checker)
+{
+	char text[READ_SIZE + 1];
+	ssize_t length = checker->is_broken ? 0 : read(checker->fd, text, READ_SIZE);
+
+	if (length < 0)
+		give_up(checker);
+	if (length <= 0)
+		return false;
+	text[length] = '\0';
+	note_lines(checker, text);
+	return true;
+}
+
+void checker_poll(struct checker *checker)
+{
+	for (int i = 0; i < READS_PER_POLL && read_once(checker); i++)
+		;
+}
+
+void checker_stop(struct checker *checker)
+{
+	tell(checker, "stop\n");
+	while (read_once(checker))
+		;
+}

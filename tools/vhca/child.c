@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base.h"
+#include "child.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static sigset_t awaited, given_mask;
+static sighandler_t given_sigchld;
+static int interruption;
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+void child_take_signals(void)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	sigset_t blocked;
+
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (!is_ignored(endings[i]))
+			sigaddset(&awaited, endings[i]);
+
+	/* A report may meet a closed pipe, or a terminal that a debugger has given away. */
+	blocked = awaited;
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGTTOU);
+	sigprocmask(SIG_BLOCK, &blocked, &given_mask);
+	given_sigchld = signal(SIGCHLD, SIG_DFL);
+}
+
+static bool next_signal(unsigned int ms, siginfo_t *info)
+{
+	struct timespec timeout = { ms / 1000, ms % 1000 * 1000000L };
+
+	if (sigtimedwait(&awaited, info, &timeout) < 0)
+		return false;
+	if (info->si_signo != SIGCHLD)
+		interruption = info->si_signo;
+	return true;
+}
+
+int child_interruption(void)
+{
+	siginfo_t info;
+
+	while (next_signal(0, &info))
+		;
+	return interruption;
+}
+
+pid_t child_start(char **words)
+{
+	pid_t child = fork();
+	int error;
+
+	if (child < 0)
+		die("cannot start a process: %m");
+	if (child)
+		return child;
+
+	signal(SIGCHLD, given_sigchld);
+	sigprocmask(SIG_SETMASK, &given_mask, NULL);
+	execvp(words[0], words);
+	error = errno;
+	say("cannot run '%s': %m", printable(words[0]));
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+/* The terminal's keys signal a whole process group. A hangup reaches the session leader alone. */
+static bool has_reached(const siginfo_t *info, pid_t child)
+{
+	return info->si_code == SI_KERNEL && info->si_signo != SIGHUP &&
+	       getpgid(child) == getpgrp();
+}
+
+bool child_has_ended(pid_t child, unsigned int ms, int *status)
+{
+	siginfo_t info;
+	int how;
+
+	if (next_signal(ms, &info) && info.si_signo != SIGCHLD && !has_reached(&info, child))
+		kill(child, info.si_signo);
+	if (waitpid(child, &how, WNOHANG) != child)
+		return false;
+	*status = WIFSIGNALED(how) ? EXIT_SIGNALED + WTERMSIG(how) : WEXITSTATUS(how);
+	return true;
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "record.h"
+
+bool record_next(char **text, const char *kind, struct record *record)
+{
+	char *line;
+
+	if (!*text || strncmp(*text, kind, strlen(kind)))
+		return false;
+
+	line = strsep(text, "\n");
+	strsep(&line, " ");
+	for (record->count = 0; line && record->count < MAX_FIELDS; record->count++) {
+		char *word = strsep(&line, " ");
+
+		record->fields[record->count].key = strsep(&word, "=");
+		record->fields[record->count].value = word ?: "";
+	}
+	return true;
+}
+
+const char *record_text(const struct record *record, const char *key)
+{
+	for (size_t i = 0; i < record->count; i++)
+		if (!strcmp(record->fields[i].key, key))
+			return record->fields[i].value;
+	return "";
+}
+
+unsigned long long record_number(const struct record *record, const char *key)
+{
+	return strtoull(record_text(record, key), NULL, 10);
+}
+
+bool field_is_among(const struct field *field, const char * const *keys)
+{
+	while (*keys && strcmp(*keys, field->key))
+		keys++;
+	return *keys;
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base.h"
+#include "device.h"
+#include "json.h"
+#include "summary.h"
+
+static const char *amount(unsigned long long count, const char *noun)
+{
+	return count ? format("%llu %s%s", count, noun, count == 1 ? "" : "s") :
+		       format("no %ss", noun);
+}
+
+static const struct finding *find_named(const struct finding *finding, const char *name)
+{
+	while (finding && strcmp(finding_name(finding), name))
+		finding = finding->next;
+	return finding;
+}
+
+static void report_name(const struct finding *first)
+{
+	const char *name = finding_name(first);
+	unsigned long long reports = 0, times = 0;
+
+	for (const struct finding *same = first; same; same = find_named(same->next, name)) {
+		reports++;
+		times += same->count;
+	}
+	say("  %-22s %-10s %s, seen %s", name, record_text(&first->record, "class"),
+	    amount(reports, "report"), amount(times, "time"));
+}
+
+static void report_counts(const struct checker *checker)
+{
+	unsigned long long violations = 0, hazards = 0;
+	const struct finding *finding;
+
+	for (finding = checker->findings; finding; finding = finding->next) {
+		hazards += finding_is_hazard(finding);
+		violations += !finding_is_hazard(finding);
+	}
+	say("%s and %s%s%s", amount(violations, "violation"), amount(hazards, "hazard"),
+	    checker->runs > 1 ? format(" in %u runs", checker->runs) : "",
+	    checker->is_broken ? " before the check broke off" : "");
+	for (finding = checker->findings; finding; finding = finding->next)
+		if (find_named(checker->findings, finding_name(finding)) == finding)
+			report_name(finding);
+
+	if (checker->lost)
+		say("the device had no room for %s, which fails the check",
+		    amount(checker->lost, "more finding"));
+	if (hazards && !checker->policy->hazards_fail)
+		say("a hazard fails the check only with --hazards");
+}
+
+/* As a shell needs it, and safe to print. */
+static const char *quoted(const char *word)
+{
+	bool is_plain = *word;
+
+	for (const unsigned char *c = (const unsigned char *)word; *c; c++) {
+		if (!isprint(*c) || *c == '\'')
+			return format("$'%s'", printable(word));
+		is_plain &= isalnum(*c) || strchr("%+,-./:=@_", *c);
+	}
+	return is_plain ? word : format("'%s'", word);
+}
+
+static void report_replay(const struct checker *checker, char **words)
+{
+	const struct policy *policy = checker->policy;
+
+	fputs("vhca: to replay: vhca", stderr);
+	if (strcmp(checker->device, DEFAULT_DEVICE))
+		fprintf(stderr, " -d %s", quoted(checker->device));
+	fprintf(stderr, " check --seed %u%s%s", checker->seed,
+		policy->hazards_fail ? " --hazards" : "", policy->traps ? " --trap" : "");
+	for (size_t i = 0; i < RULES; i++)
+		if (policy->ignores[i])
+			fprintf(stderr, " --ignore %s", rules[i].name);
+	fputs(" --", stderr);
+	for (; *words; words++)
+		fprintf(stderr, " %s", quoted(*words));
+	fputc('\n', stderr);
+}
+
+void summary_report(const struct checker *checker, char **words, int status)
+{
+	report_counts(checker);
+	if (status)
+		say("the program ended with status %d", status);
+	report_replay(checker, words);
+}
+
+void summary_print_json(FILE *out, const struct checker *checker, int status)
+{
+	fputs("{\"device\": ", out);
+	json_string(out, printable(checker->device));
+	fprintf(out, ", \"seed\": %u, \"runs\": %u, \"status\": %d, \"lost\": %llu,\n",
+		checker->seed, checker->runs, status, checker->lost);
+	fputs(" \"findings\": [", out);
+	for (const struct finding *finding = checker->findings; finding; finding = finding->next) {
+		fputs(finding == checker->findings ? "\n  " : ",\n  ", out);
+		finding_print_json(out, finding);
+	}
+	fputs("]}\n", out);
+}
