@@ -12,16 +12,19 @@ vhca-features := \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi ah cmd cq debugfs eq event limit main memory mr pd port post qp qp_attr quota \
-	resource ring settings srq stats status trace wq
-vhca-device := buffer carrier cq datagram device engine eq group inspect key message mr pages \
-	port qp requester responder ring rq sq srq sweep table unreliable wqe
+vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding input limit main memory \
+	mr owner pd port post qp qp_attr quota resource ring settings srq stats status trace wq
+vhca-device := buffer carrier cq datagram device engine eq fault group inspect key message mr \
+	pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
+vhca-check := admit arm explain findings fingerprint ledger lookout receive region release round \
+	send session
 vhca-virtual := host irq netdev virtual
 
 obj-m += vhca.o
 vhca-y := drivers/vhca/module.o \
 	$(vhca-hca:%=drivers/vhca/hca/%.o) \
 	$(vhca-device:%=drivers/vhca/device/%.o) \
+	$(vhca-check:%=drivers/vhca/device/check/%.o) \
 	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
 
 # The device finds its host's "host_env.h" on the include path.

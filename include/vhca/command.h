@@ -17,6 +17,8 @@
 #define _VHCA_COMMAND_H
 
 #include <linux/types.h>
+#include <vhca/check.h>
+#include <vhca/fault.h>
 #include <vhca/inspect.h>
 
 enum vhca_opcode {
@@ -37,7 +39,7 @@ enum vhca_opcode {
 	VHCA_CMD_RESIZE_CQ,	/* CQ number	resize */
 	VHCA_CMD_DESTROY_CQ,	/* CQ number */
 	VHCA_CMD_CREATE_MR,	/* key		mr */
-	VHCA_CMD_DESTROY_MR,	/* key, as it was created */
+	VHCA_CMD_DESTROY_MR,	/* its first key	value: nonzero if its process is going */
 	VHCA_CMD_CREATE_SRQ,	/* SRQ number	srq */
 	VHCA_CMD_RESIZE_SRQ,	/* SRQ number	resize, with entries of the old size */
 	VHCA_CMD_ARM_SRQ,	/* SRQ number	value: the limit */
@@ -52,6 +54,14 @@ enum vhca_opcode {
 	VHCA_CMD_INSPECT_QP,	/* QP number	qp_view, out */
 	VHCA_CMD_INSPECT_CQ,	/* CQ number	cq_view, out */
 	VHCA_CMD_INSPECT_EQ,	/* EQ number	eq_view, out */
+	VHCA_CMD_START_CHECK,	/* -		value: the seed */
+	VHCA_CMD_STOP_CHECK,	/* - */
+	VHCA_CMD_TALLY_FINDINGS,/* -		tally */
+	VHCA_CMD_READ_FINDING,	/* from 0	finding, out */
+	VHCA_CMD_BEFORE_ARM,	/* CQ number	value, out: see check.h */
+	VHCA_CMD_SET_FAULT,	/* slot		fault, perhaps of no kind */
+	VHCA_CMD_QUERY_FAULT,	/* slot		fault, out */
+	VHCA_CMD_QUERY_HEALTH,	/* -		value, out: enum vhca_health */
 	VHCA_CMD_OPCODES
 };
 
@@ -63,6 +73,7 @@ enum vhca_status {
 	VHCA_BAD_STATE,		/* not a transition from the QP's state */
 	VHCA_IN_USE,		/* another object depends on it; a CQ fills too fast to resize */
 	VHCA_NO_RESOURCES,
+	VHCA_DEAD,		/* see VHCA_DEVICE_DEAD */
 };
 
 enum {
@@ -191,6 +202,8 @@ struct vhca_create_cq {
 	struct vhca_ring_desc ring;
 	__u32 eqn;
 	__u32 flags;
+	struct vhca_owner owner;
+	__u32 reserved;
 };
 
 /*
@@ -236,7 +249,8 @@ struct vhca_create_mr {
 	__u32 pdn;
 	__u32 access;
 	__u32 kind;
-	__u32 reserved;
+	__u8 rkey_flip;	/* the low bits in which a pinned region's rkey differs from its key */
+	__u8 reserved[3];
 };
 
 struct vhca_create_srq {
@@ -269,6 +283,8 @@ struct vhca_create_qp {
 	__u32 flags;
 	__u32 type;
 	__u32 srqn;
+	struct vhca_owner owner;
+	__u32 reserved;
 };
 
 enum vhca_qp_state {
@@ -332,6 +348,9 @@ struct vhca_command {
 		struct vhca_qp_view qp_view;
 		struct vhca_cq_view cq_view;
 		struct vhca_eq_view eq_view;
+		struct vhca_tally tally;
+		struct vhca_finding finding;
+		struct vhca_fault fault;
 	};
 };
 

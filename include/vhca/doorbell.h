@@ -16,7 +16,8 @@
 enum vhca_doorbell {
 	/*
 	 * A QP's send queue has WQEs up to this producer index. If the QP has
-	 * not reached RTS, the device frees their slots and ignores them.
+	 * not reached RTS, the device frees their slots and ignores them. The
+	 * same index again tells a check that a post has been refused.
 	 */
 	VHCA_DB_SEND,
 	/* The same, from a caller that can sleep and lends the device its CPU. */

@@ -35,8 +35,9 @@ enum vhca_eqe_type {
 	VHCA_EQE_QP_ACCESS_ERROR,
 	VHCA_EQE_QP_FATAL,
 	VHCA_EQE_LAST_WQE,
-	VHCA_EQE_SRQ_LIMIT,	/* ... and from here on an SRQ */
+	VHCA_EQE_SRQ_LIMIT,	/* ... from here on an SRQ ... */
 	VHCA_EQE_SRQ_ERROR,
+	VHCA_EQE_HEALTH,	/* ... and here none: VHCA_CMD_QUERY_HEALTH has news */
 	VHCA_EQE_TYPES
 };
 
@@ -47,6 +48,7 @@ enum vhca_eqe_syndrome {
 	VHCA_SYNDROME_FATAL_OVERRUN,	/* this and the following kill the CQ */
 	VHCA_SYNDROME_BAD_INDEX,	/* the consumer index is impossible */
 	VHCA_SYNDROME_PAST_PRODUCER,	/* ... by being one past the producer's */
+	VHCA_SYNDROME_INJECTED,		/* by a VHCA_FAULT_CQ_ERROR */
 	VHCA_SYNDROMES
 };
 

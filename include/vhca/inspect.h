@@ -13,6 +13,7 @@ enum vhca_wait {
 	VHCA_WAIT_RESET,		/* the QP is in error */
 	VHCA_WAIT_SIGNALED,		/* it is full of unsignaled requests that are done */
 	VHCA_WAIT_RECEIVE,		/* the peer has sent an RNR NAK */
+	VHCA_WAIT_CHECK,		/* a check is holding requests or CQEs back */
 	/* The rest wait for a reply. */
 	VHCA_WAIT_LINK,			/* our link is down, or our address is gone */
 	VHCA_WAIT_PEER_ADDRESS,		/* no port that is up has the destination's */
@@ -21,6 +22,7 @@ enum vhca_wait {
 	VHCA_WAIT_PEER_CONNECTED,	/* ... or connected to another */
 	VHCA_WAIT_PEER_PSN,		/* ... or expects a PSN that we are not at */
 	VHCA_WAIT_ACK,			/* all seems well, so something was lost */
+	VHCA_WAIT_PEER_MTU,		/* only in a finding, since this fails at once */
 	VHCA_WAITS
 };
 

@@ -194,6 +194,9 @@ enum vhca_cqe_status {
 	VHCA_CQE_RNR_RETRY_EXC_ERR = 13,
 };
 
+/* A bit for each of those but success. */
+#define VHCA_CQE_FAILURES 0x3ef6
+
 enum vhca_cqe_opcode {
 	VHCA_CQE_SEND = 0,
 	VHCA_CQE_RDMA_WRITE = 1,

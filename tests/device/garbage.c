@@ -12,6 +12,7 @@
 static struct pair *pair;
 /* A bit for each that was seen. */
 static u32 statuses;
+static bool checking;
 static u64 commands_done;
 static u32 types_that_did[COMPLETIONS];
 
@@ -49,11 +50,16 @@ static void run_connection(struct qp_kind kind)
 		struct end *end = one_in(4) ? &pair->b : &pair->a;
 
 		misbehave(end);
+		if (checking && one_in(2))
+			elapse(random_below(100 * NSEC_PER_MSEC));
 		collect(&pair->a, kind);
 		collect(&pair->b, kind);
 		if (one_in(2))
 			resume_sends(end->qp);
 	}
+	/* A completion that is still held may kill its CQ. */
+	if (checking)
+		elapse(NSEC_PER_SEC);
 }
 
 static void expect_what_each_type_can_do(void)
@@ -89,9 +95,13 @@ TEST(garbage_in_queues_writes_only_where_it_may)
 		random_round(round);
 		kind = random_kind();
 		pair = victim_create(kind);
+		checking = one_in(3);
+		if (checking)
+			MUST(pair->a.adapter, START_CHECK, 0, .value = round);
 		/* The QPs of a dead CQ cannot be connected again. */
 		for (int i = 0; i < 10; i++)
-			if (!counter(pair->a.adapter, VHCA_COUNT_CQ_ACCESS_ERRORS))
+			if (!counter(pair->a.adapter, VHCA_COUNT_CQ_ACCESS_ERRORS) &&
+			    !(checking && counter(pair->a.adapter, VHCA_COUNT_CQ_OVERRUNS)))
 				run_connection(kind);
 		victim_destroy();
 	}
@@ -202,6 +212,13 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 	case VHCA_CMD_SET_ADDRESSES:
 		cmd->addresses = random_address_table();
 		return sizeof(cmd->addresses);
+	case VHCA_CMD_SET_FAULT:
+		cmd->fault = (struct vhca_fault) {
+			one_in(2) * random_below(VHCA_FAULT_KINDS), random_below(16), 0,
+			one_in(2) * random_below(VHCA_CERTAIN), one_in(2) * random_below(8),
+		};
+		cmd->object %= 2;
+		return sizeof(cmd->fault);
 	case VHCA_CMD_SET_MTU:
 		cmd->value = VHCA_MIN_MTU << random_below(6);
 		return sizeof(cmd->gid);
@@ -261,6 +278,6 @@ TEST(garbage_in_commands_is_refused_or_harmless)
 		}
 		victim_destroy();
 	}
-	ASSERT_EQ(statuses, BIT(VHCA_NO_RESOURCES + 1) - 1);
+	ASSERT_EQ(statuses, BIT(VHCA_DEAD + 1) - 1);
 	ASSERT_EQ(commands_done, BIT(VHCA_CMD_OPCODES) - 1);
 }

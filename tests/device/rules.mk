@@ -4,8 +4,8 @@
 
 # Relative to the top of the tree.
 DEVICE_SOURCES := tests/harness.c $(patsubst ../%,%,$(sort $(wildcard \
-	../drivers/vhca/device/*.c ../tools/host/*.c ../tools/host/env/*.c \
-	../tests/device/*.c ../tests/device/rig/*.c)))
+	../drivers/vhca/device/*.c ../drivers/vhca/device/check/*.c ../tools/host/*.c \
+	../tools/host/env/*.c ../tests/device/*.c ../tests/device/rig/*.c)))
 DEVICE_OBJS := $(DEVICE_SOURCES:%.c=$(O)/sanitized/%.o)
 
 DEVICE_SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

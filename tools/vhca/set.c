@@ -72,11 +72,19 @@ static void choose(char *word)
 			     setting->greatest, word);
 }
 
+static void store(const char *dir, struct setting *setting)
+{
+	if (setting->chosen)
+		debugfs_write(dir, setting->name, format("%lu", setting->wanted));
+	setting->chosen = false;
+}
+
 static void store_chosen(const char *dir)
 {
-	for (const struct setting *setting = settings; setting < settings + count; setting++)
-		if (setting->chosen)
-			debugfs_write(dir, setting->name, format("%lu", setting->wanted));
+	/* First the only one that can be refused within its range, so that nothing changes then. */
+	store(dir, find("max_mtu"));
+	for (size_t i = 0; i < count; i++)
+		store(dir, &settings[i]);
 }
 
 static void set(const struct arguments *arguments)

@@ -6,11 +6,12 @@
  *
  *	qp->sq.lock		one QP's requester
  *	  qp->rq.lock		a responder: of that QP or of its peer, never both
- *	    sweep.lock
+ *	    sweep.lock, faults.lock, the lock of the log in writes.h
  *	    mr->lock		changing a key; waits for copies, which take no lock
  *	    srq->lock
  *	    cq->lock		irqsave
  *	      eq->lock		irqsave; also under srq->lock
+ *	      findings->lock	irqsave
  *
  * A responder answers by returning, so no path leads back to an sq.lock. Those
  * that are not irqsave are taken only by work, commands and VHCA_DB_SEND_NOW.
@@ -27,10 +28,13 @@
 #define _VDEV_ADAPTER_H
 
 #include "device.h"
+#include "fault.h"
 #include "pages.h"
 #include "port.h"
 #include "sweep.h"
 #include "table.h"
+
+struct vdev_findings;
 
 struct vdev {
 	struct vdev_host *host;
@@ -45,6 +49,12 @@ struct vdev {
 	struct vdev_port port;
 	struct vdev_sweep sweep;
 	atomic_t settings[VHCA_SETTINGS];
+	struct vdev_faults faults;
+
+	/* For commands. Others reach the last two only while they have a part in a check. */
+	bool checking;
+	u32 seed;
+	struct vdev_findings *findings;
 };
 
 static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)

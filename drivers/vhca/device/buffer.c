@@ -2,6 +2,7 @@
 
 #include "buffer.h"
 #include "mr.h"
+#include "writes.h"
 
 /* A place in a buffer. */
 struct cursor {
@@ -46,14 +47,15 @@ static __always_inline struct vdev_mr *find(struct vdev_rights *rights, u32 key)
 static __always_inline bool permits(const struct vdev_mr *mr, const struct vdev_buffer *buffer,
 				    u32 key)
 {
-	if (mr->key != key || mr->pdn != buffer->rights->pdn ||
+	bool is_remote = vdev_access_is_remote(buffer->access);
+
+	if (vdev_mr_key(mr, is_remote) != key || mr->pdn != buffer->rights->pdn ||
 	    (mr->access & buffer->access) != buffer->access)
 		return false;
 	if (likely(!vdev_mr_is_window(mr)))
 		return true;
 	/* A window's key is no lkey. */
-	return (buffer->access & ~VHCA_ACCESS_LOCAL_WRITE) &&
-	       (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->rights->qpn);
+	return is_remote && (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->rights->qpn);
 }
 
 /* The key may change as we look, which is why a copy checks again. */
@@ -125,10 +127,16 @@ static void move_bytes(u8 *to, const u8 *from, u32 length)
 
 static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length)
 {
+	bool logged = vdev_writes_are_logged();
+
 	for (;;) {
 		u32 span = min(min(to.span, from.span), length);
 
+		if (logged)
+			vdev_write_begin(to.bytes, span);
 		move_bytes(to.bytes, from.bytes, span);
+		if (logged)
+			vdev_write_end();
 		length -= span;
 		if (!length)
 			return;
@@ -168,47 +176,82 @@ enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 	return result;
 }
 
-static atomic64_t *cursor_word(struct cursor *cursor)
+bool vdev_buffer_visit(const struct vdev_buffer *buffer, u32 length,
+		       void (*visit)(void *context, const u8 *bytes, u32 length), void *context)
+{
+	struct cursor cursor = cursor_start(buffer);
+	struct vdev_walk walk;
+
+	for (u32 part = length; length && cursor_open(&cursor, &part, &walk); part = length) {
+		cursor.offset += part;
+		length -= part;
+		while (part > walk.span) {
+			visit(context, walk.bytes, walk.span);
+			part -= walk.span;
+			vdev_walk_on(&walk, walk.span, part);
+		}
+		visit(context, walk.bytes, part);
+	}
+	cursor_release(&cursor);
+	return !length;
+}
+
+/* A word of a region, from word_open() to word_close(), which is due even if there is none. */
+struct word {
+	struct cursor cursor;
+	atomic64_t *value;
+	bool logged;
+};
+
+static bool word_open(struct word *word, const struct vdev_buffer *buffer)
 {
 	u32 length = sizeof(u64);
 	struct vdev_walk walk;
 
+	*word = (struct word) { .cursor = cursor_start(buffer) };
 	/* A zero-based key shifts addresses by any amount. */
-	if (!cursor_open(cursor, &length, &walk) || (uintptr_t)walk.bytes % sizeof(u64))
-		return NULL;
-	return (atomic64_t *)walk.bytes;
+	if (!cursor_open(&word->cursor, &length, &walk) || (uintptr_t)walk.bytes % sizeof(u64))
+		return false;
+
+	word->value = (atomic64_t *)walk.bytes;
+	word->logged = vdev_writes_are_logged();
+	if (word->logged)
+		vdev_write_begin(word->value, sizeof(u64));
+	return true;
+}
+
+static bool word_close(struct word *word)
+{
+	if (word->logged)
+		vdev_write_end();
+	cursor_release(&word->cursor);
+	return word->value;
 }
 
 bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value)
 {
-	struct cursor cursor = cursor_start(buffer);
-	atomic64_t *word = cursor_word(&cursor);
+	struct word word;
 
 	/* Whoever sees the value may count on the writes that came before it. */
-	if (word)
-		atomic64_set_release(word, value);
-	cursor_release(&cursor);
-	return word;
+	if (word_open(&word, buffer))
+		atomic64_set_release(word.value, value);
+	return word_close(&word);
 }
 
 bool vdev_buffer_compare_swap(const struct vdev_buffer *buffer, u64 compare, u64 swap, u64 *old)
 {
-	struct cursor cursor = cursor_start(buffer);
-	atomic64_t *word = cursor_word(&cursor);
+	struct word word;
 
-	if (word)
-		*old = atomic64_cmpxchg(word, compare, swap);
-	cursor_release(&cursor);
-	return word;
+	if (word_open(&word, buffer))
+		*old = atomic64_cmpxchg(word.value, compare, swap);
+	return word_close(&word);
 }
 
 bool vdev_buffer_fetch_add(const struct vdev_buffer *buffer, u64 add, u64 *old)
 {
-	struct cursor cursor = cursor_start(buffer);
-	atomic64_t *word = cursor_word(&cursor);
+	struct word word;
 
-	if (word)
-		*old = atomic64_fetch_add(add, word);
-	cursor_release(&cursor);
-	return word;
+	if (word_open(&word, buffer))
+		*old = atomic64_fetch_add(add, word.value);
+	return word_close(&word);
 }

@@ -51,6 +51,10 @@ bool vdev_buffer_check_key(const struct vdev_buffer *buffer);
 enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 				       const struct vdev_buffer *from, u32 length);
 
+/* Shows @length bytes to @visit, span by span. Fails at an entry that is not accessible. */
+bool vdev_buffer_visit(const struct vdev_buffer *buffer, u32 length,
+		       void (*visit)(void *context, const u8 *bytes, u32 length), void *context);
+
 /* On one entry of eight bytes. They fail if it is not accessible, or not aligned in memory. */
 bool vdev_buffer_store(const struct vdev_buffer *buffer, u64 value);
 bool vdev_buffer_compare_swap(const struct vdev_buffer *buffer, u64 compare, u64 swap, u64 *old);

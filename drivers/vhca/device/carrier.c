@@ -3,6 +3,7 @@
 #include "carrier.h"
 #include "group.h"
 #include "qp.h"
+#include "stray.h"
 
 static struct vdev *adapter_of(struct vdev_port *port)
 {
@@ -80,17 +81,11 @@ static struct vdev_qp *lock_peer(struct vdev_qp *qp)
 	return peer;
 }
 
-enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier)
+struct vdev_qp *vdev_carrier_reach(struct vdev_carrier *carrier)
 {
-	struct vdev_qp *peer = carrier->peer ?: lock_peer(carrier->qp);
-	enum vdev_outcome outcome;
-
-	if (!peer)
-		return no_peer(carrier->qp, &carrier->request);
-
-	carrier->peer = peer;
-	outcome = vdev_responder_receive(peer, &carrier->request, &carrier->reply);
-	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
+	if (!carrier->peer)
+		carrier->peer = lock_peer(carrier->qp);
+	return carrier->peer;
 }
 
 void vdev_carrier_close(struct vdev_carrier *carrier)
@@ -101,24 +96,24 @@ void vdev_carrier_close(struct vdev_carrier *carrier)
 	}
 }
 
-static enum vhca_wait diagnose_peer(struct vdev_qp *peer, const struct vdev_qp *qp)
+static enum vhca_wait diagnose_peer(struct vdev_qp *peer, const struct vdev_qp *qp, u32 *psn)
 {
 	const struct vdev_sq_progress *at = &qp->sq.at;
 	enum vhca_wait wait = VHCA_WAIT_ACK;
 
 	spin_lock(&peer->rq.lock);
+	*psn = peer->rq.at.expected_psn;
 	if (!vdev_qp_receives(peer))
 		wait = VHCA_WAIT_PEER_READY;
 	else if (!is_connected_to(peer, qp))
 		wait = VHCA_WAIT_PEER_CONNECTED;
-	else if (vdev_psn_distance(at->unacked_psn, peer->rq.at.expected_psn) >
-		 at->unsent_psn - at->unacked_psn)
+	else if (vdev_psn_distance(at->unacked_psn, *psn) > at->unsent_psn - at->unacked_psn)
 		wait = VHCA_WAIT_PEER_PSN;
 	spin_unlock(&peer->rq.lock);
 	return wait;
 }
 
-enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp)
+enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 {
 	enum vhca_wait wait;
 	struct vdev_qp *peer;
@@ -126,7 +121,7 @@ enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp)
 	rcu_read_lock();
 	peer = find_peer(qp);
 	if (peer && peer->type == qp->type)
-		wait = diagnose_peer(peer, qp);
+		wait = diagnose_peer(peer, qp, peer_psn);
 	else if (find_port(qp))
 		wait = VHCA_WAIT_PEER_QP;
 	else
@@ -172,17 +167,48 @@ static enum vdev_outcome multicast(struct vdev_qp *qp, const struct vdev_packet 
 	return VDEV_MULTICAST;
 }
 
-enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,
-					     const u8 *dgid, u64 network, u32 qpn)
+static enum vdev_outcome deliver_datagram(struct vdev_qp *qp, const struct vdev_packet *request)
 {
+	const struct vhca_gid *to = &request->envelope->destination;
+	u32 qpn = request->envelope->destination_qpn;
 	enum vdev_outcome outcome;
 	struct vdev_port *port;
 
 	if (qpn == VHCA_MULTICAST_QPN)
-		return multicast(qp, request, dgid, network);
+		return multicast(qp, request, to->raw, to->network);
 
-	port = vdev_port_route(&qp->vdev->port, dgid, network, &qp->sq.route);
+	port = vdev_port_route(&qp->vdev->port, to->raw, to->network, &qp->sq.route);
 	if (port && hand_over(adapter_of(port), qpn, request, &outcome))
 		return outcome;
 	return no_peer(qp, request);
+}
+
+enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
+				       const struct vdev_packet *request)
+{
+	enum vdev_outcome outcome;
+	struct vdev_qp *peer;
+
+	if (request->envelope)
+		return deliver_datagram(carrier->qp, request);
+
+	peer = vdev_carrier_reach(carrier);
+	if (!peer)
+		return no_peer(carrier->qp, request);
+	outcome = vdev_responder_receive(peer, request, &carrier->reply);
+	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
+}
+
+enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier)
+{
+	if (carrier->is_faulty)
+		return vdev_stray_send(carrier);
+	return vdev_carrier_deliver(carrier, &carrier->request);
+}
+
+enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier)
+{
+	if (unlikely(carrier->qp->ledger))
+		return vdev_check_send(carrier);
+	return vdev_carrier_transmit(carrier);
 }

@@ -18,18 +18,21 @@ struct vdev_qp;
 struct vdev_carrier {
 	struct vdev_qp *qp;
 	struct vdev_qp *peer;	/* starts out NULL */
+	bool is_faulty;		/* see stray.h */
 	struct vdev_packet request;
 	struct vdev_packet reply;
 };
 
+/* Sends the carrier's request, in up to three layers: a check, faults, and delivery. */
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier);
+enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier);
+enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
+				       const struct vdev_packet *request);
+/* The peer of a connected QP, with its lock; or NULL, if none listens to us. */
+struct vdev_qp *vdev_carrier_reach(struct vdev_carrier *carrier);
 void vdev_carrier_close(struct vdev_carrier *carrier);
 
 /* Why an RC QP gets no answer. Under its sq.lock, with no carrier open. */
-enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp);
-
-/* Under rcu_read_lock(). To one QP or, if @qpn says so, to a group. */
-enum vdev_outcome vdev_carrier_send_datagram(struct vdev_qp *qp, const struct vdev_packet *request,
-					     const u8 *dgid, u64 network, u32 qpn);
+enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn);
 
 #endif

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include "check/check.h"
 #include "cq.h"
 
 #define LOCKED_COPY_CQES 1024
 #define RESIZE_ROUNDS 32
 
-static void raise_event(struct vdev_cq *cq)
+void vdev_cq_raise_event(struct vdev_cq *cq)
 {
 	cq->arm = VDEV_UNARMED;
 	cq->since_event = 0;
 	vdev_source_post(&cq->completions, VHCA_EQE_COMPLETION, VHCA_SYNDROME_NONE);
+	if (unlikely(cq->lookout))
+		vdev_check_event_raised(cq);
 }
 
 static bool enough_held(const struct vdev_cq *cq)
@@ -20,19 +23,23 @@ static bool enough_held(const struct vdev_cq *cq)
 static void event_due(struct vdev_cq *cq, u32 cqes)
 {
 	cq->held = cqes;
+	if (unlikely(cq->lookout) && vdev_check_defers(cq)) {
+		cq->arm = VDEV_EVENT_HELD;
+		return;
+	}
 	if (!cq->moderation.period_us || enough_held(cq)) {
-		raise_event(cq);
+		vdev_cq_raise_event(cq);
 		return;
 	}
 	cq->arm = VDEV_EVENT_HELD;
 	vdev_timer_start(&cq->timer, cq->moderation.period_us * NSEC_PER_USEC);
 }
 
-static void release_held_event(struct vdev_cq *cq)
+void vdev_cq_release_event(struct vdev_cq *cq)
 {
 	if (cq->arm == VDEV_EVENT_HELD) {
 		vdev_timer_stop(&cq->timer);
-		raise_event(cq);
+		vdev_cq_raise_event(cq);
 	}
 }
 
@@ -42,7 +49,7 @@ static void period_expired(struct vdev_timer *timer)
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	release_held_event(cq);
+	vdev_cq_release_event(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
@@ -58,7 +65,13 @@ static void cq_kill(struct vdev_cq *cq, enum vhca_eqe_syndrome syndrome)
 {
 	WRITE_ONCE(cq->dead, true);
 	vdev_source_post(&cq->errors, VHCA_EQE_CQ_ERROR, syndrome);
-	vdev_sweep_cq_died(&cq->vdev->sweep);
+	vdev_sweep_for_doomed(&cq->vdev->sweep);
+}
+
+void vdev_cq_fail_access(struct vdev_cq *cq, enum vhca_eqe_syndrome syndrome)
+{
+	vdev_count(cq->vdev, VHCA_COUNT_CQ_ACCESS_ERRORS);
+	cq_kill(cq, syndrome);
 }
 
 /* Catches up with polling. Returns false if the CQ is dead. */
@@ -76,25 +89,38 @@ static bool follow_consumer(struct vdev_cq *cq)
 		return true;
 
 	one_past = claimed == ((cq->produced + 1) & cq->ring.mask);
-	vdev_count(cq->vdev, VHCA_COUNT_CQ_ACCESS_ERRORS);
-	cq_kill(cq, one_past ? VHCA_SYNDROME_PAST_PRODUCER : VHCA_SYNDROME_BAD_INDEX);
+	vdev_cq_fail_access(cq, one_past ? VHCA_SYNDROME_PAST_PRODUCER : VHCA_SYNDROME_BAD_INDEX);
 	return false;
+}
+
+void vdev_cq_overrun(struct vdev_cq *cq)
+{
+	vdev_count(cq->vdev, VHCA_COUNT_CQ_OVERRUNS);
+	if (cq->lookout || vdev_setting(cq->vdev, VHCA_SET_OVERRUN_IS_FATAL))
+		cq_kill(cq, VHCA_SYNDROME_FATAL_OVERRUN);
+	else if (!cq->overrunning)
+		vdev_source_post(&cq->errors, VHCA_EQE_CQ_ERROR, VHCA_SYNDROME_OVERRUN);
+	cq->overrunning = true;
 }
 
 static bool has_room(struct vdev_cq *cq)
 {
-	bool was_overrunning = cq->overrunning;
+	if (unlikely(cq->produced - cq->consumed == cq->ring.depth)) {
+		vdev_cq_overrun(cq);
+		return false;
+	}
+	cq->overrunning = false;
+	return true;
+}
 
-	cq->overrunning = cq->produced - cq->consumed == cq->ring.depth;
-	if (likely(!cq->overrunning))
-		return true;
+void vdev_cq_publish(struct vdev_cq *cq)
+{
+	struct vhca_ring_header *header = cq->ring.header;
 
-	vdev_count(cq->vdev, VHCA_COUNT_CQ_OVERRUNS);
-	if (vdev_setting(cq->vdev, VHCA_SET_OVERRUN_IS_FATAL))
-		cq_kill(cq, VHCA_SYNDROME_FATAL_OVERRUN);
-	else if (!was_overrunning)
-		vdev_source_post(&cq->errors, VHCA_EQE_CQ_ERROR, VHCA_SYNDROME_OVERRUN);
-	return false;
+	/* Orders the CQEs, and the data that they report, before the index. */
+	smp_store_release(&header->producer, cq->produced & cq->ring.mask);
+	/* A driver that arms beyond a CQE must be able to poll it. */
+	smp_store_release(&header->produced, cq->produced);
 }
 
 static u32 one_more(u32 count)
@@ -111,10 +137,8 @@ static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 	trace_vhca_cqe(cq->object.name, cq->produced & ring->mask, cqe);
 	vdev_count(cq->vdev, VHCA_COUNT_CQES);
 	cq->produced++;
-	/* Orders the CQE, and the data that it reports, before the index. */
-	smp_store_release(&ring->header->producer, cq->produced & ring->mask);
-	/* A driver that arms beyond this CQE must be able to poll it. */
-	smp_store_release(&ring->header->produced, cq->produced);
+	if (likely(!cq->lookout) || !vdev_check_hides(cq, cqe))
+		vdev_cq_publish(cq);
 
 	cq->since_event = one_more(cq->since_event);
 	cq->since_solicited = solicited || cqe->status ? 0 : one_more(cq->since_solicited);
@@ -124,7 +148,7 @@ static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 	}
 	cq->held++;
 	if (enough_held(cq))
-		release_held_event(cq);
+		vdev_cq_release_event(cq);
 }
 
 bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
@@ -168,6 +192,8 @@ void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 s
 	spin_lock_irqsave(&cq->lock, flags);
 	if (follow_consumer(cq) && arm > cq->arm) {
 		cq->arm = arm;
+		if (unlikely(cq->lookout))
+			vdev_check_armed(cq, cqes_after_arm(cq, seen));
 		check_arm(cq, cqes_after_arm(cq, seen));
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);
@@ -184,7 +210,7 @@ enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	cq->moderation = cmd->moderation;
-	release_held_event(cq);
+	vdev_cq_release_event(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return VHCA_OK;
 }
@@ -255,6 +281,7 @@ enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd)
 
 static void cq_free(struct vdev_cq *cq)
 {
+	vdev_check_detach_cq(cq);
 	vdev_timer_stop_sync(&cq->timer);
 	vdev_source_detach(&cq->completions);
 	vdev_source_detach(&cq->errors);
@@ -279,7 +306,9 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	cq->object.name = cmd->object;
 	cq->vdev = vdev;
 	cq->since_solicited = U32_MAX;
-	if (cmd->cq.flags & VHCA_CQ_USER) {
+	cq->owner = cmd->cq.owner;
+	cq->is_user = cmd->cq.flags & VHCA_CQ_USER;
+	if (cq->is_user) {
 		cq->moderation.count = vdev_setting(vdev, VHCA_SET_USER_CQ_COUNT);
 		cq->moderation.period_us = vdev_setting(vdev, VHCA_SET_USER_CQ_PERIOD_US);
 	}

@@ -15,12 +15,16 @@ enum vdev_arm {
 	VDEV_EVENT_HELD,	/* the event is due, and moderation delays it */
 };
 
+struct vdev_lookout;
+
 struct vdev_cq {
 	struct vdev_object object;
 	struct vdev *vdev;
 	struct vdev_source completions;
 	struct vdev_source errors;
 	u32 users;
+	bool is_user;
+	struct vhca_owner owner;
 
 	spinlock_t lock;	/* for the rest */
 	struct vdev_ring ring;
@@ -35,6 +39,7 @@ struct vdev_cq {
 	struct vhca_moderation moderation;
 	u32 held;		/* CQEs that the held event stands for */
 	struct vdev_timer timer;
+	struct vdev_lookout *lookout;	/* see check/check.h */
 };
 
 enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd);
@@ -46,6 +51,14 @@ void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 s
 /* These return false if the completion was lost. */
 bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);
 bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);
+
+/* For checks and faults, under the lock. */
+void vdev_cq_publish(struct vdev_cq *cq);
+void vdev_cq_raise_event(struct vdev_cq *cq);
+/* Raises an event that is being held, if there is one. */
+void vdev_cq_release_event(struct vdev_cq *cq);
+void vdev_cq_overrun(struct vdev_cq *cq);
+void vdev_cq_fail_access(struct vdev_cq *cq, enum vhca_eqe_syndrome syndrome);
 
 static inline bool vdev_cq_is_dead(const struct vdev_cq *cq)
 {

@@ -115,28 +115,31 @@ static void write_header(const struct vdev_packet *packet, const u8 *sgid,
 	}
 }
 
-enum vdev_outcome vdev_datagram_send(struct vdev_qp *qp, const struct vdev_packet *packet)
+enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 {
+	struct vdev_qp *qp = carrier->qp;
 	const struct vhca_wqe_control *control = &qp->sq.wqe.control;
 	struct vdev_envelope envelope = { .source_qpn = qp->object.name };
-	enum vdev_outcome outcome = VDEV_NO_REPLY;
-	struct vdev_packet datagram = *packet;
 	const struct vhca_gid *source;
 	struct vhca_address address;
+	enum vdev_outcome outcome;
 
 	if (!read_address(qp, control->datagram.address, &address))
 		return VDEV_BAD_ADDRESS;
+	source = vdev_port_gid(&qp->vdev->port, address.sgid_index);
+	if (!source) {
+		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
+		return VDEV_NO_REPLY;
+	}
+
+	memcpy(envelope.destination.raw, address.dgid, sizeof(address.dgid));
+	envelope.destination.network = source->network;
+	envelope.destination_qpn = control->destination.qpn & VHCA_MAX_QPN;
 	envelope.qkey = control->destination.qkey & VHCA_OWN_QKEY ? qp->attr.qkey :
 								    control->destination.qkey;
-	datagram.envelope = &envelope;
-
-	source = vdev_port_gid(&qp->vdev->port, address.sgid_index);
-	if (source) {
-		write_header(&datagram, source->raw, &address);
-		outcome = vdev_carrier_send_datagram(qp, &datagram, address.dgid, source->network,
-						     control->destination.qpn & VHCA_MAX_QPN);
-	} else {
-		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
-	}
+	carrier->request.envelope = &envelope;
+	write_header(&carrier->request, source->raw, &address);
+	outcome = vdev_carrier_send(carrier);
+	carrier->request.envelope = NULL;
 	return outcome;
 }

@@ -6,11 +6,11 @@
 
 #include "packet.h"
 
-struct vdev_qp;
+struct vdev_carrier;
 
 enum vhca_status vdev_datagram_set_addresses(struct vdev *vdev, struct vhca_command *cmd);
 
 /* Under sq.lock: sends @packet to where the loaded WQE says. */
-enum vdev_outcome vdev_datagram_send(struct vdev_qp *qp, const struct vdev_packet *packet);
+enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier);
 
 #endif

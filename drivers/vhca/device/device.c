@@ -2,6 +2,7 @@
 /* The device's front: its life, its commands and its doorbells. */
 
 #include "adapter.h"
+#include "check/check.h"
 #include "cq.h"
 #include "datagram.h"
 #include "eq.h"
@@ -87,14 +88,30 @@ static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
 	[VHCA_CMD_INSPECT_QP] = vdev_inspect_qp,
 	[VHCA_CMD_INSPECT_CQ] = vdev_inspect_cq,
 	[VHCA_CMD_INSPECT_EQ] = vdev_inspect_eq,
+	[VHCA_CMD_START_CHECK] = vdev_check_start,
+	[VHCA_CMD_STOP_CHECK] = vdev_check_stop,
+	[VHCA_CMD_TALLY_FINDINGS] = vdev_check_tally,
+	[VHCA_CMD_READ_FINDING] = vdev_check_read,
+	[VHCA_CMD_BEFORE_ARM] = vdev_check_before_arm,
+	[VHCA_CMD_SET_FAULT] = vdev_fault_set,
+	[VHCA_CMD_QUERY_FAULT] = vdev_fault_query,
+	[VHCA_CMD_QUERY_HEALTH] = vdev_fault_health,
 };
+
+static bool needs_life(enum vhca_opcode opcode)
+{
+	return opcode == VHCA_CMD_CREATE_CQ || opcode == VHCA_CMD_CREATE_MR ||
+	       opcode == VHCA_CMD_CREATE_SRQ || opcode == VHCA_CMD_CREATE_QP;
+}
 
 void vdev_command(struct vdev *vdev, struct vhca_command *cmd)
 {
-	if (cmd->opcode < VHCA_CMD_OPCODES)
-		cmd->status = commands[cmd->opcode](vdev, cmd);
-	else
+	if (cmd->opcode >= VHCA_CMD_OPCODES)
 		cmd->status = VHCA_BAD_OPCODE;
+	else if (vdev_faults_killed(&vdev->faults) && needs_life(cmd->opcode))
+		cmd->status = VHCA_DEAD;
+	else
+		cmd->status = commands[cmd->opcode](vdev, cmd);
 }
 
 void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 index)
@@ -132,6 +149,7 @@ struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 	vdev_table_init(&vdev->srqs, MAX_SRQ);
 	xa_init_flags(&vdev->groups, XA_FLAGS_ALLOC);
 	vdev_sweep_init(&vdev->sweep);
+	spin_lock_init(&vdev->faults.lock);
 	if (!vdev_port_plug(&vdev->port)) {
 		kfree(vdev);
 		return NULL;
@@ -164,6 +182,7 @@ void vdev_destroy(struct vdev *vdev)
 	destroy_all(vdev, &vdev->cqs, VHCA_CMD_DESTROY_CQ);
 	destroy_all(vdev, &vdev->eqs, VHCA_CMD_DESTROY_EQ);
 	vdev_sweep_stop(&vdev->sweep);
+	vdev_check_free(vdev);
 	xa_destroy(&vdev->groups);
 	vdev_pages_free(&vdev->addresses);
 	kfree(vdev);

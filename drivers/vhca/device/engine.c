@@ -32,9 +32,9 @@ void vdev_qp_fatal(struct vdev_qp *qp)
 		vdev_qp_event(qp, VHCA_EQE_QP_FATAL);
 }
 
-void vdev_qp_check_cqs(struct vdev_qp *qp)
+void vdev_qp_check_doom(struct vdev_qp *qp)
 {
-	if (!vdev_qp_has_dead_cq(qp))
+	if (!vdev_qp_is_doomed(qp))
 		return;
 
 	spin_lock(&qp->rq.lock);
@@ -72,21 +72,25 @@ static bool run_slice(struct vdev_qp *qp)
 	vdev_sq_follow_doorbell(qp);
 	state = vdev_qp_state(qp);
 	if (state == VHCA_QPS_RTS || state == VHCA_QPS_SQD)
-		more = vdev_requester_run(qp);
+		more = (unlikely(qp->ledger) && vdev_check_admit(qp)) || vdev_requester_run(qp);
 
 	state = vdev_qp_state(qp);
 	if (unlikely(state == VHCA_QPS_ERR))
-		return flush(qp);
-	if (unlikely(state == VHCA_QPS_SQE))
-		return vdev_sq_flush(qp);
-	vdev_qp_check_drained(qp);
+		more = flush(qp);
+	else if (unlikely(state == VHCA_QPS_SQE))
+		more = vdev_sq_flush(qp);
+
+	if (unlikely(qp->ledger) && vdev_check_release(qp))
+		return true;
+	if (state < VHCA_QPS_SQE)
+		vdev_qp_check_drained(qp);
 	return more;
 }
 
 /* May sleep. What is left at the end goes to the work. */
-void vdev_qp_run(struct vdev_qp *qp)
+void vdev_qp_run_for(struct vdev_qp *qp, u32 slices)
 {
-	for (int slice = 0; slice < SLICES_PER_RUN; slice++) {
+	while (slices--) {
 		bool more;
 
 		/* A handler on this CPU waits for the slice's end, and finds all its CQEs. */
@@ -100,6 +104,11 @@ void vdev_qp_run(struct vdev_qp *qp)
 	vdev_qp_schedule(qp);
 }
 
+void vdev_qp_run(struct vdev_qp *qp)
+{
+	vdev_qp_run_for(qp, SLICES_PER_RUN);
+}
+
 void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index)
 {
 	struct vdev_qp *qp = vdev_table_get(&vdev->qps, qpn);
@@ -109,6 +118,8 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 
 	if (kind != VHCA_DB_RECV) {
 		vdev_count(vdev, VHCA_COUNT_SEND_DOORBELLS);
+		if (unlikely(index == READ_ONCE(qp->sq.doorbell)))
+			WRITE_ONCE(qp->sq.rang_in_vain, true);
 		/* Orders the WQEs before the index, for whichever CPU runs the QP. */
 		smp_store_release(&qp->sq.doorbell, index);
 	}

@@ -75,6 +75,16 @@ void vdev_source_post(struct vdev_source *source, enum vhca_eqe_type type,
 	spin_unlock_irqrestore(&eq->lock, flags);
 }
 
+void vdev_eq_announce(struct vdev *vdev, enum vhca_eqe_type type)
+{
+	struct vdev_eq *eq = vdev_table_get(&vdev->eqs, VHCA_ASYNC_EQ);
+
+	if (eq) {
+		vdev_source_post(&eq->own, type, VHCA_SYNDROME_NONE);
+		vdev_object_put(&eq->object);
+	}
+}
+
 void vdev_eq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 eqn, u32 consumed)
 {
 	struct vdev_eq *eq = vdev_table_get(&vdev->eqs, eqn);
@@ -140,6 +150,8 @@ enum vhca_status vdev_eq_create(struct vdev *vdev, struct vhca_command *cmd)
 	eq->entries = entries;
 	spin_lock_init(&eq->lock);
 	INIT_LIST_HEAD(&eq->waiting);
+	eq->own.eq = eq;
+	INIT_LIST_HEAD(&eq->own.link);
 	status = vdev_pages_import(&eq->pages, vdev->host, &cmd->eq.pages, 0,
 				   entries * sizeof(struct vhca_eqe));
 	if (!status)

@@ -9,6 +9,7 @@ static enum vhca_wait send_wait(struct vdev_qp *qp)
 {
 	const struct vdev_sq_progress *at = &qp->sq.at;
 	enum vhca_qp_state state = vdev_qp_state(qp);
+	u32 unused;
 
 	if (state == VHCA_QPS_ERR)
 		return VHCA_WAIT_RESET;
@@ -16,33 +17,15 @@ static enum vhca_wait send_wait(struct vdev_qp *qp)
 		if (at->rnr_waiting)
 			return VHCA_WAIT_RECEIVE;
 		if (at->unacked_psn != at->cursor_psn)
-			return vdev_carrier_diagnose(qp);
+			return vdev_carrier_diagnose(qp, &unused);
+		if (qp->ledger && vdev_check_is_holding(qp))
+			return VHCA_WAIT_CHECK;
 	}
 	/* A QP that only receives need go no further than RTR. */
 	if (state != VHCA_QPS_RTS && state != VHCA_QPS_RTR)
 		return VHCA_WAIT_RTS;
 	return qp->sq.ring.depth && at->done - at->released == qp->sq.ring.depth ?
 	       VHCA_WAIT_SIGNALED : VHCA_WAIT_NOTHING;
-}
-
-/* The index may be any number, so the count may be wrong. */
-static u32 entries_from(const struct vdev_ring *ring, u32 first)
-{
-	return (READ_ONCE(ring->header->producer) - first) & ring->mask;
-}
-
-/* Under rq.lock. */
-static u32 receives_posted(struct vdev_rq *rq)
-{
-	u32 count;
-
-	if (!rq->srq)
-		return entries_from(&rq->ring, rq->at.done);
-
-	spin_lock(&rq->srq->lock);
-	count = entries_from(&rq->srq->ring, rq->srq->taken);
-	spin_unlock(&rq->srq->lock);
-	return count;
 }
 
 enum vhca_status vdev_inspect_qp(struct vdev *vdev, struct vhca_command *cmd)
@@ -67,7 +50,7 @@ enum vhca_status vdev_inspect_qp(struct vdev *vdev, struct vhca_command *cmd)
 	spin_unlock(&qp->sq.lock);
 
 	spin_lock(&qp->rq.lock);
-	view->receives = receives_posted(&qp->rq);
+	view->receives = vdev_rq_posted(&qp->rq);
 	view->recv_psn = qp->rq.at.expected_psn;
 	spin_unlock(&qp->rq.lock);
 	return VHCA_OK;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include "check/check.h"
 #include "mr.h"
 
 /* For a region that is closed. Fails if the range is empty or wraps. */
@@ -27,6 +28,7 @@ void vdev_mr_close(struct vdev_mr *mr)
 static enum vhca_status pin(struct vdev *vdev, struct vdev_mr *mr,
 			    const struct vhca_create_mr *desc)
 {
+	mr->rkey_flip = desc->rkey_flip;
 	if (!vdev_mr_set_range(mr, desc->iova, desc->length, desc->access, desc->pages.page_shift))
 		return VHCA_BAD_PARAMETER;
 	return vdev_pages_import(&mr->pages, vdev->host, &desc->pages, mr->first,
@@ -95,6 +97,7 @@ enum vhca_status vdev_mr_destroy(struct vdev *vdev, struct vhca_command *cmd)
 	if (atomic_cmpxchg(&mr->windows, 0, -1))
 		return VHCA_IN_USE;
 
+	vdev_check_region_going(vdev, mr, cmd->value);
 	/* This waits for a WQE that is changing the key. */
 	vdev_table_remove(&vdev->mrs, vdev_key_index(cmd->object), &mr->object);
 	vdev_mr_close(mr);

@@ -25,6 +25,7 @@ struct vdev_mr {
 
 	spinlock_t lock;	/* for closing and opening, and for changing the rest */
 	u32 key;
+	u8 rkey_flip;
 	u32 access;
 	u32 qpn;		/* that a type 2 window is bound through */
 	u64 iova;
@@ -65,6 +66,16 @@ static __always_inline bool vdev_mr_walk(struct vdev *vdev, const struct vdev_mr
 static inline u32 vdev_key_index(u32 key)
 {
 	return key >> VHCA_KEY_INDEX_SHIFT;
+}
+
+static inline bool vdev_access_is_remote(u32 access)
+{
+	return access & ~VHCA_ACCESS_LOCAL_WRITE;
+}
+
+static inline u32 vdev_mr_key(const struct vdev_mr *mr, bool is_remote)
+{
+	return mr->key ^ (is_remote ? mr->rkey_flip : 0);
 }
 
 static inline bool vdev_mr_is_window(const struct vdev_mr *mr)

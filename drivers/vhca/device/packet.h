@@ -42,8 +42,10 @@ enum vdev_packet_flags {
 	VDEV_INVALIDATE = 1 << 4,
 };
 
-/* What a datagram says of its origin. */
+/* Where a datagram goes, and what it says of its origin. */
 struct vdev_envelope {
+	struct vhca_gid destination;
+	u32 destination_qpn;	/* or VHCA_MULTICAST_QPN */
 	u8 header[VHCA_NETWORK_HEADER_SIZE];
 	enum vhca_cqe_network network;
 	u32 source_qpn;

@@ -9,7 +9,7 @@ const struct vhca_gid *vdev_port_gid(struct vdev_port *port, u32 index)
 {
 	struct vdev_gid *entry = rcu_dereference(port->gids[index % VHCA_MAX_GIDS]);
 
-	return entry && READ_ONCE(port->up) ? &entry->gid : NULL;
+	return entry && READ_ONCE(port->up) && !READ_ONCE(port->cut) ? &entry->gid : NULL;
 }
 
 /* Without @raw, any address will do. */

@@ -20,6 +20,7 @@ struct vdev_gid {
 struct vdev_port {
 	u32 number;	/* among the ports on this host */
 	bool up;
+	bool cut;	/* by a fault */
 	u32 mtu;
 	struct vdev_gid __rcu *gids[VHCA_MAX_GIDS];
 };

@@ -44,6 +44,10 @@ static void reset(struct vdev_qp *qp)
 	vdev_rq_reset(&qp->rq);
 	memset(&qp->attr, 0, sizeof(qp->attr));
 	atomic_set(&qp->fatal_reported, 0);
+	if (qp->ledger) {
+		vdev_check_restart(qp);
+		vdev_check_restart_receives(qp);
+	}
 }
 
 static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
@@ -80,11 +84,11 @@ static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_a
 		return VHCA_OK;
 	}
 
-	if (!transition_is_valid(qp->attr.state, attr) || vdev_qp_has_dead_cq(qp))
+	if (!transition_is_valid(qp->attr.state, attr) || vdev_qp_is_doomed(qp))
 		return VHCA_BAD_STATE;
 	apply(qp, *attr);
 	vdev_qp_check_drained(qp);
-	if (qp->sq.at.done != qp->sq.at.posted)
+	if (qp->sq.at.done != qp->sq.at.posted || qp->ledger)
 		vdev_qp_schedule(qp);
 	return VHCA_OK;
 }
@@ -106,6 +110,7 @@ enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 	if (!attr_is_valid(qp, &cmd->qp_attr))
 		return VHCA_BAD_PARAMETER;
 
+	vdev_check_finish(qp);
 	spin_lock(&qp->sq.lock);
 	while (cmd->qp_attr.state != VHCA_QPS_RESET && catch_up(qp)) {
 		spin_unlock(&qp->sq.lock);
@@ -214,6 +219,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	qp->vdev = vdev;
 	qp->type = cmd->qp.type;
 	qp->pdn = cmd->qp.pdn;
+	qp->owner = cmd->qp.owner;
 	qp->is_privileged = cmd->qp.flags & VHCA_QP_PRIVILEGED;
 	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;
 	qp->sq.cq = send_cq;
@@ -223,6 +229,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
 	INIT_LIST_HEAD(&qp->sweep_link);
+	INIT_LIST_HEAD(&qp->sq.strays);
 	vdev_qp_init_engine(qp);
 	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
 
@@ -231,8 +238,14 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 		reset(qp);
 		status = vdev_table_add(&vdev->qps, cmd->object, &qp->object);
 	}
-	if (status)
+	if (status) {
 		qp_free(qp);
+		return status;
+	}
+
+	status = vdev_check_attach_qp(qp);
+	if (status)
+		vdev_qp_destroy(vdev, cmd);
 	return status;
 }
 
@@ -243,6 +256,8 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 
+	vdev_check_finish(qp);
+	vdev_check_detach_qp(qp);
 	vdev_group_leave_all(qp);
 	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
 	/* No doorbell is left. A peer may still come under RCU, but in RESET it starts nothing. */

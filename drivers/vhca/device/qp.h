@@ -4,6 +4,7 @@
 #ifndef _VDEV_QP_H
 #define _VDEV_QP_H
 
+#include "check/check.h"
 #include "cq.h"
 #include "requester.h"
 #include "responder.h"
@@ -16,12 +17,15 @@
  */
 #define VDEV_SLICE_WQES VDEV_SQ_WINDOW
 
+struct vdev_ledger;
+
 struct vdev_qp {
 	struct vdev_object object;
 	struct vdev *vdev;
 	enum vhca_qp_type type;
 	u32 pdn;
 	bool is_privileged;
+	struct vhca_owner owner;
 	u32 groups;	/* that it has joined */
 	struct vdev_source events;
 	struct vdev_work work;
@@ -33,6 +37,7 @@ struct vdev_qp {
 	 */
 	struct vhca_qp_attr attr;
 	atomic_t fatal_reported;
+	struct vdev_ledger *ledger;	/* see check/check.h */
 
 	struct vdev_sq sq;
 	struct vdev_rq rq;
@@ -46,7 +51,8 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 
 void vdev_qp_init_engine(struct vdev_qp *qp);
 void vdev_qp_run(struct vdev_qp *qp);
-void vdev_qp_check_cqs(struct vdev_qp *qp);
+void vdev_qp_run_for(struct vdev_qp *qp, u32 slices);
+void vdev_qp_check_doom(struct vdev_qp *qp);
 /* Under sq.lock. */
 void vdev_qp_check_drained(struct vdev_qp *qp);
 void vdev_qp_enter_send_error(struct vdev_qp *qp);
@@ -79,9 +85,10 @@ static inline struct vdev_buffer vdev_qp_target(struct vdev_qp *qp, const struct
 	return vdev_buffer_of(&qp->rq.peer_rights, sge, access, offset);
 }
 
-static inline bool vdev_qp_has_dead_cq(const struct vdev_qp *qp)
+static inline bool vdev_qp_is_doomed(const struct vdev_qp *qp)
 {
-	return vdev_cq_is_dead(qp->sq.cq) || vdev_cq_is_dead(qp->rq.cq);
+	return vdev_cq_is_dead(qp->sq.cq) || vdev_cq_is_dead(qp->rq.cq) ||
+	       (vdev_faults_killed(&qp->vdev->faults) && qp->type != VHCA_QP_GSI);
 }
 
 static inline void vdev_qp_schedule(struct vdev_qp *qp)

@@ -13,8 +13,8 @@
 #include "datagram.h"
 #include "key.h"
 #include "qp.h"
+#include "stray.h"
 
-#define RNR_RETRY_FOREVER 7
 #define PACKET_COST (VDEV_MAX_RUN / VDEV_SLICE_WQES)
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
@@ -92,7 +92,8 @@ static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 {
 	struct vdev_sq *sq = &qp->sq;
 
-	if (qp->attr.rnr_retry != RNR_RETRY_FOREVER && sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
+	if (qp->attr.rnr_retry != VDEV_RNR_RETRY_FOREVER &&
+	    sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
 		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
 		return;
 	}
@@ -244,8 +245,10 @@ static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe 
 }
 
 /* Describes the loaded WQE from @offset on. Returns the bytes that this covers. */
-static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *packet)
+static u32 build_packet(struct vdev_carrier *carrier, u32 offset)
 {
+	struct vdev_packet *packet = &carrier->request;
+	struct vdev_qp *qp = carrier->qp;
 	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
 	const struct vhca_wqe_control *control = &wqe->control;
 	u32 left = wqe->length - offset;
@@ -264,7 +267,7 @@ static u32 build_packet(struct vdev_qp *qp, u32 offset, struct vdev_packet *pack
 	}
 
 	packet->payload = vdev_sq_buffer(&qp->sq, offset);
-	packet->length = min(left, VDEV_MAX_RUN);
+	packet->length = min(left, unlikely(carrier->is_faulty) ? packet->mtu : VDEV_MAX_RUN);
 	packet->flags = offset ? 0 : VDEV_FIRST;
 	if (packet->length == left) {
 		packet->imm = control->imm;	/* or the key to invalidate */
@@ -303,10 +306,9 @@ static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vde
 	enum vdev_outcome outcome;
 	u32 packets;
 
-	packets = vdev_packets(build_packet(qp, offset_at(qp, request, qp->sq.at.cursor_psn),
-					    packet), qp->attr.mtu);
-	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(qp, packet) :
-					    vdev_carrier_send(carrier);
+	packets = vdev_packets(build_packet(carrier, offset_at(qp, request, qp->sq.at.cursor_psn)),
+			       qp->attr.mtu);
+	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(carrier) : vdev_carrier_send(carrier);
 	if (outcome == VDEV_UNREADABLE || outcome == VDEV_BAD_ADDRESS) {
 		request->status = outcome == VDEV_UNREADABLE ? VHCA_CQE_LOC_PROT_ERR :
 							       VHCA_CQE_LOC_QP_OP_ERR;
@@ -371,34 +373,85 @@ static void check_deadline(struct vdev_qp *qp)
 		retry(qp);
 }
 
-bool vdev_requester_run(struct vdev_qp *qp)
+/* Returns what they cost. */
+static u32 deliver_strays(struct vdev_carrier *carrier)
 {
-	struct vdev_carrier carrier = { .qp = qp };
-	struct vdev_sq *sq = &qp->sq;
+	struct vdev_qp *qp = carrier->qp;
+	enum vdev_outcome outcome;
+	u32 cost = 0;
+
+	while (cost < VDEV_MAX_RUN && vdev_qp_state(qp) != VHCA_QPS_ERR &&
+	       vdev_stray_deliver(carrier, &outcome)) {
+		cost += outcome == VDEV_MULTICAST ? VDEV_MAX_RUN : PACKET_COST;
+		if (outcome == VDEV_REPLIED)
+			cost += take_reply(qp, &carrier->reply);
+	}
+	return cost;
+}
+
+/* Strays share the timer with the deadline. */
+static void time_strays(struct vdev_sq *sq)
+{
+	u64 due = vdev_stray_next(sq), now = vdev_host_now();
+
+	if (!due || (sq->at.deadline && sq->at.deadline < due))
+		due = sq->at.deadline;
+	if (due)
+		vdev_timer_start(&sq->timer, due > now ? due - now : 0);
+}
+
+/* Returns whether there is more to send. */
+static bool send_slice(struct vdev_qp *qp)
+{
+	struct vdev_carrier carrier = {
+		.qp = qp,
+		.is_faulty = vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS),
+	};
 	struct vdev_request *request;
 	u32 cost = 0;
+
+	rcu_read_lock();
+	for (;;) {
+		if (unlikely(qp->sq.stray_count))
+			cost += deliver_strays(&carrier);
+		request = next_to_send(qp);
+		if (!request || cost >= VDEV_MAX_RUN)
+			break;
+		cost += PACKET_COST + step(qp, request, &carrier);
+	}
+	vdev_carrier_close(&carrier);
+	rcu_read_unlock();
+	return request;
+}
+
+bool vdev_requester_run(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+	bool had_strays = sq->stray_count;
 	bool more;
 
 	lockdep_assert_held(&sq->lock);
 
 	check_deadline(qp);
-	rcu_read_lock();
-	while ((request = next_to_send(qp)) && cost < VDEV_MAX_RUN)
-		cost += PACKET_COST + step(qp, request, &carrier);
-	vdev_carrier_close(&carrier);
-	rcu_read_unlock();
-
+	more = send_slice(qp);
 	check_oldest(qp);
 	/* Reporting makes room in a window that is full. */
-	more = request || (sq->at.started - sq->at.reported == VDEV_SQ_WINDOW &&
-			   sq->at.reported != sq->at.done && sq->at.started != sq->at.posted);
+	more |= sq->at.started - sq->at.reported == VDEV_SQ_WINDOW &&
+		sq->at.reported != sq->at.done && sq->at.started != sq->at.posted;
 	vdev_sq_report(qp);
 
 	/* What is acknowledged at once never touches the timer. */
 	if (sq->at.unacked_psn != sq->at.cursor_psn && !sq->at.deadline && qp->attr.timeout &&
 	    vdev_qp_state(qp) != VHCA_QPS_ERR)
 		set_deadline(sq, ack_timeout_ns(qp->attr.timeout));
+	if (unlikely(had_strays || sq->stray_count))
+		time_strays(sq);
 	return more;
+}
+
+void vdev_requester_repeat(struct vdev_qp *qp)
+{
+	go_back(&qp->sq);
 }
 
 void vdev_requester_start(struct vdev_qp *qp, u32 psn)

@@ -6,9 +6,13 @@
 
 #include "host.h"
 
+#define VDEV_RNR_RETRY_FOREVER 7
+
 struct vdev_qp;
 
 void vdev_requester_start(struct vdev_qp *qp, u32 psn);
+/* Has the next run send again what is not acknowledged, which costs no retry. */
+void vdev_requester_repeat(struct vdev_qp *qp);
 /* Does a slice of work. Returns true if more could be done right away. */
 bool vdev_requester_run(struct vdev_qp *qp);
 

@@ -13,6 +13,24 @@ void vdev_rq_reset(struct vdev_rq *rq)
 	memset(&rq->at, 0, sizeof(rq->at));
 }
 
+static u32 entries_from(const struct vdev_ring *ring, u32 first)
+{
+	return (READ_ONCE(ring->header->producer) - first) & ring->mask;
+}
+
+u32 vdev_rq_posted(struct vdev_rq *rq)
+{
+	u32 count;
+
+	if (!rq->srq)
+		return entries_from(&rq->ring, rq->at.done);
+
+	spin_lock(&rq->srq->lock);
+	count = entries_from(&rq->srq->ring, rq->srq->taken);
+	spin_unlock(&rq->srq->lock);
+	return count;
+}
+
 static enum vdev_take_result take_own(struct vdev_rq *rq)
 {
 	/* Pairs with the producer's release, which follows the WQEs. */
@@ -48,6 +66,8 @@ void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 {
 	struct vdev_rq *rq = &qp->rq;
 
+	if (unlikely(qp->ledger))
+		vdev_check_receive(qp, cqe->status);
 	rq->at.holds_receive = false;
 	WRITE_ONCE(rq->at.done, rq->at.done + 1);
 	if (rq->srq)
@@ -60,7 +80,8 @@ void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 	cqe->qpn = qp->object.name;
 	cqe->port = VDEV_PORT;
 	cqe->wqes_done = rq->at.done;
-	if (likely(vdev_cq_write(rq->cq, cqe, solicited)))
+	if (unlikely(qp->ledger) ? vdev_check_write_receive(qp, cqe, solicited) :
+				   vdev_cq_write(rq->cq, cqe, solicited))
 		return;
 
 	vdev_qp_fatal(qp);

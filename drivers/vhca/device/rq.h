@@ -49,6 +49,8 @@ struct vdev_rq {
 };
 
 void vdev_rq_reset(struct vdev_rq *rq);
+/* How many receives wait. The index in the ring may be any number, so this may be wrong. */
+u32 vdev_rq_posted(struct vdev_rq *rq);
 bool vdev_rq_take(struct vdev_qp *qp);
 void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited);
 bool vdev_rq_flush(struct vdev_qp *qp);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "qp.h"
+#include "stray.h"
 
 void vdev_sq_reset(struct vdev_sq *sq)
 {
 	vdev_timer_stop(&sq->timer);
+	vdev_stray_drop_all(sq);
 	memset(&sq->at, 0, sizeof(sq->at));
 	memset(&sq->route, 0, sizeof(sq->route));
 	WRITE_ONCE(sq->doorbell, 0);
@@ -12,10 +14,10 @@ void vdev_sq_reset(struct vdev_sq *sq)
 	vdev_ring_release(&sq->ring, 0);
 }
 
-static void release_reported(struct vdev_sq *sq)
+static void release_to(struct vdev_sq *sq, u32 end)
 {
-	sq->at.released = sq->at.reported;
-	vdev_ring_release(&sq->ring, sq->at.released);
+	sq->at.released = end;
+	vdev_ring_release(&sq->ring, end);
 }
 
 /* Takes note of new WQEs, or drops them if the QP cannot send yet. */
@@ -32,7 +34,9 @@ void vdev_sq_follow_doorbell(struct vdev_qp *qp)
 		sq->at.reported = sq->at.posted;
 		sq->at.done = sq->at.posted;
 		sq->at.started = sq->at.posted;
-		release_reported(sq);
+		release_to(sq, sq->at.posted);
+		if (qp->ledger)
+			vdev_check_restart(qp);
 	}
 }
 
@@ -101,7 +105,8 @@ bool vdev_sq_start(struct vdev_qp *qp)
 	enum vhca_cqe_status status;
 	u32 index = sq->at.started;
 
-	if (index == sq->at.posted || index - sq->at.reported == VDEV_SQ_WINDOW)
+	if (index == sq->at.posted || index - sq->at.reported == VDEV_SQ_WINDOW ||
+	    (unlikely(qp->ledger) && !vdev_check_may_start(qp, index)))
 		return false;
 
 	status = fetch(qp, index);
@@ -109,6 +114,8 @@ bool vdev_sq_start(struct vdev_qp *qp)
 		return false;
 
 	trace_vhca_wqe(qp->object.name, index & sq->ring.mask, &wqe->control, wqe->length);
+	if (vdev_faults_await(&qp->vdev->faults, VDEV_REQUEST_FAULTS))
+		status = vdev_fault_of_request(qp) ?: status;
 	add_request(sq, status ?: check_wqe(qp));
 	if (!wqe->operation->is_local)
 		sq->at.next_psn += vdev_packets(wqe->length, qp->attr.mtu);
@@ -127,23 +134,27 @@ bool vdev_sq_reload(struct vdev_qp *qp, u32 index)
 	return sq->at.wqe_valid;
 }
 
-/* Under the CQ's lock, once the request counts as reported. Returns false if the CQE was lost. */
-static bool write_cqe(struct vdev_qp *qp, const struct vdev_request *request)
+struct vhca_cqe vdev_sq_release(struct vdev_qp *qp, const struct vdev_request *request, u32 end)
 {
-	struct vdev_sq *sq = &qp->sq;
-	struct vhca_cqe cqe = {
+	/* Whoever sees the CQE may count on the slots. */
+	release_to(&qp->sq, end);
+	return (struct vhca_cqe) {
 		.wr_id = request->wr_id,
 		.status = request->status,
 		.opcode = vdev_operation_of(request)->completion,
 		.length = request->status ? 0 : request->length,
 		.qpn = qp->object.name,
 		.port = VDEV_PORT,
-		.wqes_done = sq->at.reported,
+		.wqes_done = end,
 	};
+}
 
-	/* Whoever sees the CQE may count on the slots. */
-	release_reported(sq);
-	return vdev_cq_write_locked(sq->cq, &cqe, false);
+/* Under the CQ's lock, once the request counts as reported. Returns false if the CQE was lost. */
+static bool write_cqe(struct vdev_qp *qp, const struct vdev_request *request)
+{
+	struct vhca_cqe cqe = vdev_sq_release(qp, request, qp->sq.at.reported);
+
+	return vdev_cq_write_locked(qp->sq.cq, &cqe, false);
 }
 
 /* Counts the requests that are done. Returns whether any needs a CQE. */
@@ -172,6 +183,11 @@ void vdev_sq_report(struct vdev_qp *qp)
 	unsigned long flags;
 	bool lost = false;
 
+	if (unlikely(qp->ledger)) {
+		count_done(qp);
+		vdev_check_collect(qp);
+		return;
+	}
 	if (sq->at.reported == sq->at.done || !count_done(qp)) {
 		sq->at.reported = sq->at.done;
 		return;

@@ -56,6 +56,7 @@ struct vdev_sq_progress {
 
 struct vdev_sq {
 	u32 doorbell;		/* the latest index rung; written without the lock */
+	bool rang_in_vain;	/* with that index again; likewise */
 
 	spinlock_t lock;	/* for the rest */
 	struct vdev_ring ring;
@@ -65,6 +66,8 @@ struct vdev_sq {
 	struct vdev_route route;
 	struct vdev_memo peer;
 	struct vdev_timer timer;
+	struct list_head strays;
+	u32 stray_count;
 	struct vdev_sq_progress at;
 	struct vdev_send_wqe wqe;
 	struct vdev_request requests[VDEV_SQ_WINDOW];
@@ -105,6 +108,8 @@ void vdev_sq_follow_doorbell(struct vdev_qp *qp);
 bool vdev_sq_start(struct vdev_qp *qp);
 bool vdev_sq_reload(struct vdev_qp *qp, u32 index);
 
+/* Frees the slots below @end, for the CQE of the request before it, which it returns. */
+struct vhca_cqe vdev_sq_release(struct vdev_qp *qp, const struct vdev_request *request, u32 end);
 void vdev_sq_report(struct vdev_qp *qp);
 void vdev_sq_fail(struct vdev_qp *qp, enum vhca_cqe_status status);
 bool vdev_sq_flush(struct vdev_qp *qp);

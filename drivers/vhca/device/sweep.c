@@ -10,7 +10,7 @@ static struct vdev *to_vdev(struct vdev_sweep *sweep)
 	return container_of(sweep, struct vdev, sweep);
 }
 
-static void fail_qps_of_dead_cqs(struct vdev *vdev)
+static void fail_doomed_qps(struct vdev *vdev)
 {
 	struct vdev_object *unpinned;
 	unsigned long qpn;
@@ -20,7 +20,7 @@ static void fail_qps_of_dead_cqs(struct vdev *vdev)
 
 		if (!qp)
 			continue;
-		vdev_qp_check_cqs(qp);
+		vdev_qp_check_doom(qp);
 		vdev_object_put(&qp->object);
 		cond_resched();
 	}
@@ -45,8 +45,8 @@ static void sweep_run(struct vdev_work *work)
 {
 	struct vdev_sweep *sweep = container_of(work, struct vdev_sweep, work);
 
-	if (atomic_xchg(&sweep->cq_died, 0))
-		fail_qps_of_dead_cqs(to_vdev(sweep));
+	if (atomic_xchg(&sweep->doomed, 0))
+		fail_doomed_qps(to_vdev(sweep));
 	look_for_receives(sweep);
 }
 
@@ -57,10 +57,10 @@ static void sweep_tick(struct vdev_timer *timer)
 	vdev_work_queue(to_vdev(sweep)->host, &sweep->work);
 }
 
-void vdev_sweep_cq_died(struct vdev_sweep *sweep)
+void vdev_sweep_for_doomed(struct vdev_sweep *sweep)
 {
-	/* Orders the CQ's death before the flag, for a sweep that is starting. */
-	atomic_xchg(&sweep->cq_died, 1);
+	/* Orders the death before the flag, for a sweep that is starting. */
+	atomic_xchg(&sweep->doomed, 1);
 	vdev_work_queue(to_vdev(sweep)->host, &sweep->work);
 }
 

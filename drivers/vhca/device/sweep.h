@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Looks after QPs that no doorbell will wake: those in the error state, whose
- * new receives must be flushed, and those whose CQ has died. With neither, it
- * does not run.
+ * new receives must be flushed, and those whose CQ or adapter has died. With
+ * neither, it does not run.
  */
 
 #ifndef _VDEV_SWEEP_H
@@ -16,7 +16,7 @@ struct vdev_sweep {
 	spinlock_t lock;	/* for the list, and the QPs' links in it */
 	struct list_head flushing;
 	u32 count;
-	atomic_t cq_died;
+	atomic_t doomed;
 	struct vdev_timer timer;
 	struct vdev_work work;
 };
@@ -27,6 +27,6 @@ void vdev_sweep_stop(struct vdev_sweep *sweep);
 void vdev_sweep_watch(struct vdev_sweep *sweep, struct vdev_qp *qp);
 void vdev_sweep_forget(struct vdev_sweep *sweep, struct vdev_qp *qp);
 /* Any context. */
-void vdev_sweep_cq_died(struct vdev_sweep *sweep);
+void vdev_sweep_for_doomed(struct vdev_sweep *sweep);
 
 #endif

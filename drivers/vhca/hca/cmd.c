@@ -19,6 +19,8 @@ static int status_to_errno(enum vhca_status status)
 		return -EBUSY;
 	case VHCA_NO_RESOURCES:
 		return -ENOMEM;
+	case VHCA_DEAD:
+		break;
 	}
 	return -EIO;
 }

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/delay.h>
 #include <linux/dim.h>
+#include <linux/sched/signal.h>
 
 #include "cmd.h"
 #include "cq.h"
 #include "qp.h"
 #include "srq.h"
+
+#define STALL_STEP_US 200
 
 static bool is_from_ib_alloc_cq(const struct ib_cq *ibcq)
 {
@@ -157,12 +161,31 @@ static u32 look(struct vhca_cq *cq, bool *waiting)
 	return seen;
 }
 
+/* Lets a CQE get in before a process's arm, if the check wants one to. */
+static void stall_arm(struct vhca_cq *cq)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_BEFORE_ARM, .object = cq->cqn };
+	bool waiting = false;
+	ktime_t end;
+
+	if (vhca_cmd(to_vhca(cq->ibcq.device), &cmd) || !cmd.value)
+		return;
+
+	end = ktime_add_us(ktime_get(), cmd.value);
+	while (!waiting && ktime_before(ktime_get(), end) && !signal_pending(current)) {
+		usleep_range(STALL_STEP_US, 2 * STALL_STEP_US);
+		look(cq, &waiting);
+	}
+}
+
 static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
 	bool waiting;
 
+	if (vhca_is_checking(to_vhca(ibcq->device)) && cq->is_user)
+		stall_arm(cq);
 	vhca_ring_doorbell(to_vhca(ibcq->device),
 			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn,
 			   look(cq, &waiting));
@@ -203,7 +226,11 @@ static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq)
 	struct vhca_command cmd = {
 		.opcode = VHCA_CMD_CREATE_CQ,
 		.object = cq->cqn,
-		.cq = { .eqn = cq->eq->eqn, .flags = cq->is_user ? VHCA_CQ_USER : 0 },
+		.cq = {
+			.eqn = cq->eq->eqn,
+			.flags = cq->is_user ? VHCA_CQ_USER : 0,
+			.owner = cq->owner,
+		},
 	};
 
 	return vhca_ring_cmd(dev, &cq->ring, &cmd, &cmd.cq.ring);
@@ -219,7 +246,7 @@ static int respond(const struct vhca_ring *ring, struct ib_udata *udata)
 
 static bool claim_number(struct vhca_dev *dev, struct vhca_cq *cq)
 {
-	if (!vhca_quota_take(&dev->quotas[VHCA_QUOTA_CQ], cq->is_user))
+	if (!vhca_may_create(dev, VHCA_QUOTA_CQ, cq->is_user))
 		return false;
 	if (!xa_alloc(&dev->cqs, &cq->cqn, cq, XA_LIMIT(0, dev->caps.max_cq - 1), GFP_KERNEL))
 		return true;

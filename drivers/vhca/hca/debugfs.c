@@ -34,9 +34,17 @@ int vhca_debugfs_add(struct vhca_dev *dev)
 	if (!debugfs)
 		return -ENOMEM;
 
+	mutex_init(&dev->refusal.mutex);
+	mutex_init(&dev->check.mutex);
+	mutex_init(&dev->faults.mutex);
+	spin_lock_init(&dev->faults.lock);
+
 	debugfs->dir = create_dir(&dev->ibdev);
 	debugfs_create_u32("index", 0400, debugfs->dir, &dev->ibdev.index);
 	debugfs_create_file("status", 0400, debugfs->dir, dev, &vhca_status_fops);
+	debugfs_create_file("refusal", 0400, debugfs->dir, dev, vhca_refusal_fops);
+	debugfs_create_file("check", 0600, debugfs->dir, dev, &vhca_check_fops);
+	debugfs_create_file("faults", 0600, debugfs->dir, dev, &vhca_faults_fops);
 	vhca_settings_publish(dev, &debugfs->settings, debugfs->dir);
 	dev->debugfs = debugfs;
 	return 0;
@@ -44,8 +52,10 @@ int vhca_debugfs_add(struct vhca_dev *dev)
 
 void vhca_debugfs_remove(struct vhca_dev *dev)
 {
-	if (dev->debugfs)
-		debugfs_remove(dev->debugfs->dir);
+	if (!dev->debugfs)
+		return;
+	debugfs_remove(dev->debugfs->dir);
+	vhca_check_abandon(dev);
 	kfree(dev->debugfs);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The device's settings, as files in vhca/DEVICE/. */
+/* The device's files in vhca/DEVICE/. */
 
 #ifndef _VHCA_HCA_DEBUGFS_H
 #define _VHCA_HCA_DEBUGFS_H

@@ -12,6 +12,7 @@ static const char *const cq_errors[VHCA_SYNDROMES] = {
 	[VHCA_SYNDROME_BAD_INDEX] = "access error: its consumer index is impossible",
 	[VHCA_SYNDROME_PAST_PRODUCER] =
 		"access error: its consumer index is one past the last CQE, as older rdma-core leaves it when ibv_end_poll() follows an ibv_next_poll() that found nothing",
+	[VHCA_SYNDROME_INJECTED] = "access error: a fault that was asked for",
 };
 
 static const enum ib_event_type core_events[VHCA_EQE_TYPES] = {
@@ -78,6 +79,8 @@ static void handle_async(struct vhca_eq *eq, const struct vhca_eqe *eqe)
 		handle_qp_event(eq->dev, eqe);
 	else if (eqe->type >= VHCA_EQE_SRQ_LIMIT && eqe->type <= VHCA_EQE_SRQ_ERROR)
 		handle_srq_event(eq->dev, eqe);
+	else if (eqe->type == VHCA_EQE_HEALTH)
+		schedule_work(&eq->dev->health_work);
 }
 
 static void destroy_eqs(struct vhca_dev *dev, u32 count)
@@ -112,4 +115,5 @@ int vhca_events_start(struct vhca_dev *dev, const char *name)
 void vhca_events_stop(struct vhca_dev *dev)
 {
 	destroy_eqs(dev, dev->caps.vectors);
+	cancel_work_sync(&dev->health_work);
 }

@@ -6,8 +6,9 @@
  *
  *	qp->mutex		modifying a QP, and a user QP's doorbell
  *	 cq->mutex, srq->mutex	resizing
- *	  dev->cmd_mutex	also under ib_core's GID table lock, and under
- *				the RTNL with main.c's devices_mutex
+ *	  dev->cmd_mutex	also under ib_core's GID table lock, check.mutex,
+ *				and dev->port_mutex, which in turn is under
+ *				faults.mutex or the RTNL with main.c's devices_mutex
  *	    eq->lock		irqsave; asynchronous handlers run under it
  *	      wq->lock, cq->lock, addresses->lock	irqsave, never two
  *
@@ -24,7 +25,10 @@
 #include <rdma/ib_verbs.h>
 
 #include "bus/bus.h"
+#include "check.h"
 #include "compat.h"
+#include "fault.h"
+#include "input.h"
 #include "limit.h"
 #include "quota.h"
 
@@ -53,9 +57,16 @@ struct vhca_dev {
 	u32 next_qpn;
 	u32 next_mr;
 
-	bool link_up;			/* these two are written under the RTNL */
+	struct mutex port_mutex;	/* for writing the next three */
+	bool link_up;
+	u32 health;			/* enum vhca_health */
 	enum ib_mtu mtu;
+	struct work_struct health_work;
+
 	struct vhca_debugfs *debugfs;
+	struct vhca_refusal refusal;
+	struct vhca_check check;
+	struct vhca_faults faults;
 
 	struct list_head link;
 	struct work_struct reap;
@@ -71,10 +82,23 @@ static inline u32 vhca_limit(const struct vhca_dev *dev, enum vhca_limit limit)
 	return READ_ONCE(dev->limits.value[limit]);
 }
 
+static inline bool vhca_is_checking(const struct vhca_dev *dev)
+{
+	return unlikely(READ_ONCE(dev->check.running));
+}
+
+/* Leave to make an object, which vhca_quota_return() gives back. */
+static inline bool vhca_may_create(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
+{
+	return !vhca_fault_fails_creation(dev, kind) && vhca_quota_take(&dev->quotas[kind], is_user);
+}
+
 /* What to grant of @available. The limit may have been lowered since @asked was checked. */
 static inline u32 vhca_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 asked,
 			     u32 available)
 {
+	if (vhca_is_checking(dev))
+		return asked;
 	return min(available, max(asked, vhca_limit(dev, limit)));
 }
 

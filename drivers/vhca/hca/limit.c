@@ -13,6 +13,7 @@ void vhca_limits_init(struct vhca_dev *dev)
 		[VHCA_LIMIT_SGE] = { 1, VHCA_MAX_SGE },
 		[VHCA_LIMIT_INLINE] = { 0, VHCA_MAX_INLINE },
 		[VHCA_LIMIT_RD_ATOM] = { 1, VHCA_MAX_RD_ATOMIC },
+		[VHCA_LIMIT_MTU] = { VHCA_MIN_MTU, VHCA_MAX_MTU },
 	} };
 	mutex_init(&dev->limits.mutex);
 	vhca_limits_reset(dev);

@@ -250,6 +250,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
 	INIT_WORK(&dev->reap, reap);
+	vhca_port_init(dev);
 	describe_to_core(dev);
 
 	err = enlist(dev) ?: start(dev, name);

@@ -9,6 +9,7 @@
 
 #define MAX_KEY_INDEX (U32_MAX >> VHCA_KEY_INDEX_SHIFT)
 #define DEVICE_ACCESS (VHCA_ACCESS_ALL | VHCA_ZERO_BASED)
+#define RKEY_FLIP 0x80
 #define HINTS (IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
 
 struct vhca_mw {
@@ -45,10 +46,11 @@ return_quota:
 	return err;
 }
 
-static int destroy_key(struct ib_pd *ibpd, u32 key)
+static int destroy_key(struct ib_pd *ibpd, u32 key, bool at_exit)
 {
+	struct vhca_command cmd = { .opcode = VHCA_CMD_DESTROY_MR, .object = key, .value = at_exit };
 	struct vhca_dev *dev = to_vhca(ibpd->device);
-	int err = vhca_cmd_on(dev, VHCA_CMD_DESTROY_MR, key);
+	int err = vhca_cmd(dev, &cmd);
 
 	if (err)
 		return err;
@@ -79,7 +81,7 @@ static struct ib_mr *finish_mr(struct ib_pd *ibpd, struct vhca_mr *mr,
 
 	mr->kind = desc->kind;
 	mr->ibmr.lkey = mr->name;
-	mr->ibmr.rkey = mr->name;
+	mr->ibmr.rkey = mr->name ^ desc->rkey_flip;
 	return &mr->ibmr;
 }
 
@@ -129,6 +131,7 @@ static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 		.iova = iova,
 		.length = length,
 		.access = access & DEVICE_ACCESS,
+		.rkey_flip = vhca_is_checking(to_vhca(ibpd->device)) ? RKEY_FLIP : 0,
 	};
 	struct vhca_dev *dev = to_vhca(ibpd->device);
 	struct vhca_chain chain = {};
@@ -213,11 +216,23 @@ static int vhca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int entrie
 	return mapped;
 }
 
+/* ib_uverbs cleans up after a process with an empty request. */
+static bool is_cleanup(struct ib_udata *udata)
+{
+	struct uverbs_attr_bundle *attrs = container_of(udata, typeof(*attrs), driver_udata);
+
+	return !attrs->ucore.inlen && bitmap_empty(attrs->attr_present, UVERBS_API_ATTR_BKEY_LEN);
+}
+
 static int vhca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
+	struct vhca_dev *dev = to_vhca(ibmr->device);
 	struct vhca_mr *mr = to_vhca_mr(ibmr);
-	int err = destroy_key(ibmr->pd, mr->name);
+	u64 trap = vhca_trap_set(dev);
+	int err = destroy_key(ibmr->pd, mr->name, udata && is_cleanup(udata));
 
+	if (udata && !is_cleanup(udata))
+		vhca_trap_spring(dev, trap);
 	if (!err)
 		free_mr(ibmr->device, mr);
 	return err;
@@ -237,7 +252,8 @@ static int vhca_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 
 static int vhca_dealloc_mw(struct ib_mw *ibmw)
 {
-	return destroy_key(ibmw->pd, container_of(ibmw, struct vhca_mw, ibmw)->name);
+	return destroy_key(ibmw->pd, container_of(ibmw, struct vhca_mw, ibmw)->name,
+			   current->flags & PF_EXITING);
 }
 
 const struct ib_device_ops vhca_mr_ops = {

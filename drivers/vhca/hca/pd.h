@@ -25,7 +25,7 @@ static inline u32 vhca_pdn(struct ib_pd *ibpd)
 /* For an object in @ibpd, or the PD itself. */
 static inline bool vhca_pd_take(struct ib_pd *ibpd, enum vhca_quota_kind kind)
 {
-	return vhca_quota_take(&to_vhca(ibpd->device)->quotas[kind], to_vhca_pd(ibpd)->is_user);
+	return vhca_may_create(to_vhca(ibpd->device), kind, to_vhca_pd(ibpd)->is_user);
 }
 
 static inline void vhca_pd_return(struct ib_pd *ibpd, enum vhca_quota_kind kind)

@@ -17,38 +17,100 @@ static void follow_mtu(struct vhca_dev *dev, const struct net_device *netdev)
 		WRITE_ONCE(dev->mtu, mtu);
 }
 
+static bool is_active(const struct vhca_dev *dev)
+{
+	return READ_ONCE(dev->link_up) && !(READ_ONCE(dev->health) & VHCA_PORT_CUT);
+}
+
+static void announce(struct vhca_dev *dev, enum ib_event_type type)
+{
+	struct ib_event event = { .device = &dev->ibdev, .element.port_num = VHCA_PORT, .event = type };
+
+	ib_dispatch_event(&event);
+}
+
+static void change_state(struct vhca_dev *dev, bool link_up, u32 health)
+{
+	bool was_active = is_active(dev), dies = health & ~dev->health & VHCA_DEVICE_DEAD;
+
+	WRITE_ONCE(dev->link_up, link_up);
+	WRITE_ONCE(dev->health, health);
+	if (dies)
+		announce(dev, IB_EVENT_DEVICE_FATAL);
+	if (is_active(dev) != was_active)
+		announce(dev, was_active ? IB_EVENT_PORT_ERR : IB_EVENT_PORT_ACTIVE);
+}
+
 static void follow_link(struct vhca_dev *dev, const struct net_device *netdev)
 {
 	bool up = netif_running(netdev) && netif_carrier_ok(netdev);
 	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_LINK, .value = up };
-	struct ib_event event = {
-		.device = &dev->ibdev,
-		.element.port_num = VHCA_PORT,
-		.event = up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-	};
 
-	if (up == dev->link_up || vhca_cmd(dev, &cmd))
-		return;
-	WRITE_ONCE(dev->link_up, up);
-	ib_dispatch_event(&event);
+	if (up != dev->link_up && !vhca_cmd(dev, &cmd))
+		change_state(dev, up, dev->health);
 }
 
 void vhca_port_follow_netdev(struct vhca_dev *dev)
 {
 	ASSERT_RTNL();
+	mutex_lock(&dev->port_mutex);
 	follow_mtu(dev, dev->bus->netdev);
 	follow_link(dev, dev->bus->netdev);
+	mutex_unlock(&dev->port_mutex);
+}
+
+void vhca_port_follow_health(struct vhca_dev *dev)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_HEALTH };
+
+	if (!ib_device_try_get(&dev->ibdev))
+		return;
+	mutex_lock(&dev->port_mutex);
+	if (!vhca_cmd(dev, &cmd))
+		change_state(dev, dev->link_up, cmd.value);
+	mutex_unlock(&dev->port_mutex);
+	ib_device_put(&dev->ibdev);
+}
+
+static void health_changed(struct work_struct *work)
+{
+	vhca_port_follow_health(container_of(work, struct vhca_dev, health_work));
+}
+
+void vhca_port_init(struct vhca_dev *dev)
+{
+	mutex_init(&dev->port_mutex);
+	INIT_WORK(&dev->health_work, health_changed);
+}
+
+int vhca_port_limit_mtu(struct vhca_dev *dev, u32 bytes)
+{
+	struct net_device *netdev = dev->bus->netdev;
+	int err = 0;
+
+	rtnl_lock();
+	if (netdev->dev.parent == dev->bus->parent) {
+		/* Twice as much leaves room for headers, and for 1024 keeps IPv6 alive. */
+		err = dev_set_mtu(netdev, bytes == VHCA_MAX_MTU ? netdev->max_mtu : 2 * bytes);
+		if (err)
+			vhca_refuse(dev, err, "the netdev does not take another MTU");
+	} else if (iboe_get_mtu(netdev->mtu) > ib_mtu_int_to_enum(bytes)) {
+		err = vhca_refuse(dev, -EINVAL, "first lower the MTU of the device's netdev to %u",
+				  2 * bytes);
+	}
+	rtnl_unlock();
+	return err;
 }
 
 static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct vhca_dev *dev = to_vhca(ibdev);
-	bool up = READ_ONCE(dev->link_up);
+	bool up = is_active(dev);
 
 	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
-	attr->max_mtu = IB_MTU_4096;
-	attr->active_mtu = READ_ONCE(dev->mtu) ?: IB_MTU_256;
+	attr->max_mtu = ib_mtu_int_to_enum(vhca_limit(dev, VHCA_LIMIT_MTU));
+	attr->active_mtu = clamp_t(int, READ_ONCE(dev->mtu), IB_MTU_256, attr->max_mtu);
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->gid_tbl_len = VHCA_MAX_GIDS;
 	attr->ip_gids = true;

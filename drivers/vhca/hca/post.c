@@ -119,6 +119,7 @@ static int write_send_wqe(struct vhca_qp *qp, const struct ib_send_wr *wr)
 static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 			     const struct ib_send_wr **bad_wr)
 {
+	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
 	const struct ib_send_wr *wr;
 	unsigned long flags;
 	int err = 0;
@@ -133,8 +134,9 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 		qp->sq.posted++;
 	}
 	if (wr != first)
-		vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
-				   vhca_wq_publish(&qp->sq));
+		vhca_ring_doorbell(dev, VHCA_DB_SEND, qp->ibqp.qp_num, vhca_wq_publish(&qp->sq));
+	if (err == -ENOMEM && vhca_is_checking(dev))
+		vhca_ring_doorbell(dev, VHCA_DB_SEND, qp->ibqp.qp_num, vhca_wq_publish(&qp->sq));
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
 	return err;
 }
@@ -145,13 +147,15 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
  */
 static int ring_for_process(struct vhca_qp *qp)
 {
+	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
+	u64 trap = vhca_trap_set(dev);
 	int err;
 
 	mutex_lock(&qp->mutex);
 	err = takes_sends(qp) ? 0 : -EINVAL;
-	vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND_NOW, qp->ibqp.qp_num,
-			   vhca_ring_producer(&qp->sq.ring));
+	vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, vhca_ring_producer(&qp->sq.ring));
 	mutex_unlock(&qp->mutex);
+	vhca_trap_spring(dev, trap);
 	return err;
 }
 

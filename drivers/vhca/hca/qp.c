@@ -94,6 +94,7 @@ static int create_in_device(struct vhca_dev *dev, struct vhca_qp *qp)
 			.recv_cqn = to_vhca_cq(ibqp->recv_cq)->cqn,
 			.flags = (qp->signal_all ? VHCA_QP_SIGNAL_ALL : 0) |
 				 (qp->is_user ? 0 : VHCA_QP_PRIVILEGED),
+			.owner = qp->owner,
 		},
 	};
 	struct vhca_chain rq_chain = {};

@@ -15,10 +15,11 @@ static int read_attr(struct vhca_qp *qp, struct vhca_qp_attr *attr)
 
 static bool exceeds_limits(const struct vhca_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
-	u32 reads = vhca_limit(dev, VHCA_LIMIT_RD_ATOM);
+	u32 reads = vhca_limit(dev, VHCA_LIMIT_RD_ATOM), mtu = vhca_limit(dev, VHCA_LIMIT_MTU);
 
 	return ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > reads) ||
-	       ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > reads);
+	       ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > reads) ||
+	       ((mask & IB_QP_PATH_MTU) && attr->path_mtu > ib_mtu_int_to_enum(mtu));
 }
 
 /* The device checks the ranges of what it gets to see. */

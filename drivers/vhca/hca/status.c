@@ -4,7 +4,6 @@
  * copy what the driver knows. One that is gone when we ask the device is left out.
  */
 
-#include <linux/ctype.h>
 #include <linux/seq_file.h>
 
 #include "cmd.h"
@@ -31,12 +30,13 @@ static const char *const qp_states[VHCA_QP_STATES] = {
 	[VHCA_QPS_ERR] = "ERR",
 };
 
-static const char *const waits[VHCA_WAITS] = {
+const char *const vhca_waits[VHCA_WAITS] = {
 	[VHCA_WAIT_NOTHING] = "nothing",
 	[VHCA_WAIT_RTS] = "rts",
 	[VHCA_WAIT_RESET] = "reset",
 	[VHCA_WAIT_SIGNALED] = "signaled-request",
 	[VHCA_WAIT_RECEIVE] = "peer-receive",
+	[VHCA_WAIT_CHECK] = "check",
 	[VHCA_WAIT_LINK] = "link",
 	[VHCA_WAIT_PEER_ADDRESS] = "peer-address",
 	[VHCA_WAIT_PEER_QP] = "peer-qp",
@@ -44,6 +44,7 @@ static const char *const waits[VHCA_WAITS] = {
 	[VHCA_WAIT_PEER_CONNECTED] = "peer-connection",
 	[VHCA_WAIT_PEER_PSN] = "peer-psn",
 	[VHCA_WAIT_ACK] = "ack",
+	[VHCA_WAIT_PEER_MTU] = "peer-mtu",
 };
 
 static const char *const cq_states[VHCA_CQ_STATES] = {
@@ -54,17 +55,11 @@ static const char *const cq_states[VHCA_CQ_STATES] = {
 	[VHCA_CQ_DEAD] = "dead",
 };
 
-/* Whatever the name holds, it stays one word that is safe in a terminal. */
 static void show_owner(struct seq_file *file, const struct vhca_owner *owner)
 {
-	seq_printf(file, " pid=%d owner=", owner->pid);
-	for (const u8 *c = owner->name; *c; c++) {
-		if (isascii(*c) && isgraph(*c) && *c != '\\' && *c != '"')
-			seq_putc(file, *c);
-		else
-			seq_printf(file, "\\x%02x", *c);
-	}
-	seq_putc(file, '\n');
+	struct vhca_owner_text room;
+
+	seq_printf(file, " pid=%d owner=%s\n", owner->pid, vhca_owner_name(owner, &room));
 }
 
 /* Under the xarray's lock, which does not keep the QP's CQs or its SRQ. */
@@ -72,7 +67,7 @@ static void show_known_qp(struct seq_file *file, const struct vhca_qp *qp,
 			  const struct vhca_qp_view *view)
 {
 	seq_printf(file, "qp number=%u type=%s state=%s waits_for=%s peer=%u", qp->ibqp.qp_num,
-		   qp_types[qp->ibqp.qp_type], qp_states[view->state], waits[view->wait],
+		   qp_types[qp->ibqp.qp_type], qp_states[view->state], vhca_waits[view->wait],
 		   view->dest_qpn);
 	seq_printf(file, " sends=%u send_depth=%u receives=%u send_cq=%u recv_cq=%u", view->sends,
 		   qp->sq.ring.depth, view->receives, view->send_cqn, view->recv_cqn);

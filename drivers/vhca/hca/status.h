@@ -7,6 +7,7 @@
 #include <linux/fs.h>
 
 /* Its inode's private data is the struct vhca_dev. */
+extern const char *const vhca_waits[VHCA_WAITS];
 extern const struct file_operations vhca_status_fops;
 
 #endif

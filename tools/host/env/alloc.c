@@ -7,11 +7,12 @@
 
 struct host_heap host_heap = { .largest = INT_MAX };
 
-static void *allocate(size_t size, bool zeroed)
+static void *allocate(size_t size, int flags, bool zeroed)
 {
 	void *memory;
 
-	might_sleep();
+	if (!(flags & GFP_NOWAIT))
+		might_sleep();
 	if ((host_heap.fail_in && !--host_heap.fail_in) || size > host_heap.largest)
 		return NULL;
 
@@ -23,14 +24,14 @@ static void *allocate(size_t size, bool zeroed)
 
 void *kzalloc(size_t size, int flags)
 {
-	return allocate(size, true);
+	return allocate(size, flags, true);
 }
 
 void *kvmalloc_array(size_t count, size_t size, int flags)
 {
 	size_t total;
 
-	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, false);
+	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, flags, false);
 }
 
 void kfree(void *memory)

@@ -6,11 +6,11 @@
 
 #include "base.h"
 
-/* Every allocation counts as one that may sleep. */
 enum {
 	GFP_KERNEL,
 	GFP_KERNEL_ACCOUNT,
 	__GFP_NOWARN,
+	GFP_NOWAIT = 4,	/* any other allocation counts as one that may sleep */
 };
 
 struct host_heap {
@@ -26,6 +26,7 @@ void *kvmalloc_array(size_t count, size_t size, int flags);
 void kfree(void *memory);
 void host_free_after_readers(void *memory);
 
+#define kvzalloc(size, flags) kzalloc(size, flags)
 #define kvfree(memory) kfree(memory)
 #define kfree_rcu(memory, ...) host_free_after_readers(memory)
 

@@ -38,7 +38,10 @@ typedef __s64 s64;
 	((type *)((char *)(pointer) - offsetof(type, member)))
 
 #define min(a, b) ({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
+#define max(a, b) ({ __auto_type x_ = (a); __auto_type y_ = (b); x_ > y_ ? x_ : y_; })
 #define min_t(type, a, b) min((type)(a), (type)(b))
+#define DIV_ROUND_UP(value, divisor) (((value) + (divisor) - 1) / (divisor))
+#define struct_size(pointer, member, count) (sizeof(*(pointer)) + (count) * sizeof(*(pointer)->member))
 #define round_up(value, power_of_2) ((((value) - 1) | ((power_of_2) - 1)) + 1)
 
 #define swap(a, b) \

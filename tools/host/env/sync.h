@@ -32,6 +32,7 @@ static inline void cond_resched(void)
 }
 
 #define synchronize_rcu() might_sleep()
+#define synchronize_rcu_expedited() might_sleep()
 #define cpu_relax() host_bug("a spin would never end")
 
 struct host_lock {
@@ -39,6 +40,7 @@ struct host_lock {
 };
 
 #define spinlock_t struct host_lock
+#define DEFINE_SPINLOCK(name) struct host_lock name
 
 static inline void spin_lock_init(struct host_lock *lock)
 {
@@ -116,6 +118,8 @@ static inline void *rcu_dereference(void *pointer)
 #define atomic_xchg(counter, value) __atomic_exchange_n(counter, value, __ATOMIC_RELAXED)
 #define atomic_read_acquire(counter) atomic_read(counter)
 #define atomic_set_release(counter, value) atomic_set(counter, value)
+#define atomic_inc(counter) ((void)++*(counter))
+#define atomic_dec(counter) ((void)--*(counter))
 #define atomic_or(bits, counter) ((void)(*(counter) |= (bits)))
 #define atomic_dec_return_release(counter) (--*(counter))
 #define atomic_cmpxchg(counter, old, new) __sync_val_compare_and_swap(counter, old, new)

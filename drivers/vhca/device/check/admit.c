@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A send request's way into the ledger: what is wrong with posting it, and its plan. */
+
+#include "device/carrier.h"
+#include "device/mr.h"
+#include "explain.h"
+#include "findings.h"
+#include "ledger.h"
+#include "lookout.h"
+
+/* A lost ACK costs a timeout, and an RNR NAK the peer's timer. These are 67 and 10 ms. */
+#define LONGEST_TIMEOUT 14
+#define LONGEST_RNR_TIMER 20
+#define SPARE_RETRIES 2
+
+static void report_queue(struct vdev_qp *qp, enum vhca_finding_kind kind, enum vhca_reason reason,
+			 u64 wr_id, u32 outstanding)
+{
+	struct vhca_finding finding = vdev_finding_on(qp, kind, wr_id);
+
+	finding.reason = reason;
+	finding.queue.depth = qp->sq.ring.depth;
+	finding.queue.outstanding = outstanding;
+	vdev_report(qp->vdev, &finding);
+}
+
+/* Whether more than the depth are unretrieved for certain, with those up to @end. */
+static bool is_overposted(struct vdev_qp *qp, u32 end)
+{
+	u32 first_allowed = end - qp->sq.ring.depth;
+
+	return end - qp->ledger->retrieved > qp->sq.ring.depth &&
+	       (s32)(vdev_lookout_lenient_consumer(qp->sq.cq) -
+		     vdev_record(qp, first_allowed - 1)->cqe) <= 0;
+}
+
+static void note_keys(struct vdev_record *record, const struct vdev_send_wqe *wqe)
+{
+	const struct vhca_sge *sge = wqe->tail.sge;
+	u32 count = 0;
+
+	for (u32 left = wqe->length; left && count < VDEV_RECORD_KEYS; left -= sge++->length)
+		if (sge->length && (!count || record->keys[count - 1] != vdev_key_index(sge->key)))
+			record->keys[count++] = vdev_key_index(sge->key);
+}
+
+/* Returns false if the request is bound to fail here. */
+static bool look_at_buffer(struct vdev_qp *qp, struct vdev_record *record)
+{
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	struct vdev_buffer buffer = vdev_ledger_buffer(qp);
+
+	if (!wqe->length || wqe->is_inline)
+		return true;
+	note_keys(record, wqe);
+	if (wqe->operation->has_response)
+		return vdev_buffer_check(&buffer, wqe->length);
+	return vdev_fingerprint_take(&record->print, &buffer, wqe->length);
+}
+
+static bool takes_receive(const struct vdev_operation *operation)
+{
+	return !operation->is_local &&
+	       (operation->packet == VDEV_SEND || (operation->last_flags & VDEV_IMMEDIATE));
+}
+
+/*
+ * Whether the peer would take the request now. If not, a late start would give
+ * the program time that it has no right to.
+ */
+static bool peer_is_ready(struct vdev_qp *qp, u32 index, u8 *rnr_timer)
+{
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	struct vdev_carrier carrier = { .qp = qp };
+	struct vdev_qp *peer = vdev_carrier_reach(&carrier);
+	struct vhca_finding unused;
+	bool ready = peer && vdev_qp_receives(peer) && !vdev_explain_remote(qp, peer, wqe, &unused);
+
+	if (ready && takes_receive(wqe->operation))
+		ready = vdev_rq_posted(&peer->rq) > index - qp->sq.at.done;
+	if (ready)
+		*rnr_timer = peer->attr.min_rnr_timer;
+	vdev_carrier_close(&carrier);
+	return ready;
+}
+
+static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *plan, bool sound)
+{
+	struct vdev_record *record = vdev_record(qp, index);
+	struct vdev_ledger *ledger = qp->ledger;
+	u8 rnr_timer = 0;
+
+	record->round = plan->round;
+	if (vdev_ledger_is_hurried(qp, index) ||
+	    !(ledger->starts || plan->starts || plan->loses_ack || plan->meets_rnr))
+		return;
+	if (!sound || (!vdev_qp_is_datagram(qp) && !peer_is_ready(qp, index, &rnr_timer))) {
+		ledger->starts = 0;
+		return;
+	}
+
+	if (!ledger->starts) {
+		ledger->starts = plan->starts;
+		ledger->late_from = index;
+	}
+	if (qp->type != VHCA_QP_RC)
+		return;
+	record->loses_ack = plan->loses_ack && qp->attr.retry_count >= SPARE_RETRIES &&
+			    qp->attr.timeout && qp->attr.timeout <= LONGEST_TIMEOUT;
+	if (plan->meets_rnr && ledger->wqe.operation->packet == VDEV_SEND &&
+	    qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER && rnr_timer <= LONGEST_RNR_TIMER)
+		record->rnr_timer = rnr_timer;
+}
+
+/* Enters the request in its CQ's books. */
+static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	const struct vdev_send_wqe *wqe = &ledger->wqe;
+	struct vdev_cq *cq = qp->sq.cq;
+	struct vdev_plan plan;
+	unsigned long flags;
+	u32 outstanding;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	vdev_ledger_follow_sends(qp, vdev_lookout_consumer(cq));
+	outstanding = index + 1 - ledger->retrieved;
+	if (is_overposted(qp, index + 1))
+		report_queue(qp, VHCA_FOUND_OVERPOSTED, VHCA_REASON_SEND, wqe->control.wr_id,
+			     outstanding);
+	if (signaled)
+		vdev_lookout_check_room(cq, qp, wqe->control.wr_id, 1);
+	cq->lookout->owed += signaled;
+	plan = vdev_rounds_join(&cq->lookout->rounds, wqe->operation - vdev_operations,
+				outstanding == qp->sq.ring.depth);
+	spin_unlock_irqrestore(&cq->lock, flags);
+
+	ledger->owed += signaled;
+	return plan;
+}
+
+/* Returns the bytes that it read. */
+static u32 admit(struct vdev_qp *qp, u32 index)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	bool sound = vdev_ledger_fetch(qp, index);
+	const struct vhca_wqe_control *control = &ledger->wqe.control;
+	bool signaled = qp->sq.signal_all || (control->flags & VHCA_WQE_SIGNALED);
+	struct vdev_plan plan = book(qp, index, signaled);
+	struct vdev_record *record = vdev_ledger_add(qp);
+
+	record->request.wr_id = control->wr_id;
+	record->is_owed = signaled;
+	sound = sound && look_at_buffer(qp, record);
+	adopt_plan(qp, index, &plan, sound);
+
+	/* A failure has a CQE too. */
+	if (signaled || !sound)
+		ledger->unsignaled_from = index + 1;
+	else if (index + 1 - ledger->unsignaled_from == qp->sq.ring.depth)
+		report_queue(qp, VHCA_FOUND_UNSIGNALED, VHCA_REASON_NONE, control->wr_id,
+			     qp->sq.ring.depth);
+	return vdev_fingerprint_cost(record->print.length);
+}
+
+/* A post that is refused for want of room still rings. We never see that request itself. */
+static void check_refusal(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	struct vdev_sq *sq = &qp->sq;
+	u32 first = sq->at.released;
+
+	WRITE_ONCE(sq->rang_in_vain, false);
+	if (!sq->ring.depth || sq->at.posted - ledger->unsignaled_from == sq->ring.depth)
+		return;
+	/* The kernel's slots are free only once their CQE has been polled. */
+	if (qp->is_privileged)
+		first = ledger->retrieved;
+	if (sq->at.posted - first >= sq->ring.depth)
+		report_queue(qp, VHCA_FOUND_OVERPOSTED, VHCA_REASON_SEND,
+			     vdev_record(qp, sq->at.posted - 1)->request.wr_id,
+			     sq->at.posted - first + 1);
+}
+
+bool vdev_check_admit(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	u32 cost = 0;
+
+	if (ledger->starts && vdev_host_now() >= ledger->starts)
+		ledger->starts = 0;
+
+	rcu_read_lock();
+	while (ledger->admitted != qp->sq.at.posted && cost < VDEV_CHECK_SLICE)
+		cost += VDEV_RECORD_COST + admit(qp, ledger->admitted);
+	rcu_read_unlock();
+
+	if (ledger->admitted != qp->sq.at.posted)
+		return true;
+	if (READ_ONCE(qp->sq.rang_in_vain))
+		check_refusal(qp);
+	return false;
+}
+
+bool vdev_check_may_start(struct vdev_qp *qp, u32 index)
+{
+	const struct vdev_ledger *ledger = qp->ledger;
+
+	return !ledger->starts || (s32)(index - ledger->late_from) < 0;
+}

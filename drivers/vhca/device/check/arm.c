@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Making a CQE land between a process's last poll and its arm, and seeing
+ * whether it stays there.
+ *
+ * After an event we may draw a curtain, behind which new CQEs stay unpublished
+ * until the arm is about to happen. If there are none, the driver makes the arm
+ * wait for one. Once a CQ is armed with CQEs unpolled we watch it, and defer
+ * the event of a later CQE, which would cover the mistake up.
+ */
+
+#include "findings.h"
+#include "lookout.h"
+
+#define EARLY_CHANCES 6
+#define CURTAIN_NS (30 * NSEC_PER_MSEC)
+#define STALL_US 120000
+/* Ticks and not time, so that a machine that stood still accuses nobody. */
+#define TICK_MS 2
+#define FIRST_PATIENCE 150
+#define LATER_PATIENCE 25
+
+static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
+{
+	return cq->is_user && !cq->lookout->has_stranded &&
+	       vdev_rounds_rarely(&cq->lookout->rounds, dice, n, EARLY_CHANCES);
+}
+
+static void lift_curtain(struct vdev_cq *cq)
+{
+	cq->lookout->curtain = false;
+	vdev_cq_publish(cq);
+}
+
+void vdev_lookout_reveal(struct vdev_cq *cq)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	lift_curtain(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe)
+{
+	if (cqe->status)
+		cq->lookout->curtain = false;
+	return cq->lookout->curtain;
+}
+
+void vdev_check_event_raised(struct vdev_cq *cq)
+{
+	struct vdev_lookout *lookout = cq->lookout;
+
+	lookout->watching = false;
+	lookout->defers = false;
+	lookout->curtain = is_chosen(cq, VDEV_DICE_CURTAIN, lookout->events++);
+	if (lookout->curtain)
+		vdev_timer_start(&lookout->timer, CURTAIN_NS);
+}
+
+enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_cq *cq = vdev_table_find(&vdev->cqs, cmd->object);
+	unsigned long flags;
+
+	if (!cq)
+		return VHCA_BAD_OBJECT;
+
+	cmd->value = 0;
+	spin_lock_irqsave(&cq->lock, flags);
+	if (cq->lookout) {
+		lift_curtain(cq);
+		if (cq->arm == VDEV_UNARMED && vdev_lookout_consumer(cq) == cq->produced &&
+		    is_chosen(cq, VDEV_DICE_STALL, cq->lookout->arms++))
+			cmd->value = STALL_US;
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return VHCA_OK;
+}
+
+void vdev_check_armed(struct vdev_cq *cq, u32 later)
+{
+	struct vdev_lookout *lookout = cq->lookout;
+
+	lift_curtain(cq);
+	lookout->armed_at = cq->produced - later;
+	lookout->watched_consumer = vdev_lookout_consumer(cq);
+	lookout->watching = cq->arm == VDEV_ARMED_NEXT &&
+			    (s32)(lookout->armed_at - lookout->watched_consumer) > 0;
+	if (!lookout->watching)
+		return;
+	lookout->defers = cq->is_user && !lookout->has_stranded;
+	lookout->ticks = 0;
+	vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
+}
+
+bool vdev_check_defers(struct vdev_cq *cq)
+{
+	return cq->lookout->defers && vdev_lookout_consumer(cq) == cq->lookout->watched_consumer;
+}
+
+static void report_stranded(struct vdev_cq *cq, u32 consumer)
+{
+	struct vhca_finding finding = {
+		.owner = cq->owner,
+		.kind = VHCA_FOUND_STRANDED,
+		.cqn = cq->object.name,
+		.stranded = { cq->lookout->armed_at - consumer, cq->lookout->ticks * TICK_MS },
+	};
+	struct vhca_cqe cqe;
+
+	vdev_ring_read(&cq->ring, consumer, 0, &cqe, sizeof(cqe));
+	finding.qpn = cqe.qpn;
+	finding.wr_id = cqe.wr_id;
+	vdev_report(cq->vdev, &finding);
+}
+
+static void watch(struct vdev_cq *cq, struct vdev_lookout *lookout)
+{
+	u32 consumer = vdev_lookout_consumer(cq);
+
+	if (consumer != lookout->watched_consumer) {
+		lookout->watched_consumer = consumer;
+		lookout->ticks = 0;
+		lookout->watching = (s32)(lookout->armed_at - consumer) > 0;
+		if (lookout->defers)
+			vdev_cq_release_event(cq);
+		lookout->defers = false;
+	} else if (++lookout->ticks >= (lookout->has_stranded ? LATER_PATIENCE : FIRST_PATIENCE)) {
+		report_stranded(cq, consumer);
+		lookout->has_stranded = true;
+		/* Some adapters do this for every arm. It lets the program go on. */
+		vdev_cq_raise_event(cq);
+	}
+	if (lookout->watching)
+		vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
+}
+
+void vdev_lookout_tick(struct vdev_timer *timer)
+{
+	struct vdev_lookout *lookout = container_of(timer, struct vdev_lookout, timer);
+	struct vdev_cq *cq = lookout->cq;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	if (cq->lookout == lookout) {
+		lift_curtain(cq);
+		if (lookout->watching && !cq->dead)
+			watch(cq, lookout);
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "device/mr.h"
+#include "findings.h"
+
+struct vdev_findings *vdev_findings_create(void)
+{
+	struct vdev_findings *findings = kvzalloc(sizeof(*findings), GFP_KERNEL);
+
+	if (findings)
+		spin_lock_init(&findings->lock);
+	return findings;
+}
+
+static struct vhca_finding *find_like(struct vdev_findings *findings,
+				      const struct vhca_finding *finding)
+{
+	for (u32 i = findings->count; i--;) {
+		struct vhca_finding *known = &findings->table[i];
+
+		if (known->kind == finding->kind && known->reason == finding->reason &&
+		    !memcmp(&known->owner, &finding->owner, sizeof(known->owner)))
+			return known;
+	}
+	return NULL;
+}
+
+void vdev_report(struct vdev *vdev, const struct vhca_finding *finding)
+{
+	struct vdev_findings *findings = vdev->findings;
+	struct vhca_finding *known;
+	unsigned long flags;
+
+	spin_lock_irqsave(&findings->lock, flags);
+	known = find_like(findings, finding);
+	if (!known && findings->count < VHCA_MAX_FINDINGS) {
+		known = &findings->table[findings->count++];
+		*known = *finding;
+	}
+	if (known)
+		known->count++;
+	else
+		findings->lost++;
+	spin_unlock_irqrestore(&findings->lock, flags);
+}
+
+enum vhca_status vdev_check_tally(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_findings *findings = vdev->findings;
+	struct vhca_tally *tally = &cmd->tally;
+	unsigned long flags;
+
+	if (!findings)
+		return VHCA_BAD_STATE;
+
+	spin_lock_irqsave(&findings->lock, flags);
+	tally->findings = findings->count;
+	tally->lost = findings->lost;
+	tally->count = 0;
+	for (u32 i = 0; i < findings->count; i++) {
+		const struct vhca_finding *finding = &findings->table[i];
+
+		if (finding->owner.pid == tally->pid && (tally->kinds & BIT(finding->kind)))
+			tally->count += finding->count;
+	}
+	spin_unlock_irqrestore(&findings->lock, flags);
+	return VHCA_OK;
+}
+
+enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vdev_findings *findings = vdev->findings;
+	unsigned long flags;
+	bool exists;
+
+	if (!findings)
+		return VHCA_BAD_STATE;
+
+	spin_lock_irqsave(&findings->lock, flags);
+	exists = cmd->object < findings->count;
+	if (exists)
+		cmd->finding = findings->table[cmd->object];
+	spin_unlock_irqrestore(&findings->lock, flags);
+	return exists ? VHCA_OK : VHCA_BAD_OBJECT;
+}
+
+void vdev_bury_key(struct vdev *vdev, u32 key, enum vdev_grave kind)
+{
+	struct vdev_findings *findings = vdev->findings;
+	unsigned long flags;
+	u32 slot;
+
+	spin_lock_irqsave(&findings->lock, flags);
+	slot = findings->buried++ % VDEV_GRAVES;
+	findings->graves[slot].key = key;
+	findings->graves[slot].kind = kind;
+	spin_unlock_irqrestore(&findings->lock, flags);
+}
+
+enum vdev_grave vdev_find_grave(struct vdev *vdev, u32 key)
+{
+	struct vdev_findings *findings = vdev->findings;
+	enum vdev_grave kind = VDEV_NO_GRAVE;
+	unsigned long flags;
+
+	spin_lock_irqsave(&findings->lock, flags);
+	for (u32 i = 0; i < VDEV_GRAVES && !kind; i++)
+		if (vdev_key_index(findings->graves[i].key) == vdev_key_index(key))
+			kind = findings->graves[i].kind;
+	spin_unlock_irqrestore(&findings->lock, flags);
+	return kind;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a ledger. */
+
+#include "ledger.h"
+#include "lookout.h"
+
+/* Some 64 MiB, which a command can wait for. The rest is left to the work. */
+#define FINISHING_SLICES 1024
+
+static void timer_expired(struct vdev_timer *timer)
+{
+	vdev_qp_schedule(container_of(timer, struct vdev_ledger, timer)->qp);
+}
+
+static void ledger_free(struct vdev_ledger *ledger)
+{
+	kfree(ledger->wqe.tail.bytes);
+	kvfree(ledger->receive_cqes);
+	kvfree(ledger);
+}
+
+static struct vdev_ledger *ledger_create(struct vdev_qp *qp)
+{
+	const int how = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+	struct vdev_ledger *ledger;
+
+	ledger = kvzalloc(struct_size(ledger, records, qp->sq.ring.mask + 1ULL), how);
+	if (!ledger)
+		return NULL;
+
+	ledger->qp = qp;
+	vdev_timer_init(&ledger->timer, timer_expired);
+	if (!qp->rq.srq)
+		ledger->receive_cqes = kvmalloc_array(qp->rq.ring.mask + 1ULL, sizeof(u32), how);
+	if ((qp->rq.srq || ledger->receive_cqes) &&
+	    vdev_wqe_tail_alloc(&ledger->wqe.tail, &qp->sq.ring, sizeof(struct vhca_send_wqe)))
+		return ledger;
+	ledger_free(ledger);
+	return NULL;
+}
+
+void vdev_check_restart(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	struct vdev_cq *cq = qp->sq.cq;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->lookout->owed -= ledger->owed;
+	cq->lookout->held -= ledger->held;
+	spin_unlock_irqrestore(&cq->lock, flags);
+
+	ledger->owed = 0;
+	ledger->held = 0;
+	ledger->retrieved = at->released;
+	ledger->rechecked = at->released;
+	ledger->unsignaled_from = at->released;
+	ledger->shown = at->reported;
+	ledger->admitted = at->reported;
+	ledger->hurried = at->started;
+	ledger->starts = 0;
+	ledger->keeps_ack = false;
+}
+
+void vdev_check_restart_receives(struct vdev_qp *qp)
+{
+	qp->ledger->receives_retrieved = qp->rq.at.done;
+}
+
+bool vdev_ledger_attach(struct vdev_qp *qp)
+{
+	struct vdev_lookout *for_sends = vdev_lookout_create(qp->sq.cq);
+	struct vdev_lookout *for_receives = vdev_lookout_create(qp->rq.cq);
+	struct vdev_ledger *ledger = for_sends && for_receives ? ledger_create(qp) : NULL;
+
+	if (!ledger) {
+		kfree(for_sends);
+		kfree(for_receives);
+		return false;
+	}
+	vdev_lookout_attach(qp->sq.cq, for_sends);
+	vdev_lookout_attach(qp->rq.cq, for_receives);
+
+	spin_lock(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
+	qp->ledger = ledger;
+	vdev_check_restart(qp);
+	vdev_check_restart_receives(qp);
+	WRITE_ONCE(qp->sq.rang_in_vain, false);
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
+	return true;
+}
+
+void vdev_check_finish(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+
+	if (!ledger)
+		return;
+
+	spin_lock(&qp->sq.lock);
+	vdev_sq_follow_doorbell(qp);
+	ledger->hurried = qp->sq.at.posted;
+	ledger->starts = 0;
+	if (ledger->keeps_ack)
+		vdev_requester_repeat(qp);
+	spin_unlock(&qp->sq.lock);
+
+	vdev_qp_run_for(qp, FINISHING_SLICES);
+	vdev_lookout_reveal(qp->sq.cq);
+	vdev_lookout_reveal(qp->rq.cq);
+}
+
+void vdev_check_detach_qp(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+
+	if (!ledger)
+		return;
+
+	spin_lock(&qp->sq.lock);
+	vdev_ledger_release_all(qp);
+	vdev_check_restart(qp);
+	if (qp->sq.at.done != qp->sq.at.posted)
+		vdev_qp_schedule(qp);
+	spin_lock(&qp->rq.lock);
+	qp->ledger = NULL;
+	spin_unlock(&qp->rq.lock);
+	spin_unlock(&qp->sq.lock);
+
+	vdev_timer_stop_sync(&ledger->timer);
+	ledger_free(ledger);
+}
+
+struct vdev_record *vdev_ledger_add(struct vdev_qp *qp)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	struct vdev_record *record = vdev_record(qp, ledger->admitted);
+
+	/* A process that never polls can get a whole ring ahead. */
+	if (ledger->admitted++ - ledger->retrieved > qp->sq.ring.mask)
+		ledger->retrieved++;
+	memset(record, 0, sizeof(*record));
+	return record;
+}
+
+void vdev_ledger_follow_sends(struct vdev_qp *qp, u32 consumer)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+
+	while (ledger->retrieved != qp->sq.at.released &&
+	       (s32)(consumer - vdev_record(qp, ledger->retrieved)->cqe) > 0)
+		ledger->retrieved++;
+}
+
+void vdev_ledger_follow_receives(struct vdev_qp *qp, u32 consumer)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	u32 *retrieved = &ledger->receives_retrieved;
+
+	while (*retrieved != qp->rq.at.done &&
+	       (s32)(consumer - ledger->receive_cqes[*retrieved & qp->rq.ring.mask]) > 0)
+		++*retrieved;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the checker knows of a QP: a record of each send request, from its
+ * doorbell until its completion has been retrieved. With those of sq.h:
+ *
+ *	retrieved <= released <= shown <= reported <= started <= admitted <= posted
+ *
+ * Requests from @shown to @reported are done, and wait for their round to end.
+ */
+
+#ifndef _VDEV_CHECK_LEDGER_H
+#define _VDEV_CHECK_LEDGER_H
+
+#include "device/qp.h"
+#include "fingerprint.h"
+
+#define VDEV_RECORD_KEYS 4
+/* In bytes read for fingerprints, of which each request counts some too. */
+#define VDEV_CHECK_SLICE (1024 * 1024)
+#define VDEV_RECORD_COST (VDEV_CHECK_SLICE / 1024)
+
+struct vdev_record {
+	struct vdev_request request;
+	struct vdev_fingerprint print;
+	u32 keys[VDEV_RECORD_KEYS];	/* the first that differ, as their indices; then zeros */
+	u32 round;
+	u32 cqe;		/* the index of the CQE that freed its slot */
+	bool is_owed;		/* these two count in the lookout */
+	bool is_held;
+	bool loses_ack;
+	u8 rnr_timer;		/* unless 0, it meets an RNR NAK */
+};
+
+struct vdev_ledger {
+	struct vdev_qp *qp;
+	struct vdev_timer timer;
+
+	/* Under rq.lock. */
+	u32 *receive_cqes;	/* for each slot, the index of its CQE; NULL with an SRQ */
+	u32 receives_retrieved;
+
+	/* Under sq.lock. */
+	struct vdev_send_wqe wqe;	/* for a second look at one */
+	u32 retrieved;
+	u32 rechecked;		/* from @released to @shown */
+	u32 shown;
+	u32 admitted;
+	u32 unsignaled_from;
+	u32 hurried;		/* nothing before this is held; from @shown to @posted */
+	u32 late_from;		/* requests from here on wait ... */
+	u64 starts;		/* ... until this time, unless it is 0 */
+	u32 owed;
+	u32 held;
+	bool keeps_ack;		/* that was lost, in case the peer is gone when we ask again */
+	u32 ack_psn;
+	struct vdev_record records[];
+};
+
+/* Also gives the QP's CQs their lookouts. */
+bool vdev_ledger_attach(struct vdev_qp *qp);
+
+static inline struct vdev_record *vdev_record(struct vdev_qp *qp, u32 index)
+{
+	return &qp->ledger->records[index & qp->sq.ring.mask];
+}
+
+/* Admits the next request, with a blank record. */
+struct vdev_record *vdev_ledger_add(struct vdev_qp *qp);
+
+static inline bool vdev_ledger_is_hurried(struct vdev_qp *qp, u32 index)
+{
+	return (s32)(index - qp->ledger->hurried) < 0 || vdev_qp_state(qp) != VHCA_QPS_RTS;
+}
+
+/* Reads a WQE that still has its slot into ledger->wqe. Fails if it is malformed. */
+static inline bool vdev_ledger_fetch(struct vdev_qp *qp, u32 index)
+{
+	return !vdev_send_wqe_fetch(&qp->ledger->wqe, &qp->sq.ring, index, qp->type);
+}
+
+/* The local memory of that WQE, unless it is inline. */
+static inline struct vdev_buffer vdev_ledger_buffer(struct vdev_qp *qp)
+{
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+
+	return vdev_buffer_of(&qp->sq.rights, wqe->tail.sge,
+			      wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0, 0);
+}
+
+/* These move on to the first request that the CQ's @consumer index does not cover. */
+void vdev_ledger_follow_sends(struct vdev_qp *qp, u32 consumer);
+void vdev_ledger_follow_receives(struct vdev_qp *qp, u32 consumer);
+
+/* Writes all the CQEs that are held, without looking at buffers. */
+void vdev_ledger_release_all(struct vdev_qp *qp);
+
+#endif

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who still uses a region that is being deregistered. */
+
+#include "device/mr.h"
+#include "findings.h"
+#include "ledger.h"
+#include "lookout.h"
+
+static void report_user(struct vdev_qp *qp, const struct vdev_mr *mr, enum vhca_reason reason,
+			u64 wr_id)
+{
+	struct vhca_finding finding = vdev_finding_on(qp, VHCA_FOUND_IN_USE, wr_id);
+
+	finding.reason = reason;
+	finding.key.key = mr->key;
+	vdev_report(qp->vdev, &finding);
+}
+
+/* Under the lock that @follow needs. */
+static void catch_up(struct vdev_qp *qp, struct vdev_cq *cq,
+		     void (*follow)(struct vdev_qp *qp, u32 consumer))
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	follow(qp, vdev_lookout_consumer(cq));
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+static bool record_uses(const struct vdev_record *record, const struct vdev_mr *mr)
+{
+	for (u32 i = 0; i < VDEV_RECORD_KEYS; i++)
+		if (record->keys[i] == vdev_key_index(mr->key))
+			return true;
+	return false;
+}
+
+static bool find_send(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_id)
+{
+	struct vdev_ledger *ledger = qp->ledger;
+	bool found = false;
+
+	spin_lock(&qp->sq.lock);
+	catch_up(qp, qp->sq.cq, vdev_ledger_follow_sends);
+	for (u32 index = ledger->retrieved; !found && index != ledger->admitted; index++) {
+		found = record_uses(vdev_record(qp, index), mr);
+		*wr_id = vdev_record(qp, index)->request.wr_id;
+	}
+	spin_unlock(&qp->sq.lock);
+	return found;
+}
+
+static bool wqe_uses(const struct vdev_ring *ring, u32 index, const struct vdev_mr *mr, u64 *wr_id)
+{
+	struct vhca_recv_wqe wqe;
+	struct vhca_sge sge;
+	u32 count;
+
+	vdev_ring_read(ring, index, 0, &wqe, sizeof(wqe));
+	*wr_id = wqe.wr_id;
+	count = min_t(u32, wqe.data.num_sge, (BIT(ring->entry_shift) - sizeof(wqe)) / sizeof(sge));
+	for (u32 i = 0; i < count; i++) {
+		vdev_ring_read(ring, index, sizeof(wqe) + i * sizeof(sge), &sge, sizeof(sge));
+		if (sge.length && sge.key == mr->key)
+			return true;
+	}
+	return false;
+}
+
+/* Only commands replace a ring, and any contents are safe, so the search needs no lock. */
+static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_id)
+{
+	struct vdev_rq *rq = &qp->rq;
+	const struct vdev_ring *ring = rq->srq ? &rq->srq->ring : &rq->ring;
+	u32 first, end;
+
+	spin_lock(&rq->lock);
+	if (rq->srq) {
+		first = READ_ONCE(rq->srq->taken);
+		end = first + vdev_rq_posted(rq);
+	} else {
+		catch_up(qp, rq->cq, vdev_ledger_follow_receives);
+		end = rq->at.done + vdev_rq_posted(rq);
+		first = end - min(end - qp->ledger->receives_retrieved, ring->mask);
+	}
+	spin_unlock(&rq->lock);
+
+	for (; first != end; first++)
+		if (wqe_uses(ring, first, mr, wr_id))
+			return true;
+	return false;
+}
+
+static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_srq **searched)
+{
+	enum vhca_qp_state state = vdev_qp_state(qp);
+	u64 wr_id;
+
+	/* Such a QP touches no memory again. */
+	if (state == VHCA_QPS_ERR || state == VHCA_QPS_RESET)
+		return;
+
+	if (qp->pdn == mr->pdn && find_send(qp, mr, &wr_id)) {
+		report_user(qp, mr, VHCA_REASON_SEND, wr_id);
+		vdev_check_finish(qp);
+	}
+	if (qp->rq.rights.pdn != mr->pdn || (qp->rq.srq && qp->rq.srq == *searched))
+		return;
+	*searched = qp->rq.srq;
+	if (find_receive(qp, mr, &wr_id))
+		report_user(qp, mr, VHCA_REASON_RECEIVE, wr_id);
+}
+
+void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit)
+{
+	struct vdev_srq *searched = NULL;
+	unsigned long number;
+	struct vdev_qp *qp;
+
+	if (!vdev->checking)
+		return;
+
+	xa_for_each(&vdev->qps.objects, number, qp) {
+		if (qp->ledger && !at_exit && mr->kind != VHCA_MR_DMA)
+			check_qp(qp, mr, &searched);
+		else if (qp->pdn == mr->pdn)
+			vdev_check_finish(qp);
+		cond_resched();
+	}
+	vdev_bury_key(vdev, mr->key, at_exit ? VDEV_DIED_WITH_OWNER : VDEV_DEREGISTERED);
+}

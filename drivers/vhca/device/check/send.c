@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A checked request on its way to the peer: rare answers, and why it failed. */
+
+#include "device/carrier.h"
+#include "explain.h"
+#include "findings.h"
+#include "ledger.h"
+
+static struct vhca_finding finding_on(struct vdev_qp *qp, enum vhca_finding_kind kind,
+				      const struct vdev_send_wqe *wqe)
+{
+	struct vhca_finding finding = vdev_finding_on(qp, kind, wqe->control.wr_id);
+
+	finding.opcode = wqe->operation - vdev_operations;
+	return finding;
+}
+
+static void report_no_answer(struct vdev_qp *qp, const struct vdev_send_wqe *wqe,
+			     enum vhca_wait why, u32 ours, u32 theirs)
+{
+	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_EXHAUSTED, wqe);
+
+	finding.reason = why;
+	finding.peer.qpn = qp->attr.dest_qpn;
+	finding.peer.ours = ours;
+	finding.peer.theirs = theirs;
+	vdev_report(qp->vdev, &finding);
+}
+
+static void explain_retries(struct vdev_qp *qp, enum vhca_cqe_status status)
+{
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	enum vhca_wait why;
+	u32 expected = 0;
+
+	if (status == VHCA_CQE_RNR_RETRY_EXC_ERR && at->rnr_retries > qp->attr.rnr_retry) {
+		report_no_answer(qp, wqe, VHCA_WAIT_RECEIVE, 0, 0);
+	} else if (status == VHCA_CQE_RETRY_EXC_ERR && at->retries > qp->attr.retry_count) {
+		why = vdev_carrier_diagnose(qp, &expected);
+		report_no_answer(qp, wqe, why, at->unacked_psn & VDEV_PSN_MASK, expected);
+	}
+}
+
+void vdev_explain_failure(struct vdev_qp *qp, u32 index, enum vhca_cqe_status status)
+{
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	struct vhca_finding finding;
+	struct vdev_buffer buffer;
+	bool found = false;
+
+	if (status == VHCA_CQE_WR_FLUSH_ERR || !vdev_ledger_fetch(qp, index))
+		return;
+
+	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
+	buffer = vdev_ledger_buffer(qp);
+	rcu_read_lock();
+	if (status == VHCA_CQE_KEY_ERR && wqe->operation->is_local)
+		found = vdev_explain_change(qp->vdev, qp, &wqe->control, &finding);
+	else if (status == VHCA_CQE_LOC_PROT_ERR && !wqe->is_inline)
+		found = vdev_explain_buffer(qp->vdev, &buffer, wqe->length, &finding);
+	rcu_read_unlock();
+
+	if (found)
+		vdev_report(qp->vdev, &finding);
+	else
+		explain_retries(qp, status);
+}
+
+static bool is_refusal(const struct vdev_packet *reply)
+{
+	return reply->kind == VDEV_NAK_ACCESS || reply->kind == VDEV_NAK_INVALID;
+}
+
+static bool mtus_clash(const struct vdev_carrier *carrier)
+{
+	const struct vdev_packet *reply = &carrier->reply;
+
+	if (reply->kind == VDEV_READ_RESPONSE)
+		return !vdev_packet_fits(reply, carrier->qp->attr.mtu);
+	return reply->kind == VDEV_NAK_INVALID &&
+	       !vdev_packet_fits(&carrier->request, carrier->peer->attr.mtu);
+}
+
+static void explain_reply(struct vdev_carrier *carrier)
+{
+	struct vdev_qp *qp = carrier->qp, *peer = carrier->peer;
+	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
+	struct vhca_finding finding;
+
+	if (mtus_clash(carrier)) {
+		report_no_answer(qp, wqe, VHCA_WAIT_PEER_MTU, qp->attr.mtu, peer->attr.mtu);
+		return;
+	}
+	if (!is_refusal(&carrier->reply))
+		return;
+
+	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
+	if (wqe->control.opcode == VHCA_WQE_SEND_INVALIDATE ?
+	    vdev_explain_change(qp->vdev, peer, &wqe->control, &finding) :
+	    vdev_explain_remote(qp, peer, wqe, &finding))
+		vdev_report(qp->vdev, &finding);
+}
+
+/* Nothing comes back, and the receiver may be done with its key once it has the data. */
+static void explain_unreliable(struct vdev_carrier *carrier)
+{
+	struct vdev_qp *qp = carrier->qp, *peer = vdev_carrier_reach(carrier);
+	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_BAD_KEY, &qp->sq.wqe);
+
+	if (peer && vdev_qp_receives(peer) && vdev_explain_remote(qp, peer, &qp->sq.wqe, &finding))
+		vdev_report(qp->vdev, &finding);
+}
+
+static enum vdev_outcome answer(struct vdev_carrier *carrier, enum vdev_packet_kind kind, u32 psn)
+{
+	carrier->reply.kind = kind;
+	carrier->reply.psn = psn;
+	return VDEV_REPLIED;
+}
+
+static enum vdev_outcome send_reliably(struct vdev_carrier *carrier, struct vdev_record *record)
+{
+	struct vdev_ledger *ledger = carrier->qp->ledger;
+	bool kept_ack = ledger->keeps_ack;
+	enum vdev_outcome outcome = vdev_carrier_transmit(carrier);
+
+	if (outcome == VDEV_UNREADABLE)
+		return outcome;
+	ledger->keeps_ack = false;
+	if (outcome != VDEV_REPLIED)
+		return kept_ack ? answer(carrier, VDEV_ACK, ledger->ack_psn) : outcome;
+
+	explain_reply(carrier);
+	if (!record->loses_ack || carrier->reply.kind != VDEV_ACK ||
+	    !(carrier->request.flags & VDEV_LAST) || kept_ack)
+		return outcome;
+	record->loses_ack = false;
+	ledger->keeps_ack = true;
+	ledger->ack_psn = carrier->reply.psn;
+	return VDEV_NO_REPLY;
+}
+
+enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier)
+{
+	struct vdev_qp *qp = carrier->qp;
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	struct vdev_record *record = vdev_record(qp, at->cursor);
+
+	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST))
+		explain_unreliable(carrier);
+	if (qp->type != VHCA_QP_RC)
+		return vdev_carrier_transmit(carrier);
+
+	if (at->retries || vdev_ledger_is_hurried(qp, at->cursor)) {
+		record->loses_ack = false;
+		record->rnr_timer = 0;
+	}
+	/* An RNR NAK would acknowledge all before it. */
+	if (!record->rnr_timer || at->unacked_psn != at->unsent_psn ||
+	    !(carrier->request.flags & VDEV_FIRST))
+		return send_reliably(carrier, record);
+	carrier->reply.rnr_timer = record->rnr_timer;
+	record->rnr_timer = 0;
+	return answer(carrier, VDEV_NAK_RNR, carrier->request.psn);
+}

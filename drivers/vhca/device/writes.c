@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "writes.h"
+
+#define LOG_ENTRIES 4096
+
+atomic_t vdev_write_loggers;
+
+static DEFINE_SPINLOCK(log_lock);
+static u64 logged;
+static struct range_written {
+	uintptr_t first;
+	uintptr_t end;
+} entries[LOG_ENTRIES];
+
+void vdev_writes_start(void)
+{
+	atomic_inc(&vdev_write_loggers);
+	/* Waits out the writes that began unlogged. */
+	synchronize_rcu_expedited();
+}
+
+void vdev_writes_stop(void)
+{
+	atomic_dec(&vdev_write_loggers);
+}
+
+void vdev_write_begin(const void *bytes, u32 length)
+{
+	uintptr_t first = (uintptr_t)bytes;
+
+	spin_lock(&log_lock);
+	/* Held until vdev_write_end(), under a condition that sparse cannot follow. */
+	__release(&log_lock);
+	entries[logged++ % LOG_ENTRIES] = (struct range_written) { first, first + length };
+}
+
+void vdev_write_end(void)
+{
+	__acquire(&log_lock);
+	spin_unlock(&log_lock);
+}
+
+u64 vdev_writes_mark(void)
+{
+	u64 mark;
+
+	spin_lock(&log_lock);
+	mark = logged;
+	spin_unlock(&log_lock);
+	return mark;
+}
+
+bool vdev_written_since(u64 mark, const void *bytes, u32 length)
+{
+	uintptr_t first = (uintptr_t)bytes;
+	bool written;
+
+	spin_lock(&log_lock);
+	written = logged - mark > LOG_ENTRIES;
+	for (; !written && mark != logged; mark++) {
+		const struct range_written *entry = &entries[mark % LOG_ENTRIES];
+
+		written = entry->first < first + length && first < entry->end;
+	}
+	spin_unlock(&log_lock);
+	return written;
+}
