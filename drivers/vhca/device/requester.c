@@ -88,10 +88,19 @@ static void retry(struct vdev_qp *qp)
 	go_back(&qp->sq);
 }
 
+/* Late replies can tell of one loss many times before anything has been sent again. */
+static void retry_on_reply(struct vdev_qp *qp)
+{
+	if (qp->sq.at.cursor_psn != qp->sq.at.unacked_psn)
+		retry(qp);
+}
+
 static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 {
 	struct vdev_sq *sq = &qp->sq;
 
+	if (sq->at.rnr_waiting)
+		return;
 	if (qp->attr.rnr_retry != VDEV_RNR_RETRY_FOREVER &&
 	    sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
 		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
@@ -132,7 +141,7 @@ static bool acknowledge(struct vdev_qp *qp, u32 packets)
 		u32 part = min(packets, end_psn(qp, oldest(sq)) - sq->at.unacked_psn);
 
 		if (vdev_operation_of(oldest(sq))->has_response) {
-			retry(qp);
+			retry_on_reply(qp);
 			return false;
 		}
 		advance(qp, part);
@@ -208,7 +217,7 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 		retry_after_rnr(qp, reply->rnr_timer);
 		break;
 	case VDEV_NAK_SEQUENCE:
-		retry(qp);
+		retry_on_reply(qp);
 		break;
 	case VDEV_NAK_INVALID:
 		vdev_sq_fail(qp, VHCA_CQE_REM_INV_REQ_ERR);
@@ -308,7 +317,8 @@ static u32 transmit(struct vdev_qp *qp, struct vdev_request *request, struct vde
 
 	packets = vdev_packets(build_packet(carrier, offset_at(qp, request, qp->sq.at.cursor_psn)),
 			       qp->attr.mtu);
-	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(carrier) : vdev_carrier_send(carrier);
+	outcome = vdev_qp_is_datagram(qp) ? vdev_datagram_send(carrier) :
+					    vdev_carrier_send(carrier);
 	if (outcome == VDEV_UNREADABLE || outcome == VDEV_BAD_ADDRESS) {
 		request->status = outcome == VDEV_UNREADABLE ? VHCA_CQE_LOC_PROT_ERR :
 							       VHCA_CQE_LOC_QP_OP_ERR;
