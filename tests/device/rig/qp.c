@@ -34,7 +34,7 @@ struct qp *qp_create_as(struct cq *cq, u32 depth, struct qp_kind kind, struct sr
 		qp->rq = ring_create(adapter, entries_for(depth), WQE_SHIFT, depth);
 	MUST(adapter, CREATE_QP, qp->number,
 	     .qp = { qp->sq.desc, qp->rq.desc, RIG_PDN, cq->number, cq->number, kind.flags,
-		     kind.type, srq ? srq->number : 0 });
+		     kind.type, srq ? srq->number : 0, adapter->owner });
 	return qp;
 }
 

@@ -96,7 +96,8 @@ struct cq *cq_create_on(struct eq *eq, u32 depth, u32 flags)
 		.ring = ring_create(eq->adapter, entries_for(depth), VHCA_CQE_SHIFT, depth),
 		.number = ++eq->adapter->last_number,
 	};
-	MUST(eq->adapter, CREATE_CQ, cq->number, .cq = { cq->ring.desc, eq->number, flags });
+	MUST(eq->adapter, CREATE_CQ, cq->number,
+	     .cq = { cq->ring.desc, eq->number, flags, eq->adapter->owner });
 	return cq;
 }
 

@@ -31,6 +31,7 @@ struct adapter {
 	struct eq *async;
 	struct eq *completions;
 	struct vhca_address *addresses;	/* see addresses_create() */
+	struct vhca_owner owner;	/* of the QPs and CQs to come */
 	u32 last_number;
 	u64 last_dma;
 	struct list_head allocations;

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Memory that a program changes or deregisters while requests still own it. */
+
+#include "device/check/fingerprint.h"
+#include "rig/checking.h"
+
+#define PIECE 512
+#define LENGTH (VDEV_PIECES * PIECE)
+
+static void flip_bit(struct region *region, u32 offset)
+{
+	u8 byte;
+
+	region_read(region, offset, &byte, 1);
+	byte ^= 1;
+	region_write(region, offset, &byte, 1);
+}
+
+static void deregister(struct end *end, bool at_exit)
+{
+	MUST(end->adapter, DESTROY_MR, end->region->key, .value = at_exit);
+}
+
+TEST(finding_changed_tells_where_in_the_message)
+{
+	static const u32 offsets[] = { 0, PIECE - 1, PIECE, 3 * PIECE + 77, LENGTH - 1 };
+	struct pair pair = checked_pair();
+
+	for (u32 i = 0; i < ARRAY_SIZE(offsets); i++) {
+		test_case("offset %u", offsets[i]);
+		pair_post_recv(&pair, 1);
+		pair_post(&pair, 2, VHCA_WQE_SEND, LENGTH);
+		/* That the data has arrived does not give the buffer back. */
+		AWAIT_CQE(pair.b.cq, 1, SUCCESS);
+		flip_bit(pair.a.region, offsets[i]);
+		AWAIT_CQE(pair.a.cq, 2, SUCCESS);
+		EXPECT_FINDING(pair.a.qp, 0, CHANGED, .reason = VHCA_REASON_SIGNALED, .wr_id = 2,
+			       .opcode = VHCA_WQE_SEND,
+			       .change = { pair.a.region->iova, LENGTH,
+					   offsets[i] & -PIECE, PIECE });
+		check_stop(pair.a.adapter);
+		check_start(pair.a.adapter, i);
+	}
+}
+
+TEST(finding_changed_holds_an_unsignaled_buffer_until_a_later_cqe)
+{
+	struct pair pair = checked_pair();
+
+	qp_post(pair.a.qp, unsignaled(pair_wqe(&pair, 1, VHCA_WQE_WRITE_IMM, 8)));
+	pair_post_recv(&pair, 0);
+	elapse(LONG_ENOUGH);
+	flip_bit(pair.a.region, 7);
+	pair_post(&pair, 2, VHCA_WQE_WRITE, 8);
+	AWAIT_CQE(pair.a.cq, 2, SUCCESS);
+	EXPECT_FINDINGS(pair.a.adapter, 1);
+	EXPECT_FINDING(pair.a.qp, 0, CHANGED, .reason = VHCA_REASON_UNSIGNALED, .wr_id = 1,
+		       .opcode = VHCA_WQE_WRITE_IMM, .change = { pair.a.region->iova, 8, 0, 8 });
+}
+
+TEST(finding_changed_spares_the_next_byte_and_a_completed_buffer)
+{
+	struct pair pair = checked_pair();
+
+	pair_post(&pair, 1, VHCA_WQE_WRITE, LENGTH - 3);
+	flip_bit(pair.a.region, LENGTH - 3);
+	await_cqe(pair.a.cq);
+	flip_bit(pair.a.region, 0);
+	pair_post(&pair, 2, VHCA_WQE_WRITE, LENGTH);
+	elapse(LONG_ENOUGH);
+	ASSERT_EQ(cq_drain(pair.a.cq), 2);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_changed_spares_inline_data)
+{
+	struct pair pair = checked_pair();
+	struct send_wqe wqe = pair_wqe(&pair, 1, VHCA_WQE_WRITE, 8);
+
+	/* The data happens to read as an entry for the region. */
+	wqe.head.control.flags |= VHCA_WQE_INLINE;
+	wqe.head.data.length = 8;
+	qp_post(pair.a.qp, wqe);
+	flip_bit(pair.a.region, 0);
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT_EQ(region_word(pair.b.region, 0), pair.a.region->iova);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_changed_spares_the_targets_of_reads_and_atomics)
+{
+	struct pair pair = checked_pair();
+
+	for (u32 opcode = VHCA_WQE_READ; opcode <= VHCA_WQE_FETCH_ADD; opcode++) {
+		pair_post(&pair, opcode, opcode, 8);
+		elapse(50 * MS);
+		ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
+		flip_bit(pair.a.region, 0);
+		AWAIT_CQE(pair.a.cq, opcode, SUCCESS);
+	}
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+/* The peer changes the last word of the first piece of a buffer that is under way. */
+static void have_peer_overwrite(struct pair *pair, u32 opcode)
+{
+	struct vhca_sge word = region_sge(pair->a.region, PIECE - 8, 8);
+	u64 before = region_word(pair->a.region, PIECE - 8);
+
+	if (opcode == VHCA_WQE_SEND)
+		qp_post_recv(pair->a.qp, 0, word);
+	pair_post(pair, 1, VHCA_WQE_WRITE, LENGTH);
+	qp_post(pair->b.qp, make_wqe(2, opcode, region_sge(pair->b.region, LENGTH + 8 * opcode, 8),
+				     word));
+	elapse(50 * MS);
+	ASSERT_NE(region_word(pair->a.region, PIECE - 8), before);
+	ASSERT_EQ(cq_drain(pair->a.cq), opcode == VHCA_WQE_SEND);
+}
+
+TEST(finding_changed_spares_what_the_device_wrote_and_only_that)
+{
+	static const u32 opcodes[] = {
+		VHCA_WQE_SEND, VHCA_WQE_WRITE, VHCA_WQE_FETCH_ADD, VHCA_WQE_ATOMIC_WRITE,
+	};
+	struct pair pair = checked_pair();
+
+	for (u32 i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		test_case("opcode %u", opcodes[i]);
+		have_peer_overwrite(&pair, opcodes[i]);
+		elapse(LONG_ENOUGH);
+		EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+		EXPECT_CQE(pair.b.cq, 2, SUCCESS);
+		EXPECT_FINDINGS(pair.a.adapter, 0);
+	}
+
+	test_case("the program writes too");
+	have_peer_overwrite(&pair, VHCA_WQE_SEND);
+	flip_bit(pair.a.region, PIECE);
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	EXPECT_FINDING(pair.a.qp, 0, CHANGED, .reason = VHCA_REASON_SIGNALED, .wr_id = 1,
+		       .change = { pair.a.region->iova, LENGTH, PIECE, PIECE });
+}
+
+TEST(finding_changed_spares_what_the_device_wrote_too_long_ago_to_recall)
+{
+	struct pair pair = checked_pair(), back = { pair.b, pair.a };
+
+	qp_post(pair.a.qp, unsignaled(pair_wqe(&pair, 1, VHCA_WQE_WRITE, 8)));
+	elapse(LONG_ENOUGH);
+	for (u32 i = 0; i < 5000; i++) {
+		qp_post(back.a.qp, make_wqe(i, VHCA_WQE_WRITE, region_sge(back.a.region, 8, 8),
+					    region_sge(back.b.region, i ? LENGTH : 0, 8)));
+		AWAIT_CQE(back.a.cq, i, SUCCESS);
+	}
+	pair_post(&pair, 2, VHCA_WQE_WRITE, 0);
+	AWAIT_CQE(pair.a.cq, 2, SUCCESS);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_changed_spares_a_key_that_leads_to_other_memory_by_then)
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.flags = VHCA_QP_PRIVILEGED });
+	struct region *other = region_create(pair.a.adapter, 8, VHCA_ACCESS_ALL);
+	u32 key = key_create(pair.a.adapter, VHCA_MR_FAST, END_BYTES / PAGE_BYTES + 1);
+	struct vhca_sge sge = { pair.a.region->iova, 8, key };
+
+	qp_post(pair.a.qp, register_wqe(1, key, pair.a.region));
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	qp_post(pair.a.qp, unsignaled(make_wqe(2, VHCA_WQE_WRITE, sge,
+					       region_sge(pair.b.region, 0, 8))));
+	qp_post(pair.a.qp, unsignaled(make_wqe(3, VHCA_WQE_LOCAL_INVALIDATE,
+					       (struct vhca_sge) {}, sge)));
+	other->iova = sge.addr;
+	qp_post(pair.a.qp, register_wqe(4, key, other));
+	AWAIT_CQE(pair.a.cq, 4, SUCCESS);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_changed_spares_the_buffers_of_a_qp_in_error)
+{
+	struct pair pair = checked_pair();
+
+	qp_post(pair.a.qp, unsignaled(pair_wqe(&pair, 1, VHCA_WQE_WRITE, 8)));
+	elapse(LONG_ENOUGH);
+	qp_move(pair.a.qp, VHCA_QPS_ERR);
+	flip_bit(pair.a.region, 0);
+	pair_post(&pair, 2, VHCA_WQE_WRITE, 0);
+	AWAIT_CQE(pair.a.cq, 2, WR_FLUSH_ERR);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_in_use_does_not_fail_a_request_that_only_the_check_kept_waiting)
+{
+	struct pair pair = checked_pair();
+
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	deregister(&pair.a, false);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	EXPECT_FINDING(pair.a.qp, 0, IN_USE, .reason = VHCA_REASON_SEND, .wr_id = 1,
+		       .key.key = pair.a.region->key);
+}
+
+TEST(finding_in_use_names_a_send_that_is_not_retrieved)
+{
+	struct pair pair = checked_pair();
+
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	pair_post(&pair, 2, VHCA_WQE_READ, 8);
+	elapse(LONG_ENOUGH);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	deregister(&pair.a, false);
+	EXPECT_FINDING(pair.a.qp, 0, IN_USE, .reason = VHCA_REASON_SEND, .wr_id = 2,
+		       .key.key = pair.a.region->key);
+}
+
+TEST_VARIANTS(finding_in_use_names_a_posted_receive, TEST_DEFAULT_SECONDS,
+	      { "", 0 }, { "_of_an_srq", VHCA_QP_USES_SRQ })
+{
+	struct qp_kind kind = { .flags = test_variant() };
+	struct pair pair = pair_create_as(default_path(), kind);
+	struct region *other = region_create(pair.b.adapter, 8, VHCA_ACCESS_ALL);
+
+	check_start(pair.b.adapter, 1);
+	qp_post_recv(pair.b.qp, 1, region_sge(other, 0, 8));
+	pair_post_recv(&pair, 2);
+	deregister(&pair.b, false);
+	EXPECT_FINDING(pair.b.qp, 0, IN_USE, .reason = VHCA_REASON_RECEIVE, .wr_id = 2,
+		       .key.key = pair.b.region->key);
+}
+
+enum excuse {
+	RETRIEVED,
+	PROCESS_EXIT,
+	QP_DESTROYED,
+	QP_IN_ERROR,
+	QP_RESET,
+};
+
+TEST_VARIANTS(finding_in_use_spares, TEST_DEFAULT_SECONDS,
+	      { "_what_is_retrieved", RETRIEVED },
+	      { "_a_process_that_exits", PROCESS_EXIT },
+	      { "_a_qp_that_is_gone", QP_DESTROYED },
+	      { "_a_qp_in_error", QP_IN_ERROR },
+	      { "_a_qp_that_was_reset", QP_RESET })
+{
+	enum excuse excuse = test_variant();
+	struct pair pair = checked_pair();
+	struct vhca_sge sge = region_sge(pair.b.region, 8, 8);
+
+	qp_post_recv(pair.a.qp, 1, region_sge(pair.a.region, 8, 8));
+	pair_post(&pair, 2, VHCA_WQE_WRITE, 8);
+	if (excuse == RETRIEVED) {
+		qp_post(pair.b.qp, make_wqe(3, VHCA_WQE_SEND, sge, sge));
+		elapse(LONG_ENOUGH);
+		ASSERT_EQ(cq_drain(pair.a.cq), 2);
+	} else if (excuse == QP_DESTROYED) {
+		MUST(pair.a.adapter, DESTROY_QP, pair.a.qp->number);
+	} else if (excuse != PROCESS_EXIT) {
+		qp_move(pair.a.qp, excuse == QP_RESET ? VHCA_QPS_RESET : VHCA_QPS_ERR);
+	}
+	deregister(&pair.a, excuse == PROCESS_EXIT);
+	elapse(LONG_ENOUGH);
+	ASSERT(regions_match(pair.a.region, pair.b.region, 8));
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}

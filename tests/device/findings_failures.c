@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A check says why a request failed: what was wrong with its key, or why no answer came. */
+
+#include "rig/checking.h"
+
+#define LENGTH 64
+#define WR_ID 77
+
+/* Another key for the memory of @end. */
+static u32 second_key(struct end *end, u32 pdn, u32 access, u8 rkey_flip)
+{
+	struct region *region = end->region;
+	u32 key = ++end->adapter->last_number << VHCA_KEY_INDEX_SHIFT;
+
+	MUST(end->adapter, CREATE_MR, key,
+	     .mr = { region->memory->list, region->iova, region->length, pdn, access,
+		     .rkey_flip = rkey_flip });
+	return key;
+}
+
+static u32 bound_window(struct end *end)
+{
+	u32 key = key_create(end->adapter, VHCA_MR_WINDOW_2, 0);
+
+	qp_post(end->qp, bind_wqe(0, key, end->region));
+	AWAIT_CQE(end->cq, 0, SUCCESS);
+	return key;
+}
+
+/* Makes a use of the region of @end that is wrong for @reason. Returns what a check is to say. */
+static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 access)
+{
+	struct vhca_finding finding = { .kind = VHCA_FOUND_BAD_KEY, .reason = reason };
+	typeof(finding.key) *use = &finding.key;
+	struct region *region = end->region;
+	struct end stranger = *end;
+
+	*use = (typeof(*use)) { .address = region->iova, .length = LENGTH, .key = region->key };
+	switch (reason) {
+	case VHCA_REASON_UNKNOWN:
+		use->key = 0x123400;
+		break;
+	case VHCA_REASON_DEREGISTERED:
+		MUST(end->adapter, DESTROY_MR, region->key);
+		break;
+	case VHCA_REASON_INVALID:
+		use->key = key_create(end->adapter, VHCA_MR_FAST, 1);
+		break;
+	case VHCA_REASON_FOREIGN_PD:
+		use->key = second_key(end, RIG_PDN + 1, VHCA_ACCESS_ALL, 0);
+		break;
+	case VHCA_REASON_FOREIGN_QP:
+		stranger.qp = qp_create(end->cq, 1);
+		qp_connect(stranger.qp, stranger.qp, default_path());
+		use->key = bound_window(&stranger);
+		break;
+	case VHCA_REASON_RKEY_AS_LKEY:
+		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL, 0x80) ^ 0x80;
+		break;
+	case VHCA_REASON_LKEY_AS_RKEY:
+		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL, 0x80);
+		break;
+	case VHCA_REASON_WINDOW_AS_LKEY:
+		use->key = bound_window(end);
+		break;
+	case VHCA_REASON_RIGHTS:
+		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL & ~access, 0);
+		use->missing = access;
+		break;
+	case VHCA_REASON_BEFORE_START:
+		use->address -= 24;
+		use->excess = 24;
+		break;
+	default:
+		use->address += region->length - LENGTH + 1;
+		use->excess = 1;
+	}
+	if (reason >= VHCA_REASON_RIGHTS) {
+		use->region_address = region->iova;
+		use->region_length = region->length;
+	}
+	finding.wr_id = WR_ID;
+	return finding;
+}
+
+static struct vhca_sge sge_of(const struct vhca_finding *finding)
+{
+	return (struct vhca_sge) { finding->key.address, finding->key.length, finding->key.key };
+}
+
+static const enum vhca_reason local_reasons[] = {
+	VHCA_REASON_UNKNOWN, VHCA_REASON_DEREGISTERED, VHCA_REASON_INVALID, VHCA_REASON_FOREIGN_PD,
+	VHCA_REASON_RKEY_AS_LKEY, VHCA_REASON_WINDOW_AS_LKEY, VHCA_REASON_RIGHTS,
+	VHCA_REASON_BEFORE_START, VHCA_REASON_PAST_END,
+};
+
+static const enum vhca_reason remote_reasons[] = {
+	VHCA_REASON_UNKNOWN, VHCA_REASON_DEREGISTERED, VHCA_REASON_INVALID, VHCA_REASON_FOREIGN_PD,
+	VHCA_REASON_FOREIGN_QP, VHCA_REASON_LKEY_AS_RKEY, VHCA_REASON_RIGHTS,
+	VHCA_REASON_BEFORE_START, VHCA_REASON_PAST_END,
+};
+
+TEST(finding_bad_key_explains_the_second_entry_of_a_request)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(local_reasons); i++) {
+		struct pair pair = checked_pair();
+		struct vhca_finding finding = misuse(&pair.a, local_reasons[i],
+						     VHCA_ACCESS_LOCAL_WRITE);
+		struct vhca_sge good = region_sge(pair.b.region, 0, 8);
+		struct send_wqe wqe = make_wqe(WR_ID, VHCA_WQE_READ, good, good);
+
+		test_case("reason %u", finding.reason);
+		wqe.sge[wqe.head.data.num_sge++] = sge_of(&finding);
+		qp_post(pair.a.qp, wqe);
+		AWAIT_CQE(pair.a.cq, WR_ID, LOC_PROT_ERR);
+		finding.opcode = VHCA_WQE_READ;
+		expect_finding(HERE, pair.a.qp, 0, finding);
+		EXPECT_FINDINGS(pair.a.adapter, 1);
+	}
+}
+
+TEST(finding_bad_key_explains_a_receive)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(local_reasons); i++) {
+		struct pair pair = checked_pair();
+		struct vhca_finding finding = misuse(&pair.b, local_reasons[i],
+						     VHCA_ACCESS_LOCAL_WRITE);
+
+		test_case("reason %u", finding.reason);
+		qp_post_recv(pair.b.qp, WR_ID, sge_of(&finding));
+		pair_post(&pair, 1, VHCA_WQE_SEND, LENGTH);
+		AWAIT_CQE(pair.a.cq, 1, REM_OP_ERR);
+		finding.opcode = VHCA_FINDING_RECV;
+		expect_finding(HERE, pair.b.qp, 0, finding);
+		EXPECT_FINDINGS(pair.a.adapter, 1);
+	}
+}
+
+TEST_VARIANTS(finding_bad_key_explains_a_remote_key, TEST_DEFAULT_SECONDS,
+	      { "_on_rc", VHCA_QP_RC }, { "_on_uc", VHCA_QP_UC })
+{
+	u32 status = test_variant() == VHCA_QP_RC ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_SUCCESS;
+
+	for (u32 i = 0; i < ARRAY_SIZE(remote_reasons); i++) {
+		struct pair pair = checked_pair_as((struct shape) { .kind.type = test_variant() });
+		struct vhca_finding finding = misuse(&pair.b, remote_reasons[i],
+						     VHCA_ACCESS_REMOTE_WRITE);
+		struct vhca_sge good = region_sge(pair.a.region, 0, LENGTH);
+
+		test_case("reason %u", finding.reason);
+		qp_post(pair.a.qp, make_wqe(WR_ID, VHCA_WQE_WRITE, good, sge_of(&finding)));
+		await_cqe(pair.a.cq);
+		expect_cqe(HERE, pair.a.cq, WR_ID, status);
+		finding.key.is_remote = true;
+		expect_finding(HERE, pair.a.qp, 0, finding);
+		EXPECT_FINDINGS(pair.a.adapter, 1);
+	}
+}
+
+TEST(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
+{
+	static const u32 needs[][2] = {
+		{ VHCA_WQE_WRITE, VHCA_ACCESS_REMOTE_WRITE },
+		{ VHCA_WQE_READ, VHCA_ACCESS_REMOTE_READ },
+		{ VHCA_WQE_COMPARE_SWAP, VHCA_ACCESS_REMOTE_ATOMIC },
+		{ VHCA_WQE_FETCH_ADD, VHCA_ACCESS_REMOTE_ATOMIC },
+		{ VHCA_WQE_ATOMIC_WRITE, VHCA_ACCESS_REMOTE_WRITE },
+		{ VHCA_WQE_FLUSH, VHCA_ACCESS_FLUSH },
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(needs); i++) {
+		struct vhca_qp_attr path = default_path();
+		struct pair pair = checked_pair();
+
+		test_case("opcode %u", needs[i][0]);
+		path.access &= ~needs[i][1];
+		pair_connect(&pair, path);
+		pair_post(&pair, WR_ID, needs[i][0], 8);
+		AWAIT_CQE(pair.a.cq, WR_ID, REM_INV_REQ_ERR);
+		EXPECT_FINDING(pair.a.qp, 0, BAD_KEY, .reason = VHCA_REASON_QP_RIGHTS,
+			       .opcode = needs[i][0], .wr_id = WR_ID,
+			       .key = { pair.b.region->iova, 8, .key = pair.b.region->key,
+					.missing = needs[i][1], .is_remote = true });
+	}
+}
+
+TEST(finding_bad_key_explains_a_change_to_the_wrong_kind_of_key)
+{
+	static const u32 opcodes[] = {
+		VHCA_WQE_LOCAL_INVALIDATE, VHCA_WQE_SEND_INVALIDATE,
+		VHCA_WQE_BIND, VHCA_WQE_REGISTER,
+	};
+	const struct shape kernel = { .kind.flags = VHCA_QP_PRIVILEGED };
+
+	for (u32 i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		struct pair pair = checked_pair_as(kernel);
+		struct region *region = pair.b.region;
+		bool has_range = opcodes[i] == VHCA_WQE_BIND || opcodes[i] == VHCA_WQE_REGISTER;
+		struct send_wqe wqe = pair_wqe(&pair, WR_ID, opcodes[i], 0);
+
+		test_case("opcode %u", opcodes[i]);
+		if (opcodes[i] == VHCA_WQE_BIND)
+			wqe = bind_wqe(WR_ID, region->key, region);
+		else if (opcodes[i] == VHCA_WQE_REGISTER)
+			wqe = register_wqe(WR_ID, region->key, region);
+		pair_post_recv(&pair, 1);
+		qp_post(pair.a.qp, wqe);
+		await_cqe(pair.a.cq);
+		EXPECT_FINDING(pair.a.qp, 0, BAD_KEY, .reason = VHCA_REASON_WRONG_KIND,
+			       .opcode = opcodes[i], .wr_id = WR_ID,
+			       .key = { has_range * region->iova, has_range * region->length,
+					.key = region->key, .is_remote = true });
+	}
+}
+
+TEST(finding_bad_key_spares_a_key_that_died_with_the_peers_process)
+{
+	struct pair pair = checked_pair();
+
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key, .value = true);
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+#define OUR_PSN 500
+
+/* Returns the PSN that the peer then expects, if it can be found. */
+static u32 silence_peer(struct pair *pair, struct vhca_qp_attr path, enum vhca_wait why)
+{
+	struct adapter *adapter = pair->a.adapter;
+
+	path.rq_psn = OUR_PSN;
+	switch (why) {
+	case VHCA_WAIT_LINK:
+		MUST(adapter, SET_LINK, 0, .value = false);
+		return 0;
+	case VHCA_WAIT_PEER_ADDRESS:
+		MUST(pair->b.adapter, SET_LINK, 0, .value = false);
+		return 0;
+	case VHCA_WAIT_PEER_QP:
+		MUST(pair->b.adapter, DESTROY_QP, pair->b.qp->number);
+		return 0;
+	case VHCA_WAIT_PEER_READY:
+		qp_move(pair->b.qp, VHCA_QPS_RESET);
+		return 0;
+	case VHCA_WAIT_PEER_CONNECTED:
+		qp_connect(pair->b.qp, pair->b.qp, path);
+		return OUR_PSN;
+	case VHCA_WAIT_PEER_PSN:
+		path.rq_psn = 123;
+		qp_connect(pair->b.qp, pair->a.qp, path);
+		return 123;
+	default:
+		SET_FAULT(adapter, 0, DROP);
+		return OUR_PSN;
+	}
+}
+
+TEST(finding_exhausted_says_why_no_answer_came)
+{
+	for (enum vhca_wait why = VHCA_WAIT_LINK; why <= VHCA_WAIT_ACK; why++) {
+		struct vhca_qp_attr path = default_path();
+		struct pair pair = checked_pair();
+		u32 theirs;
+
+		test_case("reason %u", why);
+		pair.b = end_create(adapter_create());
+		path.sq_psn = OUR_PSN;
+		pair_connect(&pair, path);
+		theirs = silence_peer(&pair, path, why);
+		pair_post(&pair, WR_ID, VHCA_WQE_READ, 8);
+		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+		AWAIT_CQE(pair.a.cq, WR_ID, RETRY_EXC_ERR);
+		EXPECT_CQE(pair.a.cq, 1, WR_FLUSH_ERR);
+		EXPECT_FINDING(pair.a.qp, 0, EXHAUSTED, .reason = why, .opcode = VHCA_WQE_READ,
+			       .wr_id = WR_ID, .peer = { pair.b.qp->number, OUR_PSN, theirs });
+		EXPECT_FINDINGS(pair.a.adapter, 1);
+	}
+}
+
+TEST(finding_exhausted_says_that_no_receive_was_posted)
+{
+	struct vhca_qp_attr path = default_path();
+	struct pair pair = checked_pair();
+
+	path.rnr_retry = 2;
+	pair_connect(&pair, path);
+	pair_post(&pair, WR_ID, VHCA_WQE_SEND, 8);
+	/* A late start would have given the peer time to post one. */
+	ASSERT_EQ(await_cqe(pair.a.cq), 2 * 640 * NSEC_PER_USEC);
+	EXPECT_CQE(pair.a.cq, WR_ID, RNR_RETRY_EXC_ERR);
+	EXPECT_FINDING(pair.a.qp, 0, EXHAUSTED, .reason = VHCA_WAIT_RECEIVE,
+		       .opcode = VHCA_WQE_SEND, .wr_id = WR_ID, .peer.qpn = pair.b.qp->number);
+}
+
+TEST_VARIANTS(finding_exhausted_gives_both_mtus, TEST_DEFAULT_SECONDS,
+	      { "_of_a_write", VHCA_WQE_WRITE }, { "_of_a_read", VHCA_WQE_READ })
+{
+	struct vhca_qp_attr path = default_path();
+	struct pair pair = checked_pair();
+
+	path.mtu = 512;
+	qp_connect(pair.b.qp, pair.a.qp, path);
+	pair_post(&pair, WR_ID, test_variant(), 4 * KIB);
+	await_cqe(pair.a.cq);
+	EXPECT_FINDING(pair.a.qp, 0, EXHAUSTED, .reason = VHCA_WAIT_PEER_MTU,
+		       .opcode = test_variant(), .wr_id = WR_ID,
+		       .peer = { pair.b.qp->number, 1024, 512 });
+}
+
+TEST(finding_is_not_made_of_an_injected_failure)
+{
+	struct pair pair = checked_pair();
+
+	for (u32 status = 0; status <= VHCA_CQE_RNR_RETRY_EXC_ERR; status++) {
+		if (!(BIT(status) & VHCA_CQE_FAILURES))
+			continue;
+		pair_connect(&pair, default_path());
+		SET_FAULT(pair.a.adapter, 0, FAIL, .value = status);
+		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+		await_cqe(pair.a.cq);
+		expect_cqe(HERE, pair.a.cq, 1, status);
+	}
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include "checking.h"
+
+void check_start(struct adapter *adapter, u32 seed)
+{
+	MUST(adapter, START_CHECK, 0, .value = seed);
+}
+
+void check_stop(struct adapter *adapter)
+{
+	MUST(adapter, STOP_CHECK, 0);
+}
+
+struct pair checked_pair_as(struct shape shape)
+{
+	struct adapter *adapter = adapter_create();
+	struct pair pair = { .a.adapter = adapter };
+
+	adapter->owner = (struct vhca_owner) { 4242, "program" };
+	check_start(adapter, 1);
+	pair.a.cq = cq_create_on(adapter->completions, shape.cq_depth ?: 2 * END_DEPTH,
+				 shape.cq_flags);
+	pair.a.qp = qp_create_as(pair.a.cq, shape.depth ?: END_DEPTH, shape.kind, NULL);
+	pair.a.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
+	pair.b = end_create(adapter);
+	if (shape.kind.type)
+		pair.b.qp = qp_create_as(pair.b.cq, END_DEPTH, shape.kind, NULL);
+	pair_connect(&pair, default_path());
+	return pair;
+}
+
+struct pair checked_pair(void)
+{
+	return checked_pair_as((struct shape) {});
+}
+
+struct send_wqe unsignaled(struct send_wqe wqe)
+{
+	wqe.head.control.flags &= ~VHCA_WQE_SIGNALED;
+	return wqe;
+}
+
+u64 await_cqe(struct cq *cq)
+{
+	u64 start = vdev_host_now();
+
+	settle();
+	while (!cq_unpolled(cq)) {
+		ASSERT_LE(host_next_timer(), start + LONG_ENOUGH);
+		await_timer();
+	}
+	return vdev_host_now() - start;
+}
+
+void await_and_expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 status)
+{
+	await_cqe(cq);
+	expect_cqe(where, cq, wr_id, status);
+}
+
+struct vhca_tally tally(struct adapter *adapter, s32 pid, u32 kinds)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS, .tally = { pid, kinds } };
+
+	ASSERT_EQ(execute(adapter, &cmd), VHCA_OK);
+	return cmd.tally;
+}
+
+static void compare(const char *where, const char *field, u64 actual, u64 expected)
+{
+	if (actual != expected)
+		test_fail(where, "expected %s %llu, but got %llu", field, expected, actual);
+}
+
+void expect_finding(const char *where, struct qp *qp, u32 index, struct vhca_finding expected)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_READ_FINDING, .object = index };
+	const struct vhca_finding *found = &cmd.finding;
+
+	if (execute(qp->adapter, &cmd))
+		test_fail(where, "there is no finding %u", index);
+	if (!expected.owner.pid)
+		expected.owner = qp->adapter->owner;
+	compare(where, "kind", found->kind, expected.kind);
+	compare(where, "reason", found->reason, expected.reason);
+	compare(where, "opcode", found->opcode, expected.opcode);
+	compare(where, "count", found->count, expected.count ?: 1);
+	compare(where, "wr_id", found->wr_id, expected.wr_id);
+	compare(where, "QP", found->qpn, qp->number);
+	compare(where, "CQ", found->cqn, expected.cqn);
+	test_compare_bytes(where, "the owner", &found->owner, &expected.owner,
+			   sizeof(found->owner));
+	/* The largest member of the union. */
+	test_compare_bytes(where, "the numbers", &found->overrun, &expected.overrun,
+			   sizeof(found->overrun));
+}
+
+struct vhca_fault fault_query(struct adapter *adapter, u32 slot)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_FAULT, .object = slot };
+
+	ASSERT_EQ(execute(adapter, &cmd), VHCA_OK);
+	return cmd.fault;
+}

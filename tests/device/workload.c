@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A correct program notices neither a check nor a bad network, except by the clock. */
+
+#include "rig/checking.h"
+#include "rig/traffic.h"
+
+#define ROUNDS 20
+#define BATCHES 6
+#define FIVE_PERCENT (VHCA_CERTAIN / 20)
+
+enum hardship {
+	CHECK = 1 << 0,
+	FAULTS = 1 << 1,
+	DELAYS = 1 << 2,
+};
+
+/* Returns how many slots it used. */
+static u32 set_faults(struct adapter *adapter, u32 hardships)
+{
+	u32 seed = random_u64();
+
+	SET_FAULT(adapter, 0, DROP, .chance = FIVE_PERCENT, .seed = seed);
+	SET_FAULT(adapter, 1, DUPLICATE, .chance = FIVE_PERCENT, .seed = seed);
+	SET_FAULT(adapter, 2, REORDER, .chance = FIVE_PERCENT, .seed = seed);
+	if (!(hardships & DELAYS))
+		return 3;
+	/* From less than an RNR wait to more than a timeout. */
+	SET_FAULT(adapter, 3, DELAY, .value = 50 << random_below(13), .chance = FIVE_PERCENT,
+		  .seed = seed);
+	return 4;
+}
+
+static void expect_no_findings(struct pair *pair)
+{
+	EXPECT_FINDINGS(pair->a.adapter, 0);
+	EXPECT_FINDINGS(pair->b.adapter, 0);
+}
+
+TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
+	      { "_under_a_check", CHECK },
+	      { "_under_faults", FAULTS },
+	      { "_under_faults_and_delays", FAULTS | DELAYS },
+	      { "_under_faults_delays_and_a_check", FAULTS | DELAYS | CHECK })
+{
+	u32 hardships = test_variant();
+
+	for (u32 round = 0; round < ROUNDS; round++) {
+		struct pair *pair;
+		u32 faults = 0;
+
+		random_round(round);
+		pair = traffic_start();
+		if (hardships & CHECK)
+			check_start(pair->a.adapter, random_u64());
+		if ((hardships & CHECK) && pair->b.adapter != pair->a.adapter)
+			check_start(pair->b.adapter, random_u64());
+		if (hardships & FAULTS)
+			faults = set_faults(pair->a.adapter, hardships);
+
+		for (u32 batch = 0; batch < BATCHES; batch++)
+			traffic_run(NULL);
+
+		for (u32 slot = 0; slot < faults; slot++)
+			ASSERT_GT(fault_query(pair->a.adapter, slot).fired, 0);
+		if (hardships & CHECK)
+			expect_no_findings(pair);
+		traffic_end();
+	}
+}
+
+static u32 toggles;
+
+static void toggle_check(struct pair *pair)
+{
+	if (!one_in(4))
+		return;
+	if (toggles++ % 2) {
+		check_stop(pair->a.adapter);
+		EXPECT_FINDINGS(pair->a.adapter, 0);
+	} else {
+		check_start(pair->a.adapter, random_u64());
+	}
+}
+
+TEST_VARIANTS(workload_loses_nothing_when_checks_start_and_stop, TEST_DEFAULT_SECONDS,
+	      { "", 0 }, { "_under_faults", FAULTS | DELAYS })
+{
+	for (u32 round = 0; round < ROUNDS; round++) {
+		struct pair *pair;
+
+		random_round(round);
+		pair = traffic_start();
+		toggles = 0;
+		if (test_variant())
+			set_faults(pair->a.adapter, test_variant());
+		for (u32 batch = 0; batch < BATCHES; batch++)
+			traffic_run(toggle_check);
+		ASSERT_GE(toggles, 2);
+		traffic_end();
+	}
+}
