@@ -101,20 +101,26 @@ TEST(finding_overposted_counts_sends_that_are_not_retrieved)
 		       .queue = { 4, 5 });
 }
 
-TEST(finding_overposted_gives_a_process_time_to_publish_its_consumer_index)
+/* A process posts once more, @ns after its first CQE has come into sight. */
+static struct pair pair_overposted_after(u64 ns)
 {
 	struct pair pair = checked_pair_as((struct shape) { 4, .cq_flags = VHCA_CQ_USER });
 
 	post_writes(&pair, 1, 4);
 	await_cqe(pair.a.cq);
-	elapse(POLL_BATCH_NS - 1);
+	elapse(ns);
 	post_writes(&pair, 5, 5);
-	EXPECT_FINDINGS(pair.a.adapter, 0);
+	return pair;
+}
 
-	elapse(1);
-	post_writes(&pair, 6, 6);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 6,
-		       .queue = { 4, 6 });
+TEST(finding_overposted_gives_a_process_time_to_publish_its_consumer_index)
+{
+	struct pair prompt = pair_overposted_after(POLL_BATCH_NS - 1);
+	struct pair late = pair_overposted_after(POLL_BATCH_NS);
+
+	EXPECT_FINDINGS(prompt.a.adapter, 0);
+	EXPECT_FINDING(late.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 5,
+		       .queue = { 4, 5 });
 }
 
 TEST(finding_overposted_counts_receives_that_are_not_retrieved)

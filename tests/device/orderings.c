@@ -227,13 +227,14 @@ TEST(ordering_has_long_holds_at_first_and_then_rarely)
 
 		if (i < 12)
 			ASSERT_GE(held, LONG_ROUND_NS);
-		long_holds += held > 113 * NSEC_PER_USEC;
+		long_holds += held >= LONG_ROUND_NS;
 		total += held;
 	}
 	/* 12 + 2 ln(100000 / 12) is 30. */
 	ASSERT_GE(long_holds, 20);
 	ASSERT_LE(long_holds, 45);
-	ASSERT_LE(total, 15ULL * NSEC_PER_SEC);
+	/* Of which the short rounds take 11 seconds. */
+	ASSERT_LE(total, 17ULL * NSEC_PER_SEC);
 
 	test_case("a new opcode");
 	pair_post(&pair, 1, VHCA_WQE_READ, 8);
