@@ -7,7 +7,9 @@ loaded() {
 	[ -e "/sys/module/$1/initstate" ]
 }
 
+# A scenario that runs inside another, as under a check, finds its device ready.
 set_up() {
+	[ -z "${NESTED:-}" ] || return 0
 	! loaded vhca || rmmod vhca
 	! loaded rdma_rxe || rmmod rdma_rxe
 	! loaded dummy || rmmod dummy

@@ -34,6 +34,8 @@
 #include "sweep.h"
 #include "table.h"
 
+#define VDEV_PD_MARKS 1024
+
 struct vdev_findings;
 
 struct vdev {
@@ -51,6 +53,8 @@ struct vdev {
 	atomic_t settings[VHCA_SETTINGS];
 	struct vdev_faults faults;
 
+	bool abandoned[VDEV_PD_MARKS];
+
 	/* For commands. Others reach the last two only while they have a part in a check. */
 	bool checking;
 	u32 seed;
@@ -60,6 +64,20 @@ struct vdev {
 static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)
 {
 	return atomic_read(&vdev->settings[setting]);
+}
+
+/*
+ * A process that exits may lose its keys before its QPs, through no fault of their
+ * peers. Its PD is abandoned from then until the number gets a new key or QP.
+ */
+static inline void vdev_pd_set_abandoned(struct vdev *vdev, u32 pdn, bool abandoned)
+{
+	WRITE_ONCE(vdev->abandoned[pdn % VDEV_PD_MARKS], abandoned);
+}
+
+static inline bool vdev_pd_is_abandoned(struct vdev *vdev, u32 pdn)
+{
+	return READ_ONCE(vdev->abandoned[pdn % VDEV_PD_MARKS]);
 }
 
 static inline void vdev_count(struct vdev *vdev, enum vhca_counter counter)

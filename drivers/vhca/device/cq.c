@@ -225,6 +225,8 @@ static void turn_to(struct vdev_cq *cq, struct vdev_ring *ring, bool mirrored)
 	/* Orders the new ring's contents before a poll that turns to it. */
 	smp_store_release(&cq->ring.header->superseded, true);
 	swap(cq->ring, *ring);
+	if (cq->lookout)
+		vdev_check_lift_curtain(cq);
 }
 
 /* Copies without the lock, and again what came meanwhile, until little is left. */

@@ -80,6 +80,7 @@ enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd)
 	mr->key = cmd->object;
 	mr->kind = cmd->mr.kind;
 	mr->pdn = cmd->mr.pdn;
+	vdev_pd_set_abandoned(vdev, mr->pdn, false);
 	spin_lock_init(&mr->lock);
 	status = set_up(vdev, mr, &cmd->mr) ?:
 		 vdev_table_add(&vdev->mrs, vdev_key_index(cmd->object), &mr->object);

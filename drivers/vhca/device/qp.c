@@ -219,6 +219,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	qp->vdev = vdev;
 	qp->type = cmd->qp.type;
 	qp->pdn = cmd->qp.pdn;
+	vdev_pd_set_abandoned(vdev, qp->pdn, false);
 	qp->owner = cmd->qp.owner;
 	qp->is_privileged = cmd->qp.flags & VHCA_QP_PRIVILEGED;
 	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;

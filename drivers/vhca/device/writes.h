@@ -28,7 +28,7 @@ void vdev_write_begin(const void *bytes, u32 length);
 void vdev_write_end(void);
 
 u64 vdev_writes_mark(void);
-/* Also true if the log no longer reaches back to @mark. */
+/* Where the log no longer reaches back to @mark, a write to the same page counts too. */
 bool vdev_written_since(u64 mark, const void *bytes, u32 length);
 
 #endif

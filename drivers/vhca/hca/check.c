@@ -6,6 +6,8 @@
 #include "finding.h"
 
 #define NO_TRAP U64_MAX
+/* These come to light some time after the mistake, perhaps in a call that is not to blame. */
+#define LATE_KINDS (BIT(VHCA_FOUND_CHANGED) | BIT(VHCA_FOUND_STRANDED))
 
 /* A reader goes through the table in passes, and each pass ends with a read of nothing. */
 struct vhca_check_reader {
@@ -80,7 +82,7 @@ static int start(struct vhca_dev *dev, char *line)
 	memset(check->reader, 0, sizeof(*check->reader));
 	check->reader->started = true;
 	WRITE_ONCE(check->running, true);
-	WRITE_ONCE(check->traps, traps);
+	WRITE_ONCE(check->traps, traps & ~LATE_KINDS);
 	return 0;
 }
 

@@ -149,11 +149,17 @@ static int ring_for_process(struct vhca_qp *qp)
 {
 	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
 	u64 trap = vhca_trap_set(dev);
+	u32 producer;
 	int err;
 
 	mutex_lock(&qp->mutex);
 	err = takes_sends(qp) ? 0 : -EINVAL;
-	vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, vhca_ring_producer(&qp->sq.ring));
+	producer = vhca_ring_producer(&qp->sq.ring);
+	/* If another thread has rung for us, the same index again would say that a post failed. */
+	if (producer != qp->rung || !qp->ringer || qp->ringer == current->pid)
+		vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, producer);
+	qp->ringer = current->pid;
+	qp->rung = producer;
 	mutex_unlock(&qp->mutex);
 	vhca_trap_spring(dev, trap);
 	return err;

@@ -129,6 +129,7 @@ static int vhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	mutex_lock(&qp->mutex);
+	qp->ringer = 0;
 	err = modify_locked(qp, attr, mask);
 	mutex_unlock(&qp->mutex);
 	return err;

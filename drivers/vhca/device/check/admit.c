@@ -13,6 +13,9 @@
 #define LONGEST_RNR_TIMER 20
 #define SPARE_RETRIES 2
 
+#define FEWEST_TURNS 2U
+#define MOST_TURNS 8U
+
 static void report_queue(struct vdev_qp *qp, enum vhca_finding_kind kind, enum vhca_reason reason,
 			 u64 wr_id, u32 outstanding)
 {
@@ -30,8 +33,7 @@ static bool is_overposted(struct vdev_qp *qp, u32 end)
 	u32 first_allowed = end - qp->sq.ring.depth;
 
 	return end - qp->ledger->retrieved > qp->sq.ring.depth &&
-	       (s32)(vdev_lookout_lenient_consumer(qp->sq.cq) -
-		     vdev_record(qp, first_allowed - 1)->cqe) <= 0;
+	       vdev_lookout_is_unretrieved(qp->sq.cq, vdev_record(qp, first_allowed - 1)->cqe);
 }
 
 static void note_keys(struct vdev_record *record, const struct vdev_send_wqe *wqe)
@@ -91,10 +93,11 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 	u8 rnr_timer = 0;
 
 	record->round = plan->round;
-	if (vdev_ledger_is_hurried(qp, index) ||
+	/* Nothing would tell us to catch up before a datagram's address handle goes. */
+	if (vdev_ledger_is_hurried(qp, index) || vdev_qp_is_datagram(qp) ||
 	    !(ledger->starts || plan->starts || plan->loses_ack || plan->meets_rnr))
 		return;
-	if (!sound || (!vdev_qp_is_datagram(qp) && !peer_is_ready(qp, index, &rnr_timer))) {
+	if (!sound || !peer_is_ready(qp, index, &rnr_timer)) {
 		ledger->starts = 0;
 		return;
 	}
@@ -110,6 +113,14 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 	if (plan->meets_rnr && ledger->wqe.operation->packet == VDEV_SEND &&
 	    qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER && rnr_timer <= LONGEST_RNR_TIMER)
 		record->rnr_timer = rnr_timer;
+}
+
+/* A program that leaves its completions unpolled gets no relief. */
+static u32 max_turns(struct vdev_qp *qp)
+{
+	if (qp->ledger->retrieved != qp->sq.at.released)
+		return U32_MAX;
+	return min(max(qp->sq.ring.depth / 2, FEWEST_TURNS), MOST_TURNS);
 }
 
 /* Enters the request in its CQ's books. */
@@ -132,10 +143,11 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 		vdev_lookout_check_room(cq, qp, wqe->control.wr_id, 1);
 	cq->lookout->owed += signaled;
 	plan = vdev_rounds_join(&cq->lookout->rounds, wqe->operation - vdev_operations,
-				outstanding == qp->sq.ring.depth);
+				outstanding >= qp->sq.ring.depth, max_turns(qp));
 	spin_unlock_irqrestore(&cq->lock, flags);
 
 	ledger->owed += signaled;
+	ledger->was_filled |= plan.is_long && outstanding >= qp->sq.ring.depth;
 	return plan;
 }
 

@@ -19,6 +19,7 @@
 #define TICK_MS 2
 #define FIRST_PATIENCE 150
 #define LATER_PATIENCE 25
+#define LAST_PATIENCE 40
 
 static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
 {
@@ -26,10 +27,29 @@ static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
 	       vdev_rounds_rarely(&cq->lookout->rounds, dice, n, EARLY_CHANCES);
 }
 
-static void lift_curtain(struct vdev_cq *cq)
+void vdev_check_lift_curtain(struct vdev_cq *cq)
 {
+	vdev_lookout_consumer(cq);
 	cq->lookout->curtain = false;
+	cq->lookout->hidden = 0;
 	vdev_cq_publish(cq);
+}
+
+static void draw_curtain(struct vdev_lookout *lookout)
+{
+	if (!lookout->curtain)
+		vdev_timer_start(&lookout->timer, CURTAIN_NS);
+	lookout->curtain = true;
+}
+
+void vdev_lookout_conceal(struct vdev_cq *cq)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	if (cq->is_user && cq->arm == VDEV_UNARMED)
+		draw_curtain(cq->lookout);
+	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 void vdev_lookout_reveal(struct vdev_cq *cq)
@@ -37,15 +57,18 @@ void vdev_lookout_reveal(struct vdev_cq *cq)
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	lift_curtain(cq);
+	vdev_check_lift_curtain(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe)
 {
-	if (cqe->status)
-		cq->lookout->curtain = false;
-	return cq->lookout->curtain;
+	struct vdev_lookout *lookout = cq->lookout;
+
+	lookout->hidden += lookout->curtain;
+	if (lookout->curtain && cqe->status)
+		vdev_check_lift_curtain(cq);
+	return lookout->curtain;
 }
 
 void vdev_check_event_raised(struct vdev_cq *cq)
@@ -54,9 +77,8 @@ void vdev_check_event_raised(struct vdev_cq *cq)
 
 	lookout->watching = false;
 	lookout->defers = false;
-	lookout->curtain = is_chosen(cq, VDEV_DICE_CURTAIN, lookout->events++);
-	if (lookout->curtain)
-		vdev_timer_start(&lookout->timer, CURTAIN_NS);
+	if (is_chosen(cq, VDEV_DICE_CURTAIN, lookout->events++))
+		draw_curtain(lookout);
 }
 
 enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *cmd)
@@ -70,7 +92,8 @@ enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *c
 	cmd->value = 0;
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->lookout) {
-		lift_curtain(cq);
+		cq->lookout->in_sight = cq->produced - cq->lookout->hidden;
+		vdev_check_lift_curtain(cq);
 		if (cq->arm == VDEV_UNARMED && vdev_lookout_consumer(cq) == cq->produced &&
 		    is_chosen(cq, VDEV_DICE_STALL, cq->lookout->arms++))
 			cmd->value = STALL_US;
@@ -83,14 +106,17 @@ void vdev_check_armed(struct vdev_cq *cq, u32 later)
 {
 	struct vdev_lookout *lookout = cq->lookout;
 
-	lift_curtain(cq);
+	vdev_check_lift_curtain(cq);
 	lookout->armed_at = cq->produced - later;
 	lookout->watched_consumer = vdev_lookout_consumer(cq);
-	lookout->watching = cq->arm == VDEV_ARMED_NEXT &&
-			    (s32)(lookout->armed_at - lookout->watched_consumer) > 0;
+	lookout->watching = (s32)(lookout->armed_at - lookout->watched_consumer) > 0 &&
+			    (cq->arm == VDEV_ARMED_NEXT ||
+			     cq->since_solicited < cq->produced - lookout->watched_consumer);
 	if (!lookout->watching)
 		return;
-	lookout->defers = cq->is_user && !lookout->has_stranded;
+	/* Whoever leaves a CQE that was in plain sight may mean to wait for the next. */
+	lookout->defers = cq->is_user && !lookout->has_stranded &&
+			  lookout->watched_consumer == lookout->in_sight;
 	lookout->ticks = 0;
 	vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
 }
@@ -114,6 +140,15 @@ static void report_stranded(struct vdev_cq *cq, u32 consumer)
 	finding.qpn = cqe.qpn;
 	finding.wr_id = cqe.wr_id;
 	vdev_report(cq->vdev, &finding);
+}
+
+void vdev_lookout_last_look(struct vdev_cq *cq)
+{
+	const struct vdev_lookout *lookout = cq->lookout;
+
+	if (lookout->watching && lookout->ticks >= LAST_PATIENCE && !cq->dead &&
+	    vdev_lookout_consumer(cq) == lookout->watched_consumer)
+		report_stranded(cq, lookout->watched_consumer);
 }
 
 static void watch(struct vdev_cq *cq, struct vdev_lookout *lookout)
@@ -145,7 +180,7 @@ void vdev_lookout_tick(struct vdev_timer *timer)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->lookout == lookout) {
-		lift_curtain(cq);
+		vdev_check_lift_curtain(cq);
 		if (lookout->watching && !cq->dead)
 			watch(cq, lookout);
 	}

@@ -59,6 +59,7 @@ bool vdev_check_write_receive(struct vdev_qp *qp, const struct vhca_cqe *cqe, bo
 void vdev_check_armed(struct vdev_cq *cq, u32 later);
 /* Whether the newest CQE is to stay out of sight for now. */
 bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe);
+void vdev_check_lift_curtain(struct vdev_cq *cq);
 /* Whether the event that is due is to wait for vdev_cq_release_event(). */
 bool vdev_check_defers(struct vdev_cq *cq);
 void vdev_check_event_raised(struct vdev_cq *cq);

@@ -7,17 +7,13 @@
 
 #define REMOTE_CHANGES (VHCA_ACCESS_REMOTE_WRITE | VHCA_ACCESS_REMOTE_ATOMIC)
 
-/* Only the adapter that is checking keeps graves. */
-static enum vhca_reason explain_absence(struct vdev *checker, struct vdev *home, u32 key)
+static enum vhca_reason explain_absence(struct vdev *checker, struct vdev *home, u32 pdn, u32 key)
 {
-	switch (home == checker ? vdev_find_grave(home, key) : VDEV_NO_GRAVE) {
-	case VDEV_DIED_WITH_OWNER:
+	if (vdev_pd_is_abandoned(home, pdn))
 		return VHCA_REASON_NONE;
-	case VDEV_DEREGISTERED:
-		return VHCA_REASON_DEREGISTERED;
-	default:
-		return VHCA_REASON_UNKNOWN;
-	}
+	/* Only the adapter that is checking keeps graves. */
+	return home == checker && vdev_key_is_buried(home, key) ? VHCA_REASON_DEREGISTERED :
+								  VHCA_REASON_UNKNOWN;
 }
 
 static enum vhca_reason explain_range(const struct vdev_mr *mr, struct vhca_finding *finding)
@@ -57,7 +53,7 @@ static enum vhca_reason explain_use(struct vdev *checker, const struct vdev_righ
 	enum vhca_reason reason;
 
 	if (!mr)
-		return explain_absence(checker, rights->vdev, key);
+		return explain_absence(checker, rights->vdev, rights->pdn, key);
 	reason = explain_identity(mr, key, finding->key.is_remote);
 	if (reason)
 		return reason;
@@ -153,7 +149,7 @@ static enum vhca_reason explain_subject(struct vdev *checker, struct vdev_qp *qp
 	const struct vdev_mr *mr = vdev_table_find(&qp->vdev->mrs, vdev_key_index(key));
 
 	if (!mr)
-		return explain_absence(checker, qp->vdev, key);
+		return explain_absence(checker, qp->vdev, qp->pdn, key);
 	if (mr->pdn != qp->pdn)
 		return VHCA_REASON_FOREIGN_PD;
 	return kinds & BIT(mr->kind) ? VHCA_REASON_NONE : VHCA_REASON_WRONG_KIND;

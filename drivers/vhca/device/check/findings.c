@@ -84,29 +84,25 @@ enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd)
 	return exists ? VHCA_OK : VHCA_BAD_OBJECT;
 }
 
-void vdev_bury_key(struct vdev *vdev, u32 key, enum vdev_grave kind)
+void vdev_bury_key(struct vdev *vdev, u32 key)
 {
 	struct vdev_findings *findings = vdev->findings;
 	unsigned long flags;
-	u32 slot;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	slot = findings->buried++ % VDEV_GRAVES;
-	findings->graves[slot].key = key;
-	findings->graves[slot].kind = kind;
+	findings->graves[findings->buried++ % VDEV_GRAVES] = key;
 	spin_unlock_irqrestore(&findings->lock, flags);
 }
 
-enum vdev_grave vdev_find_grave(struct vdev *vdev, u32 key)
+bool vdev_key_is_buried(struct vdev *vdev, u32 key)
 {
 	struct vdev_findings *findings = vdev->findings;
-	enum vdev_grave kind = VDEV_NO_GRAVE;
 	unsigned long flags;
+	bool found = false;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	for (u32 i = 0; i < VDEV_GRAVES && !kind; i++)
-		if (vdev_key_index(findings->graves[i].key) == vdev_key_index(key))
-			kind = findings->graves[i].kind;
+	for (u32 i = 0; i < min_t(u32, findings->buried, VDEV_GRAVES) && !found; i++)
+		found = vdev_key_index(findings->graves[i]) == vdev_key_index(key);
 	spin_unlock_irqrestore(&findings->lock, flags);
-	return kind;
+	return found;
 }

@@ -8,30 +8,21 @@
 
 #define VDEV_GRAVES 256
 
-enum vdev_grave {
-	VDEV_NO_GRAVE,
-	VDEV_DEREGISTERED,
-	VDEV_DIED_WITH_OWNER,
-};
-
 struct vdev_findings {
 	spinlock_t lock;	/* for all of it; innermost, and irqsave */
 	u32 count;
 	u64 lost;
 	struct vhca_finding table[VHCA_MAX_FINDINGS];
 	u32 buried;
-	struct {
-		u32 key;
-		enum vdev_grave kind;
-	} graves[VDEV_GRAVES];	/* of the keys that went last */
+	u32 graves[VDEV_GRAVES];	/* the keys that went last */
 };
 
 struct vdev_findings *vdev_findings_create(void);
 
 /* These are for whoever has a ledger or a lookout, in any context. */
 void vdev_report(struct vdev *vdev, const struct vhca_finding *finding);
-void vdev_bury_key(struct vdev *vdev, u32 key, enum vdev_grave kind);
-enum vdev_grave vdev_find_grave(struct vdev *vdev, u32 key);
+void vdev_bury_key(struct vdev *vdev, u32 key);
+bool vdev_key_is_buried(struct vdev *vdev, u32 key);
 
 static inline struct vhca_finding vdev_finding_on(const struct vdev_qp *qp,
 						  enum vhca_finding_kind kind, u64 wr_id)

@@ -4,7 +4,7 @@
 #include "ledger.h"
 #include "lookout.h"
 
-/* Some 64 MiB, which a command can wait for. The rest is left to the work. */
+/* Enough to send 64 MiB. A command waits for no more; the rest is left to the work. */
 #define FINISHING_SLICES 1024
 
 static void timer_expired(struct vdev_timer *timer)
@@ -104,7 +104,7 @@ void vdev_check_finish(struct vdev_qp *qp)
 	vdev_sq_follow_doorbell(qp);
 	ledger->hurried = qp->sq.at.posted;
 	ledger->starts = 0;
-	if (ledger->keeps_ack)
+	if (ledger->keeps_ack || qp->sq.at.rnr_waiting)
 		vdev_requester_repeat(qp);
 	spin_unlock(&qp->sq.lock);
 

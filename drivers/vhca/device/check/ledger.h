@@ -51,6 +51,7 @@ struct vdev_ledger {
 	u64 starts;		/* ... until this time, unless it is 0 */
 	u32 owed;
 	u32 held;
+	bool was_filled;	/* in a long round, since its last CQE */
 	bool keeps_ack;		/* that was lost, in case the peer is gone when we ask again */
 	u32 ack_psn;
 	struct vdev_record records[];

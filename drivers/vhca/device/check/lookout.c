@@ -4,7 +4,9 @@
 #include "findings.h"
 #include "lookout.h"
 
-#define POLL_BATCH_NS (50 * NSEC_PER_MSEC)
+/* How soon after its first CQE a batch of polls shows itself, and how long it may then take. */
+#define BATCH_START_NS (50 * NSEC_PER_MSEC)
+#define BATCH_NS (500 * NSEC_PER_MSEC)
 
 struct vdev_lookout *vdev_lookout_create(struct vdev_cq *cq)
 {
@@ -42,6 +44,7 @@ void vdev_check_detach_cq(struct vdev_cq *cq)
 		return;
 
 	spin_lock_irqsave(&cq->lock, flags);
+	vdev_lookout_last_look(cq);
 	cq->lookout = NULL;
 	vdev_cq_publish(cq);
 	if (lookout->defers)
@@ -58,27 +61,37 @@ u32 vdev_lookout_consumer(struct vdev_cq *cq)
 
 	/* An impossible index is for the next CQE to find. */
 	vdev_ring_follow(&cq->ring, &consumed, READ_ONCE(cq->ring.header->consumer), cq->produced);
-	if (consumed != lookout->consumed || consumed == cq->produced)
+	if (consumed != lookout->consumed || consumed == cq->produced - lookout->hidden) {
 		lookout->untouched_since = vdev_host_now();
+		lookout->assumes_batch = false;
+	}
 	lookout->consumed = consumed;
 	return consumed;
 }
 
-u32 vdev_lookout_lenient_consumer(struct vdev_cq *cq)
+bool vdev_lookout_is_unretrieved(struct vdev_cq *cq, u32 index)
 {
-	u32 consumed = vdev_lookout_consumer(cq);
+	struct vdev_lookout *lookout = cq->lookout;
 
-	if (cq->is_user && vdev_host_now() - cq->lookout->untouched_since < POLL_BATCH_NS)
-		return cq->produced;
-	return consumed;
+	if ((s32)(vdev_lookout_consumer(cq) - index) > 0)
+		return false;
+	if (!cq->is_user || (s32)(cq->produced - lookout->hidden - index) <= 0)
+		return true;
+	if (vdev_host_now() - lookout->untouched_since >=
+	    (lookout->assumes_batch ? BATCH_NS : BATCH_START_NS))
+		return true;
+	lookout->assumes_batch = true;
+	return false;
 }
 
 void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more)
 {
-	u32 outstanding = cq->produced - vdev_lookout_lenient_consumer(cq) + cq->lookout->owed + more;
+	u32 end = cq->produced + cq->lookout->owed + more;
+	u32 outstanding = end - vdev_lookout_consumer(cq);
 	struct vhca_finding finding;
 
-	if (outstanding <= cq->ring.depth || cq->dead)
+	if (outstanding <= cq->ring.depth || cq->dead ||
+	    !vdev_lookout_is_unretrieved(cq, end - cq->ring.depth - 1))
 		return;
 	finding = vdev_finding_on(qp, VHCA_FOUND_OVERCOMMITTED, wr_id);
 	finding.cqn = cq->object.name;

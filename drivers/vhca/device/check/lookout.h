@@ -14,12 +14,15 @@ struct vdev_lookout {
 	u32 held;		/* those of them that are due, and held back */
 	u32 consumed;
 	u64 untouched_since;	/* when the CQ was last seen empty, or newly polled */
+	bool assumes_batch;	/* since then */
 
 	/* See arm.c. */
 	struct vdev_timer timer;
 	u32 arms;
 	u32 events;
 	bool curtain;
+	u32 hidden;		/* the newest CQEs, behind it */
+	u32 in_sight;		/* the producer index when the process came to arm */
 	bool watching;
 	bool defers;
 	bool has_stranded;
@@ -36,10 +39,10 @@ void vdev_lookout_attach(struct vdev_cq *cq, struct vdev_lookout *lookout);
 /* The unmasked consumer index. */
 u32 vdev_lookout_consumer(struct vdev_cq *cq);
 /*
- * The same for accusing someone: ibv_end_poll() publishes the index only after a
- * batch, so CQEs count as retrieved until they have lain there for a while.
+ * For accusing someone. ibv_end_poll() publishes the index only after a batch, so
+ * a CQE that is in sight counts as retrieved until it has lain there for a while.
  */
-u32 vdev_lookout_lenient_consumer(struct vdev_cq *cq);
+bool vdev_lookout_is_unretrieved(struct vdev_cq *cq, u32 index);
 /* Reports if @more CQEs, beside those that are owed or unpolled, would not fit. */
 void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more);
 
@@ -48,7 +51,12 @@ bool vdev_lookout_write(struct vdev_cq *cq, struct vdev_qp *qp, const struct vhc
 			bool solicited, u32 *index);
 /* One more CQE is held back. If they are too many for one burst, the CQ overruns now. */
 void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id);
+/* Keeps the next CQEs out of sight for a while, unless an event is to announce them. */
+void vdev_lookout_conceal(struct vdev_cq *cq);
 void vdev_lookout_reveal(struct vdev_cq *cq);
+
+/* Under the CQ's lock again. Reports a CQE that has been stranded for long enough. */
+void vdev_lookout_last_look(struct vdev_cq *cq);
 
 void vdev_lookout_tick(struct vdev_timer *timer);
 

@@ -27,8 +27,7 @@ static void check_depth(struct vdev_qp *qp, u32 posted)
 	struct vhca_finding finding;
 
 	if (posted > rq->ring.depth || end - ledger->receives_retrieved <= rq->ring.depth ||
-	    (s32)(vdev_lookout_lenient_consumer(rq->cq) -
-		  ledger->receive_cqes[one_too_old & rq->ring.mask]) > 0)
+	    !vdev_lookout_is_unretrieved(rq->cq, ledger->receive_cqes[one_too_old & rq->ring.mask]))
 		return;
 
 	finding = vdev_finding_on(qp, VHCA_FOUND_OVERPOSTED, 0);

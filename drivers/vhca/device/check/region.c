@@ -117,6 +117,8 @@ void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool a
 	unsigned long number;
 	struct vdev_qp *qp;
 
+	if (at_exit)
+		vdev_pd_set_abandoned(vdev, mr->pdn, true);
 	if (!vdev->checking)
 		return;
 
@@ -127,5 +129,5 @@ void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool a
 			vdev_check_finish(qp);
 		cond_resched();
 	}
-	vdev_bury_key(vdev, mr->key, at_exit ? VDEV_DIED_WITH_OWNER : VDEV_DEREGISTERED);
+	vdev_bury_key(vdev, mr->key);
 }

@@ -5,11 +5,13 @@
 #include "round.h"
 
 #define EARLY_REQUESTS 12
+#define WARM_UP_REQUESTS 64
 #define EARLY_LATE_STARTS 4
 #define EARLY_FILLS 3
 
 /* Each of these times is longer by up to an eighth, as the dice fall. */
 #define SHORT_ROUND_NS (100 * NSEC_PER_USEC)
+#define WARM_UP_ROUND_NS (26 * NSEC_PER_MSEC)
 #define LONG_ROUND_NS (70 * NSEC_PER_MSEC)
 #define LATE_START_NS (30 * NSEC_PER_MSEC)
 
@@ -37,7 +39,8 @@ static void extend(struct vdev_rounds *rounds, u64 until)
 		rounds->ends = max(rounds->ends, min(until, rounds->latest));
 }
 
-struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills)
+struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills,
+				  u32 max_turns)
 {
 	u32 n = rounds->requests++, dice = roll(rounds, VDEV_DICE_PLAN, n);
 	bool is_long = vdev_rounds_rarely(rounds, VDEV_DICE_REQUEST, n, EARLY_REQUESTS);
@@ -49,19 +52,25 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool f
 	if (fills)
 		is_long |= vdev_rounds_rarely(rounds, VDEV_DICE_FILL, rounds->fills++, EARLY_FILLS);
 
-	if (now >= rounds->ends) {
+	rounds->turns += rounds->saw_reply;
+	rounds->saw_reply = false;
+	if (now >= rounds->ends || rounds->turns >= max_turns) {
+		rounds->turns = 0;
 		rounds->number++;
 		rounds->ends = now + vary(SHORT_ROUND_NS, dice);
 		rounds->latest = 0;
 	}
 	plan.round = rounds->number;
 	extend(rounds, now + EXTENSION_NS);
-	if (!is_long)
+	if (!is_long && n >= WARM_UP_REQUESTS)
 		return plan;
 
 	rounds->latest = rounds->latest ?: now + LONGEST_ROUND_NS;
-	rounds->saw_reply = false;
-	extend(rounds, now + vary(LONG_ROUND_NS, dice));
+	extend(rounds, now + vary(is_long ? LONG_ROUND_NS : WARM_UP_ROUND_NS, dice));
+	if (!is_long)
+		return plan;
+
+	plan.is_long = true;
 	if (n < EARLY_LATE_STARTS || dice >> 31)
 		plan.starts = now + vary(LATE_START_NS, dice);
 	plan.loses_ack = (dice >> 28 & 7) < 2;

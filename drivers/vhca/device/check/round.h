@@ -4,7 +4,9 @@
  *
  * The requests on one CQ complete in rounds, all of a round at its end. Most
  * rounds take a fraction of a millisecond. A long one outlasts a program that
- * sleeps and hopes, and goes on while that program keeps posting.
+ * sleeps and hopes, and goes on while that program keeps posting. It lasts for
+ * only a few turns of a dialogue, each a reply and a request after it: a program
+ * may well count on a send queue that is far deeper than its dialogue.
  *
  * Programs repeat themselves, so a mistake tends to come early, or with
  * something new. Long rounds are therefore certain at first and then ever
@@ -33,21 +35,27 @@ struct vdev_rounds {
 	u32 number;
 	u64 ends;
 	u64 latest;	/* that a long round may end; 0 in a short one */
-	bool saw_reply;
+	u32 turns;	/* of this round */
+	bool saw_reply;	/* since the last request */
 };
 
 /* What is to happen to one request. */
 struct vdev_plan {
 	u32 round;
 	u64 starts;	/* or 0, for at once */
+	bool is_long;
 	bool loses_ack;
 	bool meets_rnr;
 };
 
 /* True for the first @certain values of @n, and later with a chance of 2 in @n. */
 bool vdev_rounds_rarely(const struct vdev_rounds *rounds, enum vdev_dice dice, u32 n, u32 certain);
-/* For a request that has just been posted, and perhaps @fills its queue. */
-struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills);
+/*
+ * For a request that has just been posted, and perhaps @fills its queue. It
+ * starts a new round if this one has had @max_turns.
+ */
+struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills,
+				  u32 max_turns);
 /* A message has come for a QP of this CQ. Its owner gets time to act on it. */
 void vdev_rounds_reply(struct vdev_rounds *rounds);
 
