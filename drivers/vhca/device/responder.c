@@ -87,7 +87,10 @@ static enum vdev_outcome answer_empty(struct vdev_qp *qp, const struct vdev_pack
 	return answer_read(qp, request, reply, 0);
 }
 
-/* A read leaves no state behind, so one that comes again is simply done again. */
+/*
+ * A read leaves no state behind, so one that comes again is simply done again. It
+ * may be a stale copy, whose key has rightly gone: only the requester can tell.
+ */
 static enum vdev_outcome receive_read(struct vdev_qp *qp, const struct vdev_packet *request,
 				      struct vdev_packet *reply)
 {
@@ -96,9 +99,11 @@ static enum vdev_outcome receive_read(struct vdev_qp *qp, const struct vdev_pack
 
 	reply->remote = request->remote;
 	reply->payload = vdev_qp_target(qp, &reply->remote, VHCA_ACCESS_REMOTE_READ, 0);
-	if (!vdev_buffer_check(&reply->payload, request->remote.length))
-		return reject(qp, request, reply, VDEV_NAK_ACCESS);
-	return answer_read(qp, request, reply, request->remote.length);
+	if (vdev_buffer_check(&reply->payload, request->remote.length))
+		return answer_read(qp, request, reply, request->remote.length);
+	if (request->psn != qp->rq.at.expected_psn)
+		return answer(reply, VDEV_NAK_ACCESS, request->psn);
+	return reject(qp, request, reply, VDEV_NAK_ACCESS);
 }
 
 /* The CPU has done the earlier writes, so they are visible: only the checks remain. */
