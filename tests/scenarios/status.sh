@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 # Kernels: 6.12
-# Installs: jq
+# Installs: jq rdmacm-utils
 #
 # vhca status and vhca set. tests/verbs/ checks what the module does behind them.
 
@@ -61,8 +61,43 @@ test_one_bad_setting_changes_nothing() {
 		rejected 2 "max_sge takes a number from 1 to 32, not '$value'" \
 			vhca set max_qp=5 "max_sge=$value"
 	done
+	rejected 2 "max_mtu takes a power of two, not 300" vhca set max_qp=5 max_mtu=300 lose_acks=1
 	rejected 2 '"set" takes no --json' vhca set --json
 	equal "the list" "$(vhca set)" "$before"
+}
+
+# port_mtus DEVICE: the greatest and the active one.
+port_mtus() {
+	ibv_devinfo -d "$1" | awk '/_mtu:/ { print $2 }' | xargs
+}
+
+cm_listens() {
+	[[ $(rdma resource show cm_id) = *'state LISTEN'* ]]
+}
+
+test_a_lowered_mtu_binds_rdma_cm_too_until_it_is_reset() {
+	local before
+
+	before=$(vhca set && ip -oneline link show vhcanet0)
+	vhca set max_mtu=1024
+	equal "the MTUs" "$(port_mtus vhca0)" '1024 1024'
+	rping -s -a 192.0.2.1 -S 5000 -C 3 -V &
+	wait_for "rping to listen" cm_listens
+	timeout "$DEADLINE" rping -c -a 192.0.2.1 -S 5000 -C 3 -V
+	wait $!
+
+	vhca set --reset
+	equal "the MTUs" "$(port_mtus vhca0)" '4096 4096'
+	equal "the list and the netdev" "$(vhca set && ip -oneline link show vhcanet0)" "$before"
+
+	# A netdev of the user's is left as it is.
+	add_link other vhca net1 198.51.100.1
+	rejected 2 "first lower the MTU" vhca -d other set max_mtu=512
+	equal "the MTUs" "$(port_mtus other)" '4096 1024'
+	vhca -d other set max_mtu=1024
+	equal "the MTUs" "$(port_mtus other)" '1024 1024'
+	vhca -d other set --reset
+	equal "the netdev's MTU" "$(</sys/class/net/net1/mtu)" 1500
 }
 
 test_a_renamed_device_is_found() {

@@ -32,7 +32,7 @@ u64 number_in(const char *path, const char *label)
 	FAIL("%s has no \"%s\"", path, label);
 }
 
-static void write_number(const char *path, u64 value)
+void write_number(const char *path, u64 value)
 {
 	FILE *file = open_file(path, "w");
 

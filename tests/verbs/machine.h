@@ -7,6 +7,7 @@
 
 /* The number after @label, on the first line of the file that starts with it. */
 u64 number_in(const char *path, const char *label);
+void write_number(const char *path, u64 value);
 
 /* Have the kernel add up its per-CPU counts, so that /proc/meminfo and vmstat are exact. */
 void refresh_statistics(void);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A limit that has been lowered is advertised, can be reached, and cannot be passed. */
+#include "machine.h"
 #include "observe.h"
 
 /* Returns an errno, and what was granted in @cap. */
@@ -106,4 +107,46 @@ TEST(rule18_a_lowered_read_depth_holds)
 	ASSERT_EQ(try_move(ep, IBV_QPS_RTS), EINVAL);
 	ep->attr.max_rd_atomic = 2;
 	move_to(ep, IBV_QPS_RTS);
+}
+
+TEST(rule18_a_lowered_mtu_holds_for_paths)
+{
+	struct endpoint *a = new_endpoint(), *b = new_endpoint();
+
+	ASSERT_EQ(try_set("max_mtu", "300"), EINVAL);
+	ASSERT_EQ(port_attr().max_mtu, IBV_MTU_4096);
+	set("max_mtu", 1024);
+	ASSERT_EQ(port_attr().max_mtu, IBV_MTU_1024);
+	ASSERT_EQ(port_attr().active_mtu, IBV_MTU_1024);
+
+	move_to(a, IBV_QPS_INIT);
+	a->attr.path_mtu = IBV_MTU_2048;
+	ASSERT_EQ(try_move(a, IBV_QPS_RTR), EINVAL);
+	a->attr.path_mtu = IBV_MTU_1024;
+	connect_pair(a, b);
+	fill(a->buf, a->size, 1);
+	post(a, IBV_WR_RDMA_WRITE, 1, a->size);
+	expect_ok(a->send_cq, 1);
+	ASSERT_MEM_EQ(b->buf, a->buf, a->size);
+
+	set("max_mtu", 4096);
+	ASSERT_EQ(port_attr().active_mtu, IBV_MTU_4096);
+	a->attr.path_mtu = IBV_MTU_4096;
+	restart_in(a, IBV_QPS_RTR);
+}
+
+TEST_UD(rule18_a_lowered_mtu_holds_for_datagrams)
+{
+	struct endpoint *ep = new_pair();
+
+	set("max_mtu", 1024);
+	/* The limit holds whatever becomes of the netdev. */
+	write_number("/sys/class/net/vhcanet0/mtu", 9000);
+	ASSERT_EQ(port_mtu(), 1024);
+	post_recv(ep->peer, 1, 2048);
+	post(ep, IBV_WR_SEND, 2, 1024);
+	post(ep, IBV_WR_SEND, 3, 1025);
+	ASSERT_EQ(expect_ok(ep->peer->recv_cq, 1).byte_len, GRH_SIZE + 1024);
+	expect_ok(ep->send_cq, 2);
+	expect_wc(ep->send_cq, 3, IBV_WC_LOC_LEN_ERR);
 }

@@ -8,9 +8,14 @@
 #include "cmd.h"
 #include "port.h"
 
+static enum ib_mtu greatest_mtu(const struct vhca_dev *dev)
+{
+	return ib_mtu_int_to_enum(vhca_limit(dev, VHCA_LIMIT_MTU));
+}
+
 static void follow_mtu(struct vhca_dev *dev, const struct net_device *netdev)
 {
-	enum ib_mtu mtu = iboe_get_mtu(netdev->mtu) ?: IB_MTU_256;
+	enum ib_mtu mtu = clamp_t(int, iboe_get_mtu(netdev->mtu), IB_MTU_256, greatest_mtu(dev));
 	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_MTU, .value = ib_mtu_enum_to_int(mtu) };
 
 	if (mtu != dev->mtu && !vhca_cmd(dev, &cmd))
@@ -83,21 +88,32 @@ void vhca_port_init(struct vhca_dev *dev)
 	INIT_WORK(&dev->health_work, health_changed);
 }
 
+/* rdma_cm takes a path's MTU from the netdev. One of the user's is not ours to change. */
+static int fit_netdev(struct vhca_dev *dev, struct net_device *netdev, u32 bytes)
+{
+	int err;
+
+	if (netdev->dev.parent != dev->bus->parent) {
+		if (iboe_get_mtu(netdev->mtu) <= ib_mtu_int_to_enum(bytes))
+			return 0;
+		return vhca_refuse(dev, -EINVAL, "first lower the MTU of the device's netdev to %u",
+				   2 * bytes);
+	}
+	/* Twice as much leaves room for headers, and for 1024 keeps IPv6 alive. */
+	err = dev_set_mtu(netdev, bytes == VHCA_MAX_MTU ? netdev->max_mtu : 2 * bytes);
+	return err ? vhca_refuse(dev, err, "the netdev does not take another MTU") : 0;
+}
+
 int vhca_port_limit_mtu(struct vhca_dev *dev, u32 bytes)
 {
 	struct net_device *netdev = dev->bus->netdev;
-	int err = 0;
+	int err;
 
 	rtnl_lock();
-	if (netdev->dev.parent == dev->bus->parent) {
-		/* Twice as much leaves room for headers, and for 1024 keeps IPv6 alive. */
-		err = dev_set_mtu(netdev, bytes == VHCA_MAX_MTU ? netdev->max_mtu : 2 * bytes);
-		if (err)
-			vhca_refuse(dev, err, "the netdev does not take another MTU");
-	} else if (iboe_get_mtu(netdev->mtu) > ib_mtu_int_to_enum(bytes)) {
-		err = vhca_refuse(dev, -EINVAL, "first lower the MTU of the device's netdev to %u",
-				  2 * bytes);
-	}
+	err = fit_netdev(dev, netdev, bytes) ?: vhca_limit_set(dev, VHCA_LIMIT_MTU, bytes);
+	mutex_lock(&dev->port_mutex);
+	follow_mtu(dev, netdev);
+	mutex_unlock(&dev->port_mutex);
 	rtnl_unlock();
 	return err;
 }
@@ -109,7 +125,7 @@ static int vhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_att
 
 	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
 	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
-	attr->max_mtu = ib_mtu_int_to_enum(vhca_limit(dev, VHCA_LIMIT_MTU));
+	attr->max_mtu = greatest_mtu(dev);
 	attr->active_mtu = clamp_t(int, READ_ONCE(dev->mtu), IB_MTU_256, attr->max_mtu);
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->gid_tbl_len = VHCA_MAX_GIDS;

@@ -11,7 +11,7 @@ extern const struct ib_device_ops vhca_port_ops;
 void vhca_port_init(struct vhca_dev *dev);
 /* Asks the device what faults have done to it, and tells the consumers. */
 void vhca_port_follow_health(struct vhca_dev *dev);
-/* Makes the netdev fit a path MTU of @bytes, since rdma_cm goes by that. */
+/* Sets the limit, and makes the netdev fit it. */
 int vhca_port_limit_mtu(struct vhca_dev *dev, u32 bytes);
 /* Under the RTNL, for a registered device. */
 void vhca_port_follow_netdev(struct vhca_dev *dev);

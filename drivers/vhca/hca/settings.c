@@ -54,7 +54,7 @@ static int set_mtu(struct vhca_dev *dev, u32 bytes)
 		return vhca_refuse(dev, -EINVAL, "max_mtu takes a power of two, not %u", bytes);
 	if (bytes == vhca_limit(dev, VHCA_LIMIT_MTU))
 		return 0;
-	return vhca_port_limit_mtu(dev, bytes) ?: vhca_limit_set(dev, VHCA_LIMIT_MTU, bytes);
+	return vhca_port_limit_mtu(dev, bytes);
 }
 
 static int obey(struct vhca_dev *dev, char *line, void *data)
