@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -56,13 +57,26 @@ void expect_no_event_at(const char *where, struct ibv_cq *cq)
 static struct ibv_async_event unclaimed[64];
 static size_t unclaimed_count;
 
+static const void *source_of(const struct ibv_async_event *event)
+{
+	switch (event->event_type) {
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+		ASSERT_EQ(event->element.port_num, PORT);
+		return context();
+	case IBV_EVENT_DEVICE_FATAL:
+		return context();
+	default:
+		return event->element.qp;
+	}
+}
+
 static bool claim(enum ibv_event_type type, const void *object)
 {
 	for (size_t i = 0; i < unclaimed_count; i++) {
 		const struct ibv_async_event *event = &unclaimed[i];
-		const void *source = event->element.qp;
 
-		if (event->event_type == type && source == object) {
+		if (event->event_type == type && source_of(event) == object) {
 			unclaimed[i] = unclaimed[--unclaimed_count];
 			return true;
 		}
@@ -284,6 +298,57 @@ void set(const char *name, unsigned int value)
 
 	snprintf(text, sizeof(text), "%u", value);
 	ASSERT_EQ(try_set(name, text), 0);
+}
+
+void clear_faults(void)
+{
+	ASSERT_EQ(write_setting("faults", "clear"), 0);
+}
+
+static void clear_faults_hook(const void *unused)
+{
+	(void)unused;
+	clear_faults();
+}
+
+void inject(const char *fmt, ...)
+{
+	static bool will_clear;
+	char line[200];
+	va_list args;
+
+	if (!will_clear)
+		test_cleanup(clear_faults_hook, NULL, 0);
+	will_clear = true;
+
+	va_start(args, fmt);
+	vsnprintf(line, sizeof(line), fmt, args);
+	va_end(args);
+	if (write_setting("faults", line))
+		FAIL("the fault \"%s\" was refused", line);
+}
+
+u64 times_fired(const char *kind)
+{
+	int fd = open_setting("faults", O_RDONLY);
+	char text[4096] = "", word[40];
+	const char *fault;
+
+	ASSERT_GE(read(fd, text, sizeof(text) - 1), 0);
+	close(fd);
+	snprintf(word, sizeof(word), " kind=%s ", kind);
+	fault = strstr(text, word);
+	if (!fault)
+		FAIL("there is no fault of the kind %s", kind);
+	return strtoull(strstr(fault, " fired=") + strlen(" fired="), NULL, 10);
+}
+
+int start_check(unsigned int seed)
+{
+	int check = open_setting("check", O_RDWR);
+
+	ASSERT_GT(dprintf(check, "start seed=%u", seed), 0);
+	return check;
 }
 
 int open_log(void)

@@ -21,7 +21,10 @@ void expect_no_async_at(const char *where);
 #define arm_solicited(cq) ASSERT_EQ(ibv_req_notify_cq(cq, 1), 0)
 #define expect_event(cq) expect_event_at(HERE, cq)
 #define expect_no_event(cq) expect_no_event_at(HERE, cq)
-/* Wait for this event of a QP, CQ or SRQ. Others that come first are kept for later. */
+/*
+ * Wait for this event of a QP, CQ or SRQ, or of context() for the port and the
+ * device. Others that come first are kept for later.
+ */
 #define expect_async(type, object) expect_async_at(HERE, type, object)
 #define expect_no_async() expect_no_async_at(HERE)
 
@@ -48,6 +51,15 @@ u64 setting(const char *name);
 
 /* For "lose_acks": more replies than any test causes. */
 #define ALL_REPLIES 1000
+
+/* Add a fault, in the words of "vhca fault". All are cleared when the test is over. */
+__printf(1, 2) void inject(const char *fmt, ...);
+void clear_faults(void);
+/* Of the first fault of this kind. */
+u64 times_fired(const char *kind);
+
+/* The check lasts until the file that this returns is closed, or the test is over. */
+int start_check(unsigned int seed);
 
 /* Open the kernel's log at its end, and find the next line that has @word. */
 int open_log(void);

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a program sees of the device while it is being checked. */
+#include "observe.h"
+
+/* With this seed the last four exchanges start on time, and leave the server the most slack. */
+#define SEED 11
+#define EXCHANGES 8
+#define LENGTH 64
+
+enum { REQUEST, REQUEST_RECEIVE, REPLY, REPLY_RECEIVE };
+
+/* Its sends and receives complete on one CQ, which shows their order. */
+static struct endpoint *new_party(void)
+{
+	struct ibv_cq *cq = new_cq(64);
+
+	return new_endpoint(.send_cq = cq, .recv_cq = cq);
+}
+
+/* Returns whether the client had the reply before its request's completion. */
+static bool reply_overtakes(struct endpoint *client, u32 seed)
+{
+	struct ibv_sge room = sge_in(client->mr, LENGTH, LENGTH);
+	struct endpoint *server = client->peer;
+	struct ibv_wc first;
+
+	fill(client->buf, LENGTH, seed);
+	post_recv_list(client, REPLY_RECEIVE, &room, 1);
+	post_recv(server, REQUEST_RECEIVE, LENGTH);
+	post(client, IBV_WR_SEND, REQUEST, LENGTH);
+	expect_ok(server->recv_cq, REQUEST_RECEIVE);
+	post(server, IBV_WR_SEND, REPLY, LENGTH);
+
+	first = await_wc(client->send_cq);
+	ASSERT_EQ(first.status, IBV_WC_SUCCESS);
+	expect_ok(client->send_cq, first.wr_id == REQUEST ? REPLY_RECEIVE : REQUEST);
+	expect_ok(server->send_cq, REPLY);
+	ASSERT_MEM_EQ(client->buf + LENGTH, client->buf, LENGTH);
+	return first.wr_id == REPLY_RECEIVE;
+}
+
+static int count_overtakings(struct endpoint *client)
+{
+	int count = 0;
+
+	for (int i = 0; i < EXCHANGES; i++)
+		count += reply_overtakes(client, i);
+	return count;
+}
+
+/* The device holds a completion for a limited time, which a slow server can miss. */
+TEST(checked_reply_comes_before_the_request_completes)
+{
+	struct endpoint *client = new_party();
+	int check;
+
+	connect_pair(client, new_party());
+	ASSERT_EQ(count_overtakings(client), 0);
+	check = start_check(SEED);
+	ASSERT_GT(count_overtakings(client), 0);
+	close(check);
+	ASSERT_EQ(count_overtakings(client), 0);
+}
+
+TEST(checked_regions_have_two_keys_that_cannot_be_swapped)
+{
+	struct endpoint *ep = new_loop();
+	struct ibv_send_wr *wr;
+
+	ASSERT_EQ(ep->mr->lkey, ep->mr->rkey);
+	start_check(SEED);
+	ep = new_pair();
+	ASSERT_NE(ep->mr->lkey, ep->mr->rkey);
+	fill(ep->buf, LENGTH, 1);
+	post(ep, IBV_WR_RDMA_WRITE, 1, LENGTH);
+	expect_ok(ep->send_cq, 1);
+	ASSERT_MEM_EQ(ep->peer->buf, ep->buf, LENGTH);
+
+	wr = new_wr(ep, IBV_WR_RDMA_WRITE, 2, LENGTH);
+	wr->wr.rdma.rkey = ep->peer->mr->lkey;
+	post_wr(ep, wr);
+	expect_wc(ep->send_cq, 2, IBV_WC_REM_ACCESS_ERR);
+
+	connect_pair(ep, ep->peer);
+	wr = new_wr(ep, IBV_WR_RDMA_WRITE, 3, LENGTH);
+	wr->sg_list->lkey = ep->mr->rkey;
+	post_wr(ep, wr);
+	expect_wc(ep->send_cq, 3, IBV_WC_LOC_PROT_ERR);
+}
+
+TEST(checked_queues_are_no_larger_than_was_asked)
+{
+	const struct ibv_qp_cap asked = { 5, 9, 1, 1, 3 };
+	struct endpoint_options options = {
+		.send_depth = 5, .recv_depth = 9, .sges = 1, .inline_size = 3,
+	};
+	struct endpoint *ep = create_loop(options);
+
+	ASSERT_GT(ep->cap.max_send_wr, asked.max_send_wr);
+	ASSERT_GT(ep->cap.max_recv_wr, asked.max_recv_wr);
+	start_check(SEED);
+	ep = create_loop(options);
+	ASSERT_MEM_EQ(&ep->cap, &asked, sizeof(asked));
+
+	for (u32 i = 0; i < asked.max_send_wr; i++)
+		ASSERT_EQ(try_post_nop(ep, i, 0), 0);
+	ASSERT_EQ(try_post_nop(ep, 99, 0), ENOMEM);
+	for (u32 i = 0; i < asked.max_recv_wr; i++)
+		post_recv(ep, i, 0);
+	ASSERT_EQ(try_post_recv(ep, 99, 0), ENOMEM);
+}
+
+TEST(checked_cq_holds_what_was_asked_and_dies_of_one_more)
+{
+	const int entries = 5;
+	struct endpoint *ep, *other;
+	struct ibv_cq *cq;
+
+	ASSERT_GT(new_cq(entries)->cqe, entries);
+	start_check(SEED);
+	cq = new_cq(entries);
+	ASSERT_EQ(cq->cqe, entries);
+	ep = new_loop(.recv_cq = cq);
+	other = new_loop(.recv_cq = cq);
+
+	for (int i = 0; i < entries; i++) {
+		post_recv(ep, i, 0);
+		post_unsignaled(ep, IBV_WR_SEND, i, 0);
+	}
+	expect_idle(ep);
+	expect_no_async();
+
+	post_recv(ep, 99, 0);
+	post_unsignaled(ep, IBV_WR_SEND, 99, 0);
+	expect_async(IBV_EVENT_CQ_ERR, cq);
+	expect_async(IBV_EVENT_QP_FATAL, ep->qp);
+	expect_async(IBV_EVENT_QP_FATAL, other->qp);
+	for (int i = 0; i < entries; i++)
+		expect_ok(cq, i);
+	expect_empty(cq);
+}
