@@ -13,12 +13,12 @@
 
 readonly DISK_SIZE=$((8 * MIB))
 
-# attach ADDRESS: serve the file $FILES/disk, and set DISK to the host's view of it.
+# attach ADDRESS [OPTION...]: serve the file $FILES/disk, and set DISK to the host's view of it.
 attach() {
 	truncate -s $DISK_SIZE "$FILES/disk"
 	nvme_serve 1 "$1" "$FILES/disk"
 	at_exit nvme_unserve 1
-	nvme_connect 1 "$1"
+	nvme_connect 1 "$@"
 	at_exit nvme_disconnect 1
 }
 
@@ -51,4 +51,30 @@ test_device_is_deleted_under_io() {
 	wait $fio && fail "fio did not miss its disk"
 	equal "fio's status" $? 1
 	refuses nvme_has_disk 1
+}
+
+# The host's newest QP. The one before is for the admin queue.
+io_qp() {
+	rdma resource show cm_id | sed -n 's/.* lqpn \([0-9]*\) .* comm \[nvme_rdma\].*/\1/p' | tail -1
+}
+
+reconnects() {
+	dmesg | awk '/nvme.*Successfully reconnected/ { n++ } END { print n + 0 }'
+}
+
+# The data takes eight commands or more, and each of those two requests or more.
+# Kernels: 6.12
+test_writes_survive_a_qp_error() {
+	local before
+
+	attach $ADDRESS --nr-io-queues 1 --reconnect-delay 1
+	before=$(reconnects)
+	head -c $DISK_SIZE /dev/urandom >"$FILES/data"
+	vhca fault qp-fatal qp="$(io_qp)" nth=7
+	bounded dd if="$FILES/data" of="$DISK" bs=4M oflag=direct
+
+	contains "the fault" "$(</sys/kernel/debug/vhca/vhca0/faults)" ' fired=1'
+	equal reconnects "$(reconnects)" $((before + 1))
+	cmp "$FILES/data" "$FILES/disk"
+	bounded dd if="$DISK" bs=4M iflag=direct | cmp "$FILES/data" -
 }
