@@ -350,7 +350,7 @@ TEST(fault_create_fails_the_nth_object_of_one_kind)
 		inject("create object=%s nth=2", names[failing]);
 		for (int n = 1; n <= 3; n++) {
 			for (enum object object = 0; object < OBJECTS; object++) {
-				test_case("%s %d, with object=%s", names[object], n, names[failing]);
+				test_case("%s %d, object=%s", names[object], n, names[failing]);
 				ASSERT_EQ(try_create(object, model),
 					  object == failing && n == 2 ? ENOMEM : 0);
 			}

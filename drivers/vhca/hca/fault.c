@@ -119,7 +119,7 @@ static int restore_port(struct vhca_dev *dev)
 	return err;
 }
 
-static int clear(struct vhca_dev *dev, char *line)
+static int remove_faults(struct vhca_dev *dev, char *line)
 {
 	const char *word = vhca_next_word(&line);
 	u32 id = 0;
@@ -143,7 +143,7 @@ static int obey(struct vhca_dev *dev, char *line, void *unused)
 	struct vhca_fault fault;
 
 	if (!strcmp(kind, "clear"))
-		return clear(dev, line);
+		return remove_faults(dev, line);
 	return vhca_fault_parse(dev, kind, line, &fault) ?:
 	       (fault.kind == VHCA_FAULT_PORT_UP ? restore_port(dev) : add(dev, &fault));
 }

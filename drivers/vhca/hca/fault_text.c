@@ -149,7 +149,8 @@ static int check_whole(struct vhca_dev *dev, const struct vhca_fault *fault, u32
 		return vhca_refuse(dev, -EINVAL,
 				   "QP 1 is the connection manager's, and takes only packet faults");
 	if (fault->qpn && fault->kind >= VHCA_FAULT_PORT_DOWN && !fault->chance && !fault->nth)
-		return vhca_refuse(dev, -EINVAL, "%s takes qp only with percent or nth", kind->name);
+		return vhca_refuse(dev, -EINVAL, "%s takes qp only with percent or nth",
+				   kind->name);
 	return 0;
 }
 

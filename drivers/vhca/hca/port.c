@@ -29,7 +29,11 @@ static bool is_active(const struct vhca_dev *dev)
 
 static void announce(struct vhca_dev *dev, enum ib_event_type type)
 {
-	struct ib_event event = { .device = &dev->ibdev, .element.port_num = VHCA_PORT, .event = type };
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.port_num = VHCA_PORT,
+		.event = type,
+	};
 
 	ib_dispatch_event(&event);
 }

@@ -65,7 +65,8 @@ static int obey(struct vhca_dev *dev, char *line, void *data)
 
 	if (kstrtou32(line, 0, &cmd.value) || cmd.value < range.least || cmd.value > range.greatest)
 		return vhca_refuse(dev, -EINVAL, "%s takes a number from %u to %u, not '%s'",
-				   descriptions[file->number].name, range.least, range.greatest, line);
+				   descriptions[file->number].name, range.least, range.greatest,
+				   line);
 	if (file->number == LIMIT(MTU))
 		return set_mtu(dev, cmd.value);
 	if (file->number >= VHCA_SETTINGS)
