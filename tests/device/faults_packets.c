@@ -117,6 +117,19 @@ TEST(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES), 1);
 }
 
+TEST(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
+{
+	struct pair pair = pair_create(default_path());
+
+	SET_FAULT(pair.a.adapter, 0, DELAY, .value = 100000, .nth = 1);
+	pair_post(&pair, 1, VHCA_WQE_READ, 8);
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+	elapse(LONG_ENOUGH);
+	ASSERT_EQ(qp_query(pair.a.qp).state, VHCA_QPS_RTS);
+	ASSERT_EQ(qp_query(pair.b.qp).state, VHCA_QPS_RTS);
+}
+
 TEST(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);

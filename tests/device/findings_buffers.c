@@ -157,6 +157,41 @@ TEST(finding_changed_spares_what_the_device_wrote_too_long_ago_to_recall)
 	EXPECT_FINDINGS(pair.a.adapter, 0);
 }
 
+TEST(finding_changed_outlasts_any_amount_of_traffic_to_other_pages)
+{
+	struct pair pair = checked_pair();
+	u64 word = ~region_word(pair.a.region, 0);
+
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	for (u32 i = 1; i < END_DEPTH; i++)
+		qp_post(pair.a.qp, make_wqe(2, VHCA_WQE_WRITE,
+					    region_sge(pair.a.region, 8, END_BYTES - 8),
+					    region_sge(pair.b.region, 0, END_BYTES - 8)));
+	region_write(pair.a.region, 0, &word, sizeof(word));
+	elapse(LONG_ENOUGH);
+	EXPECT_FINDINGS(pair.a.adapter, 1);
+}
+
+TEST(finding_in_use_does_not_fail_a_send_that_waits_out_a_made_up_rnr_nak)
+{
+	u64 naks = 0;
+
+	for (u32 seed = 0; seed < 64; seed++) {
+		struct pair pair = checked_pair();
+
+		check_stop(pair.a.adapter);
+		check_start(pair.a.adapter, seed);
+		pair_post_recv(&pair, 1);
+		pair_post(&pair, 2, VHCA_WQE_SEND, 8);
+		await_timer();
+		naks += counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES);
+		MUST(pair.a.adapter, DESTROY_MR, pair.a.region->key);
+		AWAIT_CQE(pair.a.cq, 2, SUCCESS);
+		adapter_destroy(pair.a.adapter);
+	}
+	ASSERT_GT(naks, 0);
+}
+
 TEST(finding_changed_spares_a_key_that_leads_to_other_memory_by_then)
 {
 	struct pair pair = checked_pair_as((struct shape) { .kind.flags = VHCA_QP_PRIVILEGED });

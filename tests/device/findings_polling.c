@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* How a check tells a process that polls in an odd way from one that does not poll. */
+
+#include "rig/checking.h"
+
+static struct pair process_pair(u32 depth)
+{
+	return checked_pair_as((struct shape) { depth, .cq_flags = VHCA_CQ_USER });
+}
+
+static void post_writes(struct pair *pair, u64 first, u64 last)
+{
+	for (; first <= last; first++)
+		pair_post(pair, first, VHCA_WQE_WRITE, 8);
+}
+
+TEST(finding_overposted_catches_a_process_that_waits_for_room_and_not_for_a_cqe)
+{
+	struct pair pair = process_pair(4);
+
+	post_writes(&pair, 1, 4);
+	while (ring_is_full(&pair.a.qp->sq))
+		await_timer();
+	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
+	post_writes(&pair, 5, 5);
+	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 5,
+		       .queue = { 4, 5 });
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+}
+
+TEST(finding_overposted_lets_a_batch_of_polls_take_half_a_second)
+{
+	struct pair pair = process_pair(4);
+
+	post_writes(&pair, 1, 4);
+	await_cqe(pair.a.cq);
+	post_writes(&pair, 5, 5);
+	elapse(500 * MS - 1);
+	post_writes(&pair, 6, 6);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+
+	elapse(1);
+	post_writes(&pair, 7, 7);
+	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 7,
+		       .queue = { 4, 7 });
+}
+
+/* A turn of a dialogue, in which @a waits only for the reply. */
+static void ask(struct pair *pair)
+{
+	struct vhca_sge reply = region_sge(pair->b.region, 0, 8);
+	struct vhca_cqe cqe = {};
+
+	ASSERT(!ring_is_full(&pair->a.qp->sq));
+	qp_post_recv(pair->a.qp, 1, region_sge(pair->a.region, 8, 8));
+	pair_post_recv(pair, 2);
+	pair_post(pair, 3, VHCA_WQE_SEND, 8);
+	while (cqe.wr_id != 2)
+		if (!cq_poll(pair->b.cq, &cqe))
+			await_timer();
+	qp_post(pair->b.qp, make_wqe(4, VHCA_WQE_SEND, reply, reply));
+	while (cqe.wr_id != 1)
+		if (!cq_poll(pair->a.cq, &cqe))
+			await_timer();
+}
+
+TEST(ordering_does_not_fill_a_deep_queue_with_one_dialogue)
+{
+	for (u32 seed = 0; seed < 20; seed++) {
+		struct pair pair = process_pair(16);
+
+		test_case("seed %u", seed);
+		check_stop(pair.a.adapter);
+		check_start(pair.a.adapter, seed);
+		for (u32 turn = 0; turn < 100; turn++)
+			ask(&pair);
+		EXPECT_FINDINGS(pair.a.adapter, 0);
+	}
+}
+
+TEST(ordering_outlasts_a_sleep_after_a_warm_up)
+{
+	struct pair pair = checked_pair();
+
+	for (u32 i = 0; i < 64; i++) {
+		post_writes(&pair, i, i);
+		ASSERT_GT(await_cqe(pair.a.cq), 25 * MS);
+		EXPECT_CQE(pair.a.cq, i, SUCCESS);
+	}
+}
+
+/* The process finds its CQ empty, and the CQE comes before the arm. */
+static struct pair pair_that_lost_the_race(enum cqe_kind kind, enum vhca_doorbell arm)
+{
+	struct pair pair = process_pair(0);
+
+	MUST(pair.a.adapter, BEFORE_ARM, pair.a.cq->number);
+	cq_inject(pair.a.cq, 1, kind);
+	cq_arm(pair.a.cq, arm);
+	return pair;
+}
+
+TEST(finding_stranded_under_a_solicited_arm_needs_a_solicited_cqe)
+{
+	struct pair plain = pair_that_lost_the_race(CQE_PLAIN, VHCA_DB_ARM_SOLICITED);
+	struct pair solicited = pair_that_lost_the_race(CQE_SOLICITED, VHCA_DB_ARM_SOLICITED);
+
+	elapse(LONG_ENOUGH);
+	EXPECT_FINDINGS(plain.a.adapter, 0);
+	EXPECT_FINDINGS(solicited.a.adapter, 1);
+}
+
+TEST(finding_stranded_reaches_a_process_that_gives_up_early)
+{
+	for (u32 ms = 79; ms <= 80; ms++) {
+		struct pair pair = pair_that_lost_the_race(CQE_PLAIN, VHCA_DB_ARM_NEXT);
+
+		elapse(ms * MS);
+		check_stop(pair.a.adapter);
+		EXPECT_FINDINGS(pair.a.adapter, ms == 80);
+	}
+}
+
+TEST(finding_stranded_spares_a_cqe_that_was_left_in_plain_sight_for_the_next_event)
+{
+	struct pair pair = process_pair(0);
+
+	cq_inject(pair.a.cq, 1, CQE_PLAIN);
+	MUST(pair.a.adapter, BEFORE_ARM, pair.a.cq->number);
+	cq_arm(pair.a.cq, VHCA_DB_ARM_NEXT);
+	cq_inject(pair.a.cq, 2, CQE_PLAIN);
+	EXPECT_EVENT(pair.a.adapter->completions, COMPLETION, pair.a.cq->number);
+	elapse(LONG_ENOUGH);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
