@@ -45,6 +45,36 @@ TEST(finding_overposted_lets_a_batch_of_polls_take_half_a_second)
 		       .queue = { 4, 7 });
 }
 
+TEST(finding_overrun_is_not_averted_by_holding_the_sends_of_a_shared_cq)
+{
+	struct pair pair = checked_pair_as((struct shape) { 8, 4, VHCA_CQ_USER });
+
+	qp_connect(pair.a.qp, pair.a.qp, default_path());
+	for (u32 i = 0; i < 4; i++) {
+		qp_post_recv(pair.a.qp, i, region_sge(pair.a.region, 8, 8));
+		pair_post(&pair, i, VHCA_WQE_SEND, 8);
+	}
+	while (host_next_timer() != HOST_NEVER && !counter(pair.a.adapter, VHCA_COUNT_CQ_OVERRUNS)) {
+		await_timer();
+		cq_drain(pair.a.cq);
+	}
+	EXPECT_CQ_ERROR(pair.a.adapter->async, pair.a.cq, FATAL_OVERRUN);
+}
+
+TEST(ordering_lets_no_connection_request_overtake_a_hold)
+{
+	struct pair pair = checked_pair();
+	struct qp *gsi = qp_create_as(pair.b.cq, 1, (struct qp_kind) { VHCA_QP_GSI }, NULL);
+	struct send_wqe wqe = pair_wqe(&pair, 2, VHCA_WQE_SEND, 0);
+
+	qp_connect(gsi, gsi, default_path());
+	settle();
+	post_writes(&pair, 1, 1);
+	qp_push(gsi, &wqe);
+	doorbell(gsi->adapter, VHCA_DB_SEND, gsi->number, gsi->sq.header->producer);
+	ASSERT_EQ(await_cqe(pair.b.cq), 200 * MS);
+}
+
 /* A turn of a dialogue, in which @a waits only for the reply. */
 static void ask(struct pair *pair)
 {

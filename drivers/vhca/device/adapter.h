@@ -54,6 +54,7 @@ struct vdev {
 	struct vdev_faults faults;
 
 	bool abandoned[VDEV_PD_MARKS];
+	u64 quiet_at;	/* see vdev_check_delays_gsi() */
 
 	/* For commands. Others reach the last two only while they have a part in a check. */
 	bool checking;

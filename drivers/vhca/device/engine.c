@@ -125,7 +125,7 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 	}
 	if (kind == VHCA_DB_SEND_NOW)
 		vdev_qp_run(qp);
-	else
+	else if (likely(qp->type != VHCA_QP_GSI) || !vdev_check_delays_gsi(qp))
 		vdev_qp_schedule(qp);
 	vdev_object_put(&qp->object);
 }

@@ -13,6 +13,9 @@
 #define LONGEST_RNR_TIMER 20
 #define SPARE_RETRIES 2
 
+/* A long round with a lost ACK, and some time to act on its completion. */
+#define QUIET_AFTER_NS (200 * NSEC_PER_MSEC)
+
 #define FEWEST_TURNS 2U
 #define MOST_TURNS 8U
 
@@ -146,6 +149,8 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 				outstanding >= qp->sq.ring.depth, max_turns(qp));
 	spin_unlock_irqrestore(&cq->lock, flags);
 
+	if (plan.is_held)
+		WRITE_ONCE(qp->vdev->quiet_at, vdev_host_now() + QUIET_AFTER_NS);
 	ledger->owed += signaled;
 	ledger->was_filled |= plan.is_long && outstanding >= qp->sq.ring.depth;
 	return plan;
@@ -212,6 +217,15 @@ bool vdev_check_admit(struct vdev_qp *qp)
 	if (READ_ONCE(qp->sq.rang_in_vain))
 		check_refusal(qp);
 	return false;
+}
+
+bool vdev_check_delays_gsi(struct vdev_qp *qp)
+{
+	u64 quiet_at = READ_ONCE(qp->vdev->quiet_at), now = vdev_host_now();
+
+	if (now < quiet_at)
+		vdev_timer_start(&qp->sq.timer, quiet_at - now);
+	return now < quiet_at;
 }
 
 bool vdev_check_may_start(struct vdev_qp *qp, u32 index)

@@ -44,12 +44,8 @@ static void draw_curtain(struct vdev_lookout *lookout)
 
 void vdev_lookout_conceal(struct vdev_cq *cq)
 {
-	unsigned long flags;
-
-	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->is_user && cq->arm == VDEV_UNARMED)
 		draw_curtain(cq->lookout);
-	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 void vdev_lookout_reveal(struct vdev_cq *cq)

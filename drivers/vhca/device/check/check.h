@@ -35,6 +35,13 @@ void vdev_check_detach_cq(struct vdev_cq *cq);
 void vdev_check_finish(struct vdev_qp *qp);
 void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit);
 
+/*
+ * From the GSI QP's doorbell, whether or not there is a check. Its messages wait out
+ * the latest hold, or a client could connect while its server waits for a CQE, and
+ * does not listen yet. If this returns true, the QP's timer will run it.
+ */
+bool vdev_check_delays_gsi(struct vdev_qp *qp);
+
 /* Under sq.lock. These two do a slice of work, and return true if there is more. */
 bool vdev_check_admit(struct vdev_qp *qp);
 bool vdev_check_release(struct vdev_qp *qp);

@@ -98,6 +98,9 @@ void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, 
 	finding.queue.depth = cq->ring.depth;
 	finding.queue.outstanding = outstanding;
 	vdev_report(cq->vdev, &finding);
+	/* Or holding the sends back would give the program time to poll its receives. */
+	if (cq->lookout->rounds.latest && vdev_host_now() < cq->lookout->rounds.ends)
+		vdev_lookout_conceal(cq);
 }
 
 static void add_feeder(struct vhca_finding *finding, const struct vdev_qp *qp,
@@ -156,7 +159,8 @@ void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id)
 	bool overran;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	overran = ++cq->lookout->held > cq->ring.depth && !cq->dead;
+	overran = vdev_lookout_is_unretrieved(cq, cq->produced + cq->lookout->held++ -
+						      cq->ring.depth) && !cq->dead;
 	if (overran)
 		vdev_cq_overrun(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);

@@ -45,14 +45,14 @@ u32 vdev_lookout_consumer(struct vdev_cq *cq);
 bool vdev_lookout_is_unretrieved(struct vdev_cq *cq, u32 index);
 /* Reports if @more CQEs, beside those that are owed or unpolled, would not fit. */
 void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more);
+/* Keeps the next CQEs out of sight for a while, unless an event is to announce them. */
+void vdev_lookout_conceal(struct vdev_cq *cq);
 
 /* These take the CQ's lock. *@index is where the CQE went. */
 bool vdev_lookout_write(struct vdev_cq *cq, struct vdev_qp *qp, const struct vhca_cqe *cqe,
 			bool solicited, u32 *index);
-/* One more CQE is held back. If they are too many for one burst, the CQ overruns now. */
+/* One more CQE is held back. If the CQ would have no room for them all, it overruns now. */
 void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id);
-/* Keeps the next CQEs out of sight for a while, unless an event is to announce them. */
-void vdev_lookout_conceal(struct vdev_cq *cq);
 void vdev_lookout_reveal(struct vdev_cq *cq);
 
 /* Under the CQ's lock again. Reports a CQE that has been stranded for long enough. */

@@ -68,10 +68,6 @@ static void write_cqe(struct vdev_qp *qp, const struct vdev_record *record)
 	u32 first = qp->sq.at.released, index;
 	struct vhca_cqe cqe = vdev_sq_release(qp, &record->request, ledger->shown);
 
-	/* Whoever takes these slots before the CQE is in sight has not polled for it. */
-	if (ledger->was_filled && record->is_held)
-		vdev_lookout_conceal(qp->sq.cq);
-	ledger->was_filled = false;
 	if (!vdev_lookout_write(qp->sq.cq, qp, &cqe, false, &index))
 		vdev_qp_fatal(qp);
 	for (; first != ledger->shown; first++)
@@ -100,6 +96,10 @@ static void show(struct vdev_qp *qp)
 		spin_lock_irqsave(&cq->lock, flags);
 		cq->lookout->owed -= record->is_owed;
 		cq->lookout->held -= record->is_held;
+		/* Whoever takes these slots before the CQE is in sight has not polled for it. */
+		if (ledger->was_filled && record->is_held)
+			vdev_lookout_conceal(cq);
+		ledger->was_filled = false;
 		spin_unlock_irqrestore(&cq->lock, flags);
 		ledger->owed -= record->is_owed;
 		ledger->held -= record->is_held;

@@ -65,6 +65,7 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool f
 	if (!is_long && n >= WARM_UP_REQUESTS)
 		return plan;
 
+	plan.is_held = true;
 	rounds->latest = rounds->latest ?: now + LONGEST_ROUND_NS;
 	extend(rounds, now + vary(is_long ? LONG_ROUND_NS : WARM_UP_ROUND_NS, dice));
 	if (!is_long)

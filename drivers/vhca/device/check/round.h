@@ -43,6 +43,7 @@ struct vdev_rounds {
 struct vdev_plan {
 	u32 round;
 	u64 starts;	/* or 0, for at once */
+	bool is_held;	/* for more than a moment */
 	bool is_long;
 	bool loses_ack;
 	bool meets_rnr;

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: 6.12
+# Installs: jq rdmacm-utils libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
+# Installs: fio libnvme1 libjson-c5 libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0
+# Installs: netbase
+# Unpacks: nvme-cli nfs-common nfs-kernel-server
+# Builds: mpi
+#
+# Other scenarios under vhca check: they still pass, and with only the findings
+# that Documentation/check.md explains.
+
+readonly JSON=/run/checked.json PASSED=/run/checked.passed
+
+# survives SCENARIO [FINDING [PERHAPS]]: with that finding and no third. The soak tries a seed
+# of its own each time.
+survives() {
+	local seed=1 status=0 found
+
+	[ -z "${VHCA_SOAK:-}" ] || seed=$SRANDOM
+	rm -f $PASSED
+	# shellcheck disable=SC2016 # for the inner shell
+	NESTED=1 vhca check --seed "$seed" --json $JSON -- sh -c '"$@" && touch "$0"' $PASSED \
+		"$TOP/scripts/testing/run-function" "$TOP/tests/scenarios" "$1" || status=$?
+	[ -e $PASSED ] || fail "$1 failed under the check, with status $status"
+	found=$(jq -r --arg perhaps "${3:-}" \
+		'[.findings[].name, (.lost | select(. > 0))] - [$perhaps] | unique | join(" ")' $JSON)
+	equal "what $1 was found to do" "$found" "${2:-}"
+}
+
+# in_soak CMD...
+in_soak() {
+	[ -z "${VHCA_SOAK:-}" ] || "$@"
+}
+
+test_pingpongs() {
+	local type
+
+	survives tools/ibv_rc_pingpong_with_events
+	in_soak survives tools/ibv_rc_pingpong
+	for type in uc ud srq; do
+		in_soak survives tools/ibv_${type}_pingpong
+		in_soak survives tools/ibv_${type}_pingpong_with_events
+	done
+}
+
+test_rdma_cm_examples() {
+	local name
+
+	survives cm/rping send-buffer-changed
+	in_soak survives cm/udaddy send-queue-unsignaled
+	in_soak survives cm/mckey send-queue-unsignaled
+	for name in ucmatose rdma_server rstream; do
+		in_soak survives cm/$name
+	done
+}
+
+test_perftest() {
+	local name
+
+	survives cm/ib_write_bw
+	for name in {send,write,read,atomic}_{bw,lat} send_bw_on_{ud,uc} write_lat_on_uc; do
+		in_soak survives "tools/ib_$name"
+	done
+}
+
+test_middleware() {
+	local name
+
+	survives middleware/fi_pingpong_msg
+	for name in fi_pingpong_{rdm,rdm_rendezvous,dgram} ucx_perftest_rc_verbs; do
+		in_soak survives "middleware/$name"
+	done
+	for name in ucx_perftest_ud_verbs open_mpi_on_{rc,ud}; do
+		in_soak survives "middleware/$name" send-buffer-changed region-in-use
+	done
+}
+
+# Kernels: 6.12 debug
+test_nvme() {
+	survives nvme/fio_verifies
+}
+
+test_nfs() {
+	survives nfs/checksums_match
+}
