@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A kernel consumer under a check. */
+
+#include "fixture.h"
+#include "hca/cmd.h"
+
+/* With this seed the last four exchanges start on time, and leave the server the most slack. */
+#define SEED 11
+#define EXCHANGES 8
+
+enum { REQUEST, REQUEST_RECEIVE, REPLY, REPLY_RECEIVE };
+
+/* Its sends and receives complete on one CQ, which shows their order. */
+struct party {
+	struct test_cq *cq;
+	struct test_qp *qp;
+};
+
+static void command(struct kunit *test, struct vhca_command *cmd)
+{
+	KUNIT_ASSERT_EQ(test, vhca_cmd(((struct fixture *)test->priv)->dev, cmd), 0);
+}
+
+static void stop_check(void *dev)
+{
+	vhca_cmd(dev, &(struct vhca_command) { .opcode = VHCA_CMD_STOP_CHECK });
+}
+
+static void start_check(struct kunit *test)
+{
+	command(test, &(struct vhca_command) { .opcode = VHCA_CMD_START_CHECK, .value = SEED });
+	afterwards(test, stop_check, ((struct fixture *)test->priv)->dev);
+}
+
+static u32 count_findings(struct kunit *test)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS };
+
+	command(test, &cmd);
+	return cmd.tally.findings;
+}
+
+static struct party make_party(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 15);
+
+	return (struct party) { cq, make_qp(test, cq->ibcq, 7) };
+}
+
+/* Returns whether the client had the reply before its request's completion. */
+static bool reply_overtakes(struct kunit *test, struct party *client, struct party *server)
+{
+	struct ib_wc first;
+
+	KUNIT_ASSERT_EQ(test, post_recv(test, client->qp, REPLY_RECEIVE, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(test, server->qp, REQUEST_RECEIVE, MESSAGE_BYTES), 0);
+	KUNIT_ASSERT_EQ(test, post_send(test, client->qp, REQUEST, IB_SEND_SIGNALED), 0);
+	settle(client->qp);
+	expect_wc(test, server->cq, REQUEST_RECEIVE, IB_WC_SUCCESS);
+	KUNIT_ASSERT_EQ(test, post_send(test, server->qp, REPLY, IB_SEND_SIGNALED), 0);
+
+	WAIT_UNTIL(test, ib_poll_cq(client->cq->ibcq, 1, &first) == 1);
+	KUNIT_EXPECT_EQ(test, first.status, IB_WC_SUCCESS);
+	expect_wc(test, client->cq, first.wr_id == REQUEST ? REPLY_RECEIVE : REQUEST,
+		  IB_WC_SUCCESS);
+	expect_wc(test, server->cq, REPLY, IB_WC_SUCCESS);
+	return first.wr_id == REPLY_RECEIVE;
+}
+
+static int count_overtakings(struct kunit *test, struct party *client, struct party *server)
+{
+	int count = 0;
+
+	for (int i = 0; i < EXCHANGES; i++)
+		count += reply_overtakes(test, client, server);
+	return count;
+}
+
+/* The device holds a completion for a limited time, which a slow server can miss. */
+static void reply_comes_before_the_request_completes(struct kunit *test)
+{
+	struct party client = make_party(test), server = make_party(test);
+
+	connect_qp(test, client.qp, server.qp);
+	connect_qp(test, server.qp, client.qp);
+	KUNIT_EXPECT_EQ(test, count_overtakings(test, &client, &server), 0);
+
+	start_check(test);
+	KUNIT_EXPECT_GT(test, count_overtakings(test, &client, &server), 0);
+	KUNIT_EXPECT_EQ(test, count_findings(test), 0);
+}
+
+static void mistake_is_found_under_the_name_of_the_module(struct kunit *test)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_READ_FINDING };
+	const struct vhca_finding *finding = &cmd.finding;
+	struct test_cq *cq = make_cq(test, 15);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+
+	start_check(test);
+	KUNIT_ASSERT_EQ(test, post_bad_send(test, qp, 42), 0);
+	expect_wc(test, cq, 42, IB_WC_LOC_PROT_ERR);
+
+	KUNIT_ASSERT_EQ(test, count_findings(test), 1);
+	command(test, &cmd);
+	KUNIT_EXPECT_EQ(test, finding->kind, VHCA_FOUND_BAD_KEY);
+	KUNIT_EXPECT_EQ(test, finding->owner.pid, 0);
+	KUNIT_EXPECT_STREQ(test, &finding->owner.name[0], KBUILD_MODNAME);
+	KUNIT_EXPECT_EQ(test, finding->qpn, qp->ibqp->qp_num);
+	KUNIT_EXPECT_EQ(test, finding->wr_id, 42);
+	KUNIT_EXPECT_EQ(test, finding->count, 1);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE_SLOW(reply_comes_before_the_request_completes),
+	KUNIT_CASE(mistake_is_found_under_the_name_of_the_module),
+	{}
+};
+
+static struct kunit_suite suite = {
+	.name = "vhca_check",
+	.suite_init = add_shared_device,
+	.suite_exit = remove_shared_device,
+	.init = fixture_init,
+	.test_cases = cases,
+};
+
+kunit_test_suite(suite);
