@@ -108,6 +108,38 @@ TEST(ordering_does_not_fill_a_deep_queue_with_one_dialogue)
 	}
 }
 
+TEST(ordering_puts_the_reply_first_though_the_server_reads_before_it)
+{
+	for (u32 seed = 0; seed < 20; seed++) {
+		struct pair pair = checked_pair(), back = { pair.b, pair.a };
+
+		test_case("seed %u", seed);
+		check_stop(pair.a.adapter);
+		check_start(pair.a.adapter, seed);
+		pair_post_recv(&back, 1);
+		pair_post_recv(&pair, 2);
+		pair_post(&pair, 3, VHCA_WQE_SEND, 8);
+		AWAIT_CQE(pair.b.cq, 2, SUCCESS);
+		pair_post(&back, 4, VHCA_WQE_READ, 8);
+		AWAIT_CQE(pair.b.cq, 4, SUCCESS);
+		pair_post(&back, 5, VHCA_WQE_SEND, 8);
+		AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	}
+}
+
+TEST(ordering_holds_a_stream_rarely)
+{
+	struct pair pair = process_pair(END_DEPTH);
+	u64 start = vdev_host_now();
+
+	for (u32 posted = 0, polled = 0; polled < 5000; polled += cq_drain(pair.a.cq)) {
+		for (; posted - polled < END_DEPTH; posted++)
+			post_writes(&pair, posted, posted);
+		await_cqe(pair.a.cq);
+	}
+	ASSERT_LT(vdev_host_now() - start, 1500 * MS);
+}
+
 TEST(ordering_outlasts_a_sleep_after_a_warm_up)
 {
 	struct pair pair = checked_pair();

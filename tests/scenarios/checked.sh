@@ -44,6 +44,13 @@ test_pingpongs() {
 	done
 }
 
+test_rping_is_caught_at_its_first_ping() {
+	rping -s -C 1 &
+	wait_for "the server" sh -c 'rdma resource show cm_id | grep -q LISTEN'
+	refuses vhca check --json $JSON -- rping -c -C 1 -V -a 192.0.2.1
+	equal "the findings" "$(jq -r '.findings[].name' $JSON)" send-buffer-changed
+}
+
 test_rdma_cm_examples() {
 	local name
 

@@ -118,6 +118,21 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 		record->rnr_timer = rnr_timer;
 }
 
+/* A server may read or write before it replies. Its client's completion waits for all that. */
+static void keep_peer_waiting(struct vdev_qp *qp, u64 until)
+{
+	struct vdev_carrier carrier = { .qp = qp };
+	struct vdev_qp *peer = vdev_carrier_reach(&carrier);
+	unsigned long flags;
+
+	if (peer && peer->ledger && peer->sq.cq != qp->sq.cq) {
+		spin_lock_irqsave(&peer->sq.cq->lock, flags);
+		vdev_rounds_await_peer(&peer->sq.cq->lookout->rounds, until);
+		spin_unlock_irqrestore(&peer->sq.cq->lock, flags);
+	}
+	vdev_carrier_close(&carrier);
+}
+
 /* A program that leaves its completions unpolled gets no relief. */
 static u32 max_turns(struct vdev_qp *qp)
 {
@@ -146,10 +161,10 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 		vdev_lookout_check_room(cq, qp, wqe->control.wr_id, 1);
 	cq->lookout->owed += signaled;
 	plan = vdev_rounds_join(&cq->lookout->rounds, wqe->operation - vdev_operations,
-				outstanding >= qp->sq.ring.depth, max_turns(qp));
+				outstanding, qp->sq.ring.depth, max_turns(qp));
 	spin_unlock_irqrestore(&cq->lock, flags);
 
-	if (plan.is_held)
+	if (plan.held_until)
 		WRITE_ONCE(qp->vdev->quiet_at, vdev_host_now() + QUIET_AFTER_NS);
 	ledger->owed += signaled;
 	ledger->was_filled |= plan.is_long && outstanding >= qp->sq.ring.depth;
@@ -170,6 +185,8 @@ static u32 admit(struct vdev_qp *qp, u32 index)
 	record->is_owed = signaled;
 	sound = sound && look_at_buffer(qp, record);
 	adopt_plan(qp, index, &plan, sound);
+	if (sound && plan.held_until && !takes_receive(ledger->wqe.operation))
+		keep_peer_waiting(qp, plan.held_until);
 
 	/* A failure has a CQE too. */
 	if (signaled || !sound)

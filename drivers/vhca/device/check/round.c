@@ -8,6 +8,8 @@
 #define WARM_UP_REQUESTS 64
 #define EARLY_LATE_STARTS 4
 #define EARLY_FILLS 3
+/* With more outstanding, a request shares its round with others that have had their chance. */
+#define STREAM 16
 
 /* Each of these times is longer by up to an eighth, as the dice fall. */
 #define SHORT_ROUND_NS (100 * NSEC_PER_USEC)
@@ -39,18 +41,21 @@ static void extend(struct vdev_rounds *rounds, u64 until)
 		rounds->ends = max(rounds->ends, min(until, rounds->latest));
 }
 
-struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills,
-				  u32 max_turns)
+struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, u32 outstanding,
+				  u32 depth, u32 max_turns)
 {
 	u32 n = rounds->requests++, dice = roll(rounds, VDEV_DICE_PLAN, n);
-	bool is_long = vdev_rounds_rarely(rounds, VDEV_DICE_REQUEST, n, EARLY_REQUESTS);
+	bool is_long = outstanding <= STREAM &&
+		       vdev_rounds_rarely(rounds, VDEV_DICE_REQUEST, n, EARLY_REQUESTS);
 	u64 now = vdev_host_now();
 	struct vdev_plan plan = {};
 
 	is_long |= !(rounds->opcodes & BIT(opcode));
 	rounds->opcodes |= BIT(opcode);
-	if (fills)
+	if (outstanding >= depth && (s32)(n - rounds->next_lap) >= 0) {
 		is_long |= vdev_rounds_rarely(rounds, VDEV_DICE_FILL, rounds->fills++, EARLY_FILLS);
+		rounds->next_lap = n + depth;
+	}
 
 	rounds->turns += rounds->saw_reply;
 	rounds->saw_reply = false;
@@ -65,9 +70,9 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool f
 	if (!is_long && n >= WARM_UP_REQUESTS)
 		return plan;
 
-	plan.is_held = true;
 	rounds->latest = rounds->latest ?: now + LONGEST_ROUND_NS;
 	extend(rounds, now + vary(is_long ? LONG_ROUND_NS : WARM_UP_ROUND_NS, dice));
+	plan.held_until = rounds->ends;
 	if (!is_long)
 		return plan;
 
@@ -77,6 +82,12 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool f
 	plan.loses_ack = (dice >> 28 & 7) < 2;
 	plan.meets_rnr = (dice >> 28 & 7) == 2;
 	return plan;
+}
+
+void vdev_rounds_await_peer(struct vdev_rounds *rounds, u64 time)
+{
+	if (vdev_host_now() < rounds->ends && !rounds->saw_reply)
+		extend(rounds, time + LONG_ROUND_NS);
 }
 
 void vdev_rounds_reply(struct vdev_rounds *rounds)

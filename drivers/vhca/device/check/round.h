@@ -30,7 +30,8 @@ enum vdev_dice {
 struct vdev_rounds {
 	u32 seed;
 	u32 requests;
-	u32 fills;
+	u32 fills;	/* at most one counts in each lap of a queue ... */
+	u32 next_lap;	/* ... which starts with this request */
 	u32 opcodes;	/* a bit for each that has been used */
 	u32 number;
 	u64 ends;
@@ -43,7 +44,7 @@ struct vdev_rounds {
 struct vdev_plan {
 	u32 round;
 	u64 starts;	/* or 0, for at once */
-	bool is_held;	/* for more than a moment */
+	u64 held_until;	/* or 0, for only a moment */
 	bool is_long;
 	bool loses_ack;
 	bool meets_rnr;
@@ -52,11 +53,13 @@ struct vdev_plan {
 /* True for the first @certain values of @n, and later with a chance of 2 in @n. */
 bool vdev_rounds_rarely(const struct vdev_rounds *rounds, enum vdev_dice dice, u32 n, u32 certain);
 /*
- * For a request that has just been posted, and perhaps @fills its queue. It
- * starts a new round if this one has had @max_turns.
+ * For a request that has just been posted, and is one of @outstanding in a queue of
+ * @depth. It starts a new round if this one has had @max_turns.
  */
-struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, bool fills,
-				  u32 max_turns);
+struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, u32 outstanding,
+				  u32 depth, u32 max_turns);
+/* A peer's request is held until @time. It may need that one in order to reply. */
+void vdev_rounds_await_peer(struct vdev_rounds *rounds, u64 time);
 /* A message has come for a QP of this CQ. Its owner gets time to act on it. */
 void vdev_rounds_reply(struct vdev_rounds *rounds);
 
