@@ -148,7 +148,7 @@ TEST(ordering_holds_completions_while_the_program_posts_and_releases_a_burst)
 			pair_post(&pair, i, VHCA_WQE_WRITE, 8);
 			ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
 		}
-		ASSERT_LE(await_cqe(pair.a.cq), LONG_ROUND_NS * 9 / 8);
+		ASSERT_LE(await_cqe(pair.a.cq), (LATE_START_NS + LONG_ROUND_NS) * 9 / 8);
 		for (u32 i = 0; i < 16; i++)
 			EXPECT_CQE(pair.a.cq, i, SUCCESS);
 	}

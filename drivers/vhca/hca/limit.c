@@ -54,5 +54,6 @@ EXPORT_SYMBOL_IF_KUNIT(vhca_limit_set);
 void vhca_limits_reset(struct vhca_dev *dev)
 {
 	for (int i = 0; i < VHCA_LIMITS; i++)
-		vhca_limit_set(dev, i, dev->limits.range[i].greatest);
+		if (i != VHCA_LIMIT_MTU || !vhca_limit(dev, i))
+			vhca_limit_set(dev, i, dev->limits.range[i].greatest);
 }

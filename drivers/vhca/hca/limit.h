@@ -34,6 +34,7 @@ struct vhca_limits {
 
 /* After the quotas. */
 void vhca_limits_init(struct vhca_dev *dev);
+/* Leaves an MTU that has been set, since the netdev keeps its own. */
 void vhca_limits_reset(struct vhca_dev *dev);
 int vhca_limit_set(struct vhca_dev *dev, enum vhca_limit limit, u32 value);
 void vhca_limits_advertise(struct vhca_dev *dev, struct ib_device_attr *attr);

@@ -131,7 +131,8 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	if (err)
 		return err;
 	qp->is_user = udata;
-	vhca_owner_init(&qp->owner, &ibqp->res, udata);
+	/* A QP that rdma_cm makes has its name, but the PD has the consumer's. */
+	vhca_owner_init(&qp->owner, &ibqp->pd->res, udata);
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	mutex_init(&qp->mutex);
 

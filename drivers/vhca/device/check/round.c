@@ -79,6 +79,9 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, u32 ou
 	plan.is_long = true;
 	if (n < EARLY_LATE_STARTS || dice >> 31)
 		plan.starts = now + vary(LATE_START_NS, dice);
+	/* The reply may start late too. */
+	if (plan.starts)
+		extend(rounds, plan.starts + vary(LONG_ROUND_NS, dice));
 	plan.loses_ack = (dice >> 28 & 7) < 2;
 	plan.meets_rnr = (dice >> 28 & 7) == 2;
 	return plan;
