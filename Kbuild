@@ -9,22 +9,27 @@ vhca-features := \
 	$(call vhca-has,rdma/ib_verbs.h,*create_cq,uverbs_attr_bundle,HAVE_CREATE_CQ_ATTRS) \
 	$(call vhca-has,rdma/ib_verbs.h,IB_DEVICE_FLUSH_GLOBAL =,FLUSH,HAVE_FLUSH) \
 	$(call vhca-has,rdma/ib_verbs.h,*fill_res_srq_entry,ib_srq,HAVE_FILL_RES_SRQ) \
+	$(call vhca-has,net/udp_tunnel.h,udp_tunnel_encap_enable,sock *sk,HAVE_ENCAP_ENABLE_SK) \
+	$(call vhca-has,net/inet_sock.h,define inet_clear_bit,clear_bit,HAVE_INET_FLAGS) \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding input limit main memory \
-	mr owner pd port post qp qp_attr quota resource ring settings srq stats status trace wq
-vhca-device := buffer carrier cq datagram device engine eq fault group inspect key message mr \
-	pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
+vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding group input limit main \
+	memory mr owner pd port post qp qp_attr quota resource ring settings srq stats status trace \
+	wq
+vhca-device := buffer carrier cq datagram device engine eq fault group inspect ip key message \
+	mr pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
 vhca-check := admit arm explain findings fingerprint ledger lookout receive region release round \
 	send session
-vhca-virtual := host irq netdev virtual
+vhca-wire := answers icrc receive roce send
+vhca-virtual := host irq netdev outlet socket virtual
 
 obj-m += vhca.o
 vhca-y := drivers/vhca/module.o \
 	$(vhca-hca:%=drivers/vhca/hca/%.o) \
 	$(vhca-device:%=drivers/vhca/device/%.o) \
 	$(vhca-check:%=drivers/vhca/device/check/%.o) \
+	$(vhca-wire:%=drivers/vhca/device/wire/%.o) \
 	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
 
 # The device finds its host's "host_env.h" on the include path.

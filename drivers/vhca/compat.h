@@ -45,6 +45,19 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define VHCA_PLACEMENT_CAPS 0
 #endif
 
+/* These take a struct socket, and need <net/udp_tunnel.h>. */
+#ifdef HAVE_ENCAP_ENABLE_SK
+#define vhca_udp_encap_enable(socket) udp_tunnel_encap_enable((socket)->sk)
+#else
+#define vhca_udp_encap_enable(socket) udp_tunnel_encap_enable(socket)
+#endif
+
+#ifdef HAVE_INET_FLAGS
+#define vhca_stop_multicast_loop(socket) inet_clear_bit(MC_LOOP, (socket)->sk)
+#else
+#define vhca_stop_multicast_loop(socket) (inet_sk((socket)->sk)->mc_loop = 0)
+#endif
+
 #ifdef HAVE_FILL_RES_SRQ
 #define VHCA_SRQ_RESOURCE_OP(fill) .fill_res_srq_entry = (fill),
 #else

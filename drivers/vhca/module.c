@@ -4,6 +4,7 @@
 
 #include "bus/bus.h"
 #include "bus/virtual/netdev.h"
+#include "bus/virtual/socket.h"
 #include "bus/virtual/virtual.h"
 
 static int __init vhca_init(void)
@@ -12,9 +13,12 @@ static int __init vhca_init(void)
 
 	if (err)
 		return err;
-	err = vhca_driver_init();
+	err = vhca_socket_init();
 	if (err)
 		goto exit_netdev;
+	err = vhca_driver_init();
+	if (err)
+		goto exit_socket;
 	err = vhca_virtual_init();
 	if (err)
 		goto exit_driver;
@@ -22,6 +26,8 @@ static int __init vhca_init(void)
 
 exit_driver:
 	vhca_driver_exit();
+exit_socket:
+	vhca_socket_exit();
 exit_netdev:
 	vhca_netdev_exit();
 	return err;
@@ -31,6 +37,7 @@ static void __exit vhca_exit(void)
 {
 	vhca_virtual_exit();
 	vhca_driver_exit();
+	vhca_socket_exit();
 	vhca_netdev_exit();
 }
 

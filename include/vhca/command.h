@@ -48,8 +48,8 @@ enum vhca_opcode {
 	VHCA_CMD_CREATE_QP,	/* QP number	qp */
 	VHCA_CMD_MODIFY_QP,	/* QP number	qp_attr */
 	VHCA_CMD_QUERY_QP,	/* QP number	qp_attr, out */
-	VHCA_CMD_JOIN_GROUP,	/* QP number	gid, whose network is ignored */
-	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid, likewise */
+	VHCA_CMD_JOIN_GROUP,	/* QP number	gid.raw; value, out: is it the first? */
+	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid.raw; value, out: was it the last? */
 	VHCA_CMD_DESTROY_QP,	/* QP number */
 	VHCA_CMD_INSPECT_QP,	/* QP number	qp_view, out */
 	VHCA_CMD_INSPECT_CQ,	/* CQ number	cq_view, out */
@@ -111,10 +111,22 @@ enum vhca_counter {
 	VHCA_COUNT_EQES,
 	VHCA_COUNT_EQ_DOORBELLS,
 	VHCA_COUNT_EQ_FULL_DEFERRALS,
-	VHCA_COUNT_DROPPED_NO_PEER,	/* this and the rest count UC and UD messages */
+	VHCA_COUNT_DROPPED_NO_PEER,	/* this and the next three count UC and UD messages */
 	VHCA_COUNT_DROPPED_NO_RECEIVE,
 	VHCA_COUNT_DROPPED_BAD_QKEY,
 	VHCA_COUNT_DROPPED_INVALID,
+	VHCA_COUNT_DUPLICATES,		/* RC requests that came again ... */
+	VHCA_COUNT_OUT_OF_SEQUENCE,	/* ... or too early */
+	VHCA_COUNT_PACKETS_SENT,	/* this and the rest are of the wire */
+	VHCA_COUNT_PACKETS_RECEIVED,	/* with sound headers */
+	VHCA_COUNT_PAUSES,
+	VHCA_COUNT_NO_ROUTE,
+	VHCA_COUNT_BAD_LENGTH,
+	VHCA_COUNT_BAD_ICRC,
+	VHCA_COUNT_BAD_OPCODE,
+	VHCA_COUNT_BAD_PKEY,
+	VHCA_COUNT_BAD_QP,
+	VHCA_COUNT_BAD_SOURCE,
 	VHCA_COUNTERS
 };
 
@@ -125,6 +137,7 @@ enum vhca_setting {
 	VHCA_SET_USER_CQ_COUNT,		/* the moderation ... */
 	VHCA_SET_USER_CQ_PERIOD_US,	/* ... that a VHCA_CQ_USER starts with */
 	VHCA_SET_LOSE_ACKS,		/* counts down, losing a reply each time */
+	VHCA_SET_FORCE_WIRE,		/* also for peers on this host; VHCA_IN_USE if there is none */
 	VHCA_SETTINGS
 };
 
@@ -136,6 +149,7 @@ static inline __u32 vhca_setting_greatest(enum vhca_setting setting)
 		[VHCA_SET_USER_CQ_COUNT] = 0xffff,
 		[VHCA_SET_USER_CQ_PERIOD_US] = 0xffff,
 		[VHCA_SET_LOSE_ACKS] = 0x7fffffff,
+		[VHCA_SET_FORCE_WIRE] = 1,
 	};
 
 	return greatest[setting];
@@ -145,6 +159,9 @@ static inline __u32 vhca_setting_greatest(enum vhca_setting setting)
 struct vhca_gid {
 	__u8 raw[16];
 	__u64 network;
+	__u32 interface;	/* the host's number for the link */
+	__u16 vlan;		/* as in a CQE */
+	__u16 reserved;
 };
 
 /*
@@ -313,7 +330,7 @@ struct vhca_qp_attr {
 	__u32 sq_psn;
 	__u32 rq_psn;
 	__u32 mtu;		/* in bytes */
-	__u8 sgid_index;
+	__u8 sgid_index;	/* where @sgid was; it may move */
 	__u8 timeout;		/* this and the next three as verbs encodes them */
 	__u8 retry_count;
 	__u8 rnr_retry;
@@ -323,8 +340,10 @@ struct vhca_qp_attr {
 	__u8 notify_drained;
 	__u8 draining;		/* out */
 	__u8 resume;		/* needed to leave SQE, which may be news to the driver */
-	__u8 reserved[2];
+	__u8 hop_limit;
+	__u8 traffic_class;
 	__u32 qkey;
+	__u32 flow_label;
 };
 
 struct vhca_command {

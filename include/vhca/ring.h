@@ -244,8 +244,11 @@ struct vhca_cqe {
 	__u8 reserved2;
 	/* WQEs of this queue that are now done, counted from the QP's reset. */
 	__u32 wqes_done;
-	__u32 reserved3[3];
+	__u16 vlan;	/* of a datagram's destination: 0, or its id with VHCA_CQE_VLAN */
+	__u16 reserved3[5];
 };
+
+#define VHCA_CQE_VLAN 0x1000
 
 #define VHCA_CQE_SHIFT 6
 

@@ -4,7 +4,7 @@
 
 # Relative to the top of the tree.
 DEVICE_SOURCES := tests/harness.c $(patsubst ../%,%,$(sort $(wildcard \
-	../drivers/vhca/device/*.c ../drivers/vhca/device/check/*.c ../tools/host/*.c \
+	../drivers/vhca/device/*.c ../drivers/vhca/device/*/*.c ../tools/host/*.c \
 	../tools/host/env/*.c ../tests/device/*.c ../tests/device/rig/*.c)))
 DEVICE_OBJS := $(DEVICE_SOURCES:%.c=$(O)/sanitized/%.o)
 
@@ -19,7 +19,7 @@ DEVICE_SEAMS := vdev_responder_receive vdev_ring_copy_sleeping
 device-test: $(O)/device-test
 
 $(O)/device-test: $(DEVICE_OBJS)
-	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) $(DEVICE_SEAMS:%=-Wl,--wrap=%) -o $@ $^
+	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) $(DEVICE_SEAMS:%=-Wl,--wrap=%) -o $@ $^ -lz
 
 $(DEVICE_OBJS): $(O)/sanitized/%.o: ../%.c Makefile device/rules.mk
 	@mkdir -p $(@D)

@@ -2,6 +2,7 @@
 /* A correct program notices neither a check nor a bad network, except by the clock. */
 
 #include "rig/checking.h"
+#include "rig/network.h"
 #include "rig/traffic.h"
 
 #define ROUNDS 20
@@ -12,6 +13,9 @@ enum hardship {
 	CHECK = 1 << 0,
 	FAULTS = 1 << 1,
 	DELAYS = 1 << 2,
+	WIRE = 1 << 3,
+	BAD_NETWORK = 1 << 4,
+	CONGESTION = 1 << 5,
 };
 
 /* Returns how many slots it used. */
@@ -40,7 +44,12 @@ TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
 	      { "_under_a_check", CHECK },
 	      { "_under_faults", FAULTS },
 	      { "_under_faults_and_delays", FAULTS | DELAYS },
-	      { "_under_faults_delays_and_a_check", FAULTS | DELAYS | CHECK })
+	      { "_under_faults_delays_and_a_check", FAULTS | DELAYS | CHECK },
+	      { "_on_the_wire", WIRE },
+	      { "_on_a_congested_wire", WIRE | CONGESTION },
+	      { "_on_a_bad_wire", WIRE | BAD_NETWORK },
+	      { "_on_a_bad_and_congested_wire", WIRE | BAD_NETWORK | CONGESTION },
+	      { "_on_the_wire_under_faults_delays_and_a_check", WIRE | FAULTS | DELAYS | CHECK })
 {
 	u32 hardships = test_variant();
 
@@ -49,7 +58,13 @@ TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
 		u32 faults = 0;
 
 		random_round(round);
-		pair = traffic_start();
+		pair = hardships & WIRE ? traffic_start_on_wire() : traffic_start();
+		if (hardships & BAD_NETWORK)
+			network = (struct network) { .loses = 3, .repeats = 3, .holds_back = 3 };
+		if (hardships & CONGESTION) {
+			pair->a.adapter->host.congested_at = 8;
+			pair->b.adapter->host.congested_at = 8;
+		}
 		if (hardships & CHECK)
 			check_start(pair->a.adapter, random_u64());
 		if ((hardships & CHECK) && pair->b.adapter != pair->a.adapter)
@@ -64,6 +79,11 @@ TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
 			ASSERT_GT(fault_query(pair->a.adapter, slot).fired, 0);
 		if (hardships & CHECK)
 			expect_no_findings(pair);
+		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PACKETS_SENT) > 0, !!(hardships & WIRE));
+		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PAUSES) > 0, !!(hardships & CONGESTION));
+		ASSERT_EQ(network.mishaps > 0, !!(hardships & BAD_NETWORK));
+		if (!(hardships & (FAULTS | CHECK | BAD_NETWORK)))
+			ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_RETRIES), 0);
 		traffic_end();
 	}
 }

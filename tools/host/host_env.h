@@ -25,4 +25,17 @@ struct vdev_work {
 	void (*run)(struct vdev_work *work);
 };
 
+struct vdev_soon {
+	struct vdev_work work;
+	void (*run)(struct vdev_soon *soon);
+};
+
+struct vdev_outlet {
+	struct vdev_host *host;
+	struct host_packet *packet;
+	u64 network;
+};
+
+u32 crc32_le(u32 crc, const u8 *bytes, size_t size);
+
 #endif

@@ -3,8 +3,8 @@
  * A process as the device's host.
  *
  * Nothing happens by itself: the caller runs the work, moves the clock and
- * collects the interrupts. All adapters of a process share one clock, one work
- * queue and one heap (see env/alloc.h), and must be used from one thread.
+ * collects the interrupts and packets. All adapters of a process share one clock,
+ * one work queue and one heap (see env/alloc.h), and must be used from one thread.
  */
 
 #ifndef _VHCA_USER_HOST_H
@@ -21,6 +21,14 @@ struct host_window {
 	void *memory;
 };
 
+struct host_packet {
+	struct list_head link;
+	struct vdev_host *sender;
+	u64 network;
+	u32 size;
+	u8 bytes[];
+};
+
 /* Starts out zeroed. */
 struct vdev_host {
 	struct host_window *windows;	/* the DMA arena, in order of address */
@@ -28,6 +36,8 @@ struct vdev_host {
 	size_t window_room;
 	u64 counters[VHCA_COUNTERS];
 	u32 raised[HOST_MAX_VECTORS];
+	u32 packets_out;	/* that nobody has taken yet */
+	u32 congested_at;	/* that many, unless it is 0 */
 };
 
 /* After vdev_destroy(). The memory behind the windows stays the caller's. */
@@ -44,6 +54,11 @@ int host_dma_remove(struct vdev_host *host, u64 dma);
 
 /* How often @vector has been raised since the last call. */
 u32 host_take_interrupts(struct vdev_host *host, u32 vector);
+
+/* The oldest packet that any adapter has sent, for the caller to free(); or NULL. */
+struct host_packet *host_take_packet(void);
+/* Part of host_destroy(): its packets stay, without a sender. */
+void host_disown_packets(struct vdev_host *host);
 
 /* Runs the oldest work. Returns false if there was none. */
 bool host_run_work(void);

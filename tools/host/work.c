@@ -25,6 +25,32 @@ void vdev_work_cancel_sync(struct vdev_work *work)
 	list_del_init(&work->link);
 }
 
+static void soon_run(struct vdev_work *work)
+{
+	struct vdev_soon *soon = container_of(work, struct vdev_soon, work);
+
+	/* So that it cannot sleep. */
+	rcu_read_lock();
+	soon->run(soon);
+	rcu_read_unlock();
+}
+
+void vdev_soon_init(struct vdev_soon *soon, void (*run)(struct vdev_soon *))
+{
+	vdev_work_init(&soon->work, soon_run);
+	soon->run = run;
+}
+
+void vdev_soon_queue(struct vdev_soon *soon)
+{
+	vdev_work_queue(NULL, &soon->work);
+}
+
+void vdev_soon_cancel_sync(struct vdev_soon *soon)
+{
+	vdev_work_cancel_sync(&soon->work);
+}
+
 bool host_run_work(void)
 {
 	if (list_empty(&queue))

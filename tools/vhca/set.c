@@ -81,7 +81,8 @@ static void store(const char *dir, struct setting *setting)
 
 static void store_chosen(const char *dir)
 {
-	/* First the only one that can be refused within its range, so that nothing changes then. */
+	/* First those that can be refused within their range, so that the others stay then. */
+	store(dir, find("force_wire"));
 	store(dir, find("max_mtu"));
 	for (size_t i = 0; i < count; i++)
 		store(dir, &settings[i]);

@@ -14,7 +14,7 @@
  *	      findings->lock	irqsave
  *
  * A responder answers by returning, so no path leads back to an sq.lock. Those
- * that are not irqsave are taken only by work, commands and VHCA_DB_SEND_NOW.
+ * that are not irqsave are also taken by packets, so the outermost is _bh.
  *
  * Lifetimes: commands come one at a time, so they use the tables and the
  * @users counts freely. Everyone else holds a reference (see table.h), or
@@ -79,6 +79,17 @@ static inline void vdev_pd_set_abandoned(struct vdev *vdev, u32 pdn, bool abando
 static inline bool vdev_pd_is_abandoned(struct vdev *vdev, u32 pdn)
 {
 	return READ_ONCE(vdev->abandoned[pdn % VDEV_PD_MARKS]);
+}
+
+static inline struct vdev *vdev_of_port(struct vdev_port *port)
+{
+	return container_of(port, struct vdev, port);
+}
+
+static inline bool vdev_loses_reply(struct vdev *vdev)
+{
+	return unlikely(vdev_setting(vdev, VHCA_SET_LOSE_ACKS)) &&
+	       atomic_dec_if_positive(&vdev->settings[VHCA_SET_LOSE_ACKS]) >= 0;
 }
 
 static inline void vdev_count(struct vdev *vdev, enum vhca_counter counter)

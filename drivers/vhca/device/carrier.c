@@ -5,17 +5,13 @@
 #include "qp.h"
 #include "stray.h"
 
-static struct vdev *adapter_of(struct vdev_port *port)
-{
-	return container_of(port, struct vdev, port);
-}
+/* In a memo, for a peer that is not reached by reference. */
+static struct vdev_qp *const by_wire = (struct vdev_qp *)1;
 
 /* Our own address, while the port has it and is up. */
 static const struct vhca_gid *find_source(struct vdev_qp *qp)
 {
-	const struct vhca_gid *source = vdev_port_gid(&qp->vdev->port, qp->attr.sgid_index);
-
-	return source && !memcmp(source->raw, qp->attr.sgid, sizeof(source->raw)) ? source : NULL;
+	return vdev_port_find(&qp->vdev->port, qp->attr.sgid, qp->attr.sgid_index);
 }
 
 static struct vdev_port *find_port(struct vdev_qp *qp)
@@ -31,7 +27,35 @@ static struct vdev_qp *find_peer(struct vdev_qp *qp)
 {
 	struct vdev_port *port = find_port(qp);
 
-	return port ? vdev_table_find(&adapter_of(port)->qps, qp->attr.dest_qpn) : NULL;
+	return port ? vdev_table_find(&vdev_of_port(port)->qps, qp->attr.dest_qpn) : NULL;
+}
+
+static bool is_forced(struct vdev *vdev)
+{
+	return vdev_setting(vdev, VHCA_SET_FORCE_WIRE) && vdev_port_is_wired(&vdev->port);
+}
+
+static struct vdev_qp *choose_way(struct vdev_qp *qp)
+{
+	if (is_forced(qp->vdev) || (vdev_port_is_wired(&qp->vdev->port) && !find_port(qp)))
+		return by_wire;
+	return find_peer(qp);
+}
+
+void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp)
+{
+	struct vdev_memo *memo = &qp->sq.peer;
+
+	carrier->qp = qp;
+	carrier->peer = NULL;
+	if (vdev_qp_is_datagram(qp)) {
+		carrier->on_wire = vdev_port_is_wired(&qp->vdev->port);
+		return;
+	}
+	if (!vdev_memo_holds(memo, qp->attr.dest_qpn))
+		memo->found = choose_way(qp);
+	carrier->on_wire = memo->found == by_wire;
+	carrier->found = carrier->on_wire ? NULL : memo->found;
 }
 
 /* Nobody else would tell of an unreliable message that finds no QP. */
@@ -40,12 +64,6 @@ static enum vdev_outcome no_peer(struct vdev_qp *qp, const struct vdev_packet *r
 	if (qp->type != VHCA_QP_RC && (request->flags & VDEV_FIRST))
 		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
 	return VDEV_NO_REPLY;
-}
-
-static bool lose_reply(struct vdev *vdev)
-{
-	return unlikely(vdev_setting(vdev, VHCA_SET_LOSE_ACKS)) &&
-	       atomic_dec_if_positive(&vdev->settings[VHCA_SET_LOSE_ACKS]) >= 0;
 }
 
 /*
@@ -60,14 +78,8 @@ static bool is_connected_to(const struct vdev_qp *peer, const struct vdev_qp *qp
 }
 
 /* Takes the peer's lock, if there is a peer that listens to us. */
-static struct vdev_qp *lock_peer(struct vdev_qp *qp)
+static struct vdev_qp *lock_peer(struct vdev_qp *qp, struct vdev_qp *peer)
 {
-	struct vdev_memo *memo = &qp->sq.peer;
-	struct vdev_qp *peer;
-
-	if (!vdev_memo_holds(memo, qp->attr.dest_qpn))
-		memo->found = find_peer(qp);
-	peer = memo->found;
 	if (!peer || peer->type != qp->type)
 		return NULL;
 
@@ -84,7 +96,7 @@ static struct vdev_qp *lock_peer(struct vdev_qp *qp)
 struct vdev_qp *vdev_carrier_reach(struct vdev_carrier *carrier)
 {
 	if (!carrier->peer)
-		carrier->peer = lock_peer(carrier->qp);
+		carrier->peer = lock_peer(carrier->qp, carrier->found);
 	return carrier->peer;
 }
 
@@ -124,15 +136,16 @@ enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 		wait = diagnose_peer(peer, qp, peer_psn);
 	else if (find_port(qp))
 		wait = VHCA_WAIT_PEER_QP;
+	else if (!find_source(qp))
+		wait = VHCA_WAIT_LINK;
 	else
-		wait = find_source(qp) ? VHCA_WAIT_PEER_ADDRESS : VHCA_WAIT_LINK;
+		wait = vdev_port_is_wired(&qp->vdev->port) ? VHCA_WAIT_ACK : VHCA_WAIT_PEER_ADDRESS;
 	rcu_read_unlock();
 	return wait;
 }
 
-/* Returns false if the adapter has no such QP. */
-static bool hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
-		      enum vdev_outcome *outcome)
+bool vdev_carrier_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
+			    enum vdev_outcome *outcome)
 {
 	struct vdev_qp *peer = vdev_table_find(&vdev->qps, qpn);
 
@@ -145,40 +158,55 @@ static bool hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *requ
 	return true;
 }
 
-static enum vdev_outcome multicast(struct vdev_qp *qp, const struct vdev_packet *request,
-				   const u8 *dgid, u64 network)
+static enum vdev_outcome multicast(struct vdev_carrier *carrier, const struct vdev_packet *request)
 {
+	const struct vdev_path *path = &request->envelope->path;
 	enum vdev_outcome outcome = VDEV_NO_REPLY;
-	bool found = false;
+	bool found = carrier->on_wire && vdev_gid_is_multicast(path->destination);
 
-	for (struct vdev_port *port = vdev_port_next(0, network); port;
-	     port = vdev_port_next(port->number, network)) {
-		const struct vdev_group *group = vdev_group_find(adapter_of(port), dgid);
+	if (found && vdev_wire_send_request(carrier->qp, request) == VDEV_UNREADABLE)
+		return VDEV_UNREADABLE;
+
+	for (struct vdev_port *port = vdev_port_next(0, path->source.network); port;
+	     port = vdev_port_next(port->number, path->source.network)) {
+		struct vdev *vdev = vdev_of_port(port);
+		const struct vdev_group *group = vdev_group_find(vdev, path->destination);
 
 		for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++) {
-			found |= hand_over(adapter_of(port), READ_ONCE(group->qpns[i]), request,
-					   &outcome);
+			found |= vdev_carrier_hand_over(vdev, READ_ONCE(group->qpns[i]), request,
+							&outcome);
 			if (outcome == VDEV_UNREADABLE)
 				return outcome;
 		}
 	}
 	if (!found)
-		no_peer(qp, request);
+		no_peer(carrier->qp, request);
 	return VDEV_MULTICAST;
 }
 
-static enum vdev_outcome deliver_datagram(struct vdev_qp *qp, const struct vdev_packet *request)
+static enum vdev_outcome deliver_datagram(struct vdev_carrier *carrier,
+					  const struct vdev_packet *request)
 {
-	const struct vhca_gid *to = &request->envelope->destination;
-	u32 qpn = request->envelope->destination_qpn;
+	struct vdev_envelope *envelope = request->envelope;
+	const struct vdev_path *path = &envelope->path;
+	struct vdev_qp *qp = carrier->qp;
+	const struct vhca_gid *theirs;
 	enum vdev_outcome outcome;
 	struct vdev_port *port;
 
-	if (qpn == VHCA_MULTICAST_QPN)
-		return multicast(qp, request, to->raw, to->network);
+	if (envelope->destination_qpn == VHCA_MULTICAST_QPN)
+		return multicast(carrier, request);
 
-	port = vdev_port_route(&qp->vdev->port, to->raw, to->network, &qp->sq.route);
-	if (port && hand_over(adapter_of(port), qpn, request, &outcome))
+	port = vdev_port_route(&qp->vdev->port, path->destination, path->source.network,
+			       &qp->sq.route);
+	if (carrier->on_wire && (!port || is_forced(qp->vdev)))
+		return vdev_wire_send_request(qp, request);
+
+	theirs = port ? vdev_port_gid(port, qp->sq.route.gid_index) : NULL;
+	if (!theirs)
+		return no_peer(qp, request);
+	envelope->vlan = theirs->vlan;
+	if (vdev_carrier_hand_over(vdev_of_port(port), envelope->destination_qpn, request, &outcome))
 		return outcome;
 	return no_peer(qp, request);
 }
@@ -190,13 +218,15 @@ enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 	struct vdev_qp *peer;
 
 	if (request->envelope)
-		return deliver_datagram(carrier->qp, request);
+		return deliver_datagram(carrier, request);
+	if (carrier->on_wire)
+		return vdev_wire_send_request(carrier->qp, request);
 
 	peer = vdev_carrier_reach(carrier);
 	if (!peer)
 		return no_peer(carrier->qp, request);
 	outcome = vdev_responder_receive(peer, request, &carrier->reply);
-	return outcome == VDEV_REPLIED && lose_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
+	return outcome == VDEV_REPLIED && vdev_loses_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
 }
 
 enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The seam between a requester and its responder. A peer on this host gets each
- * descriptor by reference, and its reply comes back as the result.
+ * descriptor by reference, and its reply comes back as the result. For any other
+ * there is wire/wire.h, and the reply comes later.
  */
 
 #ifndef _VDEV_CARRIER_H
@@ -17,12 +18,15 @@ struct vdev_qp;
  */
 struct vdev_carrier {
 	struct vdev_qp *qp;
-	struct vdev_qp *peer;	/* starts out NULL */
+	struct vdev_qp *found;	/* on this host, perhaps the peer */
+	struct vdev_qp *peer;
+	bool on_wire;		/* for datagrams: perhaps */
 	bool is_faulty;		/* see stray.h */
 	struct vdev_packet request;
 	struct vdev_packet reply;
 };
 
+void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp);
 /* Sends the carrier's request, in up to three layers: a check, faults, and delivery. */
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier);
 enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier);
@@ -31,6 +35,10 @@ enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 /* The peer of a connected QP, with its lock; or NULL, if none listens to us. */
 struct vdev_qp *vdev_carrier_reach(struct vdev_carrier *carrier);
 void vdev_carrier_close(struct vdev_carrier *carrier);
+
+/* Gives a datagram to a QP, under RCU. Returns false if the adapter has no such QP. */
+bool vdev_carrier_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
+			    enum vdev_outcome *outcome);
 
 /* Why an RC QP gets no answer. Under its sq.lock, with no carrier open. */
 enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn);

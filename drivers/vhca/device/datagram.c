@@ -5,14 +5,9 @@
 #include "carrier.h"
 #include "datagram.h"
 #include "qp.h"
+#include "wire/roce.h"
 
-#define IPV4_HEADER_SIZE 20
-#define IPV4_DONT_FRAGMENT 0x4000
-#define IPV4_IN_GID 12
-#define PROTOCOL_UDP 17
-#define FLOW_LABEL_MASK 0xfffff
-/* The UDP, base transport and datagram headers, and the invariant CRC. */
-#define FRAMING_SIZE (8 + 12 + 8 + 4)
+#define FRAMING_SIZE (VDEV_UDP_SIZE + VDEV_BTH_SIZE + VDEV_DETH_SIZE + VDEV_ICRC_SIZE)
 
 enum vhca_status vdev_datagram_set_addresses(struct vdev *vdev, struct vhca_command *cmd)
 {
@@ -51,68 +46,17 @@ static bool read_address(struct vdev_qp *qp, u32 index, struct vhca_address *add
 	return version % 2 && READ_ONCE(entry->version) == version && address->pdn == qp->pdn;
 }
 
-static bool is_ipv4(const u8 *gid)
-{
-	static const u8 prefix[IPV4_IN_GID] = { [10] = 0xff, [11] = 0xff };
-
-	return !memcmp(gid, prefix, sizeof(prefix));
-}
-
-static void put16(u8 *bytes, u32 value)
-{
-	bytes[0] = value >> 8;
-	bytes[1] = value;
-}
-
-static void write_ipv4(u8 *header, const u8 *sgid, const struct vhca_address *address, u32 length)
-{
-	u32 sum = 0;
-
-	header[0] = 4 << 4 | IPV4_HEADER_SIZE / 4;
-	header[1] = address->traffic_class;
-	put16(header + 2, IPV4_HEADER_SIZE + length);
-	put16(header + 6, IPV4_DONT_FRAGMENT);
-	header[8] = address->hop_limit;
-	header[9] = PROTOCOL_UDP;
-	memcpy(header + 12, sgid + IPV4_IN_GID, 4);
-	memcpy(header + 16, address->dgid + IPV4_IN_GID, 4);
-
-	for (u32 i = 0; i < IPV4_HEADER_SIZE; i += 2)
-		sum += header[i] << 8 | header[i + 1];
-	sum = (sum & 0xffff) + (sum >> 16);
-	put16(header + 10, ~(sum + (sum >> 16)));
-}
-
-static void write_ipv6(u8 *header, const u8 *sgid, const struct vhca_address *address, u32 length)
-{
-	u32 word = 6U << 28 | address->traffic_class << 20 |
-		   (address->flow_label & FLOW_LABEL_MASK);
-
-	put16(header, word >> 16);
-	put16(header + 2, word);
-	put16(header + 4, length);
-	header[6] = PROTOCOL_UDP;
-	header[7] = address->hop_limit;
-	memcpy(header + 8, sgid, sizeof(address->dgid));
-	memcpy(header + 24, address->dgid, sizeof(address->dgid));
-}
-
 /* The IP header that the packet would have on a wire. The envelope starts out zeroed. */
-static void write_header(const struct vdev_packet *packet, const u8 *sgid,
-			 const struct vhca_address *address)
+static void write_header(const struct vdev_packet *packet)
 {
 	u32 length = FRAMING_SIZE + (packet->flags & VDEV_IMMEDIATE ? sizeof(packet->imm) : 0) +
 		     round_up(packet->length, 4);
 	struct vdev_envelope *envelope = packet->envelope;
+	u32 size = vdev_ip_size(&envelope->path);
 
-	if (is_ipv4(sgid) && is_ipv4(address->dgid)) {
-		envelope->network = VHCA_CQE_IPV4;
-		write_ipv4(envelope->header + sizeof(envelope->header) - IPV4_HEADER_SIZE, sgid,
-			   address, length);
-	} else {
-		envelope->network = VHCA_CQE_IPV6;
-		write_ipv6(envelope->header, sgid, address, length);
-	}
+	envelope->network = size == VDEV_IPV4_SIZE ? VHCA_CQE_IPV4 : VHCA_CQE_IPV6;
+	vdev_ip_write(envelope->header + sizeof(envelope->header) - size, size, &envelope->path,
+		      length);
 }
 
 enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
@@ -132,13 +76,16 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 		return VDEV_NO_REPLY;
 	}
 
-	memcpy(envelope.destination.raw, address.dgid, sizeof(address.dgid));
-	envelope.destination.network = source->network;
+	envelope.path.source = *source;
+	memcpy(envelope.path.destination, address.dgid, sizeof(address.dgid));
+	envelope.path.flow_label = address.flow_label;
+	envelope.path.hop_limit = address.hop_limit;
+	envelope.path.traffic_class = address.traffic_class;
 	envelope.destination_qpn = control->destination.qpn & VHCA_MAX_QPN;
 	envelope.qkey = control->destination.qkey & VHCA_OWN_QKEY ? qp->attr.qkey :
 								    control->destination.qkey;
 	carrier->request.envelope = &envelope;
-	write_header(&carrier->request, source->raw, &address);
+	write_header(&carrier->request);
 	outcome = vdev_carrier_send(carrier);
 	carrier->request.envelope = NULL;
 	return outcome;

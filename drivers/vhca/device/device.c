@@ -51,7 +51,10 @@ static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
 		return VHCA_BAD_OBJECT;
 	if (cmd->value > vhca_setting_greatest(cmd->object))
 		return VHCA_BAD_PARAMETER;
+	if (cmd->object == VHCA_SET_FORCE_WIRE && !vdev_host_force_wire(vdev->host, cmd->value))
+		return VHCA_IN_USE;
 	atomic_set(&vdev->settings[cmd->object], cmd->value);
+	vdev_void_memos();
 	return VHCA_OK;
 }
 

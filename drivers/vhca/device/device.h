@@ -11,11 +11,30 @@
 
 struct vdev;
 
+/* Where an address was last found. Any value is safe. */
+struct vdev_route {
+	u32 port;
+	u32 gid_index;
+};
+
+/* Where a packet came in. */
+struct vdev_inlet {
+	u64 network;
+	u32 interface;
+	bool is_loopback;
+	struct vdev_route route;	/* worth keeping for the next packet */
+};
+
 struct vdev *vdev_create(struct vdev_host *host, u32 vectors);
 /* Also destroys whatever the driver left. */
 void vdev_destroy(struct vdev *vdev);
 
 void vdev_command(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 index);
+
+/* Whether the host's network carries the device's packets. At first it does not. */
+void vdev_set_wired(struct vdev *vdev, bool wired);
+/* An IP packet for the RoCE port, of whichever device. Under RCU, and not from a hard IRQ. */
+void vdev_receive(struct vdev_inlet *inlet, const u8 *bytes, u32 size);
 
 #endif

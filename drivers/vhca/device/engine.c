@@ -37,10 +37,10 @@ void vdev_qp_check_doom(struct vdev_qp *qp)
 	if (!vdev_qp_is_doomed(qp))
 		return;
 
-	spin_lock(&qp->rq.lock);
+	spin_lock_bh(&qp->rq.lock);
 	if (vdev_qp_state(qp) != VHCA_QPS_RESET)
 		vdev_qp_fatal(qp);
-	spin_unlock(&qp->rq.lock);
+	spin_unlock_bh(&qp->rq.lock);
 }
 
 static bool flush(struct vdev_qp *qp)
@@ -140,8 +140,42 @@ static void timer_expired(struct vdev_timer *timer)
 	vdev_qp_schedule(container_of(timer, struct vdev_qp, sq.timer));
 }
 
+static void follow_up(struct vdev_soon *soon)
+{
+	struct vdev_qp *qp = container_of(soon, struct vdev_qp, follow_up);
+
+	rcu_read_lock();
+	spin_lock_bh(&qp->rq.lock);
+	vdev_answers_send(qp);
+	spin_unlock_bh(&qp->rq.lock);
+	rcu_read_unlock();
+
+	if (!READ_ONCE(qp->sq.awaits_follow_up))
+		return;
+	spin_lock_bh(&qp->sq.lock);
+	WRITE_ONCE(qp->sq.awaits_follow_up, false);
+	if (run_slice(qp))
+		vdev_qp_schedule(qp);
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+static void pause_over(struct vdev_timer *timer)
+{
+	vdev_soon_queue(&container_of(timer, struct vdev_qp, pause)->follow_up);
+}
+
 void vdev_qp_init_engine(struct vdev_qp *qp)
 {
 	vdev_work_init(&qp->work, work_run);
 	vdev_timer_init(&qp->sq.timer, timer_expired);
+	vdev_soon_init(&qp->follow_up, follow_up);
+	vdev_timer_init(&qp->pause, pause_over);
+}
+
+void vdev_qp_stop_engine(struct vdev_qp *qp)
+{
+	vdev_timer_stop_sync(&qp->sq.timer);
+	vdev_timer_stop_sync(&qp->pause);
+	vdev_soon_cancel_sync(&qp->follow_up);
+	vdev_work_cancel_sync(&qp->work);
 }

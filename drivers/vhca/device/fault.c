@@ -134,9 +134,9 @@ static u32 strike_now(struct vdev *vdev, const struct vhca_fault *fault)
 	xa_for_each(&vdev->qps.objects, number, qp) {
 		if (!concerns(fault, qp))
 			continue;
-		spin_lock(&qp->sq.lock);
+		spin_lock_bh(&qp->sq.lock);
 		strike(qp, fault->kind);
-		spin_unlock(&qp->sq.lock);
+		spin_unlock_bh(&qp->sq.lock);
 		count++;
 		cond_resched();
 	}
@@ -157,10 +157,10 @@ static void store(struct vdev *vdev, u32 slot, const struct vhca_fault *fault)
 {
 	bool changed;
 
-	spin_lock(&vdev->faults.lock);
+	spin_lock_bh(&vdev->faults.lock);
 	vdev->faults.slots[slot] = *fault;
 	changed = sum_up(vdev);
-	spin_unlock(&vdev->faults.lock);
+	spin_unlock_bh(&vdev->faults.lock);
 	if (changed)
 		announce_health(vdev);
 }
@@ -190,9 +190,9 @@ enum vhca_status vdev_fault_query(struct vdev *vdev, struct vhca_command *cmd)
 	if (cmd->object >= VHCA_MAX_FAULTS)
 		return VHCA_BAD_OBJECT;
 
-	spin_lock(&vdev->faults.lock);
+	spin_lock_bh(&vdev->faults.lock);
 	cmd->fault = vdev->faults.slots[cmd->object];
-	spin_unlock(&vdev->faults.lock);
+	spin_unlock_bh(&vdev->faults.lock);
 	return VHCA_OK;
 }
 

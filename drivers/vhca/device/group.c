@@ -48,15 +48,17 @@ enum vhca_status vdev_group_join(struct vdev *vdev, struct vhca_command *cmd)
 
 	if (!qp || qp->type != VHCA_QP_UD)
 		return VHCA_BAD_OBJECT;
-	if (find_slot(group, cmd->object))
+	if (find_slot(group, cmd->object)) {
+		cmd->value = false;
 		return VHCA_OK;
+	}
 
 	group = group ?: create_group(vdev, cmd->gid.raw);
 	slot = find_slot(group, VHCA_MULTICAST_QPN);
 	if (!slot)
 		return VHCA_NO_RESOURCES;
 	WRITE_ONCE(*slot, cmd->object);
-	group->members++;
+	cmd->value = !group->members++;
 	qp->groups++;
 	return VHCA_OK;
 }
@@ -83,7 +85,10 @@ enum vhca_status vdev_group_leave(struct vdev *vdev, struct vhca_command *cmd)
 
 	if (!qp)
 		return VHCA_BAD_OBJECT;
-	return leave(vdev_group_find(vdev, cmd->gid.raw), qp) ? VHCA_OK : VHCA_BAD_PARAMETER;
+	if (!leave(vdev_group_find(vdev, cmd->gid.raw), qp))
+		return VHCA_BAD_PARAMETER;
+	cmd->value = !vdev_group_find(vdev, cmd->gid.raw);
+	return VHCA_OK;
 }
 
 void vdev_group_leave_all(struct vdev_qp *qp)

@@ -3,8 +3,8 @@
  * All that the device knows of its surroundings.
  *
  * Each host brings a "host_env.h" with the kernel's basic vocabulary (types,
- * lists, locks, RCU, the xarray, allocation), the trace_vhca_*() points, and
- * struct vdev_timer and struct vdev_work. It also defines these functions.
+ * lists, locks, RCU, the xarray, allocation, the CRC), the trace_vhca_*() points,
+ * and the structures that are named here. It also defines these functions.
  */
 
 #ifndef _VDEV_HOST_H
@@ -12,7 +12,10 @@
 
 #include "host_env.h"
 
+#define VDEV_ROCE_PORT 4791
+
 struct vdev_host;
+struct vhca_gid;
 
 /* NULL unless all @length bytes are memory, without a gap. */
 void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length);
@@ -42,5 +45,26 @@ void vdev_timer_stop_sync(struct vdev_timer *timer);
 void vdev_work_init(struct vdev_work *work, void (*run)(struct vdev_work *));
 void vdev_work_queue(struct vdev_host *host, struct vdev_work *work);
 void vdev_work_cancel_sync(struct vdev_work *work);
+
+/* Like work, but it may not sleep, and runs right after the packets that have arrived. */
+void vdev_soon_init(struct vdev_soon *soon, void (*run)(struct vdev_soon *));
+void vdev_soon_queue(struct vdev_soon *soon);
+void vdev_soon_cancel_sync(struct vdev_soon *soon);
+
+/* From a command: the device needs the network even for peers on this host, or no longer. */
+bool vdev_host_force_wire(struct vdev_host *host, bool forced);
+
+/* The rest is called under RCU and a lock. Whether enough is on its way out for now. */
+bool vdev_host_is_congested(struct vdev_host *host);
+
+/*
+ * An outlet takes IP packets for one destination. Opening fails if there is no way
+ * there. A packet is prepared, which may fail, then filled in, then sent or not.
+ */
+bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
+		      const struct vhca_gid *source, const u8 *destination, u16 port);
+u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size);
+void vdev_outlet_send(struct vdev_outlet *outlet);
+void vdev_outlet_close(struct vdev_outlet *outlet);
 
 #endif

@@ -36,7 +36,7 @@ enum vhca_status vdev_inspect_qp(struct vdev *vdev, struct vhca_command *cmd)
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	*view = (struct vhca_qp_view) {
 		.state = vdev_qp_state(qp),
 		.dest_qpn = qp->attr.dest_qpn,
@@ -47,12 +47,12 @@ enum vhca_status vdev_inspect_qp(struct vdev *vdev, struct vhca_command *cmd)
 		.retries = qp->sq.at.retries + qp->sq.at.rnr_retries,
 	};
 	view->wait = send_wait(qp);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 
-	spin_lock(&qp->rq.lock);
+	spin_lock_bh(&qp->rq.lock);
 	view->receives = vdev_rq_posted(&qp->rq);
 	view->recv_psn = qp->rq.at.expected_psn;
-	spin_unlock(&qp->rq.lock);
+	spin_unlock_bh(&qp->rq.lock);
 	return VHCA_OK;
 }
 

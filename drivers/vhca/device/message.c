@@ -44,6 +44,7 @@ static void complete_receive(struct vdev_qp *qp, const struct vdev_packet *reque
 	if (request->envelope) {
 		cqe.flags |= VHCA_CQE_WITH_HEADER;
 		cqe.network = request->envelope->network;
+		cqe.vlan = request->envelope->vlan;
 		cqe.source_qpn = request->envelope->source_qpn;
 	}
 	/* A CQ that loses this takes our QP down, but the message did arrive. */

@@ -10,6 +10,7 @@
 #define _VDEV_PACKET_H
 
 #include "buffer.h"
+#include "ip.h"
 #include "psn.h"
 
 /* The most that is copied in one go. A multiple of every MTU. */
@@ -23,12 +24,13 @@ enum vdev_packet_kind {
 	VDEV_FETCH_ADD,
 	VDEV_ATOMIC_WRITE,	/* this and the next are answered as an empty read is */
 	VDEV_FLUSH,
+	VDEV_RESERVED,		/* an opcode that we do not know */
 
 	VDEV_ACK,		/* of everything up to and with @psn */
 	VDEV_READ_RESPONSE,	/* this and the rest acknowledge all before @psn */
 	VDEV_ATOMIC_RESPONSE,
 	VDEV_NAK_RNR,
-	VDEV_NAK_SEQUENCE,
+	VDEV_NAK_SEQUENCE,	/* from here on in the order of their codes */
 	VDEV_NAK_INVALID,
 	VDEV_NAK_ACCESS,
 	VDEV_NAK_OPERATION,
@@ -44,10 +46,11 @@ enum vdev_packet_flags {
 
 /* Where a datagram goes, and what it says of its origin. */
 struct vdev_envelope {
-	struct vhca_gid destination;
+	struct vdev_path path;
 	u32 destination_qpn;	/* or VHCA_MULTICAST_QPN */
 	u8 header[VHCA_NETWORK_HEADER_SIZE];
 	enum vhca_cqe_network network;
+	u16 vlan;
 	u32 source_qpn;
 	u32 qkey;
 };

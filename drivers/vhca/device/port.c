@@ -12,6 +12,28 @@ const struct vhca_gid *vdev_port_gid(struct vdev_port *port, u32 index)
 	return entry && READ_ONCE(port->up) && !READ_ONCE(port->cut) ? &entry->gid : NULL;
 }
 
+const struct vhca_gid *vdev_port_find(struct vdev_port *port, const u8 *raw, u32 index)
+{
+	for (u32 i = 0; i < VHCA_MAX_GIDS; i++) {
+		const struct vhca_gid *gid = vdev_port_gid(port, index + i);
+
+		if (gid && !memcmp(gid->raw, raw, sizeof(gid->raw)))
+			return gid;
+	}
+	return NULL;
+}
+
+const struct vhca_gid *vdev_port_gid_on(struct vdev_port *port, u32 interface)
+{
+	for (u32 i = 0; i < VHCA_MAX_GIDS; i++) {
+		const struct vhca_gid *gid = vdev_port_gid(port, i);
+
+		if (gid && gid->interface == interface)
+			return gid;
+	}
+	return NULL;
+}
+
 /* Without @raw, any address will do. */
 static bool answers_at(struct vdev_port *port, u32 index, const u8 *raw, u64 network)
 {
@@ -42,7 +64,7 @@ struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 ne
 		return port;
 
 	/* Ports can share an address. The nearest wins. */
-	if (search_port(from, dgid, network, route))
+	if (from && search_port(from, dgid, network, route))
 		return from;
 	xa_for_each(&ports, number, port)
 		if (search_port(port, dgid, network, route))
@@ -100,6 +122,12 @@ enum vhca_status vdev_port_set_link(struct vdev *vdev, struct vhca_command *cmd)
 	WRITE_ONCE(vdev->port.up, cmd->value);
 	vdev_void_memos();
 	return VHCA_OK;
+}
+
+void vdev_set_wired(struct vdev *vdev, bool wired)
+{
+	WRITE_ONCE(vdev->port.wired, wired);
+	vdev_void_memos();
 }
 
 enum vhca_status vdev_port_set_mtu(struct vdev *vdev, struct vhca_command *cmd)

@@ -6,7 +6,7 @@
 
 #include <vhca/command.h>
 
-#include "host.h"
+#include "device.h"
 
 #define VDEV_PORT 1
 
@@ -21,14 +21,9 @@ struct vdev_port {
 	u32 number;	/* among the ports on this host */
 	bool up;
 	bool cut;	/* by a fault */
+	bool wired;
 	u32 mtu;
 	struct vdev_gid __rcu *gids[VHCA_MAX_GIDS];
-};
-
-/* Where an address was last found. Any value is safe. */
-struct vdev_route {
-	u32 port;
-	u32 gid_index;
 };
 
 bool vdev_port_plug(struct vdev_port *port);
@@ -43,11 +38,19 @@ enum vhca_status vdev_port_del_gid(struct vdev *vdev, struct vhca_command *cmd);
 
 /* The address at @index, if the port is up. */
 const struct vhca_gid *vdev_port_gid(struct vdev_port *port, u32 index);
-/* The port that has the address @dgid in @network. */
+/* Likewise the address @raw, which is probably at @index, or any on the link @interface. */
+const struct vhca_gid *vdev_port_find(struct vdev_port *port, const u8 *raw, u32 index);
+const struct vhca_gid *vdev_port_gid_on(struct vdev_port *port, u32 interface);
+/* The port that has the address @dgid in @network. @from may be NULL. */
 struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
 				  struct vdev_route *route);
 /* The next port that is up in @network, after the one numbered @number. */
 struct vdev_port *vdev_port_next(u32 number, u64 network);
+
+static inline bool vdev_port_is_wired(const struct vdev_port *port)
+{
+	return READ_ONCE(port->wired);
+}
 
 static inline u32 vdev_port_mtu(const struct vdev_port *port)
 {

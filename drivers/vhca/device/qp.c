@@ -40,6 +40,7 @@ static bool attr_is_valid(const struct vdev_qp *qp, const struct vhca_qp_attr *a
 static void reset(struct vdev_qp *qp)
 {
 	vdev_sweep_forget(&qp->vdev->sweep, qp);
+	vdev_answers_end(qp);
 	vdev_sq_reset(&qp->sq);
 	vdev_rq_reset(&qp->rq);
 	memset(&qp->attr, 0, sizeof(qp->attr));
@@ -80,6 +81,7 @@ static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_a
 	}
 
 	if (attr->state == VHCA_QPS_ERR) {
+		vdev_answers_end(qp);
 		vdev_qp_enter_error(qp);
 		return VHCA_OK;
 	}
@@ -111,16 +113,16 @@ enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 		return VHCA_BAD_PARAMETER;
 
 	vdev_check_finish(qp);
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	while (cmd->qp_attr.state != VHCA_QPS_RESET && catch_up(qp)) {
-		spin_unlock(&qp->sq.lock);
+		spin_unlock_bh(&qp->sq.lock);
 		cond_resched();
-		spin_lock(&qp->sq.lock);
+		spin_lock_bh(&qp->sq.lock);
 	}
 	spin_lock(&qp->rq.lock);
 	status = modify_locked(qp, &cmd->qp_attr);
 	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 
 	/* Flushing copies nothing, so it need not wait for the work. */
 	if (cmd->qp_attr.state == VHCA_QPS_ERR)
@@ -135,14 +137,14 @@ enum vhca_status vdev_qp_query(struct vdev *vdev, struct vhca_command *cmd)
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
 	cmd->qp_attr = qp->attr;
 	cmd->qp_attr.sq_psn = qp->sq.at.next_psn & VDEV_PSN_MASK;
 	cmd->qp_attr.rq_psn = qp->rq.at.expected_psn;
 	cmd->qp_attr.draining = qp->attr.draining && qp->attr.state == VHCA_QPS_SQD;
 	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 	return VHCA_OK;
 }
 
@@ -231,12 +233,15 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	spin_lock_init(&qp->rq.lock);
 	INIT_LIST_HEAD(&qp->sweep_link);
 	INIT_LIST_HEAD(&qp->sq.strays);
+	INIT_LIST_HEAD(&qp->rq.answers.queue);
 	vdev_qp_init_engine(qp);
 	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
 
 	status = attach_queues(qp, &cmd->qp) ?: equip_queues(qp);
 	if (!status) {
+		spin_lock_bh(&qp->sq.lock);
 		reset(qp);
+		spin_unlock_bh(&qp->sq.lock);
 		status = vdev_table_add(&vdev->qps, cmd->object, &qp->object);
 	}
 	if (status) {
@@ -262,13 +267,12 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_group_leave_all(qp);
 	vdev_table_remove(&vdev->qps, cmd->object, &qp->object);
 	/* No doorbell is left. A peer may still come under RCU, but in RESET it starts nothing. */
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
 	reset(qp);
 	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
-	vdev_timer_stop_sync(&qp->sq.timer);
-	vdev_work_cancel_sync(&qp->work);
+	spin_unlock_bh(&qp->sq.lock);
+	vdev_qp_stop_engine(qp);
 	qp_free(qp);
 	return VHCA_OK;
 }

@@ -29,6 +29,8 @@ struct vdev_qp {
 	u32 groups;	/* that it has joined */
 	struct vdev_source events;
 	struct vdev_work work;
+	struct vdev_soon follow_up;	/* see wire/wire.h */
+	struct vdev_timer pause;
 	struct list_head sweep_link;
 
 	/*
@@ -50,6 +52,8 @@ enum vhca_status vdev_qp_destroy(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index);
 
 void vdev_qp_init_engine(struct vdev_qp *qp);
+/* Once it has been reset, and nobody can ring. */
+void vdev_qp_stop_engine(struct vdev_qp *qp);
 void vdev_qp_run(struct vdev_qp *qp);
 void vdev_qp_run_for(struct vdev_qp *qp, u32 slices);
 void vdev_qp_check_doom(struct vdev_qp *qp);

@@ -7,6 +7,9 @@
  * @cursor and @cursor_psn are the request and the packet to send next. A retry
  * takes them back to the oldest packet that is not acknowledged. On UC and UD,
  * to have sent a packet acknowledges it.
+ *
+ * On the wire at most @window packets are unacknowledged. It grows by one with
+ * each reply, and a retry halves it: all that follows a lost packet is wasted.
  */
 
 #include "carrier.h"
@@ -16,6 +19,9 @@
 #include "stray.h"
 
 #define PACKET_COST (VDEV_MAX_RUN / VDEV_SLICE_WQES)
+#define LEAST_WINDOW 8
+#define FIRST_WINDOW 64
+#define GREATEST_WINDOW 128
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
 static u64 rnr_delay_ns(u8 code)
@@ -37,15 +43,18 @@ static u64 ack_timeout_ns(u8 code)
 static void set_deadline(struct vdev_sq *sq, u64 delay_ns)
 {
 	sq->at.deadline = vdev_host_now() + delay_ns;
-	vdev_timer_start(&sq->timer, delay_ns);
 }
 
+/* On the wire the next deadline is sure to come, so the timer may as well run on. */
 static void clear_deadline(struct vdev_sq *sq)
 {
 	if (unlikely(sq->at.deadline)) {
 		sq->at.deadline = 0;
 		sq->at.rnr_waiting = false;
-		vdev_timer_stop(&sq->timer);
+		if (!sq->at.on_wire) {
+			sq->at.timer_due = 0;
+			vdev_timer_stop(&sq->timer);
+		}
 	}
 }
 
@@ -85,14 +94,22 @@ static void retry(struct vdev_qp *qp)
 		return;
 	}
 	vdev_count(qp->vdev, VHCA_COUNT_RETRIES);
+	qp->sq.at.window = max(qp->sq.at.window / 2, LEAST_WINDOW);
 	go_back(&qp->sq);
 }
 
-/* Late replies can tell of one loss many times before anything has been sent again. */
+/*
+ * Late replies can tell of one loss many times before anything has been sent again,
+ * and on the wire until what was sent again has been answered.
+ */
 static void retry_on_reply(struct vdev_qp *qp)
 {
-	if (qp->sq.at.cursor_psn != qp->sq.at.unacked_psn)
-		retry(qp);
+	struct vdev_sq_progress *at = &qp->sq.at;
+
+	if (at->cursor_psn == at->unacked_psn || at->recovering)
+		return;
+	at->recovering = at->on_wire;
+	retry(qp);
 }
 
 static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
@@ -121,6 +138,7 @@ static inline void advance(struct vdev_qp *qp, u32 packets)
 	sq->at.unacked_psn += packets;
 	sq->at.retries = 0;
 	sq->at.rnr_retries = 0;
+	sq->at.recovering = false;
 	clear_deadline(sq);
 	if (sq->at.unacked_psn == end_psn(qp, oldest(sq)))
 		vdev_sq_retire(sq, VHCA_CQE_SUCCESS);
@@ -160,7 +178,8 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	enum vdev_packet_kind due = is_atomic ? VDEV_ATOMIC_RESPONSE : VDEV_READ_RESPONSE;
 
 	if (!operation->has_response || response->kind != due ||
-	    response->length != left || !vdev_packet_fits(response, qp->attr.mtu))
+	    (response->flags & VDEV_LAST ? response->length != left : response->length >= left) ||
+	    !vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
 	return load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
@@ -234,6 +253,22 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 	return 0;
 }
 
+void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
+{
+	struct vdev_sq_progress *at = &qp->sq.at;
+
+	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) && vdev_fault_drops_reply(qp)) ||
+	    (qp->ledger && vdev_check_loses_reply(qp, reply)))
+		return;
+
+	/* The rest of a long response may be ahead of the part that we have asked for again. */
+	if (at->recovering && !at->rnr_waiting && reply->kind == VDEV_READ_RESPONSE)
+		clear_deadline(&qp->sq);
+	at->window += at->window < GREATEST_WINDOW;
+	take_reply(qp, reply);
+	vdev_sq_report(qp);
+}
+
 /* The header fields that only some requests with a response have. */
 static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe *wqe)
 {
@@ -251,6 +286,18 @@ static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe 
 		packet->flush.placement = control->flush.placement;
 		packet->flush.level = control->flush.level;
 	}
+}
+
+static u32 longest_run(const struct vdev_carrier *carrier)
+{
+	const struct vdev_qp *qp = carrier->qp;
+	u32 room = qp->sq.at.window - (qp->sq.at.cursor_psn - qp->sq.at.unacked_psn);
+
+	if (unlikely(carrier->is_faulty))
+		return qp->attr.mtu;
+	if (!carrier->on_wire)
+		return VDEV_MAX_RUN;
+	return min(min(room, VDEV_WIRE_RUN_PACKETS) * qp->attr.mtu, VDEV_MAX_RUN);
 }
 
 /* Describes the loaded WQE from @offset on. Returns the bytes that this covers. */
@@ -276,7 +323,7 @@ static u32 build_packet(struct vdev_carrier *carrier, u32 offset)
 	}
 
 	packet->payload = vdev_sq_buffer(&qp->sq, offset);
-	packet->length = min(left, unlikely(carrier->is_faulty) ? packet->mtu : VDEV_MAX_RUN);
+	packet->length = min(left, longest_run(carrier));
 	packet->flags = offset ? 0 : VDEV_FIRST;
 	if (packet->length == left) {
 		packet->imm = control->imm;	/* or the key to invalidate */
@@ -400,31 +447,55 @@ static u32 deliver_strays(struct vdev_carrier *carrier)
 }
 
 /* Strays share the timer with the deadline. */
-static void time_strays(struct vdev_sq *sq)
+static void start_timer(struct vdev_sq *sq)
 {
 	u64 due = vdev_stray_next(sq), now = vdev_host_now();
 
 	if (!due || (sq->at.deadline && sq->at.deadline < due))
 		due = sq->at.deadline;
-	if (due)
-		vdev_timer_start(&sq->timer, due > now ? due - now : 0);
+	if (!sq->stray_count && sq->at.timer_due > now && sq->at.timer_due <= due)
+		return;
+	sq->at.timer_due = due;
+	vdev_timer_start(&sq->timer, due > now ? due - now : 0);
+}
+
+/* If not, an ACK or the end of a pause will run the QP again. */
+static bool wire_has_room(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	if (sq->at.cursor_psn - sq->at.unacked_psn >= sq->at.window)
+		return false;
+	if (!vdev_host_is_congested(qp->vdev->host))
+		return true;
+	WRITE_ONCE(sq->awaits_follow_up, true);
+	vdev_wire_pause(qp);
+	return false;
 }
 
 /* Returns whether there is more to send. */
 static bool send_slice(struct vdev_qp *qp)
 {
 	struct vdev_carrier carrier = {
-		.qp = qp,
 		.is_faulty = vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS),
 	};
 	struct vdev_request *request;
 	u32 cost = 0;
 
 	rcu_read_lock();
+	vdev_carrier_open(&carrier, qp);
+	qp->sq.at.on_wire = carrier.on_wire;
 	for (;;) {
 		if (unlikely(qp->sq.stray_count))
 			cost += deliver_strays(&carrier);
 		request = next_to_send(qp);
+		/* Starting a request may have cut the port. */
+		if (vdev_faults_await(&qp->vdev->faults, VDEV_REQUEST_FAULTS)) {
+			vdev_carrier_close(&carrier);
+			vdev_carrier_open(&carrier, qp);
+		}
+		if (carrier.on_wire && request && !wire_has_room(qp))
+			request = NULL;
 		if (!request || cost >= VDEV_MAX_RUN)
 			break;
 		cost += PACKET_COST + step(qp, request, &carrier);
@@ -437,7 +508,6 @@ static bool send_slice(struct vdev_qp *qp)
 bool vdev_requester_run(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
-	bool had_strays = sq->stray_count;
 	bool more;
 
 	lockdep_assert_held(&sq->lock);
@@ -454,8 +524,8 @@ bool vdev_requester_run(struct vdev_qp *qp)
 	if (sq->at.unacked_psn != sq->at.cursor_psn && !sq->at.deadline && qp->attr.timeout &&
 	    vdev_qp_state(qp) != VHCA_QPS_ERR)
 		set_deadline(sq, ack_timeout_ns(qp->attr.timeout));
-	if (unlikely(had_strays || sq->stray_count))
-		time_strays(sq);
+	if (unlikely(sq->at.deadline || sq->stray_count) && vdev_qp_state(qp) != VHCA_QPS_ERR)
+		start_timer(sq);
 	return more;
 }
 
@@ -471,5 +541,6 @@ void vdev_requester_start(struct vdev_qp *qp, u32 psn)
 	at->next_psn = psn;
 	at->unsent_psn = psn;
 	at->unacked_psn = psn;
+	at->window = FIRST_WINDOW;
 	go_back(&qp->sq);
 }

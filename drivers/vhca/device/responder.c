@@ -194,6 +194,7 @@ static enum vdev_outcome replay_atomic(struct vdev_qp *qp, const struct vdev_pac
 static enum vdev_outcome receive_duplicate(struct vdev_qp *qp, const struct vdev_packet *request,
 					   struct vdev_packet *reply)
 {
+	vdev_count(qp->vdev, VHCA_COUNT_DUPLICATES);
 	switch (request->kind) {
 	case VDEV_READ:
 		return receive_read(qp, request, reply);
@@ -210,6 +211,7 @@ static enum vdev_outcome receive_duplicate(struct vdev_qp *qp, const struct vdev
 
 static enum vdev_outcome receive_early(struct vdev_qp *qp, struct vdev_packet *reply)
 {
+	vdev_count(qp->vdev, VHCA_COUNT_OUT_OF_SEQUENCE);
 	if (qp->rq.at.nak_sent)
 		return VDEV_NO_REPLY;
 	qp->rq.at.nak_sent = true;

@@ -8,6 +8,7 @@
 #define _VDEV_RQ_H
 
 #include "srq.h"
+#include "wire/wire.h"
 
 struct vdev_qp;
 
@@ -45,6 +46,7 @@ struct vdev_rq {
 	struct vdev_rights rights;	/* for receives */
 	struct vdev_rights peer_rights;
 	struct vdev_rq_progress at;
+	struct vdev_answers answers;
 	struct vdev_recv_wqe wqe;
 };
 

@@ -48,7 +48,11 @@ struct vdev_sq_progress {
 	u8 retries;
 	u8 rnr_retries;
 	bool rnr_waiting;
+	bool on_wire;
+	bool recovering;
+	u8 window;
 	u64 deadline;
+	u64 timer_due;
 
 	bool wqe_valid;
 	u32 wqe_index;
@@ -57,6 +61,7 @@ struct vdev_sq_progress {
 struct vdev_sq {
 	u32 doorbell;		/* the latest index rung; written without the lock */
 	bool rang_in_vain;	/* with that index again; likewise */
+	bool awaits_follow_up;	/* written with the lock, but read without */
 
 	spinlock_t lock;	/* for the rest */
 	struct vdev_ring ring;

@@ -72,10 +72,10 @@ static bool copy_receives(struct vdev_srq *srq, struct vdev_ring *ring)
 	u32 first, posted;
 	bool copied;
 
-	spin_lock(&srq->lock);
+	spin_lock_bh(&srq->lock);
 	copied = fits(srq, ring, &posted);
 	first = srq->taken;
-	spin_unlock(&srq->lock);
+	spin_unlock_bh(&srq->lock);
 
 	if (copied) {
 		vdev_ring_copy_sleeping(ring, &srq->ring, first, posted);
@@ -90,14 +90,14 @@ static bool move_to(struct vdev_srq *srq, struct vdev_ring *ring)
 	u32 posted;
 	bool moved;
 
-	spin_lock(&srq->lock);
+	spin_lock_bh(&srq->lock);
 	moved = fits(srq, ring, &posted);
 	if (moved) {
 		ring->header->abandoned = srq->abandoned;
 		vdev_ring_release(ring, srq->released);
 		swap(srq->ring, *ring);
 	}
-	spin_unlock(&srq->lock);
+	spin_unlock_bh(&srq->lock);
 	return moved;
 }
 
@@ -135,9 +135,9 @@ enum vhca_status vdev_srq_arm(struct vdev *vdev, struct vhca_command *cmd)
 	if (!srq)
 		return VHCA_BAD_OBJECT;
 
-	spin_lock(&srq->lock);
+	spin_lock_bh(&srq->lock);
 	srq->limit = cmd->value;
-	spin_unlock(&srq->lock);
+	spin_unlock_bh(&srq->lock);
 	return VHCA_OK;
 }
 
@@ -148,9 +148,9 @@ enum vhca_status vdev_srq_query(struct vdev *vdev, struct vhca_command *cmd)
 	if (!srq)
 		return VHCA_BAD_OBJECT;
 
-	spin_lock(&srq->lock);
+	spin_lock_bh(&srq->lock);
 	cmd->value = srq->limit;
-	spin_unlock(&srq->lock);
+	spin_unlock_bh(&srq->lock);
 	return VHCA_OK;
 }
 

@@ -28,7 +28,7 @@ static void fail_doomed_qps(struct vdev *vdev)
 
 static void look_for_receives(struct vdev_sweep *sweep)
 {
-	spin_lock(&sweep->lock);
+	spin_lock_bh(&sweep->lock);
 	for (u32 left = min(sweep->count, QPS_PER_SWEEP); left; left--) {
 		struct vdev_qp *qp = list_first_entry(&sweep->flushing, typeof(*qp), sweep_link);
 
@@ -38,7 +38,7 @@ static void look_for_receives(struct vdev_sweep *sweep)
 	}
 	if (sweep->count)
 		vdev_timer_start(&sweep->timer, SWEEP_PERIOD_NS);
-	spin_unlock(&sweep->lock);
+	spin_unlock_bh(&sweep->lock);
 }
 
 static void sweep_run(struct vdev_work *work)

@@ -90,6 +90,10 @@ static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_w
 		wc->network_hdr_type = cqe->network == VHCA_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
 								       RDMA_NETWORK_IPV6;
 	}
+	if (cqe->vlan) {
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+		wc->vlan_id = cqe->vlan & ~VHCA_CQE_VLAN;
+	}
 	free_slots(qp, cqe);
 }
 

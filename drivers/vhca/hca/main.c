@@ -10,6 +10,7 @@
 #include "cq.h"
 #include "debugfs.h"
 #include "event.h"
+#include "group.h"
 #include "mr.h"
 #include "pd.h"
 #include "port.h"
@@ -159,12 +160,16 @@ static void describe_to_core(struct vhca_dev *dev)
 	ibdev->dma_device = dev->bus->dma_device;
 	strscpy(ibdev->node_desc, "vhca software adapter", sizeof(ibdev->node_desc));
 	ibdev->use_cq_dim = true;
+	/* In exclusive mode a device belongs to one namespace, and ib_core's choice is the first. */
+	if (!rdma_dev_access_netns(ibdev, dev_net(dev->bus->netdev)))
+		write_pnet(&ibdev->coredev.rdma_net, dev_net(dev->bus->netdev));
 	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
 				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
 
 	ib_set_device_ops(ibdev, &vhca_ops);
 	ib_set_device_ops(ibdev, &vhca_ah_ops);
 	ib_set_device_ops(ibdev, &vhca_cq_ops);
+	ib_set_device_ops(ibdev, &vhca_group_ops);
 	ib_set_device_ops(ibdev, &vhca_mr_ops);
 	ib_set_device_ops(ibdev, &vhca_pd_ops);
 	ib_set_device_ops(ibdev, &vhca_port_ops);

@@ -182,10 +182,15 @@ static struct net_device *vhca_get_netdev(struct ib_device *ibdev, u32 port)
 static int vhca_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_ADD_GID, .object = attr->index };
+	const struct net_device *netdev;
 
 	memcpy(cmd.gid.raw, attr->gid.raw, sizeof(cmd.gid.raw));
 	rcu_read_lock();
-	cmd.gid.network = dev_net(rcu_dereference(attr->ndev))->net_cookie;
+	netdev = rcu_dereference(attr->ndev);
+	cmd.gid.network = dev_net(netdev)->net_cookie;
+	cmd.gid.interface = netdev->ifindex;
+	if (is_vlan_dev(netdev))
+		cmd.gid.vlan = VHCA_CQE_VLAN | vlan_dev_vlan_id(netdev);
 	rcu_read_unlock();
 	return vhca_cmd(to_vhca(attr->device), &cmd);
 }

@@ -216,28 +216,8 @@ void vhca_qp_fail_processes(struct vhca_dev *dev)
 	}
 }
 
-static int change_group(struct ib_qp *ibqp, enum vhca_opcode opcode, const union ib_gid *gid)
-{
-	struct vhca_command cmd = { .opcode = opcode, .object = ibqp->qp_num };
-
-	memcpy(cmd.gid.raw, gid->raw, sizeof(cmd.gid.raw));
-	return vhca_cmd(to_vhca(ibqp->device), &cmd);
-}
-
-static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	return change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid);
-}
-
-static int vhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	return change_group(ibqp, VHCA_CMD_LEAVE_GROUP, gid);
-}
-
 const struct ib_device_ops vhca_qp_ops = {
-	.attach_mcast = vhca_attach_mcast,
 	.create_qp = vhca_create_qp,
 	.destroy_qp = vhca_destroy_qp,
-	.detach_mcast = vhca_detach_mcast,
 	INIT_RDMA_OBJ_SIZE(ib_qp, vhca_qp, ibqp),
 };

@@ -60,6 +60,9 @@ static void merge_attr(struct vhca_qp_attr *to, const struct ib_qp_attr *attr, i
 		memcpy(to->sgid, grh->sgid_attr->gid.raw, sizeof(to->sgid));
 		memcpy(to->dgid, grh->dgid.raw, sizeof(to->dgid));
 		to->sgid_index = grh->sgid_attr->index;
+		to->flow_label = grh->flow_label;
+		to->hop_limit = grh->hop_limit;
+		to->traffic_class = grh->traffic_class;
 	}
 	if (mask & IB_QP_PATH_MTU)
 		to->mtu = ib_mtu_enum_to_int(attr->path_mtu);

@@ -18,6 +18,7 @@ static const struct {
 	[VHCA_SET_USER_CQ_COUNT] = { "user_cq_count", "CQEs that a new user CQ's event waits for" },
 	[VHCA_SET_USER_CQ_PERIOD_US] = { "user_cq_period_us", "the longest wait for them" },
 	[VHCA_SET_LOSE_ACKS] = { "lose_acks", "replies still to be lost" },
+	[VHCA_SET_FORCE_WIRE] = { "force_wire", "send packets even to peers on this machine" },
 	[LIMIT(QP)] = { "max_qp", "QPs of all processes together" },
 	[LIMIT(QP_WR)] = { "max_qp_wr", "requests in a queue or an SRQ" },
 	[LIMIT(CQE)] = { "max_cqe", "entries in a CQ" },
@@ -62,6 +63,7 @@ static int obey(struct vhca_dev *dev, char *line, void *data)
 	struct vhca_setting_file *file = data;
 	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_SETTING, .object = file->number };
 	struct vhca_limit_range range = range_of(file);
+	int err;
 
 	if (kstrtou32(line, 0, &cmd.value) || cmd.value < range.least || cmd.value > range.greatest)
 		return vhca_refuse(dev, -EINVAL, "%s takes a number from %u to %u, not '%s'",
@@ -71,7 +73,10 @@ static int obey(struct vhca_dev *dev, char *line, void *data)
 		return set_mtu(dev, cmd.value);
 	if (file->number >= VHCA_SETTINGS)
 		return vhca_limit_set(dev, file->number - VHCA_SETTINGS, cmd.value);
-	return vhca_cmd(dev, &cmd);
+	err = vhca_cmd(dev, &cmd);
+	if (err == -EBUSY)
+		return vhca_refuse(dev, err, "RoCE's UDP port is taken, perhaps by rdma_rxe");
+	return err;
 }
 
 static ssize_t setting_write(struct file *file, const char __user *buffer, size_t count,

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "rig.h"
+#include "network.h"
 
 /* A turn of work copies about 1 MiB, and no test moves more than 2 GiB at once. */
 #define MAX_WORK_TURNS 10000
@@ -19,6 +19,9 @@ static void tear_down(void)
 {
 	while (!list_empty(&adapters))
 		adapter_destroy(list_first_entry(&adapters, struct adapter, link));
+	network = (struct network) {};
+	while (network_run())
+		;
 	ASSERT_EQ(host_heap.live, 0);
 	ASSERT_EQ(host_next_timer(), HOST_NEVER);
 	ASSERT(!host_run_work());
@@ -107,9 +110,11 @@ u64 counter(struct adapter *adapter, enum vhca_counter which)
 
 void settle(void)
 {
-	for (u32 turns = 0; host_run_work(); turns++)
-		if (turns == MAX_WORK_TURNS)
-			FAIL("the device's work does not end");
+	do {
+		for (u32 turns = 0; host_run_work(); turns++)
+			if (turns == MAX_WORK_TURNS)
+				FAIL("the device's work does not end");
+	} while (network_run());
 }
 
 void await_timer(void)

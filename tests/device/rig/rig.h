@@ -57,7 +57,7 @@ enum vhca_status execute(struct adapter *adapter, struct vhca_command *cmd);
 void doorbell(struct adapter *adapter, enum vhca_doorbell kind, u32 object, u32 index);
 u64 counter(struct adapter *adapter, enum vhca_counter which);
 
-/* Runs work until there is none. The clock stands still. */
+/* Runs work and carries packets until there are none. The clock stands still. */
 void settle(void);
 /* Lets time pass. Work takes none. */
 void elapse(u64 ns);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "device/qp.h"
+#include "network.h"
 #include "traffic.h"
 
 #define BATCH 40
@@ -306,7 +307,7 @@ void traffic_run(void (*meddle)(struct pair *pair))
 	mirror_check(&traffic.target);
 }
 
-struct pair *traffic_start(void)
+static struct pair *start(bool on_wire)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair *pair = &traffic.pair;
@@ -318,6 +319,12 @@ struct pair *traffic_start(void)
 	path.max_dest_rd_atomic = path.max_rd_atomic;
 	pair->a = end_create(adapter_create());
 	pair->b = end_create(one_in(2) ? adapter_create() : pair->a.adapter);
+	if (on_wire) {
+		bool ipv4 = one_in(2);
+
+		network_join(pair->a.adapter, ipv4);
+		network_join(pair->b.adapter, ipv4);
+	}
 	if (traffic.is_kernel)
 		pair->a.qp = qp_create_as(pair->a.cq, END_DEPTH,
 					  (struct qp_kind) { .flags = VHCA_QP_PRIVILEGED }, NULL);
@@ -333,6 +340,16 @@ struct pair *traffic_start(void)
 	traffic.receives = mirror_create(pair->b.adapter, BUFFER_BYTES);
 	traffic.target = mirror_create(pair->b.adapter, TARGET_BYTES);
 	return pair;
+}
+
+struct pair *traffic_start(void)
+{
+	return start(false);
+}
+
+struct pair *traffic_start_on_wire(void)
+{
+	return start(true);
 }
 
 void traffic_end(void)

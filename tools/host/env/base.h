@@ -31,6 +31,8 @@ typedef __s64 s64;
 #define BIT(n) (1UL << (n))
 #define BIT_ULL(n) (1ULL << (n))
 
+#define __aligned(bytes) __attribute__((__aligned__(bytes)))
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -100,6 +100,29 @@ void vdev_work_cancel_sync(struct vdev_work *work)
 	cancel_work_sync(&work->work);
 }
 
+static void soon_run(struct tasklet_struct *tasklet)
+{
+	struct vdev_soon *soon = container_of(tasklet, struct vdev_soon, tasklet);
+
+	soon->run(soon);
+}
+
+void vdev_soon_init(struct vdev_soon *soon, void (*run)(struct vdev_soon *))
+{
+	tasklet_setup(&soon->tasklet, soon_run);
+	soon->run = run;
+}
+
+void vdev_soon_queue(struct vdev_soon *soon)
+{
+	tasklet_schedule(&soon->tasklet);
+}
+
+void vdev_soon_cancel_sync(struct vdev_soon *soon)
+{
+	tasklet_kill(&soon->tasklet);
+}
+
 int vhca_host_init(struct vdev_host *host, const char *name, u32 vectors)
 {
 	/* Storage runs over RDMA, so reclaim may wait for this work. */

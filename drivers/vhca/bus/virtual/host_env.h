@@ -7,7 +7,9 @@
 #include <linux/atomic.h>
 #include <linux/bits.h>
 #include <linux/completion.h>
+#include <linux/crc32.h>
 #include <linux/hrtimer.h>
+#include <linux/interrupt.h>
 #include <linux/list.h>
 #include <linux/log2.h>
 #include <linux/math.h>
@@ -33,6 +35,17 @@ struct vdev_timer {
 struct vdev_work {
 	struct work_struct work;
 	void (*run)(struct vdev_work *work);
+};
+
+struct vdev_soon {
+	struct tasklet_struct tasklet;
+	void (*run)(struct vdev_soon *soon);
+};
+
+struct vdev_outlet {
+	struct sock *sk;
+	struct dst_entry *dst;
+	struct sk_buff *skb;
 };
 
 #endif

@@ -4,6 +4,7 @@
 #ifndef _VHCA_KERNEL_HOST_H
 #define _VHCA_KERNEL_HOST_H
 
+#include <linux/types.h>
 #include <vhca/command.h>
 
 #include "irq.h"
@@ -16,6 +17,16 @@ struct vdev_host {
 	struct vhca_irqchip *irqchip;
 	struct workqueue_struct *workqueue;
 	struct vhca_host_counters __percpu *counters;
+	struct net_device *netdev;
+	struct vdev *vdev;
+
+	/* socket.c's, under its mutex. */
+	struct list_head link;
+	struct net *net;	/* NULL while the netdev is in none */
+	bool leads_somewhere;
+	bool is_forced;
+	bool has_port;
+	bool has_complained;
 };
 
 /* @host starts out zeroed, and needs destroying even if this fails. */

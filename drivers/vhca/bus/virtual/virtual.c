@@ -12,6 +12,7 @@
 #include "device/device.h"
 #include "kernel_host.h"
 #include "netdev.h"
+#include "socket.h"
 #include "virtual.h"
 
 #define MAX_DEVICES 32
@@ -25,7 +26,6 @@ struct vhca_virtual {
 	struct platform_device *slot;
 	bool owns_netdev;
 	struct vdev_host host;
-	struct vdev *vdev;
 };
 
 static struct vhca_virtual *to_virtual(struct vhca_bus *bus)
@@ -35,13 +35,13 @@ static struct vhca_virtual *to_virtual(struct vhca_bus *bus)
 
 static int virtual_exec(struct vhca_bus *bus, struct vhca_command *cmd)
 {
-	vdev_command(to_virtual(bus)->vdev, cmd);
+	vdev_command(to_virtual(bus)->host.vdev, cmd);
 	return 0;
 }
 
 static void virtual_ring(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object, u32 index)
 {
-	vdev_doorbell(to_virtual(bus)->vdev, kind, object, index);
+	vdev_doorbell(to_virtual(bus)->host.vdev, kind, object, index);
 }
 
 static int virtual_irq(struct vhca_bus *bus, u32 vector)
@@ -54,8 +54,9 @@ static void virtual_release(struct vhca_bus *bus)
 {
 	struct vhca_virtual *virt = to_virtual(bus);
 
-	if (virt->vdev)
-		vdev_destroy(virt->vdev);
+	vhca_socket_detach(&virt->host);
+	if (virt->host.vdev)
+		vdev_destroy(virt->host.vdev);
 	vhca_host_destroy(&virt->host);
 	if (virt->owns_netdev)
 		vhca_netdev_destroy(bus->netdev);
@@ -92,12 +93,16 @@ static int virtual_build(struct vhca_virtual *virt, const char *name, struct net
 		virt->owns_netdev = true;
 	}
 	virt->bus.netdev = netdev;
+	virt->host.netdev = netdev;
 
 	err = vhca_host_init(&virt->host, name, vectors);
 	if (err)
 		return err;
-	virt->vdev = vdev_create(&virt->host, vectors);
-	return virt->vdev ? 0 : -ENOMEM;
+	virt->host.vdev = vdev_create(&virt->host, vectors);
+	if (!virt->host.vdev)
+		return -ENOMEM;
+	vhca_socket_attach(&virt->host);
+	return 0;
 }
 
 int vhca_virtual_add(const char *name, struct net_device *netdev)

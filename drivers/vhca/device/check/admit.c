@@ -76,11 +76,19 @@ static bool takes_receive(const struct vdev_operation *operation)
 static bool peer_is_ready(struct vdev_qp *qp, u32 index, u8 *rnr_timer)
 {
 	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
-	struct vdev_carrier carrier = { .qp = qp };
-	struct vdev_qp *peer = vdev_carrier_reach(&carrier);
+	struct vdev_carrier carrier = {};
 	struct vhca_finding unused;
-	bool ready = peer && vdev_qp_receives(peer) && !vdev_explain_remote(qp, peer, wqe, &unused);
+	struct vdev_qp *peer;
+	bool ready;
 
+	vdev_carrier_open(&carrier, qp);
+	/* Of that peer we know nothing. */
+	if (carrier.on_wire) {
+		*rnr_timer = qp->attr.min_rnr_timer;
+		return true;
+	}
+	peer = vdev_carrier_reach(&carrier);
+	ready = peer && vdev_qp_receives(peer) && !vdev_explain_remote(qp, peer, wqe, &unused);
 	if (ready && takes_receive(wqe->operation))
 		ready = vdev_rq_posted(&peer->rq) > index - qp->sq.at.done;
 	if (ready)
@@ -121,10 +129,12 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 /* A server may read or write before it replies. Its client's completion waits for all that. */
 static void keep_peer_waiting(struct vdev_qp *qp, u64 until)
 {
-	struct vdev_carrier carrier = { .qp = qp };
-	struct vdev_qp *peer = vdev_carrier_reach(&carrier);
+	struct vdev_carrier carrier = {};
+	struct vdev_qp *peer;
 	unsigned long flags;
 
+	vdev_carrier_open(&carrier, qp);
+	peer = vdev_carrier_reach(&carrier);
 	if (peer && peer->ledger && peer->sq.cq != qp->sq.cq) {
 		spin_lock_irqsave(&peer->sq.cq->lock, flags);
 		vdev_rounds_await_peer(&peer->sq.cq->lookout->rounds, until);

@@ -49,6 +49,8 @@ bool vdev_check_may_start(struct vdev_qp *qp, u32 index);
 bool vdev_check_is_holding(struct vdev_qp *qp);
 /* In place of vdev_carrier_transmit(). */
 enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier);
+/* Whether a reply from the wire is to be lost. */
+bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply);
 /* Takes over the requests that are done. No carrier is open. */
 void vdev_check_collect(struct vdev_qp *qp);
 /* The send queue has become empty without CQEs. */

@@ -82,14 +82,14 @@ bool vdev_ledger_attach(struct vdev_qp *qp)
 	vdev_lookout_attach(qp->sq.cq, for_sends);
 	vdev_lookout_attach(qp->rq.cq, for_receives);
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
 	qp->ledger = ledger;
 	vdev_check_restart(qp);
 	vdev_check_restart_receives(qp);
 	WRITE_ONCE(qp->sq.rang_in_vain, false);
 	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 	return true;
 }
 
@@ -100,13 +100,13 @@ void vdev_check_finish(struct vdev_qp *qp)
 	if (!ledger)
 		return;
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	vdev_sq_follow_doorbell(qp);
 	ledger->hurried = qp->sq.at.posted;
 	ledger->starts = 0;
 	if (ledger->keeps_ack || qp->sq.at.rnr_waiting)
 		vdev_requester_repeat(qp);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 
 	vdev_qp_run_for(qp, FINISHING_SLICES);
 	vdev_lookout_reveal(qp->sq.cq);
@@ -120,7 +120,7 @@ void vdev_check_detach_qp(struct vdev_qp *qp)
 	if (!ledger)
 		return;
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	vdev_ledger_release_all(qp);
 	vdev_check_restart(qp);
 	if (qp->sq.at.done != qp->sq.at.posted)
@@ -128,7 +128,7 @@ void vdev_check_detach_qp(struct vdev_qp *qp)
 	spin_lock(&qp->rq.lock);
 	qp->ledger = NULL;
 	spin_unlock(&qp->rq.lock);
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 
 	vdev_timer_stop_sync(&ledger->timer);
 	ledger_free(ledger);

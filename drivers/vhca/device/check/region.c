@@ -40,13 +40,13 @@ static bool find_send(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_id)
 	struct vdev_ledger *ledger = qp->ledger;
 	bool found = false;
 
-	spin_lock(&qp->sq.lock);
+	spin_lock_bh(&qp->sq.lock);
 	catch_up(qp, qp->sq.cq, vdev_ledger_follow_sends);
 	for (u32 index = ledger->retrieved; !found && index != ledger->admitted; index++) {
 		found = record_uses(vdev_record(qp, index), mr);
 		*wr_id = vdev_record(qp, index)->request.wr_id;
 	}
-	spin_unlock(&qp->sq.lock);
+	spin_unlock_bh(&qp->sq.lock);
 	return found;
 }
 
@@ -74,7 +74,7 @@ static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_i
 	const struct vdev_ring *ring = rq->srq ? &rq->srq->ring : &rq->ring;
 	u32 first, end;
 
-	spin_lock(&rq->lock);
+	spin_lock_bh(&rq->lock);
 	if (rq->srq) {
 		first = READ_ONCE(rq->srq->taken);
 		end = first + vdev_rq_posted(rq);
@@ -83,7 +83,7 @@ static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_i
 		end = rq->at.done + vdev_rq_posted(rq);
 		first = end - min(end - qp->ledger->receives_retrieved, ring->mask);
 	}
-	spin_unlock(&rq->lock);
+	spin_unlock_bh(&rq->lock);
 
 	for (; first != end; first++)
 		if (wqe_uses(ring, first, mr, wr_id))

@@ -141,6 +141,22 @@ static enum vdev_outcome send_reliably(struct vdev_carrier *carrier, struct vdev
 	return VDEV_NO_REPLY;
 }
 
+bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
+{
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	struct vdev_record *record = vdev_record(qp, at->done);
+
+	/* Only the ACK of all that is under way, which we can give in the peer's place. */
+	if (at->done == at->started || !record->loses_ack || at->retries || at->responses_due ||
+	    reply->kind != VDEV_ACK || reply->psn != vdev_psn_add(at->next_psn, -1) ||
+	    at->cursor_psn != at->next_psn || vdev_ledger_is_hurried(qp, at->done))
+		return false;
+	record->loses_ack = false;
+	qp->ledger->keeps_ack = true;
+	qp->ledger->ack_psn = reply->psn;
+	return true;
+}
+
 enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier)
 {
 	struct vdev_qp *qp = carrier->qp;

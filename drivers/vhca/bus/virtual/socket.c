@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/ipv6.h>
+#include <net/netns/generic.h>
+#include <net/rtnetlink.h>
+#include <net/udp_tunnel.h>
+
+#include "compat.h"
+#include "device/device.h"
+#include "kernel_host.h"
+#include "socket.h"
+
+/* What may be on its way out. Less than a default queue of packets, however small they are. */
+#define SEND_BUFFER (512 * 1024)
+
+struct vhca_sockets {
+	struct socket __rcu *ipv4;
+	struct socket __rcu *ipv6;
+	unsigned int users;
+};
+
+static unsigned int net_id;
+/* For the sockets and the hosts. Nests inside the RTNL and inside commands. */
+static DEFINE_MUTEX(sockets_mutex);
+static LIST_HEAD(hosts);
+static DEFINE_PER_CPU(struct vdev_route, last_route);
+
+struct sock *vhca_socket_find(struct net *net, int family)
+{
+	struct vhca_sockets *sockets = net_generic(net, net_id);
+	struct socket *socket = family == AF_INET ? rcu_dereference(sockets->ipv4) :
+						    rcu_dereference(sockets->ipv6);
+
+	return socket ? socket->sk : NULL;
+}
+
+/* In softirq context, under RCU, with the data at the UDP header. */
+static int receive(struct sock *sk, struct sk_buff *skb)
+{
+	struct vdev_inlet inlet = {
+		.network = sock_net(sk)->net_cookie,
+		.interface = skb->dev->ifindex,
+		.is_loopback = skb->dev->flags & IFF_LOOPBACK,
+		.route = *this_cpu_ptr(&last_route),
+	};
+
+	if (!skb_linearize(skb)) {
+		vdev_receive(&inlet, skb_network_header(skb), skb->len - skb_network_offset(skb));
+		*this_cpu_ptr(&last_route) = inlet.route;
+	}
+	consume_skb(skb);
+	return 0;
+}
+
+static int bind_socket(struct socket *socket, int family)
+{
+	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(VDEV_ROCE_PORT) };
+	struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(VDEV_ROCE_PORT) };
+
+	if (family == AF_INET)
+		return kernel_bind(socket, (void *)&ipv4, sizeof(ipv4));
+
+	socket->sk->sk_ipv6only = true;
+	/* The ICRC takes the place of UDP's checksum. */
+	udp_set_no_check6_rx(socket->sk, true);
+	return kernel_bind(socket, (void *)&ipv6, sizeof(ipv6));
+}
+
+/* Not by udp_tunnel's helpers, which are modules that every insmod of ours would need. */
+static int open_socket(struct net *net, int family, struct socket __rcu **place)
+{
+	struct socket *socket;
+	int err = sock_create_kern(net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
+
+	if (err)
+		return err;
+
+	socket->sk->sk_sndbuf = SEND_BUFFER;
+	vhca_stop_multicast_loop(socket);
+	udp_sk(socket->sk)->encap_type = 1;
+	udp_sk(socket->sk)->encap_rcv = receive;
+	vhca_udp_encap_enable(socket);
+	err = bind_socket(socket, family);
+	if (err)
+		sock_release(socket);
+	else
+		rcu_assign_pointer(*place, socket);
+	return err;
+}
+
+static void close_socket(struct socket __rcu **place)
+{
+	struct socket *socket = rcu_replace_pointer(*place, NULL, lockdep_is_held(&sockets_mutex));
+
+	if (!socket)
+		return;
+	synchronize_net();
+	sock_release(socket);
+}
+
+static int take_port(struct net *net)
+{
+	struct vhca_sockets *sockets = net_generic(net, net_id);
+	int err;
+
+	if (!sockets->users) {
+		err = open_socket(net, AF_INET, &sockets->ipv4);
+		if (err)
+			return err;
+		err = open_socket(net, AF_INET6, &sockets->ipv6);
+		if (err && err != -EAFNOSUPPORT) {
+			close_socket(&sockets->ipv4);
+			return err;
+		}
+	}
+	sockets->users++;
+	return 0;
+}
+
+static void leave_port(struct net *net)
+{
+	struct vhca_sockets *sockets = net_generic(net, net_id);
+
+	if (!--sockets->users) {
+		close_socket(&sockets->ipv4);
+		close_socket(&sockets->ipv6);
+	}
+}
+
+static bool leads_somewhere(const struct net_device *netdev)
+{
+	const char *kind = netdev->rtnl_link_ops ? netdev->rtnl_link_ops->kind : "";
+
+	return strcmp(kind, KBUILD_MODNAME) && strcmp(kind, "dummy");
+}
+
+static void set_wired(struct vdev_host *host, bool wired)
+{
+	host->has_port = wired;
+	vdev_set_wired(host->vdev, wired);
+}
+
+/* Takes the port or leaves it, as the host now needs. */
+static int update(struct vdev_host *host)
+{
+	bool needs_port = host->net && (host->is_forced || host->leads_somewhere);
+	int err;
+
+	if (needs_port == host->has_port)
+		return 0;
+	if (!needs_port) {
+		set_wired(host, false);
+		leave_port(host->net);
+		return 0;
+	}
+	err = take_port(host->net);
+	if (!err)
+		set_wired(host, true);
+	return err;
+}
+
+static void move_to(struct vdev_host *host, struct net *net)
+{
+	int err;
+
+	if (net != host->net) {
+		if (host->has_port) {
+			set_wired(host, false);
+			leave_port(host->net);
+		}
+		host->net = net;
+		host->has_complained = false;
+	}
+
+	err = update(host);
+	if (err && !host->has_complained)
+		netdev_warn(host->netdev, "vhca reaches only this machine: UDP port %u %s (%pe)\n",
+			    VDEV_ROCE_PORT,
+			    err == -EADDRINUSE ? "is taken, perhaps by rdma_rxe" : "cannot be opened",
+			    ERR_PTR(err));
+	host->has_complained |= err;
+}
+
+bool vdev_host_force_wire(struct vdev_host *host, bool forced)
+{
+	bool done;
+
+	mutex_lock(&sockets_mutex);
+	host->is_forced = forced;
+	done = !update(host) || !forced;
+	host->is_forced &= done;
+	mutex_unlock(&sockets_mutex);
+	return done;
+}
+
+void vhca_socket_attach(struct vdev_host *host)
+{
+	rtnl_lock();
+	mutex_lock(&sockets_mutex);
+	host->leads_somewhere = leads_somewhere(host->netdev);
+	list_add(&host->link, &hosts);
+	if (host->netdev->reg_state == NETREG_REGISTERED)
+		move_to(host, dev_net(host->netdev));
+	mutex_unlock(&sockets_mutex);
+	rtnl_unlock();
+}
+
+void vhca_socket_detach(struct vdev_host *host)
+{
+	mutex_lock(&sockets_mutex);
+	if (host->link.next) {
+		move_to(host, NULL);
+		list_del(&host->link);
+	}
+	mutex_unlock(&sockets_mutex);
+}
+
+/* A netdev that moves is unregistered and registered. Coming up is a chance to try again. */
+static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct net_device *netdev = netdev_notifier_info_to_dev(info);
+	struct vdev_host *host;
+
+	if (event != NETDEV_UNREGISTER && event != NETDEV_REGISTER && event != NETDEV_UP)
+		return NOTIFY_DONE;
+
+	mutex_lock(&sockets_mutex);
+	list_for_each_entry(host, &hosts, link)
+		if (host->netdev == netdev)
+			move_to(host, event == NETDEV_UNREGISTER ? NULL : dev_net(netdev));
+	mutex_unlock(&sockets_mutex);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
+static struct pernet_operations net_ops = { .id = &net_id, .size = sizeof(struct vhca_sockets) };
+
+int __init vhca_socket_init(void)
+{
+	int err = register_pernet_subsys(&net_ops);
+
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&netdev_notifier);
+	if (err)
+		unregister_pernet_subsys(&net_ops);
+	return err;
+}
+
+void vhca_socket_exit(void)
+{
+	unregister_netdevice_notifier(&netdev_notifier);
+	/* Its grace period also sees out the last call of receive(). */
+	unregister_pernet_subsys(&net_ops);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A responder's replies, on their way to the wire. They keep their order, since one
+ * that passed a response would tell the requester that the response was lost.
+ */
+
+#include "device/qp.h"
+#include "roce.h"
+
+/* Enough for a requester that keeps the rules. What does not fit counts as lost. */
+#define MAX_ANSWERS (2 * VHCA_MAX_RD_ATOMIC)
+
+struct vdev_answer {
+	struct list_head link;
+	struct vdev_packet rest;	/* of the reply; a read's payload is in .remote */
+	u32 end_psn;
+	u32 msn;
+};
+
+static struct vdev_answer *to_answer(struct list_head *link)
+{
+	return container_of(link, struct vdev_answer, link);
+}
+
+static void forget(struct vdev_answers *answers, struct vdev_answer *answer)
+{
+	list_del_init(&answer->link);
+	answers->count--;
+	kfree(answer);
+}
+
+static void send_plain(struct vdev_qp *qp, struct vdev_packet reply, u32 msn)
+{
+	reply.flags = VDEV_FIRST | VDEV_LAST;
+	reply.length = 0;
+	if (!vdev_loses_reply(qp->vdev))
+		vdev_wire_send(qp, &reply, msn);
+}
+
+static void send_ack(struct vdev_qp *qp)
+{
+	struct vdev_answers *answers = &qp->rq.answers;
+	u32 psn = vdev_psn_add(qp->rq.at.expected_psn, -1);
+
+	answers->owes_ack = false;
+	send_plain(qp, (struct vdev_packet) { .kind = VDEV_ACK, .psn = psn }, answers->messages);
+}
+
+/* Returns whether that was all of it. */
+static bool send_read_run(struct vdev_qp *qp, struct vdev_answer *answer)
+{
+	struct vdev_packet *rest = &answer->rest, run = *rest;
+
+	run.length = min(rest->length, min(VDEV_WIRE_RUN_PACKETS * run.mtu, VDEV_MAX_RUN));
+	if (run.length < rest->length)
+		run.flags &= ~VDEV_LAST;
+	if (!vdev_loses_reply(qp->vdev) && vdev_wire_send(qp, &run, answer->msn) == VDEV_UNREADABLE) {
+		send_plain(qp, (struct vdev_packet) { .kind = VDEV_NAK_ACCESS, .psn = run.psn },
+			   answer->msn);
+		return true;
+	}
+
+	rest->flags &= ~VDEV_FIRST;
+	rest->psn = vdev_psn_add(rest->psn, run.length / run.mtu);
+	rest->payload.offset += run.length;
+	rest->length -= run.length;
+	return !rest->length;
+}
+
+/* Returns false if some are left. */
+static bool send_queue(struct vdev_qp *qp)
+{
+	struct vdev_answers *answers = &qp->rq.answers;
+
+	for (u32 cost = 0; answers->count;) {
+		struct vdev_answer *answer = to_answer(answers->queue.next);
+		bool is_read = answer->rest.kind == VDEV_READ_RESPONSE;
+
+		if (cost >= VDEV_MAX_RUN) {
+			vdev_soon_queue(&qp->follow_up);
+			return false;
+		}
+		if (is_read && vdev_host_is_congested(qp->vdev->host)) {
+			vdev_wire_pause(qp);
+			return false;
+		}
+
+		cost += answer->rest.length;
+		if (!is_read)
+			send_plain(qp, answer->rest, answer->msn);
+		if (!is_read || send_read_run(qp, answer))
+			forget(answers, answer);
+	}
+	return true;
+}
+
+void vdev_answers_send(struct vdev_qp *qp)
+{
+	if (send_queue(qp) && qp->rq.answers.owes_ack)
+		send_ack(qp);
+}
+
+/* The requester has gone back to @psn, and will ask again for all that follows. */
+static void cancel_from(struct vdev_answers *answers, u32 psn)
+{
+	while (answers->count && vdev_psn_before(psn, to_answer(answers->queue.prev)->end_psn))
+		forget(answers, to_answer(answers->queue.prev));
+}
+
+static void enqueue(struct vdev_answers *answers, const struct vdev_packet *reply)
+{
+	struct vdev_answer *answer = NULL;
+
+	if (answers->count < MAX_ANSWERS)
+		answer = kzalloc(sizeof(*answer), GFP_NOWAIT | __GFP_NOWARN);
+	if (!answer)
+		return;
+
+	answer->rest = *reply;
+	if (reply->kind == VDEV_READ_RESPONSE && reply->payload.rights)
+		answer->rest.payload.sge = &answer->rest.remote;
+	answer->end_psn = vdev_psn_add(reply->psn, vdev_packets(reply->length, reply->mtu));
+	answer->msn = answers->messages;
+	list_add_tail(&answer->link, &answers->queue);
+	answers->count++;
+}
+
+void vdev_answers_receive(struct vdev_qp *qp, const struct vdev_frame *request)
+{
+	struct vdev_answers *answers = &qp->rq.answers;
+	const struct vdev_packet *packet = &request->packet;
+	u32 expected = qp->rq.at.expected_psn;
+	bool is_old = vdev_psn_before(packet->psn, expected), was_idle = !answers->count;
+	struct vdev_packet reply = {};
+
+	if (vdev_responder_receive(qp, packet, &reply) != VDEV_REPLIED)
+		return;
+	answers->messages += qp->rq.at.expected_psn != expected && (packet->flags & VDEV_LAST);
+
+	if (reply.kind == VDEV_ACK) {
+		/* Not every requester asks at the end of a message, though it waits. */
+		if (request->wants_ack || (packet->flags & VDEV_LAST)) {
+			answers->owes_ack = true;
+			vdev_soon_queue(&qp->follow_up);
+		}
+		return;
+	}
+
+	if (is_old)
+		cancel_from(answers, packet->psn);
+	else
+		answers->owes_ack = false;
+	enqueue(answers, &reply);
+	if (was_idle)
+		send_queue(qp);
+}
+
+void vdev_answers_end(struct vdev_qp *qp)
+{
+	struct vdev_answers *answers = &qp->rq.answers;
+
+	/* A consumer that has its last message may leave before the follow-up comes. */
+	rcu_read_lock();
+	if (answers->owes_ack && !answers->count)
+		send_ack(qp);
+	rcu_read_unlock();
+
+	while (answers->count)
+		forget(answers, to_answer(answers->queue.next));
+	answers->owes_ack = false;
+	answers->messages = 0;
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Packets that adapters have sent. Carrying them is up to the caller. */
+
+#include <stdlib.h>
+#include <zlib.h>
+
+#include "user_host.h"
+
+static struct list_head sent = { &sent, &sent };
+
+u32 crc32_le(u32 crc, const u8 *bytes, size_t size)
+{
+	return ~crc32_z(~crc, bytes, size);
+}
+
+bool vdev_host_force_wire(struct vdev_host *host, bool forced)
+{
+	return true;
+}
+
+bool vdev_host_is_congested(struct vdev_host *host)
+{
+	return host->congested_at && host->packets_out >= host->congested_at;
+}
+
+bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
+		      const struct vhca_gid *source, const u8 *destination, u16 port)
+{
+	*outlet = (struct vdev_outlet) { .host = host, .network = source->network };
+	return true;
+}
+
+u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
+{
+	struct host_packet *packet = malloc(offsetof(struct host_packet, bytes) + size);
+
+	if (!packet)
+		return NULL;
+	packet->sender = outlet->host;
+	packet->network = outlet->network;
+	packet->size = size;
+	outlet->packet = packet;
+	return packet->bytes;
+}
+
+void vdev_outlet_send(struct vdev_outlet *outlet)
+{
+	list_add_tail(&outlet->packet->link, &sent);
+	outlet->host->packets_out++;
+	outlet->packet = NULL;
+}
+
+void vdev_outlet_close(struct vdev_outlet *outlet)
+{
+	free(outlet->packet);
+}
+
+struct host_packet *host_take_packet(void)
+{
+	struct host_packet *packet;
+
+	if (list_empty(&sent))
+		return NULL;
+	packet = list_first_entry(&sent, struct host_packet, link);
+	list_del_init(&packet->link);
+	if (packet->sender)
+		packet->sender->packets_out--;
+	return packet;
+}
+
+void host_disown_packets(struct vdev_host *host)
+{
+	for (struct list_head *link = sent.next; link != &sent; link = link->next) {
+		struct host_packet *packet = container_of(link, struct host_packet, link);
+
+		if (packet->sender == host)
+			packet->sender = NULL;
+	}
+}
