@@ -1,0 +1,218 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: 6.12
+# Installs: rdmacm-utils
+#
+# RoCEv2 between network namespaces: "near" is in this one, and "far" in another.
+
+# shellcheck source=tests/scenarios/consumer.sh
+. "$TOP/tests/scenarios/consumer.sh"
+
+readonly NEAR=198.51.100.1 FAR=198.51.100.2 NEAR6=2001:db8:1::1 FAR6=2001:db8:1::2 PINGS=20
+readonly THERE=(nsenter --net=/run/netns/there)
+DEVICE=near
+
+has_gid() {
+	grep -qs "$2\$" "/sys/class/infiniband/$1/ports/1/gids/"{0..15}
+}
+
+leave() {
+	[ ! -e /run/netns/there ] || ip netns delete there
+	ip link delete here 2>/dev/null || true
+	wait_for "near to go" no_device near
+}
+
+lay_cable() {
+	ip netns add there
+	at_exit leave
+	ip link add here mtu 9000 type veth peer name yonder mtu 9000 netns there
+	ip -batch - <<-EOF
+		address add $NEAR/24 dev here
+		address add $NEAR6/64 dev here nodad
+		link set here up
+	EOF
+	ip -n there -batch - <<-EOF
+		address add $FAR/24 dev yonder
+		address add $FAR6/64 dev yonder nodad
+		link set yonder up
+		link set lo up
+	EOF
+}
+
+# join [TYPE]: that of near.
+join() {
+	lay_cable
+	rdma link add near type "${1:-vhca}" netdev here
+	"${THERE[@]}" rdma link add far type vhca netdev yonder
+	wait_for "near's port" port_is near ACTIVE
+}
+
+there_on_cm() {
+	[[ $("${THERE[@]}" rdma resource show cm_id) = *'state LISTEN'* ]]
+}
+
+# rping_to ADDRESS: messages of several packets, with padding.
+rping_to() {
+	local options=(-a "$1" -V -C "$PINGS" -S 9001)
+
+	serve "${THERE[@]}" rping -s "${options[@]}"
+	ready there_on_cm
+	client rping -c "${options[@]}"
+}
+
+# sends_packets COUNT CMD...
+sends_packets() {
+	local before
+
+	before=$(counter $DEVICE packets_sent)
+	"${@:2}"
+	above $DEVICE packets_sent $((before + $1)) || fail "too few packets for: ${*:2}"
+	equal "bad packets" "$(counter $DEVICE bad_icrc)$(counter $DEVICE bad_length)" 00
+}
+
+# port_is_open [PREFIX...]
+port_is_open() {
+	"$@" grep -q ':12B7 ' /proc/net/udp
+}
+
+# Sets TRAFFIC.
+start_pings() {
+	"${THERE[@]}" nice -n 19 rping -s -a "$1" -S 9001 &
+	TRAFFIC=($!)
+	wait_for "rping to listen" there_on_cm
+	nice -n 19 rping -c -a "$1" -S 9001 -V &
+	TRAFFIC+=($!)
+	pings_go_on
+}
+
+pings_go_on() {
+	wait_for "pings" above near requests $(($(counter near requests) + 20))
+}
+
+# Kernels: 6.1 6.12
+test_rping_crosses_a_veth() {
+	join
+	sends_packets $((5 * PINGS)) rping_to $FAR
+	sends_packets $((5 * PINGS)) rping_to $FAR6
+}
+
+test_rping_crosses_a_vlan_and_a_bad_link() {
+	join
+	ip link add link here name here.7 up type vlan id 7
+	ip address add 203.0.113.1/24 dev here.7
+	ip -n there link add link yonder name yonder.7 up type vlan id 7
+	ip -n there address add 203.0.113.2/24 dev yonder.7
+	wait_for "near's GID" has_gid near cb00:7101
+	wait_for "far's GID" has_gid far cb00:7102
+	tc qdisc add dev here root netem delay 200us reorder 25% duplicate 25%
+	sends_packets $((5 * PINGS)) rping_to 203.0.113.2
+	above far duplicate_requests 0
+}
+
+test_rxe_is_a_peer() {
+	join rxe
+	DEVICE=far
+	sends_packets $((5 * PINGS)) rping_to $FAR
+	sends_packets $((5 * PINGS)) rping_to $FAR6
+}
+
+test_multicast_crosses_a_veth() {
+	local options=(-m 239.1.2.3 -C "$PINGS" -S 1001)
+
+	join
+	serve "${THERE[@]}" mckey -b $FAR "${options[@]}"
+	ready server_said 'joined dgid'
+	sends_packets $((PINGS - 1)) client mckey -s -b $NEAR "${options[@]}"
+	server_said 'data transfers complete'
+	refuses grep 239.1.2.3 <<<"$(ip -n there maddress)"
+}
+
+# The netdev loses its IPv6 addresses as it goes down, and their GIDs come back elsewhere.
+test_connection_outlasts_an_outage() {
+	join
+	start_pings $FAR6
+	ip -batch - <<-EOF
+		link set here down
+		link set here up
+		address add $NEAR6/64 dev here nodad
+	EOF
+	pings_go_on
+	stop_traffic
+}
+
+test_full_socket_pauses_the_sender() {
+	local options=(-F -c UC -n 100 -s 65536)
+
+	join
+	tc qdisc add dev here root netem rate 40mbit
+	serve "${THERE[@]}" ib_write_bw -d far -x "$(ipv4_gid far)" "${options[@]}"
+	ready "${THERE[@]}" grep -qs ':4853 ' /proc/net/tcp{,6}
+	client ib_write_bw -d near -x "$(ipv4_gid near)" "${options[@]}" $FAR
+	above near send_pauses 0
+	contains "the queue's statistics" "$(tc -s qdisc show dev here)" 'dropped 0,'
+}
+
+test_port_is_open_only_while_it_is_needed() {
+	refuses port_is_open
+	vhca set force_wire=1
+	port_is_open
+	DEVICE=vhca0 sends_packets 100 ping_pong vhca0
+	vhca set force_wire=0
+	refuses port_is_open
+
+	lay_cable
+	rdma link add near type vhca netdev here
+	port_is_open
+	ip link set here netns there
+	refuses port_is_open
+	port_is_open "${THERE[@]}"
+	rdma link delete near
+	refuses port_is_open "${THERE[@]}"
+}
+
+test_port_that_is_taken_leaves_local_peers() {
+	local warnings
+
+	warnings=$(dmesg | grep -c 'UDP port 4791 is taken') || true
+	modprobe rdma_rxe
+	join
+	ip link set here down
+	ip link set here up
+	equal warnings "$(dmesg | grep -c 'here: .*UDP port 4791 is taken')" $((warnings + 1))
+	rejected 2 "port is taken" vhca set force_wire=1
+	wait_for "the IPv4 GID" ipv4_gid near
+	ping_pong near
+}
+
+# Kernels: 6.12 debug
+test_namespace_and_netdev_go_in_mid_traffic() {
+	join
+	start_pings $FAR
+	ip link delete here
+	wait_for "near to go" no_device near
+	wait_for "far to go" no_device far
+	stop_traffic
+
+	leave
+	join
+	start_pings $FAR
+	# The server is the last to hold the namespace, and the client goes on sending.
+	ip netns delete there
+	kill -KILL "${TRAFFIC[0]}"
+	wait_for "far to go" no_device far
+	wait_for "near to go" no_device near
+	stop_traffic
+	refuses port_is_open
+}
+
+# Kernels: 6.12 debug
+test_exclusive_mode_keeps_a_device_with_its_netdev() {
+	rdma system set netns exclusive
+	at_exit wait_for "shared mode" rdma system set netns shared
+	join
+	equal "devices here" "$(devices)" "near vhca0"
+	contains "devices there" "$("${THERE[@]}" rdma dev)" far
+	serve ip netns exec there rping -s -C $PINGS -V
+	ready there_on_cm
+	sends_packets $PINGS client rping -c -a $FAR -C $PINGS -V
+}
