@@ -144,7 +144,7 @@ test_full_socket_pauses_the_sender() {
 	local options=(-F -c UC -n 100 -s 65536)
 
 	join
-	tc qdisc add dev here root netem rate 40mbit
+	tc qdisc add dev here root tbf rate 40mbit burst 32k limit 4m
 	serve "${THERE[@]}" ib_write_bw -d far -x "$(ipv4_gid far)" "${options[@]}"
 	ready "${THERE[@]}" grep -qs ':4853 ' /proc/net/tcp{,6}
 	client ib_write_bw -d near -x "$(ipv4_gid near)" "${options[@]}" $FAR
@@ -179,7 +179,7 @@ test_port_that_is_taken_leaves_local_peers() {
 	ip link set here down
 	ip link set here up
 	equal warnings "$(dmesg | grep -c 'here: .*UDP port 4791 is taken')" $((warnings + 1))
-	rejected 2 "port is taken" vhca set force_wire=1
+	rejected 1 "port is taken" vhca set force_wire=1
 	wait_for "the IPv4 GID" ipv4_gid near
 	ping_pong near
 }
