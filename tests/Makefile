@@ -23,3 +23,4 @@ clean::
 
 -include $(VERBS_OBJS:.o=.d)
 -include device/rules.mk
+-include fuzz/rules.mk

@@ -63,6 +63,7 @@ list_tests() {
 
 	"$TOP/scripts/lint" --list | prefix lint/
 	list_program device | prefix device/
+	echo fuzz/packet
 	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
 
 	verbs=$(list_program verbs)

@@ -64,6 +64,7 @@ int xa_insert(struct xarray *array, u32 index, void *entry, int flags)
 {
 	if (xa_load(array, index))
 		return -EBUSY;
+	array->highest = max(array->highest, index);
 	return store(&array->root, INDEX_BITS, index, entry) ? 0 : -ENOMEM;
 }
 
@@ -87,7 +88,7 @@ void xa_erase(struct xarray *array, u32 index)
 
 void *xa_next_entry(const struct xarray *array, unsigned long *index)
 {
-	for (u64 at = *index; at <= U32_MAX;) {
+	for (u64 at = *index; at <= array->highest;) {
 		void *tree = array->root;
 		u32 bits = INDEX_BITS;
 

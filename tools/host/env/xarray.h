@@ -8,6 +8,7 @@
 
 struct xarray {
 	void *root;
+	u32 highest;	/* that was ever in use, where a search can end */
 };
 
 struct xa_limit {
@@ -20,7 +21,7 @@ struct xa_limit {
 
 static inline void xa_init(struct xarray *array)
 {
-	array->root = NULL;
+	*array = (struct xarray) {};
 }
 
 #define xa_init_flags(array, ...) xa_init(array)

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An input is a setup and some steps, all of one size. Any bytes will do: a value
+ * that chooses from a list is taken modulo its length.
+ */
+
+#ifndef VHCA_FUZZ_INPUT_H
+#define VHCA_FUZZ_INPUT_H
+
+#include "device/rig/peer.h"
+
+enum subject {
+	SUBJECT_RC,
+	SUBJECT_RC_SRQ,
+	SUBJECT_UC,
+	SUBJECT_UC_SRQ,
+	SUBJECT_UD,
+	SUBJECT_GSI,
+	SUBJECTS
+};
+
+struct setup {
+	u8 subject;
+	u8 ipv4;
+	u8 mtu_shift;
+	u8 before_wrap;		/* the first PSN, counted back from 0 */
+	u8 denied;		/* the QP's access flags, inverted */
+	u8 fewer_reads;		/* than the most */
+	u8 fewer_retries;	/* likewise, of both kinds */
+	u8 only_receives;	/* in RTR */
+	u8 unused[8];
+};
+
+enum action {
+	ACT_PACKET,		/* with sound lengths and ICRC */
+	ACT_DAMAGED_PACKET,
+	ACT_POST_SEND,		/* of @length bytes; @opcode is a WQE's */
+	ACT_POST_RECV,		/* of @length bytes */
+	ACT_TIMER,
+	ACT_TROUBLE,		/* @opcode says which */
+	ACTIONS
+};
+
+enum trouble {
+	TROUBLE_CONGESTION,	/* at @length packets */
+	TROUBLE_NO_MEMORY,
+	TROUBLE_LOST_REPLY,
+	TROUBLE_LINK,		/* down if @length is odd */
+	TROUBLE_DRAIN,
+	TROUBLE_ERROR,
+	TROUBLE_REVOKE,		/* KEY_WINDOW */
+	TROUBLES
+};
+
+enum key {
+	KEY_OPEN,
+	KEY_WINDOW,		/* onto the same memory */
+	KEY_READ_ONLY,
+	KEY_LOCAL_ONLY,
+	KEY_FOREIGN,		/* of another PD */
+	KEY_DESTROYED,
+	KEYS
+};
+
+enum step_flags {
+	STEP_IN_BURST = 1 << 0,	/* no work runs before the next step */
+	STEP_WANTS_ACK = 1 << 1,
+	STEP_SOLICITED = 1 << 2,
+	STEP_MULTICAST = 1 << 3,
+	STEP_FROM_END = 1 << 4,	/* @offset counts back from the end of the region */
+	/* These three are for a damaged packet. */
+	STEP_CUT = 1 << 5,
+	STEP_WIDE = 1 << 6,	/* eight bytes are damaged */
+	STEP_UNSEALED = 1 << 7,
+};
+
+/* Bytes cost time, so a length is cut to a few packets unless it has this form. */
+#define LONG_MARK 0xa500
+#define LONG_UNIT 300
+
+struct step {
+	u8 action;
+	u8 opcode;
+	u8 flags;
+	int8_t psn;		/* from the one that the device expects */
+	u16 length;
+	u16 claimed;		/* the length in a RETH */
+	int16_t offset;
+	u8 key;
+	u8 syndrome;		/* or the flush header */
+	u8 damage_at;
+	u8 damage;
+	u8 cut_to;
+	u8 unused;
+};
+
+static_assert(sizeof(struct setup) == sizeof(struct step), "inputs are spliced at this size");
+
+void target_create(void);
+/* Aborts at a finding. Returns how many messages were carried out. */
+u32 target_run(const u8 *input, size_t size);
+
+/* Also checks that each of them does what it is meant to. */
+void seeds_write(const char *directory);
+
+#endif

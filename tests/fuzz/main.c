@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The entry points for libFuzzer.
+ *
+ *	packet-fuzz --seeds=DIR DIR	write the seeds to DIR, and go on from there
+ *	packet-fuzz FILE		run one input again
+ */
+
+#include <sanitizer/asan_interface.h>
+
+#include "input.h"
+
+#define SEEDS_OPTION "--seeds="
+
+int initialize(int *argc, char ***argv) __asm__("LLVMFuzzerInitialize");
+int test_one_input(const u8 *input, size_t size) __asm__("LLVMFuzzerTestOneInput");
+size_t cross_over(const u8 *head, size_t head_size, const u8 *tail, size_t tail_size, u8 *out,
+		  size_t room, unsigned int seed) __asm__("LLVMFuzzerCustomCrossOver");
+
+/* An input frees all that it allocates, so a short quarantine is enough, and stays in cache. */
+const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=2:malloc_context_size=2";
+}
+
+int initialize(int *argc, char ***argv)
+{
+	target_create();
+	for (int i = 1; i < *argc; i++)
+		if (!strncmp((*argv)[i], SEEDS_OPTION, strlen(SEEDS_OPTION)))
+			seeds_write((*argv)[i] + strlen(SEEDS_OPTION));
+	return 0;
+}
+
+int test_one_input(const u8 *input, size_t size)
+{
+	target_run(input, size);
+	return 0;
+}
+
+/* The first steps of one input, and the last of another. */
+size_t cross_over(const u8 *head, size_t head_size, const u8 *tail, size_t tail_size, u8 *out,
+		  size_t room, unsigned int seed)
+{
+	const size_t step = sizeof(struct step);
+	size_t kept, skipped, added;
+
+	if (head_size < step || tail_size < step)
+		return 0;
+	kept = min((1 + seed % (head_size / step)) * step, room);
+	skipped = (1 + (seed >> 8) % (tail_size / step)) * step;
+	added = min(tail_size - skipped, room - kept);
+	memcpy(out, head, kept);
+	memcpy(out + kept, tail + skipped, added);
+	return kept + added;
+}
