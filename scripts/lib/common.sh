@@ -125,3 +125,4 @@ make_scratch() {
 . "$TOP/scripts/lib/module.sh"
 . "$TOP/scripts/lib/qemu.sh"
 . "$TOP/scripts/lib/vm.sh"
+. "$TOP/scripts/lib/nodes.sh"

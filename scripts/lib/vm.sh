@@ -37,6 +37,7 @@ compile_relays() {
 	local flags=(-O2 -Wall -Werror -pthread)
 
 	gcc "${flags[@]}" -o host-relay "$TOP/scripts/vm/host-relay.c"
+	gcc "${flags[@]}" -s -o node-relay "$TOP/scripts/vm/node-relay.c"
 	gcc "${flags[@]}" -static -s -o guest-relay "$TOP/scripts/vm/guest-relay.c"
 }
 
@@ -62,9 +63,9 @@ guest_environment() {
 	printf '%s\0' USER=root LOGNAME=root PATH="/run/vhca/bin:$PATH"
 }
 
-# make_initramfs DIR CMD...: write DIR/initramfs.
-make_initramfs() {
-	local dir=$1 root=$1/root
+# make_root DIR CMD...: the files of the initramfs.
+make_root() {
+	local root=$1
 	shift
 
 	mkdir -m 755 "$root" "$root"/{bin,job}
@@ -78,12 +79,15 @@ make_initramfs() {
 	ln -s "$PWD" "$root/job/cwd"
 	printf '%s\0' "$@" >"$root/job/arguments"
 	guest_environment >"$root/job/environment"
-	(cd "$root" && find . | bin/busybox cpio -o -H newc -R 0:0) >"$dir/initramfs" 2>/dev/null
-	rm -r "$root"
 }
 
-# boot DIR SECONDS: returns the status of host-relay.
-boot() {
+# pack_root DIR: print the initramfs.
+pack_root() {
+	(cd "$1" && find . | bin/busybox cpio -o -H newc -R 0:0) 2>/dev/null
+}
+
+# start_vm DIR SECONDS [QEMU_OPTION...]: boot DIR/initramfs. $! is its host-relay.
+start_vm() {
 	local share=local,security_model=none,multidevs=remap
 
 	# In the background, or bash would hold back a signal until the VM ends.
@@ -95,16 +99,17 @@ boot() {
 		-device virtio-9p-pci,fsdev=host,mount_tag=host \
 		-fsdev "$share,id=cwd,path=${PWD//,/,,}" \
 		-device virtio-9p-pci,fsdev=cwd,mount_tag=cwd \
-		-chardev socket,id=relay,fd=3 -device virtio-serial-pci,max_ports=2 \
-		-device virtserialport,chardev=relay <&0 &
-	wait $!
+		-chardev socket,id=relay,fd=3 -device virtio-serial-pci,max_ports=3 \
+		-device virtserialport,chardev=relay "${@:3}" <&0 &
 }
 
 # fail_with_console DIR STATUS MESSAGE: show the log from just before its first
 # splat, or else its end; keep it; and exit.
 fail_with_console() {
-	local log=$CACHE/logs/${1##*/}.log first
+	local node=${1#"$SCRATCH"} log first
 
+	node=${node#/}
+	log=$CACHE/logs/${SCRATCH##*/}${node:+-$node}.log
 	mkdir -p "$CACHE/logs"
 	tr -d '\r' <"$1/console" >"$log"
 	if first=$(grep -anE -m1 "$SPLAT" "$log" | cut -d: -f1); then
@@ -112,15 +117,20 @@ fail_with_console() {
 	else
 		tail -n 40 "$log" >&2
 	fi
-	say "$3; the console log is kept in $log"
+	say "${node:+$node: }$3; the console log is kept in $log"
 	exit "$2"
+}
+
+# check_console DIR: exit if the kernel has reported a bug.
+check_console() {
+	if grep -qsaE "$SPLAT" "$1/console"; then
+		fail_with_console "$1" "$EXIT_SPLAT" "the guest's kernel reported a bug"
+	fi
 }
 
 # conclude DIR RELAY_STATUS: exit as scripts/run should.
 conclude() {
-	if grep -qsaE "$SPLAT" "$1/console"; then
-		fail_with_console "$1" "$EXIT_SPLAT" "the guest's kernel reported a bug"
-	fi
+	check_console "$1"
 	case $2 in
 	0) exit "$(<"$1/status")" ;;
 	"$EXIT_TIMEOUT") fail_with_console "$1" "$2" "timed out" ;;

@@ -17,7 +17,6 @@
 
 #include "relay.h"
 
-#define PORT		3
 #define PIPE_MAX	(1 << 20)
 
 /* The two ends of the command's stdin, stdout and stderr; -1 is none of ours. */
@@ -77,7 +76,7 @@ static void *receive_input(void *unused)
 	int fd = ours[STDIN_FILENO];
 	struct frame frame;
 
-	while (receive_frame(PORT, &frame) && frame.head.length) {
+	while (receive_frame(GUEST_PORT, &frame) && frame.head.length) {
 		if (frame.head.type == FRAME_RESIZE)
 			ioctl(fd, TIOCSWINSZ, &frame.size);
 		else if (!write_all(fd, frame.data, frame.head.length))
@@ -96,7 +95,7 @@ static size_t send_output(int stream)
 
 	if (length <= 0)
 		return 0;
-	send_frame(PORT, stream == STDOUT_FILENO ? FRAME_STDOUT : FRAME_STDERR, data, length);
+	send_frame(GUEST_PORT, stream == STDOUT_FILENO ? FRAME_STDOUT : FRAME_STDERR, data, length);
 	return length;
 }
 
@@ -140,7 +139,7 @@ static int run(char **argv)
 	pid_t command;
 	int status;
 
-	if (!send_frame(PORT, FRAME_READY, "", 0) || !receive_frame(PORT, &frame))
+	if (!send_frame(GUEST_PORT, FRAME_READY, "", 0) || !receive_frame(GUEST_PORT, &frame))
 		err(EXIT_SETUP, "no answer from the host");
 	open_streams(&frame.start);
 
@@ -162,6 +161,6 @@ int main(int argc, char **argv)
 	if (argc > 2 && !strcmp(argv[1], "run"))
 		return run(argv + 2);
 	if (argc == 3 && !strcmp(argv[1], "exit"))
-		return !send_frame(PORT, FRAME_EXIT, argv[2], strnlen(argv[2], FRAME_MAX));
+		return !send_frame(GUEST_PORT, FRAME_EXIT, argv[2], strnlen(argv[2], FRAME_MAX));
 	errx(EXIT_SETUP, "usage: guest-relay run CMD... | exit STATUS");
 }

@@ -21,18 +21,26 @@ wait_for() {
 	done
 }
 
-# ipv4_gid DEVICE: print the index of the first GID that is an IPv4 address.
-ipv4_gid() {
+# find_gid DEVICE PREFIX: print the index of the first GID that starts so.
+find_gid() {
 	local file gid
 
 	for file in "/sys/class/infiniband/$1/ports/1/gids/"{0..15}; do
 		read -r gid 2>/dev/null <"$file" || continue
-		if [[ $gid = 0000:0000:0000:0000:0000:ffff:* ]]; then
+		if [[ $gid = "$2"* ]]; then
 			echo "${file##*/}"
 			return
 		fi
 	done
 	return 1
+}
+
+ipv4_gid() {
+	find_gid "$1" 0000:0000:0000:0000:0000:ffff:
+}
+
+ipv6_gid() {
+	find_gid "$1" 2001:0db8:
 }
 
 # add_address DEVICE NETDEV ADDRESS

@@ -144,6 +144,9 @@ static void make_terminal_raw(void)
 	raw.c_cc[VINTR] = ABORT_KEY;
 	raw.c_cc[VQUIT] = _POSIX_VDISABLE;
 	raw.c_cc[VSUSP] = _POSIX_VDISABLE;
+	/* Other nodes write here too, and have no terminal to end their lines for them. */
+	if (getenv("RELAY_SHARES_TERMINAL"))
+		raw.c_oflag = saved_terminal.c_oflag;
 	terminal_is_raw = true;
 	tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }

@@ -8,7 +8,7 @@ readonly NQN=nqn.2014-08.org.example:vhca NVMET=/sys/kernel/config/nvmet
 
 # nvme_serve NUMBER ADDRESS PATH: a target for a file or a block device.
 nvme_serve() {
-	local subsystem=$NVMET/subsystems/$NQN$1 port=$NVMET/ports/$1
+	local subsystem=$NVMET/subsystems/$NQN$1 port=$NVMET/ports/$1 family=ipv4
 
 	modprobe -a nvmet-rdma nvme-rdma
 	mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
@@ -20,7 +20,8 @@ nvme_serve() {
 	echo 1 >"$subsystem/namespaces/1/enable"
 
 	echo rdma >"$port/addr_trtype"
-	echo ipv4 >"$port/addr_adrfam"
+	[[ $2 != *:* ]] || family=ipv6
+	echo $family >"$port/addr_adrfam"
 	echo "$2" >"$port/addr_traddr"
 	echo 4420 >"$port/addr_trsvcid"
 	ln -s "$subsystem" "$port/subsystems/"

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define FRAME_MAX	16384
+#define GUEST_PORT	3	/* guest-relay's descriptor */
 
 /* As in scripts/lib/common.sh */
 #define EXIT_TIMEOUT	124
@@ -32,6 +33,9 @@ enum frame_type {
 	FRAME_START,	/* struct start */
 	FRAME_STDIN,	/* empty at the end of input */
 	FRAME_RESIZE,	/* struct winsize */
+
+	/* From on-node, before all others */
+	FRAME_COMMAND,
 };
 
 struct start {
