@@ -116,9 +116,14 @@ static bool write_is_valid(struct vdev_qp *qp, const struct vdev_packet *request
 {
 	u32 total = qp->rq.at.target.length;
 
-	return (qp->attr.access & VHCA_ACCESS_REMOTE_WRITE) &&
-	       vdev_packet_fits(request, qp->attr.mtu) && total <= VHCA_MAX_MESSAGE &&
-	       (request->flags & VDEV_LAST ? received == total : received < total);
+	if (!vdev_packet_fits(request, qp->attr.mtu))
+		return false;
+	if (total > VHCA_MAX_MESSAGE ||
+	    (request->flags & VDEV_LAST ? received != total : received >= total)) {
+		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
+		return false;
+	}
+	return qp->attr.access & VHCA_ACCESS_REMOTE_WRITE;
 }
 
 static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packet *request)

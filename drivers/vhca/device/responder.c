@@ -94,7 +94,11 @@ static enum vdev_outcome answer_empty(struct vdev_qp *qp, const struct vdev_pack
 static enum vdev_outcome receive_read(struct vdev_qp *qp, const struct vdev_packet *request,
 				      struct vdev_packet *reply)
 {
-	if (!may_respond(qp, VHCA_ACCESS_REMOTE_READ) || request->remote.length > VHCA_MAX_MESSAGE)
+	if (request->remote.length > VHCA_MAX_MESSAGE) {
+		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
+		return reject(qp, request, reply, VDEV_NAK_INVALID);
+	}
+	if (!may_respond(qp, VHCA_ACCESS_REMOTE_READ))
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 
 	reply->remote = request->remote;
@@ -221,8 +225,12 @@ static enum vdev_outcome receive_early(struct vdev_qp *qp, struct vdev_packet *r
 static enum vdev_outcome receive_expected(struct vdev_qp *qp, const struct vdev_packet *request,
 					  struct vdev_packet *reply)
 {
-	if (!vdev_message_expects(&qp->rq, request))
+	if (unlikely(!vdev_message_expects(&qp->rq, request))) {
+		/* The carrier has counted an opcode that is reserved. */
+		if (request->kind != VDEV_RESERVED)
+			vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
+	}
 
 	switch (request->kind) {
 	case VDEV_READ:

@@ -67,6 +67,19 @@ struct end peer_meet(enum vhca_qp_type type, struct vhca_qp_attr path)
 	return end;
 }
 
+u8 *end_snapshot(const struct end *end)
+{
+	u8 *bytes = adapter_alloc(end->adapter, end->region->length);
+
+	region_read(end->region, 0, bytes, end->region->length);
+	return bytes;
+}
+
+struct send_wqe end_wqe(const struct end *end, u64 wr_id, u32 opcode, u32 length)
+{
+	return make_wqe(wr_id, opcode, region_sge(end->region, 0, length), PEER_SGE(length));
+}
+
 struct raw peer_packet(const struct qp *qp, struct fields fields)
 {
 	struct raw raw = {};

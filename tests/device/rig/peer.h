@@ -25,6 +25,10 @@ void peer_connect(struct qp *qp, struct vhca_qp_attr path);
  * From now on the packets that adapters send wait for peer_take().
  */
 struct end peer_meet(enum vhca_qp_type type, struct vhca_qp_attr path);
+/* What its region holds now, in one piece. */
+u8 *end_snapshot(const struct end *end);
+/* A request between the start of its region and PEER_SGE(). */
+struct send_wqe end_wqe(const struct end *end, u64 wr_id, u32 opcode, u32 length);
 
 /* From the peer, to @qp unless fields.qpn is set. */
 struct raw peer_packet(const struct qp *qp, struct fields fields);
