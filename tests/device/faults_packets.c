@@ -23,16 +23,16 @@ static void expect_psns(const char *expected)
 	ASSERT_STR_EQ(psns, expected);
 }
 
-TEST(fault_on_the_nth_packet_is_repaired)
+TEST_ON_CARRIERS(fault_on_the_nth_packet_is_repaired)
 {
 	static const struct {
 		u32 kind;
-		const char *psns;
+		const char *psns, *wire_psns;	/* where a NAK comes after the whole message */
 	} rows[] = {
-		{ VHCA_FAULT_DROP, "02123" },
-		{ VHCA_FAULT_DUPLICATE, "01123" },
-		{ VHCA_FAULT_REORDER, "02123" },
-		{ VHCA_FAULT_DELAY, "021231" },
+		{ VHCA_FAULT_DROP, "02123", "023123" },
+		{ VHCA_FAULT_DUPLICATE, "01123", "01123" },
+		{ VHCA_FAULT_REORDER, "02123", "021323" },
+		{ VHCA_FAULT_DELAY, "021231", "0231231" },
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -44,13 +44,13 @@ TEST(fault_on_the_nth_packet_is_repaired)
 		pair_post(&pair, 1, VHCA_WQE_WRITE, 4 * MTU);
 		EXPECT_CQE(pair.a.cq, 1, SUCCESS);
 		elapse(LONG_ENOUGH);
-		expect_psns(rows[i].psns);
+		expect_psns(on_wire() ? rows[i].wire_psns : rows[i].psns);
 		ASSERT(regions_match(pair.a.region, pair.b.region, 4 * MTU));
 		ASSERT_EQ(fault_query(pair.a.adapter, 0).fired, 1);
 	}
 }
 
-TEST(fault_delay_is_exact_and_carries_the_bytes_as_they_were)
+TEST_ON_CARRIERS(fault_delay_is_exact_and_carries_the_bytes_as_they_were)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 	u64 sent = region_word(pair.a.region, 0);
@@ -65,7 +65,7 @@ TEST(fault_delay_is_exact_and_carries_the_bytes_as_they_were)
 	ASSERT_EQ(region_word(pair.b.region, 0), sent);
 }
 
-TEST(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
+TEST_ON_CARRIERS(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
 	u64 before = region_word(pair.b.region, 0);
@@ -80,7 +80,7 @@ TEST(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
 	ASSERT_EQ(region_word(pair.b.region, 0), before + 1);
 }
 
-TEST(fault_delay_burst_of_late_acks_costs_one_retry)
+TEST_ON_CARRIERS(fault_delay_burst_of_late_acks_costs_one_retry)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
 
@@ -97,7 +97,7 @@ TEST(fault_delay_burst_of_late_acks_costs_one_retry)
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RETRIES), 2);
 }
 
-TEST(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
+TEST_ON_CARRIERS(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair;
@@ -117,7 +117,7 @@ TEST(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES), 1);
 }
 
-TEST(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
+TEST_ON_CARRIERS(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -130,7 +130,7 @@ TEST(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
 	ASSERT_EQ(qp_query(pair.b.qp).state, VHCA_QPS_RTS);
 }
 
-TEST(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
+TEST_ON_CARRIERS(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -144,7 +144,7 @@ TEST(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
 	expect_psns("102");
 }
 
-TEST(fault_delay_that_is_shorter_overtakes)
+TEST_ON_CARRIERS(fault_delay_that_is_shorter_overtakes)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -155,7 +155,7 @@ TEST(fault_delay_that_is_shorter_overtakes)
 	expect_psns("120");
 }
 
-TEST(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops_them)
+TEST_ON_CARRIERS(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops_them)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -168,7 +168,7 @@ TEST(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops_them)
 	ASSERT_EQ(wire.count, 10);
 }
 
-TEST(fault_for_one_qp_spares_the_other)
+TEST_ON_CARRIERS(fault_for_one_qp_spares_the_other)
 {
 	struct pair pair = pair_of(VHCA_QP_RC), back = { pair.b, pair.a };
 
@@ -181,7 +181,7 @@ TEST(fault_for_one_qp_spares_the_other)
 	ASSERT_EQ(fault_query(pair.a.adapter, 0).fired, 8);
 }
 
-TEST(fault_in_the_first_slot_decides)
+TEST_ON_CARRIERS(fault_in_the_first_slot_decides)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -210,7 +210,7 @@ static u64 count_drops(struct pair *pair, u32 chance, u32 seed)
 	return fault.fired;
 }
 
-TEST(fault_by_chance_has_its_rate_and_follows_its_seed)
+TEST_ON_CARRIERS(fault_by_chance_has_its_rate_and_follows_its_seed)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 	u64 drops = count_drops(&pair, VHCA_CERTAIN / 20, 1);
@@ -223,7 +223,7 @@ TEST(fault_by_chance_has_its_rate_and_follows_its_seed)
 	ASSERT_EQ(count_drops(&pair, VHCA_CERTAIN, 1), 10000);
 }
 
-TEST(fault_drop_by_chance_takes_replies_too_and_atomics_execute_once)
+TEST_ON_CARRIERS(fault_drop_by_chance_takes_replies_too_and_atomics_execute_once)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
 	u64 first = region_word(pair.b.region, 0);

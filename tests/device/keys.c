@@ -32,7 +32,7 @@ static struct send_wqe wqe_with_key(struct pair *pair, u64 wr_id, u32 opcode, u3
 			(struct vhca_sge) { pair->b.region->iova, 8, key });
 }
 
-TEST(atomic_write_that_is_repeated_stores_once)
+TEST_ON_CARRIERS(atomic_write_that_is_repeated_stores_once)
 {
 	struct pair pair = pair_create(default_path());
 	const u64 reused = 7;
@@ -73,17 +73,18 @@ static void repeat_a_send_with_invalidate(enum vhca_mr_kind kind)
 	run(&pair.a, wqe_with_key(&pair, 6, VHCA_WQE_WRITE, key));
 }
 
-TEST(send_with_invalidate_that_is_repeated_invalidates_once)
+TEST_ON_CARRIERS(send_with_invalidate_that_is_repeated_invalidates_once)
 {
 	repeat_a_send_with_invalidate(VHCA_MR_FAST);
 	repeat_a_send_with_invalidate(VHCA_MR_WINDOW_2);
 }
 
-TEST(send_with_invalidate_leaves_the_key_until_its_last_packet_has_a_receive)
+TEST_ON_CARRIERS(send_with_invalidate_leaves_the_key_until_its_last_packet_has_a_receive)
 {
 	struct pair pair = kernel_pair(), other = pair;
 	u32 key = key_create(pair.b.adapter, VHCA_MR_FAST, REGION_PAGES);
 	struct send_wqe send = wqe_with_key(&pair, 1, VHCA_WQE_SEND_INVALIDATE, key);
+	char script[END_BYTES / VHCA_MIN_MTU + 1];
 
 	other.a = end_create(pair.a.adapter);
 	other.b.qp = qp_create(pair.b.cq, 1);
@@ -95,17 +96,19 @@ TEST(send_with_invalidate_leaves_the_key_until_its_last_packet_has_a_receive)
 	run(&other.a, wqe_with_key(&other, 3, VHCA_WQE_WRITE, key));
 
 	pair_post_recv(&pair, 4);
-	wire_script("...q");
+	memset(script, '.', sizeof(script));
+	strcpy(script + END_BYTES / wire_longest(default_path().mtu) - 1, "q");
+	wire_script(script);
 	await_timer();
 	run(&other.a, wqe_with_key(&other, 5, VHCA_WQE_WRITE, key));
 
-	await_timer();
+	elapse(NSEC_PER_SEC);
 	EXPECT_CQE(pair.b.cq, 4, SUCCESS);
 	qp_post(other.a.qp, wqe_with_key(&other, 6, VHCA_WQE_WRITE, key));
 	EXPECT_CQE(other.a.cq, 6, REM_ACCESS_ERR);
 }
 
-TEST(invalidation_waits_until_the_request_that_uses_its_key_is_acknowledged)
+TEST_ON_CARRIERS(invalidation_waits_until_the_request_that_uses_its_key_is_acknowledged)
 {
 	static const u32 opcodes[] = { VHCA_WQE_WRITE, VHCA_WQE_SEND, VHCA_WQE_READ };
 
@@ -134,7 +137,7 @@ TEST(invalidation_waits_until_the_request_that_uses_its_key_is_acknowledged)
 	}
 }
 
-TEST(rule04_local_request_behind_one_that_fails_never_runs)
+TEST_ON_CARRIERS(rule04_local_request_behind_one_that_fails_never_runs)
 {
 	for (u32 kind = VHCA_MR_FAST; kind < VHCA_MR_KINDS; kind++) {
 		struct pair pair = kernel_pair();
@@ -187,7 +190,7 @@ TEST(rule17_process_cannot_register_whatever_its_wqe_says)
 	}
 }
 
-TEST(rule17_process_cannot_register_by_rewriting_a_wqe_that_waits)
+TEST_ON_CARRIERS(rule17_process_cannot_register_by_rewriting_a_wqe_that_waits)
 {
 	/* The first waits for a retry, and the second for its turn. */
 	for (u32 slot = 0; slot < 2; slot++) {

@@ -63,9 +63,9 @@ static enum vdev_outcome carry(struct vdev_qp *responder, const struct vdev_pack
 	}
 }
 
-TEST(lossy_wire_delivers_every_byte_once_and_in_order)
+TEST_ON_CARRIERS(lossy_wire_delivers_every_byte_once_and_in_order)
 {
-	for (u32 round = 0; round < 60; round++) {
+	for (u32 round = 0; round < (on_wire() ? 8 : 60); round++) {
 		struct pair *pair;
 
 		random_round(round);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which adapters reach each other. */
 
+#include "rig/network.h"
 #include "rig/rig.h"
 
 static struct pair two_adapters(void)
@@ -35,7 +36,7 @@ static bool reaches(struct pair *pair)
 	return arrived;
 }
 
-TEST(adapters_reach_each_other_within_one_network_only)
+TEST_ON_CARRIERS(adapters_reach_each_other_within_one_network_only)
 {
 	struct pair pair = two_adapters();
 
@@ -46,7 +47,7 @@ TEST(adapters_reach_each_other_within_one_network_only)
 	ASSERT(reaches(&pair));
 }
 
-TEST(adapters_need_both_links_up)
+TEST_ON_CARRIERS(adapters_need_both_links_up)
 {
 	struct pair pair = two_adapters();
 	struct adapter *adapters[] = { pair.a.adapter, pair.b.adapter };
@@ -59,7 +60,7 @@ TEST(adapters_need_both_links_up)
 	}
 }
 
-TEST(adapters_ride_out_a_short_loss_of_the_link)
+TEST_ON_CARRIERS(adapters_ride_out_a_short_loss_of_the_link)
 {
 	struct pair pair = two_adapters();
 
@@ -72,7 +73,7 @@ TEST(adapters_ride_out_a_short_loss_of_the_link)
 	ASSERT(regions_match(pair.a.region, pair.b.region, END_BYTES));
 }
 
-TEST(adapters_follow_an_address_as_it_goes_and_comes)
+TEST_ON_CARRIERS(adapters_follow_an_address_as_it_goes_and_comes)
 {
 	struct pair pair = two_adapters();
 
@@ -85,7 +86,7 @@ TEST(adapters_follow_an_address_as_it_goes_and_comes)
 	ASSERT(!reaches(&pair));
 }
 
-TEST(adapters_ignore_a_stranger_that_knows_the_qp_number)
+TEST_ON_CARRIERS(adapters_ignore_a_stranger_that_knows_the_qp_number)
 {
 	struct pair pair = two_adapters();
 	struct pair stranger = { end_create(adapter_create()), pair.b };
@@ -94,6 +95,7 @@ TEST(adapters_ignore_a_stranger_that_knows_the_qp_number)
 	ASSERT(!reaches(&stranger));
 }
 
+/* A packet on the wire does not name the QP that sent it. */
 TEST(a_stranger_with_the_peers_address_cannot_fail_a_qp)
 {
 	struct pair pair = pair_create(default_path());
@@ -109,18 +111,18 @@ TEST(a_stranger_with_the_peers_address_cannot_fail_a_qp)
 	ASSERT(reaches(&pair));
 }
 
-TEST(a_qp_does_not_answer_at_its_ports_other_address)
+TEST_ON_CARRIERS(a_qp_does_not_answer_at_its_ports_other_address)
 {
 	struct pair pair = two_adapters();
 	struct adapter *far = pair.b.adapter;
 
-	far->gid.raw[0] ^= 1;
+	far->gid.raw[15] ^= 0x80;
 	join(far, 1, 0);
 	qp_connect(pair.a.qp, pair.b.qp, default_path());
 	ASSERT(!reaches(&pair));
 }
 
-TEST(adapters_outlive_a_peer_that_is_destroyed)
+TEST_ON_CARRIERS(adapters_outlive_a_peer_that_is_destroyed)
 {
 	struct pair pair = two_adapters();
 

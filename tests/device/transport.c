@@ -12,12 +12,12 @@ static void expect_psns(struct pair *pair, u32 psn)
 	ASSERT_EQ(qp_query(pair->b.qp).rq_psn, psn);
 }
 
-TEST(rule16_psns_wrap_in_the_middle_of_a_message)
+TEST_ON_CARRIERS(rule16_psns_wrap_in_the_middle_of_a_message)
 {
 	static const char *const scripts[] = { "", "q", "a", ".q", ".a", "..q", "aaaa" };
 	struct vhca_qp_attr path = default_path();
 
-	/* Of 256 packets in four runs, the 101st has PSN 0. */
+	/* Of 256 packets, in four runs on the local carrier, the 101st has PSN 0. */
 	path.sq_psn = 0x1000000 - 100;
 	for (u32 i = 0; i < ARRAY_SIZE(data_opcodes); i++) {
 		for (u32 j = 0; j < ARRAY_SIZE(scripts); j++) {
@@ -81,6 +81,7 @@ static void move_2_gib(u32 opcode)
 	expect_psns(&pair, 0x400002);
 }
 
+/* Not on the wire, where each would be eight million packets. */
 TEST(rule16_a_write_of_2_gib_at_mtu_256_arrives)
 {
 	move_2_gib(VHCA_WQE_WRITE);
@@ -96,7 +97,7 @@ TEST(rule16_a_read_of_2_gib_at_mtu_256_arrives)
 	move_2_gib(VHCA_WQE_READ);
 }
 
-TEST(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
+TEST_ON_CARRIERS(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -110,7 +111,7 @@ TEST(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 	EXPECT_EVENT(pair.b.adapter->async, QP_REQUEST_ERROR, pair.b.qp->number);
 }
 
-TEST(rule16_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs_once)
+TEST_ON_CARRIERS(rule16_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs_once)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -166,13 +167,13 @@ static bool read_precedes_write(u32 flags)
 	return region_word(pair.a.region, 0) == old;
 }
 
-TEST(rule16_only_a_fence_keeps_a_write_behind_a_repeated_read)
+TEST_ON_CARRIERS(rule16_only_a_fence_keeps_a_write_behind_a_repeated_read)
 {
 	ASSERT(read_precedes_write(VHCA_WQE_FENCE));
 	ASSERT(!read_precedes_write(0));
 }
 
-TEST(rule15_a_reply_can_complete_before_the_send_that_it_answers)
+TEST_ON_CARRIERS(rule15_a_reply_can_complete_before_the_send_that_it_answers)
 {
 	struct pair pair = pair_create(default_path());
 	struct pair back = { pair.b, pair.a };
@@ -191,7 +192,7 @@ TEST(rule15_a_reply_can_complete_before_the_send_that_it_answers)
 	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
 }
 
-TEST(rule17_a_region_destroyed_between_retries_is_touched_no_more)
+TEST_ON_CARRIERS(rule17_a_region_destroyed_between_retries_is_touched_no_more)
 {
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(data_opcodes); i++) {
 		struct pair pair = pair_create(default_path());
@@ -211,7 +212,7 @@ TEST(rule17_a_region_destroyed_between_retries_is_touched_no_more)
 	}
 }
 
-TEST(rule17_a_long_write_that_ends_outside_its_region_moves_no_byte)
+TEST_ON_CARRIERS(rule17_a_long_write_that_ends_outside_its_region_moves_no_byte)
 {
 	struct pair pair = pair_create(default_path());
 	struct region *target = region_create(pair.b.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);

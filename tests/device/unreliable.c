@@ -17,7 +17,7 @@ static u32 runs_lost;
 static enum vdev_outcome lose_some(struct vdev_qp *responder, const struct vdev_packet *request,
 				   struct vdev_packet *reply)
 {
-	if (!one_in(4))
+	if (!one_in(4 * VDEV_MAX_RUN / wire_longest(responder->attr.mtu)))
 		return wire_deliver(responder, request, reply);
 	runs_lost++;
 	return VDEV_NO_REPLY;
@@ -55,9 +55,9 @@ static bool send_one(struct pair *pair, u64 receive)
 	return true;
 }
 
-TEST(uc_message_on_a_lossy_wire_arrives_whole_or_not_at_all)
+TEST_ON_CARRIERS(uc_message_on_a_lossy_wire_arrives_whole_or_not_at_all)
 {
-	for (u32 round = 0; round < 20; round++) {
+	for (u32 round = 0; round < (on_wire() ? 4 : 20); round++) {
 		struct vhca_qp_attr path = default_path();
 		struct pair pair;
 		u64 arrived = 0;
@@ -90,8 +90,9 @@ static struct pair begin_a_receive(void)
 
 	for (u32 i = 0; i < END_DEPTH; i++)
 		pair_post_recv(&pair, i);
-	wire_script(".q");
+	wire_script(".q*");
 	pair_post(&pair, 100, VHCA_WQE_SEND, TWO_RUNS);
+	wire_script("");
 	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
 	ASSERT(ring_is_full(qp_receives(pair.b.qp)));
 	return pair;
@@ -119,7 +120,7 @@ static void expect_free_slots(struct pair *pair, u32 slots, u32 abandoned)
 	ASSERT_EQ(ring->header->abandoned, abandoned);
 }
 
-TEST(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
+TEST_ON_CARRIERS(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
 {
 	struct pair pair = begin_a_receive();
 
@@ -133,7 +134,7 @@ TEST(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
 	expect_free_slots(&pair, 1, 0);
 }
 
-TEST(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
+TEST_ON_CARRIERS(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
 {
 	struct pair pair = begin_a_receive();
 
@@ -150,7 +151,7 @@ TEST(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
 	expect_next_receive(pair, 1);
 }
 
-TEST(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_and_destroy)
+TEST_ON_CARRIERS(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_and_destroy)
 {
 	for (int destroy = 0; destroy < 2; destroy++) {
 		struct pair pair = begin_a_receive();
@@ -164,7 +165,7 @@ TEST(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_and_destroy)
 	}
 }
 
-TEST(rule17_datagram_needs_a_valid_address_of_its_own_pd)
+TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
 {
 	static const struct {
 		u32 index, version, pdn, status;

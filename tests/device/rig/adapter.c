@@ -54,6 +54,8 @@ struct adapter *adapter_create(void)
 	MUST(adapter, SET_LINK, 0, .value = true);
 	adapter->async = eq_create(adapter, VHCA_ASYNC_EQ, 64);
 	adapter->completions = eq_create(adapter, 1, 64);
+	if (network.joins_all)
+		network_join(adapter, true);
 	return adapter;
 }
 

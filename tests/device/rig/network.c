@@ -70,6 +70,7 @@ bool network_run(void)
 
 	for (; count < LONGEST_BURST && (packet = host_take_packet()); count++)
 		(network.carry ?: carry)(packet);
+	network.packets += count;
 	if (count || !held)
 		return count;
 	release_held();

@@ -12,9 +12,28 @@ struct network {
 	/* Out of 100, for the others. A packet that is held back follows the next. */
 	u32 loses, repeats, holds_back;
 	u64 mishaps;
+	u64 packets;
+	/* adapter_create() calls network_join(). */
+	bool joins_all;
 };
 
 extern struct network network;
+
+/* Defines a test for each carrier. Its adapters are forced onto the wire in the second. */
+#define TEST_ON_CARRIERS(id)								\
+	static void on_carrier_##id(void);						\
+	TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", false }, { "_on_the_wire", true })	\
+	{										\
+		network.joins_all = test_variant();					\
+		on_carrier_##id();							\
+		ASSERT_EQ(network.packets > 0, on_wire());				\
+	}										\
+	static void on_carrier_##id(void)
+
+static inline bool on_wire(void)
+{
+	return network.joins_all;
+}
 
 /* Gives the adapter an IPv4 or IPv6 address as its GID 0, and forces it onto the wire. */
 void network_join(struct adapter *adapter, bool ipv4);

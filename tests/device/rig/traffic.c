@@ -307,7 +307,7 @@ void traffic_run(void (*meddle)(struct pair *pair))
 	mirror_check(&traffic.target);
 }
 
-static struct pair *start(bool on_wire)
+static struct pair *start(bool wired)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair *pair = &traffic.pair;
@@ -319,7 +319,7 @@ static struct pair *start(bool on_wire)
 	path.max_dest_rd_atomic = path.max_rd_atomic;
 	pair->a = end_create(adapter_create());
 	pair->b = end_create(one_in(2) ? adapter_create() : pair->a.adapter);
-	if (on_wire) {
+	if (wired) {
 		bool ipv4 = one_in(2);
 
 		network_join(pair->a.adapter, ipv4);

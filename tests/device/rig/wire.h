@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The seam between requester and responder, which the linker routes through here. */
+/*
+ * The seam between requester and responder, which the linker routes through here.
+ * A request is a run on the local carrier, and one packet on the wire.
+ */
 
 #ifndef VHCA_TESTS_WIRE_H
 #define VHCA_TESTS_WIRE_H
 
 #include "device/qp.h"
+#include "network.h"
 
 #define WIRE_LOG 64
 
@@ -28,6 +32,12 @@ struct wire {
 };
 
 extern struct wire wire;
+
+/* The most bytes in one request. */
+static inline u32 wire_longest(u32 mtu)
+{
+	return on_wire() ? mtu : VDEV_MAX_RUN;
+}
 
 /* Also clears the log. */
 void wire_script(const char *script);
