@@ -71,7 +71,8 @@ TEST_ON_CARRIERS(lossy_wire_delivers_every_byte_once_and_in_order)
 		random_round(round);
 		pair = traffic_start();
 		faults = (struct faults) {
-			.requester = vdev_table_find(&pair->a.adapter->vdev->qps, pair->a.qp->number),
+			.requester = vdev_table_find(&pair->a.adapter->vdev->qps,
+						     pair->a.qp->number),
 			.one_in = random_between(1, 10),
 		};
 		wire.carry = carry;

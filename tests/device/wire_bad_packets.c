@@ -24,11 +24,11 @@ static u8 junk[RAW_MAX_PAYLOAD];
 static u32 register_target(u32 pdn, u32 access)
 {
 	u32 key = ++end.adapter->last_number << VHCA_KEY_INDEX_SHIFT;
-	u64 iova = end.region->iova + TARGET_AT;
+	u64 iova = end.region->iova + TARGET_AT, size = iova % PAGE_BYTES + TARGET_BYTES;
 
 	MUST(end.adapter, CREATE_MR, key,
-	     .mr = { memory_repeat(end.adapter, end.region->memory, iova % PAGE_BYTES + TARGET_BYTES),
-		     iova, TARGET_BYTES, pdn, access });
+	     .mr = { memory_repeat(end.adapter, end.region->memory, size), iova, TARGET_BYTES, pdn,
+		     access });
 	return key;
 }
 
@@ -265,10 +265,11 @@ TEST(wire_drops_a_packet_for_a_qp_that_is_unknown_or_of_another_type)
 		meet(type);
 		qp_post_recv(end.qp, 1, target(0, MTU));
 		for (u32 other = 0; other < ARRAY_SIZE(classes); other++) {
+			u32 qpn = end.qp->number + (other == type ? 0x10000 : 0);
+
 			test_case("QP type %u, packet type %u", type, other);
 			expect_dropped(PEER_PACKET(end.qp, classes[other] | OP_SEND_ONLY,
-						   .qkey = PEER_QKEY,
-						   .qpn = end.qp->number + (other == type) * 0x10000),
+						   .qkey = PEER_QKEY, .qpn = qpn),
 				       VHCA_COUNT_BAD_QP);
 		}
 	}
@@ -361,8 +362,8 @@ TEST_ON_IP(wire_drops_a_packet_whose_framing_lengths_disagree)
 	expect_dropped(packet(OP_WRITE_ONLY, VHCA_MAX_MTU + 1), VHCA_COUNT_BAD_LENGTH);
 
 	test_case("an atomic write of another size");
-	expect_dropped(PEER_PACKET(end.qp, OP_ATOMIC_WRITE, .remote = target(0, 16), .payload = junk,
-				   .length = 8), VHCA_COUNT_BAD_LENGTH);
+	expect_dropped(PEER_PACKET(end.qp, OP_ATOMIC_WRITE, .remote = target(0, 16),
+				   .payload = junk, .length = 8), VHCA_COUNT_BAD_LENGTH);
 
 	for (u32 i = 0; i < ARRAY_SIZE(bare); i++) {
 		test_case("a payload with opcode %#x", bare[i]);
@@ -450,12 +451,12 @@ TEST(wire_refuses_a_send_that_fits_neither_the_mtu_nor_the_receive)
 TEST(wire_refuses_opcodes_that_are_out_of_order)
 {
 	static const u8 inside[] = { OP_WRITE_FIRST, OP_WRITE_ONLY, OP_SEND_MIDDLE, OP_SEND_LAST };
-	static const u8 outside[] = { OP_WRITE_MIDDLE, OP_WRITE_LAST, OP_SEND_MIDDLE, OP_SEND_LAST };
+	static const u8 alone[] = { OP_WRITE_MIDDLE, OP_WRITE_LAST, OP_SEND_MIDDLE, OP_SEND_LAST };
 
 	meet(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(inside); i++) {
 		test_case("row %u", i);
-		expect_refused(packet(outside[i], MTU), AETH_INVALID, VHCA_COUNT_BAD_OPCODE);
+		expect_refused(packet(alone[i], MTU), AETH_INVALID, VHCA_COUNT_BAD_OPCODE);
 		begin_write(0, 2 * MTU);
 		expect_refused(PEER_PACKET(end.qp, inside[i], .psn = 1, .remote = target(0, MTU),
 					   .payload = junk, .length = MTU),

@@ -82,8 +82,8 @@ static u8 variant_bits(const struct raw *raw, u32 at)
 TEST_ON_IP(wire_icrc_covers_every_bit_but_those_that_routers_change)
 {
 	struct end end = peer_meet(VHCA_QP_UC, default_path());
-	struct raw good = PEER_PACKET(end.qp, OP_UC | OP_WRITE_ONLY, .payload = "hello", .length = 5,
-				      .remote = region_sge(end.region, 0, 5));
+	struct raw good = PEER_PACKET(end.qp, OP_UC | OP_WRITE_ONLY, .payload = "hello",
+				      .length = 5, .remote = region_sge(end.region, 0, 5));
 
 	for (u32 bit = 0; bit < 8 * good.size; bit++) {
 		u64 before = counter(end.adapter, VHCA_COUNT_PACKETS_RECEIVED);
@@ -183,7 +183,8 @@ TEST_ON_IP(wire_message_is_cut_at_the_path_mtu)
 
 			for (u32 i = 0; i < 3 * (ARRAY_SIZE(messages) - is_uc); i++) {
 				peer_connect(end.qp, path);
-				expect_segments(&end, &messages[i / 3], is_uc * OP_UC, lengths[i % 3]);
+				expect_segments(&end, &messages[i / 3], is_uc * OP_UC,
+						lengths[i % 3]);
 			}
 		}
 	}

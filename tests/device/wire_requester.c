@@ -100,8 +100,8 @@ TEST(wire_sequence_nak_repeats_from_its_psn_once_however_often_it_comes)
 	for (u32 i = 0; i < 10; i++)
 		reply(&end, AETH_SEQUENCE, 1);
 	EXPECT_PACKET(end.qp, OP_WRITE_MIDDLE, .psn = 1, .payload = bytes + MTU, .length = MTU);
-	EXPECT_PACKET(end.qp, OP_WRITE_LAST, .psn = 2, .wants_ack = true, .payload = bytes + 2 * MTU,
-		      .length = MTU);
+	EXPECT_PACKET(end.qp, OP_WRITE_LAST, .psn = 2, .wants_ack = true,
+		      .payload = bytes + 2 * MTU, .length = MTU);
 	ASSERT_EQ(peer_waiting(), 0);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_RETRIES), 1);
 	reply(&end, AETH_ACK, 2);

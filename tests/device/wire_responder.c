@@ -106,8 +106,8 @@ TEST(wire_atomic_is_replayed_from_its_saved_result)
 
 	for (u32 psn = 0; psn < count; psn++) {
 		add(&end, psn);
-		EXPECT_PACKET(end.qp, OP_ATOMIC_ACK, .psn = psn, .syndrome = AETH_ACK, .msn = psn + 1,
-			      .original = first + 3 * psn);
+		EXPECT_PACKET(end.qp, OP_ATOMIC_ACK, .psn = psn, .syndrome = AETH_ACK,
+			      .msn = psn + 1, .original = first + 3 * psn);
 	}
 	for (u32 psn = 1; psn < count; psn++) {
 		add(&end, psn);

@@ -12,27 +12,26 @@
 #define RECV { ACT_POST_RECV, .length = 1024 }
 #define TIMER { ACT_TIMER }
 #define TROUBLE(which, ...) { ACT_TROUBLE, TROUBLE_##which, __VA_ARGS__ }
-#define STEPS(...) { __VA_ARGS__ }, sizeof((struct step[]) { __VA_ARGS__ })
-
-#define LONG_SEND(class)								\
-	PACKET((class) | OP_SEND_FIRST, .length = 256),					\
-	PACKET((class) | OP_SEND_MIDDLE, .length = 256),				\
-	PACKET((class) | OP_SEND_LAST_IMM, .length = 5)
-#define LONG_WRITE(class)								\
-	PACKET((class) | OP_WRITE_FIRST, STEP_FROM_END, .length = 256, .claimed = 517),	\
-	PACKET((class) | OP_WRITE_MIDDLE, .length = 256),				\
-	PACKET((class) | OP_WRITE_LAST_IMM, .length = 5)
+#define STEPS(...) { { __VA_ARGS__ }, sizeof((struct step[]) { __VA_ARGS__ }) }
 
 static const struct seed {
 	enum subject subject;
 	u32 messages;
-	struct step steps[MAX_STEPS];
-	size_t size;
+	struct {
+		struct step steps[MAX_STEPS];
+		size_t size;
+	} script;
 } seeds[] = {
 	/* An RC message that takes a receive counts twice. */
-	{ SUBJECT_RC, 2, STEPS(RECV, LONG_SEND(0)) },
-	{ SUBJECT_RC, 2, STEPS(RECV, LONG_WRITE(0)) },
-	{ SUBJECT_RC_SRQ, 4, STEPS(LONG_SEND(0), LONG_WRITE(0)) },
+	{ SUBJECT_RC, 2, STEPS(RECV, PACKET(OP_SEND_FIRST, .length = 256),
+			       PACKET(OP_SEND_MIDDLE, .length = 256),
+			       PACKET(OP_SEND_LAST_IMM, .length = 5)) },
+	{ SUBJECT_RC, 2, STEPS(RECV, PACKET(OP_WRITE_FIRST, STEP_FROM_END, .length = 256,
+				      .claimed = 517),
+			       PACKET(OP_WRITE_MIDDLE, .length = 256),
+			       PACKET(OP_WRITE_LAST_IMM, .length = 5)) },
+	{ SUBJECT_RC_SRQ, 2, STEPS(PACKET(OP_SEND_FIRST, .length = 256),
+				   PACKET(OP_SEND_LAST, .length = 256)) },
 	{ SUBJECT_RC, 2, STEPS(PACKET(OP_SEND_ONLY), RECV, PACKET(OP_SEND_ONLY, .psn = 1),
 			       PACKET(OP_SEND_ONLY), PACKET(OP_SEND_ONLY, .psn = -1)) },
 	{ SUBJECT_RC, 1, STEPS(PACKET(OP_WRITE_ONLY, .length = 9, .claimed = 9)) },
@@ -47,16 +46,16 @@ static const struct seed {
 			       PACKET(OP_FETCH_ADD, .psn = -2)) },
 	{ SUBJECT_RC, 2, STEPS(PACKET(OP_ATOMIC_WRITE, .length = 8, .claimed = 8),
 			       PACKET(OP_FLUSH, .claimed = 8, .syndrome = VHCA_FLUSH_TO_GLOBAL)) },
-	{ SUBJECT_RC, 4, STEPS(POST(BIND, 0), PACKET(OP_READ, .claimed = 8, .key = KEY_WINDOW), RECV,
-			       PACKET(OP_SEND_ONLY_INVALIDATE, .key = KEY_WINDOW)) },
+	{ SUBJECT_RC, 4, STEPS(POST(BIND, 0), PACKET(OP_READ, .claimed = 8, .key = KEY_WINDOW),
+			       RECV, PACKET(OP_SEND_ONLY_INVALIDATE, .key = KEY_WINDOW)) },
 	{ SUBJECT_RC, 0, STEPS({ ACT_DAMAGED_PACKET, OP_READ, STEP_UNSEALED, .damage_at = 50,
 				 .damage = 1 }) },
 
 	{ SUBJECT_RC, 2, STEPS(POST(SEND, 600), POST(WRITE_IMM, 8),
 			       PACKET(OP_ACK, .psn = 1, .syndrome = AETH_SEQUENCE),
 			       PACKET(OP_ACK, .psn = 2)) },
-	{ SUBJECT_RC, 1, STEPS(POST(SEND_INVALIDATE, 8), PACKET(OP_ACK, .syndrome = AETH_RNR), TIMER,
-			       TIMER, PACKET(OP_ACK)) },
+	{ SUBJECT_RC, 1, STEPS(POST(SEND_INVALIDATE, 8), PACKET(OP_ACK, .syndrome = AETH_RNR),
+			       TIMER, TIMER, PACKET(OP_ACK)) },
 	{ SUBJECT_RC, 1, STEPS(POST(WRITE, LONG_MARK | 56), PACKET(OP_ACK, .psn = 63),
 			       PACKET(OP_ACK, .psn = 1)) },
 	{ SUBJECT_RC, 1, STEPS(POST(READ, 517), PACKET(OP_RESPONSE_FIRST, .length = 256),
@@ -66,8 +65,15 @@ static const struct seed {
 			       PACKET(OP_ATOMIC_ACK), PACKET(OP_RESPONSE_ONLY),
 			       PACKET(OP_RESPONSE_ONLY)) },
 
-	{ SUBJECT_UC, 2, STEPS(RECV, LONG_SEND(OP_UC), POST(SEND, 300)) },
-	{ SUBJECT_UC_SRQ, 2, STEPS(LONG_WRITE(OP_UC), LONG_SEND(OP_UC)) },
+	{ SUBJECT_UC, 2, STEPS(RECV, PACKET(OP_UC | OP_SEND_FIRST, .length = 256),
+			       PACKET(OP_UC | OP_SEND_MIDDLE, .length = 256),
+			       PACKET(OP_UC | OP_SEND_LAST_IMM, .length = 5), POST(SEND, 300)) },
+	{ SUBJECT_UC, 1, STEPS(RECV, PACKET(OP_UC | OP_WRITE_FIRST, STEP_FROM_END, .length = 256,
+				      .claimed = 517),
+			       PACKET(OP_UC | OP_WRITE_MIDDLE, .length = 256),
+			       PACKET(OP_UC | OP_WRITE_LAST_IMM, .length = 5)) },
+	{ SUBJECT_UC_SRQ, 1, STEPS(PACKET(OP_UC | OP_SEND_FIRST, .length = 256),
+				   PACKET(OP_UC | OP_SEND_ONLY_IMM, .length = 5)) },
 	{ SUBJECT_UD, 3, STEPS(RECV, RECV, PACKET(OP_UD | OP_SEND_ONLY_IMM, .length = 9),
 			       PACKET(OP_UD | OP_SEND_ONLY, STEP_MULTICAST), POST(SEND, 9)) },
 	{ SUBJECT_GSI, 1, STEPS(RECV, PACKET(OP_UD | OP_SEND_ONLY, .length = 256)) },
@@ -81,11 +87,11 @@ void seeds_write(const char *directory)
 			struct setup setup;
 			struct step steps[MAX_STEPS];
 		} input = { { seed->subject, .ipv4 = i % 2, .before_wrap = i % 2 } };
-		size_t size = sizeof(input.setup) + seed->size;
+		size_t size = sizeof(input.setup) + seed->script.size;
 		char path[PATH_MAX];
 		FILE *file;
 
-		memcpy(input.steps, seed->steps, seed->size);
+		memcpy(input.steps, seed->script.steps, seed->script.size);
 		test_case("seed %u", i);
 		ASSERT_EQ(target_run((const u8 *)&input, size), seed->messages);
 

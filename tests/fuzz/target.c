@@ -99,9 +99,12 @@ static void create_qps(void)
 	struct srq *srq = srq_create(target.adapter, DEPTH, WQE_SHIFT);
 
 	target.cq = cq_create(target.adapter, 127);
-	for (u32 i = 0; i < SUBJECTS; i++)
+	for (u32 i = 0; i < SUBJECTS; i++) {
+		bool shares = i == SUBJECT_RC_SRQ || i == SUBJECT_UC_SRQ;
+
 		target.qps[i] = qp_create_as(target.cq, DEPTH, (struct qp_kind) { types[i] },
-					     i == SUBJECT_RC_SRQ || i == SUBJECT_UC_SRQ ? srq : NULL);
+					     shares ? srq : NULL);
+	}
 }
 
 /* Whatever it is told, the device sends only sound packets, and only to its peer. */
@@ -132,7 +135,8 @@ void target_create(void)
 	for (u32 ipv4 = 0; ipv4 < 2; ipv4++) {
 		network_join(adapter, ipv4);
 		target.gids[ipv4] = adapter->gid;
-		MUST(adapter, JOIN_GROUP, target.qps[SUBJECT_UD]->number, .gid = peer_group(adapter));
+		MUST(adapter, JOIN_GROUP, target.qps[SUBJECT_UD]->number,
+		     .gid = peer_group(adapter));
 	}
 	MUST(adapter, ADD_GID, 1, .gid = target.gids[0]);
 	random_fill(target.filler, sizeof(target.filler));
