@@ -152,7 +152,7 @@ static const struct reason retry_reasons[] = {
 	}, {
 		.name = "peer-address",
 		.message =
-			" ran out of retries: no vhca port that is up, in this network namespace, has the destination GID.",
+			" ran out of retries: no local vhca port that is up has the destination GID, and the device has no wire.",
 		.cure =
 			"Set ah_attr.grh.dgid to a GID that ibv_query_gid() gives on the peer's port.",
 	}, {

@@ -22,7 +22,7 @@ static const struct wait {
 	{ "peer-receive", "The peer has no receive posted." },
 	{ "link", "The port is down, or has lost the QP's source address." },
 	{ "peer-address",
-	  "No vhca port that is up, in this network namespace, has the destination GID." },
+	  "No local vhca port that is up has the destination GID, and the device has no wire." },
 	{ "peer-qp", "The destination has no RC QP of that number." },
 	{ "peer-ready", "The peer has not reached RTR, or is in error." },
 	{ "peer-connection",
