@@ -337,6 +337,20 @@ TEST(wire_does_not_reach_an_adapter_in_another_network_or_without_a_wire)
 	expect_taken(packet(OP_WRITE_ONLY, 8));
 }
 
+TEST(wire_reaches_an_adapter_without_a_wire_over_loopback)
+{
+	struct vdev_inlet loopback = { .is_loopback = true };
+	struct raw raw;
+
+	meet(VHCA_QP_UC);
+	vdev_set_wired(end.adapter->vdev, false);
+	raw = packet(OP_UC | OP_WRITE_ONLY, 8);
+	rcu_read_lock();
+	vdev_receive(&loopback, raw.bytes, raw.size);
+	rcu_read_unlock();
+	ASSERT_MEM_EQ(end_snapshot(&end) + TARGET_AT, junk, 8);
+}
+
 TEST_ON_IP(wire_drops_a_packet_whose_framing_lengths_disagree)
 {
 	static const u8 bare[] = { OP_READ, OP_ACK, OP_ATOMIC_ACK, OP_COMPARE_SWAP, OP_FLUSH };

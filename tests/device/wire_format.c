@@ -150,6 +150,7 @@ static void expect_segments(struct end *end, const struct message *message, u8 c
 {
 	struct send_wqe wqe = end_wqe(end, 1, message->wqe, length);
 	struct vhca_qp_attr attr = qp_query(end->qp);
+	bool solicits = message->wqe != VHCA_WQE_WRITE;
 	u8 bytes[VHCA_MAX_MTU];
 
 	test_case("class %#x, opcode %u, %u bytes, MTU %u", class, message->wqe, length, attr.mtu);
@@ -157,16 +158,19 @@ static void expect_segments(struct end *end, const struct message *message, u8 c
 		wqe.head.control.invalidate_key = IMM;
 	else
 		wqe.head.control.imm = htobe32(IMM);
+	if (solicits)
+		wqe.head.control.flags |= VHCA_WQE_SOLICITED;
 	qp_post(end->qp, wqe);
 
 	for (u32 offset = 0; offset < length; offset += attr.mtu) {
 		u32 part = min(length - offset, attr.mtu);
+		bool last = offset + part == length;
 
 		region_read(end->region, offset, bytes, part);
 		EXPECT_PACKET(end->qp, class | opcode_at(message, offset, length, attr.mtu),
-			      .wants_ack = !class && offset + part == length, .psn = attr.sq_psn++,
-			      .remote = PEER_SGE(length), .imm = IMM, .payload = bytes,
-			      .length = part);
+			      .solicited = solicits && last, .wants_ack = !class && last,
+			      .psn = attr.sq_psn++, .remote = PEER_SGE(length), .imm = IMM,
+			      .payload = bytes, .length = part);
 	}
 	ASSERT_EQ(peer_waiting(), 0);
 }
@@ -306,6 +310,8 @@ TEST_ON_IP(wire_datagram_is_received_behind_its_ip_header)
 	struct vhca_cqe cqe;
 	const u8 *bytes;
 
+	end.adapter->gid.vlan = VHCA_CQE_VLAN | 42;
+	MUST(end.adapter, ADD_GID, 0, .gid = end.adapter->gid);
 	qp_post_recv(end.qp, 1, region_sge(end.region, 0, 45));
 	peer_send(raw);
 	cqe = EXPECT_CQE(end.cq, 1, SUCCESS);
@@ -313,6 +319,7 @@ TEST_ON_IP(wire_datagram_is_received_behind_its_ip_header)
 	ASSERT_EQ(cqe.flags, VHCA_CQE_WITH_HEADER | VHCA_CQE_WITH_IMM);
 	ASSERT_EQ(cqe.imm, htobe32(IMM));
 	ASSERT_EQ(cqe.source_qpn, PEER_QPN);
+	ASSERT_EQ(cqe.vlan, VHCA_CQE_VLAN | 42);
 	ASSERT_EQ(cqe.network, test_variant() ? VHCA_CQE_IPV4 : VHCA_CQE_IPV6);
 	bytes = end_snapshot(&end);
 	ASSERT_MEM_EQ(bytes + 40 - raw.ip_size, raw.bytes, raw.ip_size);

@@ -182,6 +182,30 @@ TEST(wire_ack_that_is_owed_leaves_before_the_qp_does)
 	EXPECT_AETH(end.qp, ACK, 0, 1);
 }
 
+TEST(wire_message_count_starts_again_after_a_reset)
+{
+	struct end end = meet();
+
+	for (u32 life = 0; life < 2; life++) {
+		peer_send(write_word(&end, 0, 10));
+		EXPECT_AETH(end.qp, ACK, 0, 1);
+		peer_connect(end.qp, default_path());
+	}
+}
+
+TEST(wire_long_response_leaves_in_slices_of_under_128_kib)
+{
+	struct end end = meet();
+	u32 sent = 0;
+
+	deliver(PEER_PACKET(end.qp, OP_READ, .remote = region_sge(end.region, 0, END_BYTES)));
+	do {
+		ASSERT_LT((end.adapter->host.packets_out - sent) * MTU, 128 * KIB);
+		sent = end.adapter->host.packets_out;
+	} while (host_run_work());
+	ASSERT_EQ(sent, END_BYTES / MTU);
+}
+
 static void congest(struct end *end, bool congested)
 {
 	end->adapter->host.congested_at = congested;

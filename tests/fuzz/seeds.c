@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Conversations that keep the rules, at an MTU of 256, for the fuzzer to start from. */
+/* Conversations at an MTU of 256, most of which keep the rules, for a start. */
 
 #include <stdio.h>
 
@@ -50,6 +50,7 @@ static const struct seed {
 			       RECV, PACKET(OP_SEND_ONLY_INVALIDATE, .key = KEY_WINDOW)) },
 	{ SUBJECT_RC, 0, STEPS({ ACT_DAMAGED_PACKET, OP_READ, STEP_UNSEALED, .damage_at = 50,
 				 .damage = 1 }) },
+	{ SUBJECT_RC, 0, STEPS({ ACT_DAMAGED_PACKET, OP_COMPARE_SWAP, STEP_CUT, .cut_to = 64 }) },
 
 	{ SUBJECT_RC, 2, STEPS(POST(SEND, 600), POST(WRITE_IMM, 8),
 			       PACKET(OP_ACK, .psn = 1, .syndrome = AETH_SEQUENCE),
@@ -58,6 +59,7 @@ static const struct seed {
 			       TIMER, TIMER, PACKET(OP_ACK)) },
 	{ SUBJECT_RC, 1, STEPS(POST(WRITE, LONG_MARK | 56), PACKET(OP_ACK, .psn = 63),
 			       PACKET(OP_ACK, .psn = 1)) },
+	{ SUBJECT_RC, 1, STEPS(POST(READ, 8), PACKET(OP_RESPONSE_ONLY, .length = 8)) },
 	{ SUBJECT_RC, 1, STEPS(POST(READ, 517), PACKET(OP_RESPONSE_FIRST, .length = 256),
 			       PACKET(OP_RESPONSE_MIDDLE, .length = 256),
 			       PACKET(OP_RESPONSE_LAST, .length = 5)) },
