@@ -63,7 +63,7 @@ static int serve(void)
 	int listener = open_socket(NULL, (void *)bind);
 
 	if (listen(listener, SOMAXCONN) || daemon(true, true))
-		err(EXIT_SETUP, "cannot serve");
+		err(EXIT_SETUP, "cannot listen");
 	signal(SIGCHLD, SIG_IGN);
 	for (;;) {
 		int connection = accept(listener, NULL, NULL);

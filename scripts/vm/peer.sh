@@ -10,9 +10,9 @@ find_peer() {
 	exec 6>/run/to-peer
 }
 
-# meet [WORD]: wait until the peer has come as far, and set THEIRS to its word.
+# meet WORD: wait until the peer has come as far, and set THEIRS to its word.
 meet() {
-	echo "${1:-}" >&6
+	echo "$1" >&6
 	# shellcheck disable=SC2034 # for the caller
 	read -r THEIRS <&5 || fail "the peer has left"
 }

@@ -28,6 +28,7 @@ struct device_info {
 	const char *label;
 	const char *name;
 	const char *address;	/* NULL if the kernel lacks the device */
+	bool is_remote;		/* the address is that of a peer on another node */
 };
 
 extern struct device_info devices[DEVICES];
@@ -87,6 +88,14 @@ void record(enum figure figure, enum device device, double value);
 struct summary summarize(enum figure figure, enum device device);
 /* Sorts @values. */
 double percentile(double *values, size_t count, unsigned int percent);
+/* As text, for another run of this program. All that were recorded count as @device's. */
+void write_samples(FILE *out, enum device device);
+void read_samples(FILE *in);
+
+/* peer.c */
+
+void run_peer(const struct device_info *device);
+void dismiss_peer(void);
 
 /* report.c */
 

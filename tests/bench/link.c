@@ -8,6 +8,7 @@
 #include "link.h"
 
 #define CM_TIMEOUT_MS 10000
+#define PEER_PORT 7471
 #define POLL_BATCH 16
 
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size)
@@ -29,7 +30,7 @@ struct ibv_send_wr make_request(struct end *end, enum ibv_wr_opcode opcode, stru
 		.num_sge = 1,
 		.opcode = opcode,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.rdma = { (uintptr_t)end->peer->mr->addr, end->peer->mr->rkey },
+		.wr.rdma = { end->far.address, end->far.key },
 	};
 }
 
@@ -112,8 +113,9 @@ static void equip(struct end *end)
 	post_receives(end, QUEUE_DEPTH);
 }
 
-/* Returns the identifier that the event is about. */
-static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
+/* Returns the identifier that the event is about. Notes the peer's buffer in @far, if given. */
+static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type,
+				 struct place *far)
 {
 	struct rdma_cm_event *event;
 	struct rdma_cm_id *id;
@@ -122,6 +124,10 @@ static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_c
 	if (event->event != type)
 		errx(1, "%s in place of %s", rdma_event_str(event->event), rdma_event_str(type));
 	id = event->id;
+	if (far) {
+		must(event->param.conn.private_data_len >= sizeof(*far));
+		memcpy(far, event->param.conn.private_data, sizeof(*far));
+	}
 	rdma_ack_cm_event(event);
 	return id;
 }
@@ -135,37 +141,94 @@ static struct rdma_cm_id *create_id(void)
 	return id;
 }
 
-static void connect_link(struct link *link, const struct device_info *device)
+static struct sockaddr_in address_of(const struct device_info *device, uint16_t port)
 {
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(port) };
+
+	must(inet_pton(AF_INET, device->address, &address.sin_addr) == 1);
+	return address;
+}
+
+static struct rdma_cm_id *listen_at(struct sockaddr_in address)
+{
+	struct rdma_cm_id *listener = create_id();
+
+	must(!rdma_bind_addr(listener, (struct sockaddr *)&address) && !rdma_listen(listener, 1));
+	return listener;
+}
+
+/* @step is rdma_connect() or rdma_accept(). */
+static void introduce(struct end *end, int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
+{
+	struct place place = { (uintptr_t)end->mr->addr, end->mr->rkey };
 	struct rdma_conn_param param = {
+		.private_data = &place,
+		.private_data_len = sizeof(place),
 		.responder_resources = 16,
 		.initiator_depth = 16,
 		.retry_count = 7,
 		.rnr_retry_count = 7,
 	};
-	struct rdma_cm_id *listener = create_id(), *client = create_id();
-	struct sockaddr_in address = { .sin_family = AF_INET };
 
-	must(inet_pton(AF_INET, device->address, &address.sin_addr) == 1);
-	must(!rdma_bind_addr(listener, (struct sockaddr *)&address) && !rdma_listen(listener, 1));
-	must(!rdma_resolve_addr(client, (struct sockaddr *)&address, rdma_get_local_addr(listener),
-				CM_TIMEOUT_MS));
-	expect(client->channel, RDMA_CM_EVENT_ADDR_RESOLVED);
-	must(!strcmp(ibv_get_device_name(client->verbs->device), device->name));
-	must(!rdma_resolve_route(client, CM_TIMEOUT_MS));
-	expect(client->channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	must(!step(end->id, &param));
+}
 
-	link->client = (struct end) { .id = client, .peer = &link->server };
-	equip(&link->client);
-	must(!rdma_connect(client, &param));
-	link->server = (struct end) {
-		.id = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST),
-		.peer = &link->client,
-	};
-	equip(&link->server);
-	must(!rdma_accept(link->server.id, &param));
-	expect(client->channel, RDMA_CM_EVENT_ESTABLISHED);
-	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED);
+static void call(struct end *end, const struct device_info *device, void *from, void *to)
+{
+	end->id = create_id();
+	must(!rdma_resolve_addr(end->id, from, to, CM_TIMEOUT_MS));
+	expect(end->id->channel, RDMA_CM_EVENT_ADDR_RESOLVED, NULL);
+	must(!strcmp(ibv_get_device_name(end->id->verbs->device), device->name));
+	must(!rdma_resolve_route(end->id, CM_TIMEOUT_MS));
+	expect(end->id->channel, RDMA_CM_EVENT_ROUTE_RESOLVED, NULL);
+	equip(end);
+	introduce(end, rdma_connect);
+}
+
+static void answer(struct end *end, struct rdma_cm_id *listener)
+{
+	end->id = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, &end->far);
+	equip(end);
+}
+
+static void connect_local(struct link *link, const struct device_info *device)
+{
+	struct sockaddr_in address = address_of(device, 0);
+	struct rdma_cm_id *listener = listen_at(address);
+
+	link->client.peer = &link->server;
+	link->server.peer = &link->client;
+	call(&link->client, device, &address, rdma_get_local_addr(listener));
+	answer(&link->server, listener);
+	introduce(&link->server, rdma_accept);
+	expect(link->client.id->channel, RDMA_CM_EVENT_ESTABLISHED, &link->client.far);
+	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED, NULL);
+}
+
+static void connect_remote(struct end *end, const struct device_info *device)
+{
+	struct sockaddr_in address = address_of(device, PEER_PORT);
+
+	call(end, device, NULL, &address);
+	expect(end->id->channel, RDMA_CM_EVENT_ESTABLISHED, &end->far);
+}
+
+struct end *accept_remote(const struct device_info *device)
+{
+	struct rdma_cm_id *listener = listen_at(address_of(device, PEER_PORT));
+	static struct end end;
+
+	must(puts("listening") >= 0 && !fflush(stdout));
+	answer(&end, listener);
+	arm(&end, EVENTS);
+	introduce(&end, rdma_accept);
+	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED, NULL);
+	return &end;
+}
+
+void await_farewell(struct end *end)
+{
+	expect(end->id->channel, RDMA_CM_EVENT_DISCONNECTED, NULL);
 }
 
 struct link *link_on(enum device device, int number)
@@ -173,7 +236,11 @@ struct link *link_on(enum device device, int number)
 	static struct link links[DEVICES][2];
 	struct link *link = &links[device][number];
 
-	if (!link->client.id)
-		connect_link(link, &devices[device]);
+	if (link->client.id)
+		return link;
+	if (devices[device].is_remote)
+		connect_remote(&link->client, &devices[device]);
+	else
+		connect_local(link, &devices[device]);
 	return link;
 }

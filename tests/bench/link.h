@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Two RC QPs of one device, connected by rdma_cm, which siw cannot do without. */
+/* Two RC QPs of one driver, connected by rdma_cm, which siw cannot do without. */
 
 #ifndef VHCA_BENCH_LINK_H
 #define VHCA_BENCH_LINK_H
@@ -11,6 +11,12 @@
 #define QUEUE_DEPTH 128
 #define BUFFER_SIZE sweep_size(SWEEP_SIZES - 1)
 
+/* Where a buffer is, for the other end. */
+struct place {
+	uint64_t address;
+	uint32_t key;
+};
+
 /* An end has its own PD, CQs and buffer. */
 struct end {
 	struct rdma_cm_id *id;
@@ -20,7 +26,8 @@ struct end {
 	struct ibv_cq *send_cq;
 	struct ibv_cq *recv_cq;
 	struct ibv_mr *mr;
-	struct end *peer;
+	struct place far;
+	struct end *peer;	/* NULL if it is on another node */
 };
 
 /* Between uses, no send is outstanding and each end has all its receives posted. */
@@ -31,6 +38,9 @@ struct link {
 
 /* A device has two links, numbered 0 and 1, each made at its first use. */
 struct link *link_on(enum device device, int number);
+/* The server's end of a link to another node. It prints a line once it listens. */
+struct end *accept_remote(const struct device_info *device);
+void await_farewell(struct end *end);
 
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size);
 /* From the start of our buffer to the start of the peer's. Signaled. */
@@ -57,5 +67,26 @@ void *run_stream(void *stream);
 double write_rate(struct link *link, double seconds);
 /* In microseconds. */
 double time_read(struct end *end);
+
+#define SMALL 64
+
+enum waiting {
+	SPIN,
+	YIELD,	/* both CPUs are taken, and a peer's workers may need one */
+	EVENTS,
+	NO_MORE,
+};
+
+/* A message tells a peer on another node how to wait for the next. */
+static inline uint8_t *next_waiting(struct end *end)
+{
+	return end->mr->addr;
+}
+
+/* Sends a message. Returns the sends that are @outstanding then; waits only at a full queue. */
+unsigned int hit(struct end *end, uint32_t size, unsigned int outstanding);
+void arm(struct end *end, enum waiting waiting);
+void await_message(struct end *end, enum waiting waiting);
+void drain(struct end *end, unsigned int outstanding);
 
 #endif

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: bench --list
+ * Usage: bench --list [wire]
  *        bench ROUNDS DEVICE=ADDRESS... EXPERIMENT...
  *
  * Prints a table, and writes bench.json and sweep.dat into the current directory.
+ * Between two nodes, where ADDRESS is the peer's, the same takes several runs:
+ *
+ *        bench --peer DEVICE=ADDRESS
+ *        bench --turn DEVICE=ADDRESS EXPERIMENT... >>SAMPLES
+ *        bench --report ROUNDS <SAMPLES
  */
 
 #include <err.h>
@@ -22,12 +27,13 @@ struct device_info devices[DEVICES] = {
 static struct experiment {
 	const char *name;
 	void (*measure)(void);
+	bool crosses_wire;
 	bool chosen;
 } experiments[] = {
 	{ "floors", measure_floors, false },
-	{ "bandwidth", measure_bandwidth, false },
-	{ "rate", measure_rate, false },
-	{ "latency", measure_latency, false },
+	{ "bandwidth", measure_bandwidth, true },
+	{ "rate", measure_rate, true },
+	{ "latency", measure_latency, true },
 	{ "nvme", measure_nvme, false },
 	{ "pairs", measure_pairs, false },
 	{ "crowd", measure_crowd, false },
@@ -74,28 +80,81 @@ static void report(unsigned int rounds)
 	must(!fclose(json) && !fclose(sweep));
 }
 
-int main(int argc, char **argv)
+static void list(bool wire)
 {
-	int rounds = argc > 1 ? atoi(argv[1]) : 0;
-
-	if (argc == 2 && !strcmp(argv[1], "--list")) {
-		for (size_t i = 0; i < ARRAY_SIZE(experiments); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(experiments); i++)
+		if (!wire || experiments[i].crosses_wire)
 			puts(experiments[i].name);
-		return 0;
-	}
+}
 
+static void take_arguments(char **arguments)
+{
+	while (*arguments)
+		take_argument(*arguments++);
+}
+
+static void run_round(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(experiments); i++)
+		if (experiments[i].chosen)
+			experiments[i].measure();
+}
+
+/* The one device that is named takes vhca's place. Returns its own. */
+static enum device take_only_device(char **arguments)
+{
+	enum device device;
+	struct device_info info;
+
+	take_arguments(arguments);
+	device = devices[VHCA].address ? VHCA : RXE;
+	info = devices[device];
+	must(info.address);
+	devices[device].address = NULL;
+	devices[VHCA] = info;
+	devices[VHCA].is_remote = true;
+	return device;
+}
+
+static void take_turn(char **arguments)
+{
+	enum device device = take_only_device(arguments);
+
+	run_round();
+	dismiss_peer();
+	write_samples(stdout, device);
+}
+
+static void run_rounds(int rounds, char **arguments)
+{
 	if (rounds < 1 || rounds > MAX_ROUNDS)
 		errx(2, "there can be 1 to %d rounds", MAX_ROUNDS);
-	for (int i = 2; i < argc; i++)
-		take_argument(argv[i]);
+	take_arguments(arguments);
 	must(devices[VHCA].address && devices[UNMODERATED].address);
 
 	for (int round = 1; round <= rounds; round++) {
 		fprintf(stderr, "vhca: round %d of %d\n", round, rounds);
-		for (size_t i = 0; i < ARRAY_SIZE(experiments); i++)
-			if (experiments[i].chosen)
-				experiments[i].measure();
+		run_round();
 	}
 	report(rounds);
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "";
+
+	if (!strcmp(mode, "--list")) {
+		list(argc > 2);
+	} else if (!strcmp(mode, "--peer")) {
+		take_only_device(argv + 2);
+		run_peer(&devices[VHCA]);
+	} else if (!strcmp(mode, "--turn")) {
+		take_turn(argv + 2);
+	} else if (!strcmp(mode, "--report") && argc == 3) {
+		read_samples(stdin);
+		report(atoi(argv[2]));
+	} else {
+		run_rounds(atoi(mode), argv + 2);
+	}
 	return 0;
 }

@@ -48,3 +48,23 @@ struct summary summarize(enum figure figure, enum device device)
 		.samples = series[figure][device].values,
 	};
 }
+
+void write_samples(FILE *out, enum device device)
+{
+	for (enum figure figure = 0; figure < FIGURES; figure++)
+		for (unsigned int i = 0; i < series[figure][VHCA].count; i++)
+			fprintf(out, "%d %d %g\n", figure, device, series[figure][VHCA].values[i]);
+}
+
+void read_samples(FILE *in)
+{
+	unsigned int figure, device;
+	double value;
+
+	while (fscanf(in, "%u %u %lf", &figure, &device, &value) == 3) {
+		must(figure < FIGURES && device < COMPARED);
+		devices[device].address = "elsewhere";
+		record(figure, device, value);
+	}
+	must(feof(in));
+}

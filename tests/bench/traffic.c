@@ -7,7 +7,6 @@
 
 #include "link.h"
 
-#define SMALL 64
 #define LIST 32
 #define BYTES_IN_FLIGHT (4 * MIB)
 #define MAX_TIMINGS 100000
@@ -89,7 +88,9 @@ void measure_bandwidth(void)
 {
 	sample_bandwidth(WRITE_BANDWIDTH, IBV_WR_RDMA_WRITE, 64 * KIB, SAMPLE_SECONDS);
 	sample_bandwidth(READ_BANDWIDTH, IBV_WR_RDMA_READ, 64 * KIB, SAMPLE_SECONDS);
-	sample_bandwidth(SEND_BANDWIDTH, IBV_WR_SEND, 64 * KIB, SAMPLE_SECONDS);
+	/* A peer on another node would echo them. */
+	if (!devices[VHCA].is_remote)
+		sample_bandwidth(SEND_BANDWIDTH, IBV_WR_SEND, 64 * KIB, SAMPLE_SECONDS);
 }
 
 void measure_rate(void)
@@ -106,12 +107,6 @@ static struct {
 	double values[MAX_TIMINGS];
 } timings;
 
-enum waiting {
-	SPIN,
-	YIELD,	/* both CPUs are taken, and a peer's workers may need one */
-	EVENTS,
-};
-
 struct rally {
 	struct link *link;
 	uint32_t size;
@@ -120,11 +115,10 @@ struct rally {
 	atomic_bool last;	/* set before the client's last message */
 };
 
-/* Returns the sends that are @outstanding then. It waits only if the queue is full. */
-static unsigned int hit(struct end *end, struct rally *rally, unsigned int outstanding)
+unsigned int hit(struct end *end, uint32_t size, unsigned int outstanding)
 {
 	struct ibv_sge sge;
-	struct ibv_send_wr wr = make_request(end, IBV_WR_SEND, &sge, rally->size);
+	struct ibv_send_wr wr = make_request(end, IBV_WR_SEND, &sge, size);
 
 	post(end, &wr);
 	outstanding++;
@@ -134,28 +128,28 @@ static unsigned int hit(struct end *end, struct rally *rally, unsigned int outst
 	return outstanding;
 }
 
-static void arm(struct end *end, const struct rally *rally)
+void arm(struct end *end, enum waiting waiting)
 {
-	if (rally->waiting == EVENTS)
+	if (waiting == EVENTS)
 		must(!ibv_req_notify_cq(end->recv_cq, 0));
 }
 
 /* The CQ was armed before the message could be sent, so each has its event. */
-static void await_message(struct end *end, const struct rally *rally)
+void await_message(struct end *end, enum waiting waiting)
 {
 	struct ibv_cq *cq;
 	void *context;
 
-	if (rally->waiting == EVENTS) {
+	if (waiting == EVENTS) {
 		must(!ibv_get_cq_event(end->channel, &cq, &context));
 		ibv_ack_cq_events(cq, 1);
 	}
 	while (!take_receives(end))
-		if (rally->waiting == YIELD)
+		if (waiting == YIELD)
 			sched_yield();
 }
 
-static void drain(struct end *end, unsigned int outstanding)
+void drain(struct end *end, unsigned int outstanding)
 {
 	while (outstanding)
 		outstanding -= take_sends(end);
@@ -168,11 +162,11 @@ static void *serve(void *argument)
 	unsigned int outstanding = 0;
 
 	for (bool last = false; !last;) {
-		await_message(end, rally);
+		await_message(end, rally->waiting);
 		last = rally->last;
 		if (!last)
-			arm(end, rally);
-		outstanding = hit(end, rally, outstanding);
+			arm(end, rally->waiting);
+		outstanding = hit(end, rally->size, outstanding);
 	}
 	drain(end, outstanding);
 	return NULL;
@@ -189,9 +183,10 @@ static void *play(void *argument)
 		double now;
 
 		rally->last = before > start + rally->seconds || timings.count == MAX_TIMINGS - 1;
-		arm(end, rally);
-		outstanding = hit(end, rally, outstanding);
-		await_message(end, rally);
+		*next_waiting(end) = rally->last ? EVENTS : rally->waiting;
+		arm(end, rally->waiting);
+		outstanding = hit(end, rally->size, outstanding);
+		await_message(end, rally->waiting);
 		now = seconds();
 		timings.values[timings.count] = (now - before) * 1e6 / 2;
 		before = now;
@@ -205,8 +200,12 @@ static double ping_pong(enum device device, uint32_t size, enum waiting waiting,
 {
 	struct rally rally = { link_on(device, 0), size, waiting, seconds, false };
 
-	arm(&rally.link->server, &rally);
-	on_two_cpus(play, &rally, serve, &rally);
+	if (devices[device].is_remote) {
+		play(&rally);
+	} else {
+		arm(&rally.link->server, waiting);
+		on_two_cpus(play, &rally, serve, &rally);
+	}
 	return percentile(timings.values, timings.count, 50);
 }
 
