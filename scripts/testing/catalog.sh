@@ -65,6 +65,7 @@ list_tests() {
 	list_program device | prefix device/
 	echo fuzz/packet
 	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
+	list_functions "$TOP"/tests/nodes/*.sh | prefix nodes/
 
 	verbs=$(list_program verbs)
 	for kernel in "${GUESTS[@]}"; do
