@@ -54,6 +54,7 @@ end_server() {
 }
 
 verify_disk() (
+	modprobe nvme-rdma
 	trap 'nvme_disconnect 1' EXIT
 	nvme_connect 1 "$ADDRESS" --nr-io-queues 1 --queue-size 16 &&
 		"${BOUNDED[@]}" fio --name interop --filename "$DISK" --direct 1 --ioengine libaio \
