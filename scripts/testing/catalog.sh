@@ -66,6 +66,7 @@ list_tests() {
 	echo fuzz/packet
 	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
 	list_functions "$TOP"/tests/nodes/*.sh | prefix nodes/
+	[ -z "${VHCA_SOAK:-}" ] || list_functions "$TOP"/tests/nodes/soak/*.sh | prefix nodes/soak/
 
 	verbs=$(list_program verbs)
 	for kernel in "${GUESTS[@]}"; do
