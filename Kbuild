@@ -15,13 +15,14 @@ vhca-features := \
 ccflags-y += $(vhca-features)
 
 vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding group input limit main \
-	memory mr owner pd port post qp qp_attr quota resource ring settings srq stats status trace \
-	wq
+	memory mr owner pd port post qp qp_attr quota resource ring salvage settings srq stats \
+	status trace wq
 vhca-device := buffer carrier cq datagram device engine eq fault group inspect ip key message \
 	mr pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
 vhca-check := admit arm explain findings fingerprint ledger lookout receive region release round \
 	send session
 vhca-wire := answers icrc receive roce send
+vhca-pci := channel ether function
 vhca-virtual := host irq netdev outlet socket virtual
 
 obj-m += vhca.o
@@ -30,6 +31,7 @@ vhca-y := drivers/vhca/module.o \
 	$(vhca-device:%=drivers/vhca/device/%.o) \
 	$(vhca-check:%=drivers/vhca/device/check/%.o) \
 	$(vhca-wire:%=drivers/vhca/device/wire/%.o) \
+	$(vhca-pci:%=drivers/vhca/bus/pci/%.o) \
 	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
 
 # The device finds its host's "host_env.h" on the include path.

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "bus/bus.h"
+#include "bus/pci/function.h"
 #include "bus/virtual/netdev.h"
 #include "bus/virtual/socket.h"
 #include "bus/virtual/virtual.h"
@@ -19,11 +20,16 @@ static int __init vhca_init(void)
 	err = vhca_driver_init();
 	if (err)
 		goto exit_socket;
-	err = vhca_virtual_init();
+	err = vhca_pci_init();
 	if (err)
 		goto exit_driver;
+	err = vhca_virtual_init();
+	if (err)
+		goto exit_pci;
 	return 0;
 
+exit_pci:
+	vhca_pci_exit();
 exit_driver:
 	vhca_driver_exit();
 exit_socket:
@@ -36,6 +42,7 @@ exit_netdev:
 static void __exit vhca_exit(void)
 {
 	vhca_virtual_exit();
+	vhca_pci_exit();
 	vhca_driver_exit();
 	vhca_socket_exit();
 	vhca_netdev_exit();

@@ -117,7 +117,7 @@ enum vhca_counter {
 	VHCA_COUNT_DROPPED_INVALID,
 	VHCA_COUNT_DUPLICATES,		/* RC requests that came again ... */
 	VHCA_COUNT_OUT_OF_SEQUENCE,	/* ... or too early */
-	VHCA_COUNT_PACKETS_SENT,	/* this and the rest are of the wire */
+	VHCA_COUNT_PACKETS_SENT,	/* from here on, the wire */
 	VHCA_COUNT_PACKETS_RECEIVED,	/* with sound headers */
 	VHCA_COUNT_PAUSES,
 	VHCA_COUNT_NO_ROUTE,
@@ -127,6 +127,7 @@ enum vhca_counter {
 	VHCA_COUNT_BAD_PKEY,
 	VHCA_COUNT_BAD_QP,
 	VHCA_COUNT_BAD_SOURCE,
+	VHCA_COUNT_MMIO_WRITES,		/* that woke a PCI function */
 	VHCA_COUNTERS
 };
 

@@ -16,13 +16,19 @@
 #define CLASS "/sys/class/infiniband"
 #define PORT 1
 
-/* The driver id is rxe's, so it is the parent that tells: a platform device, vhca.N.auto. */
+static bool leads_to(const char *link, const char *prefix)
+{
+	char target[PATH_MAX] = "";
+
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       !strncmp(basename(target), prefix, strlen(prefix));
+}
+
+/* The driver id is rxe's, so the parent tells: a platform device vhca.N.auto, or our function. */
 static bool is_vhca(const char *name)
 {
-	char parent[PATH_MAX] = "";
-
-	return readlink(format(CLASS "/%s/device", name), parent, sizeof(parent) - 1) > 0 &&
-	       !strncmp(basename(parent), "vhca.", strlen("vhca."));
+	return leads_to(format(CLASS "/%s/device", name), "vhca.") ||
+	       leads_to(format(CLASS "/%s/device/driver", name), "vhca");
 }
 
 static void start_command(struct request *request, int command, int flags)

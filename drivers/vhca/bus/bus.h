@@ -4,6 +4,7 @@
 #ifndef _VHCA_BUS_H
 #define _VHCA_BUS_H
 
+#include <rdma/ib_verbs.h>
 #include <vhca/command.h>
 #include <vhca/doorbell.h>
 
@@ -12,7 +13,7 @@ struct net_device;
 struct vhca_bus;
 
 struct vhca_bus_ops {
-	/* Sleeps. Fails only if the device could not be reached. */
+	/* Sleeps. Fails only once the device is lost: it touches no memory any more. */
 	int (*exec)(struct vhca_bus *bus, struct vhca_command *cmd);
 	/* Orders the caller's earlier writes to DMA memory before the doorbell. */
 	void (*ring)(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object, u32 index);
@@ -35,5 +36,12 @@ void vhca_driver_exit(void);
 
 /* Makes an RDMA device of @bus. Success or not, releasing @bus is now up to the driver. */
 int vhca_probe(struct vhca_bus *bus, const char *name);
+/* Removes the device of @bus, if it still has one; or with NULL, all devices. */
+void vhca_remove(struct vhca_bus *bus);
+/* Commands have begun to fail. May sleep. */
+void vhca_device_lost(struct vhca_bus *bus);
+
+/* Writes the first of vhca0, vhca1 ... that is free, and returns its number. */
+unsigned int vhca_choose_name(char name[IB_DEVICE_NAME_MAX]);
 
 #endif

@@ -36,7 +36,7 @@ int vhca_cmd(struct vhca_dev *dev, struct vhca_command *cmd)
 	err = dev->bus->ops->exec(dev->bus, cmd);
 	memalloc_noio_restore(flags);
 	mutex_unlock(&dev->cmd_mutex);
-	return err ?: status_to_errno(cmd->status);
+	return err ? vhca_salvage_command(cmd) : status_to_errno(cmd->status);
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_cmd);
 

@@ -190,6 +190,7 @@ static int vhca_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 
 	if (vhca_is_checking(to_vhca(ibcq->device)) && cq->is_user)
 		stall_arm(cq);
+	WRITE_ONCE(cq->was_armed, 1);
 	vhca_ring_doorbell(to_vhca(ibcq->device),
 			   solicited ? VHCA_DB_ARM_SOLICITED : VHCA_DB_ARM_NEXT, cq->cqn,
 			   look(cq, &waiting));

@@ -20,6 +20,7 @@ struct vhca_cq {
 	struct vhca_eq_call call;
 	struct mutex mutex;	/* for @queues; keeps a purge or another resize out of a resize */
 	u32 queues;		/* that complete here */
+	u32 was_armed;		/* so it may get an event from salvage.c */
 
 	spinlock_t lock;	/* for the rest, and a kernel CQ's consumer index */
 	struct vhca_ring ring;

@@ -4,7 +4,7 @@
  *
  * Lock order:
  *
- *	qp->mutex		modifying a QP, and a user QP's doorbell
+ *	qp->mutex		modifying a QP, and a user QP's doorbell; under salvage.mutex
  *	 cq->mutex, srq->mutex	resizing
  *	  dev->cmd_mutex	also under ib_core's GID table lock, check.mutex,
  *				and dev->port_mutex, which in turn is under
@@ -31,6 +31,7 @@
 #include "input.h"
 #include "limit.h"
 #include "quota.h"
+#include "salvage.h"
 
 #define VHCA_PORT 1
 
@@ -67,6 +68,7 @@ struct vhca_dev {
 	struct vhca_refusal refusal;
 	struct vhca_check check;
 	struct vhca_faults faults;
+	struct vhca_salvage salvage;
 
 	struct list_head link;
 	struct work_struct reap;

@@ -111,6 +111,7 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	if (dev->eqs)
 		vhca_events_stop(dev);
 	release_bus(dev);
+	vhca_salvage_stop(dev);
 	xa_destroy(&dev->pds);
 	xa_destroy(&dev->cqs);
 	xa_destroy(&dev->qps);
@@ -256,6 +257,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
 	INIT_WORK(&dev->reap, reap);
 	vhca_port_init(dev);
+	vhca_salvage_init(dev);
 	describe_to_core(dev);
 
 	err = enlist(dev) ?: start(dev, name);
@@ -272,6 +274,74 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	follow_netdev(netdev);
 	rtnl_unlock();
 	return 0;
+}
+
+/* Without @bus, any device. */
+static struct vhca_dev *find_on(const struct vhca_bus *bus)
+{
+	struct vhca_dev *dev;
+
+	lockdep_assert_held(&devices_mutex);
+	list_for_each_entry(dev, &devices, link)
+		if (!bus || dev->bus == bus)
+			return dev;
+	return NULL;
+}
+
+static struct vhca_dev *get_on(const struct vhca_bus *bus)
+{
+	struct vhca_dev *dev;
+
+	mutex_lock(&devices_mutex);
+	dev = find_on(bus);
+	if (dev)
+		get_device(&dev->ibdev.dev);
+	mutex_unlock(&devices_mutex);
+	return dev;
+}
+
+void vhca_remove(struct vhca_bus *bus)
+{
+	struct vhca_dev *dev;
+
+	while ((dev = get_on(bus))) {
+		ib_unregister_device(&dev->ibdev);
+		flush_work(&dev->reap);
+		put_device(&dev->ibdev.dev);
+	}
+}
+
+void vhca_device_lost(struct vhca_bus *bus)
+{
+	struct vhca_dev *dev;
+
+	mutex_lock(&devices_mutex);
+	dev = find_on(bus);
+	if (dev)
+		vhca_salvage_start(dev);
+	mutex_unlock(&devices_mutex);
+}
+
+static bool is_taken(const char *name)
+{
+	struct vhca_dev *dev;
+
+	list_for_each_entry(dev, &devices, link)
+		if (dev->bus && !strncmp(dev->ibdev.name, name, IB_DEVICE_NAME_MAX))
+			return true;
+	return false;
+}
+
+unsigned int vhca_choose_name(char name[IB_DEVICE_NAME_MAX])
+{
+	unsigned int number = 0;
+
+	mutex_lock(&devices_mutex);
+	do
+		snprintf(name, IB_DEVICE_NAME_MAX, "vhca%u", number++);
+	while (is_taken(name));
+	mutex_unlock(&devices_mutex);
+	return number - 1;
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
@@ -325,28 +395,10 @@ destroy_reaper:
 	return err;
 }
 
-static struct vhca_dev *get_any_device(void)
-{
-	struct vhca_dev *dev;
-
-	mutex_lock(&devices_mutex);
-	dev = list_first_entry_or_null(&devices, typeof(*dev), link);
-	if (dev)
-		get_device(&dev->ibdev.dev);
-	mutex_unlock(&devices_mutex);
-	return dev;
-}
-
 /* Not ib_unregister_driver(), which would take rdma_rxe's devices too. */
 void vhca_driver_exit(void)
 {
-	struct vhca_dev *dev;
-
-	while ((dev = get_any_device())) {
-		ib_unregister_device(&dev->ibdev);
-		flush_work(&dev->reap);
-		put_device(&dev->ibdev.dev);
-	}
+	vhca_remove(NULL);
 	unregister_netdevice_notifier(&netdev_notifier);
 	ib_unregister_client(&client);
 	destroy_workqueue(reaper);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Creating and destroying QPs, and their multicast groups. */
+/* Creating and destroying QPs. */
 
 #include "cmd.h"
 #include "cq.h"
@@ -81,6 +81,13 @@ static int claim_number(struct vhca_dev *dev, struct vhca_qp *qp)
 	return 0;
 }
 
+static void free_number(struct vhca_dev *dev, struct vhca_qp *qp)
+{
+	mutex_lock(&dev->salvage.mutex);
+	xa_erase(&dev->qps, qp->ibqp.qp_num);
+	mutex_unlock(&dev->salvage.mutex);
+}
+
 static int create_in_device(struct vhca_dev *dev, struct vhca_qp *qp)
 {
 	struct ib_qp *ibqp = &qp->ibqp;
@@ -155,7 +162,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	return 0;
 
 free_number:
-	xa_erase(&dev->qps, ibqp->qp_num);
+	free_number(dev, qp);
 return_quota:
 	vhca_pd_return(ibqp->pd, VHCA_QUOTA_QP);
 destroy_queues:
@@ -193,7 +200,7 @@ static int vhca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	vhca_qp_purge(qp);
 	vhca_cq_detach_queue(to_vhca_cq(ibqp->send_cq));
 	vhca_cq_detach_queue(to_vhca_cq(ibqp->recv_cq));
-	xa_erase(&dev->qps, ibqp->qp_num);
+	free_number(dev, qp);
 	vhca_pd_return(ibqp->pd, VHCA_QUOTA_QP);
 	destroy_queues(dev, qp);
 	return 0;

@@ -24,6 +24,7 @@ struct vhca_qp {
 	u32 rung;		/* ... and with what */
 	/* "rdma resource" can still find a QP just after it has been destroyed. */
 	bool destroyed;
+	bool is_salvaged;
 };
 
 static inline struct vhca_qp *to_vhca_qp(struct ib_qp *ibqp)

@@ -13,6 +13,7 @@ struct vhca_wq {
 	spinlock_t lock;	/* for @posted, and the doorbell */
 	u32 posted;
 	atomic_t retrieved;	/* written by poll */
+	u32 flushed;		/* salvage.c's, also for a process */
 };
 
 int vhca_wq_create(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 sges,

@@ -19,7 +19,7 @@
 
 static unsigned int devices = 1;
 module_param(devices, uint, 0444);
-MODULE_PARM_DESC(devices, "Devices to create, each on a private netdev (0 to 32; default 1)");
+MODULE_PARM_DESC(devices, "Devices to start with, PCI functions included (0 to 32; default 1)");
 
 struct vhca_virtual {
 	struct vhca_bus bus;
@@ -130,17 +130,17 @@ MODULE_ALIAS_RDMA_LINK(KBUILD_MODNAME);
 
 int __init vhca_virtual_init(void)
 {
+	char name[IB_DEVICE_NAME_MAX];
+
 	if (devices > MAX_DEVICES) {
 		pr_err("devices=%u is more than %u\n", devices, MAX_DEVICES);
 		return -EINVAL;
 	}
 
-	for (unsigned int i = 0; i < devices; i++) {
-		char name[IB_DEVICE_NAME_MAX];
-		int err;
+	/* PCI functions have had the first names. */
+	for (unsigned int i = 0; i < devices && vhca_choose_name(name) < devices; i++) {
+		int err = vhca_virtual_add(name, NULL);
 
-		snprintf(name, sizeof(name), "vhca%u", i);
-		err = vhca_virtual_add(name, NULL);
 		if (err) {
 			pr_err("cannot create %s: %pe\n", name, ERR_PTR(err));
 			return err;

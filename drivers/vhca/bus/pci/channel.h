@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The way to a PCI function's device: starting it, doorbells, commands, and giving up on it. */
+
+#ifndef _VHCA_CHANNEL_H
+#define _VHCA_CHANNEL_H
+
+#include <linux/pci.h>
+#include <vhca/doorbell.h>
+#include <vhca/pci.h>
+
+struct vhca_channel {
+	struct pci_dev *pdev;
+	struct vhca_registers __iomem *registers;
+	void __iomem *wake;
+	struct vhca_exchange *exchange;
+	dma_addr_t exchange_dma;
+
+	spinlock_t lock;	/* irqsave and innermost; for writing the next two */
+	u32 posted;
+	bool is_closed;		/* to new records */
+
+	bool is_lost;		/* the device has stopped answering, and does no more DMA */
+	wait_queue_head_t answered;
+	void (*on_loss)(struct vhca_channel *channel);
+
+	struct delayed_work watchdog;
+	u32 last_done;
+	u32 silent_seconds;
+};
+
+/* Of a function that is enabled and mapped. What this allocates goes with the binding. */
+int vhca_channel_init(struct vhca_channel *channel, void (*on_loss)(struct vhca_channel *));
+int vhca_channel_start(struct vhca_channel *channel, u32 eqs);
+/* Makes the device lost, whether or not it answers. */
+void vhca_channel_stop(struct vhca_channel *channel);
+
+int vhca_channel_exec(struct vhca_channel *channel, struct vhca_command *cmd);
+void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 index);
+/* After posting anything, in any context. */
+void vhca_channel_alert(struct vhca_channel *channel);
+
+static inline u32 vhca_progress_done(const struct vhca_progress *progress)
+{
+	/* Pairs with the device's release, which follows its use of the entries. */
+	return virt_load_acquire(&progress->done);
+}
+
+static inline void vhca_progress_post(struct vhca_progress *progress, u32 posted)
+{
+	/* Orders the entries, and all that they refer to, before the count. */
+	virt_store_release(&progress->posted, posted);
+}
+
+#endif

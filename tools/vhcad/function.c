@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <endian.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "daemon.h"
+
+#define EXCHANGE_ALIGNMENT 64
+
+struct function functions[MAX_FUNCTIONS];
+unsigned int function_slots;
+
+void function_stop(struct function *function)
+{
+	u8 *memory = function->memory;
+
+	if (!memory)
+		return;
+	/* Destroying an object writes to its rings, which the driver may have freed. */
+	fence_off(function);
+	if (function->vdev)
+		vdev_destroy(function->vdev);
+	host_destroy(&function->host);
+	function->vdev = NULL;
+	WRITE_ONCE(function->memory, NULL);
+	munmap(memory, function->guest->size);
+}
+
+/* A mapping of its own, which can be fenced off alone. */
+static bool map_memory(struct function *function)
+{
+	const struct guest *guest = function->guest;
+	u8 *memory = mmap(NULL, guest->size, PROT_READ | PROT_WRITE, MAP_SHARED, guest->memory, 0);
+
+	if (memory == MAP_FAILED)
+		return false;
+	/* The fence watches it from here on. */
+	smp_store_release(&function->memory, memory);
+	return !host_dma_add(&function->host, 0, memory, guest->below_4g) &&
+	       (guest->size == guest->below_4g ||
+		!host_dma_add(&function->host, BIT_ULL(32), memory + guest->below_4g,
+			      guest->size - guest->below_4g));
+}
+
+static enum vhca_start_status start(struct function *function)
+{
+	const struct vhca_registers *registers = function->registers;
+	u64 dma = (u64)le32toh(READ_ONCE(registers->exchange_high)) << 32 |
+		  le32toh(READ_ONCE(registers->exchange_low));
+
+	function->eqs = le32toh(READ_ONCE(registers->eqs));
+	if (!function->eqs || function->eqs > function->vectors - VHCA_FIRST_EQ_VECTOR)
+		return VHCA_START_BAD_EQS;
+	if (!map_memory(function))
+		return VHCA_START_NO_MEMORY;
+
+	function->exchange = vdev_host_map(&function->host, dma, sizeof(*function->exchange));
+	if (!function->exchange || dma % EXCHANGE_ALIGNMENT ||
+	    READ_ONCE(function->exchange->cookie) != le32toh(function->run))
+		return VHCA_START_BAD_DMA;
+
+	function->records_done = 0;
+	function->frames_sent = 0;
+	function->frames_received = 0;
+	function->vdev = vdev_create(&function->host, function->eqs);
+	return function->vdev ? VHCA_STARTED : VHCA_START_NO_MEMORY;
+}
+
+static bool follow_run(struct function *function)
+{
+	/* Before the other registers, which the driver wrote first. */
+	__le32 run = smp_load_acquire(&function->registers->run);
+	enum vhca_start_status status = VHCA_STARTED;
+
+	if (likely(run == function->run))
+		return false;
+
+	function_stop(function);
+	WRITE_ONCE(function->run, run);
+	if (run)
+		status = start(function);
+	if (status)
+		function_stop(function);
+	function->registers->status = htole32(status);
+	/* After the status, and the last DMA of the run before. */
+	smp_store_release(&function->registers->seen, run);
+	return true;
+}
+
+void function_count_wakes(struct function *function)
+{
+	eventfd_t writes;
+
+	if (!eventfd_read(function->wake, &writes) && function->vdev)
+		vdev_host_count(&function->host, VHCA_COUNT_MMIO_WRITES, writes);
+}
+
+static void run_command(struct function *function)
+{
+	struct vhca_command cmd = function->exchange->command;
+
+	barrier();
+	/* All functions are on one switch, whatever namespaces their guests have. */
+	if (cmd.opcode == VHCA_CMD_ADD_GID)
+		cmd.gid.network = cmd.gid.vlan;
+	if (cmd.opcode == VHCA_CMD_QUERY_COUNTERS)
+		function_count_wakes(function);
+
+	vdev_command(function->vdev, &cmd);
+	if (cmd.opcode == VHCA_CMD_SET_SETTING && cmd.object == VHCA_SET_FORCE_WIRE && !cmd.status)
+		vdev_set_wired(function->vdev, cmd.value);
+	function->exchange->command = cmd;
+	function->needs_service = true;
+}
+
+static bool take_record(struct function *function)
+{
+	struct vhca_exchange *exchange = function->exchange;
+	const struct vhca_record *record = &exchange->records[function->records_done % VHCA_RECORDS];
+	/* Pairs with the driver's release, which follows the records. */
+	u32 waiting = smp_load_acquire(&exchange->progress.posted) - function->records_done;
+	u32 what, kind;
+
+	if (!waiting || waiting > VHCA_RECORDS)
+		return false;
+
+	what = READ_ONCE(record->what);
+	kind = what >> VHCA_RECORD_KIND_SHIFT;
+	if (kind == VHCA_RECORD_COMMAND)
+		run_command(function);
+	else
+		vdev_doorbell(function->vdev, kind, what % BIT(VHCA_RECORD_KIND_SHIFT),
+			      READ_ONCE(record->index));
+	/* After a command's answer. */
+	smp_store_release(&exchange->progress.done, ++function->records_done);
+	return true;
+}
+
+bool function_step(struct function *function)
+{
+	bool busy = follow_run(function);
+
+	if (function->vdev) {
+		busy |= take_record(function);
+		busy |= switch_frame(function);
+	}
+	return busy;
+}
+
+void function_interrupt(struct function *function)
+{
+	for (u32 eqn = 0; eqn < function->eqs; eqn++)
+		if (host_take_interrupts(&function->host, eqn))
+			eventfd_write(function->interrupts[VHCA_FIRST_EQ_VECTOR + eqn], 1);
+	if (function->needs_service)
+		eventfd_write(function->interrupts[VHCA_SERVICE_VECTOR], 1);
+	function->needs_service = false;
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Working, looking for more for a moment, and sleeping. */
+
+#include <err.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <time.h>
+
+#include "daemon.h"
+
+/* How long a busy daemon may leave its sockets alone. */
+#define LISTEN_NS (10 * NSEC_PER_MSEC)
+
+struct loop {
+	const struct guest *guests;
+	unsigned int guest_count;
+	u32 vectors;
+	int signals;
+	u64 listened_at;
+};
+
+/* Brings the devices' clock up to date, which fires their timers. */
+static u64 tick(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	host_advance_to((time.tv_sec + 1ULL) * NSEC_PER_SEC + time.tv_nsec);
+	return vdev_host_now();
+}
+
+/* A little of everything, so that no function and no QP starves another. */
+static bool step(void)
+{
+	bool busy = false;
+
+	for_each_function(function)
+		busy |= function->guest && function_step(function);
+	busy |= host_run_work();
+	busy |= switch_packets();
+	for_each_function(function)
+		if (function->vdev)
+			function_interrupt(function);
+	return busy;
+}
+
+static void set_looking(bool looking)
+{
+	for_each_function(function)
+		if (function->vdev)
+			WRITE_ONCE(function->exchange->looking, looking);
+	/* Either we see what a driver posts now, or it sees that it has to wake us. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Waits until @end at most. Returns false when it is time to exit. */
+static bool listen_until(struct loop *loop, u64 end)
+{
+	struct pollfd fds[1 + MAX_GUESTS + 2 * MAX_FUNCTIONS], *fd = fds;
+	u64 now = vdev_host_now(), wait = end > now ? end - now : 0;
+	struct timespec timeout = { wait / NSEC_PER_SEC, wait % NSEC_PER_SEC };
+
+	*fd++ = (struct pollfd) { loop->signals, POLLIN };
+	for_each_function(function) {
+		*fd++ = (struct pollfd) { function->guest ? function->wake : -1, POLLIN };
+		*fd++ = (struct pollfd) { function->guest ? function->socket : -1, POLLIN };
+	}
+	for (unsigned int i = 0; i < loop->guest_count; i++)
+		*fd++ = (struct pollfd) { loop->guests[i].listener, POLLIN };
+
+	loop->listened_at = now;
+	if (ppoll(fds, fd - fds, end == HOST_NEVER ? NULL : &timeout, NULL) <= 0)
+		return true;
+
+	fd = fds + 1;
+	for_each_function(function) {
+		if (fd++->revents)
+			function_count_wakes(function);
+		/* QEMU never writes to its socket. */
+		if (fd++->revents)
+			function_disconnect(function);
+	}
+	for (unsigned int i = 0; i < loop->guest_count; i++)
+		if (fd++->revents)
+			guest_accept(&loop->guests[i], loop->vectors);
+	return !fds[0].revents;
+}
+
+static int catch_signals(void)
+{
+	sigset_t set;
+	int fd;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGHUP);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	fd = signalfd(-1, &set, SFD_CLOEXEC);
+	if (fd < 0 || sigprocmask(SIG_BLOCK, &set, NULL))
+		err(EXIT_FAILURE, "cannot catch signals");
+	return fd;
+}
+
+void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns)
+{
+	struct loop loop = { guests, count, vectors, catch_signals() };
+	bool goes_on = true;
+	u64 busy_at = 0;
+
+	fence_start();
+	puts("ready");
+	fflush(stdout);
+	while (goes_on) {
+		u64 now = tick();
+
+		if (step()) {
+			busy_at = tick();
+		} else if (now - busy_at >= look_ns) {
+			set_looking(false);
+			if (!step())
+				goes_on = listen_until(&loop, host_next_timer());
+			/* A function that was reset meanwhile has no exchange any more. */
+			tick();
+			step();
+			set_looking(true);
+			busy_at = tick();
+		}
+		if (goes_on && now > loop.listened_at + LISTEN_NS)
+			goes_on = listen_until(&loop, 0);
+	}
+}
