@@ -40,6 +40,18 @@ static void storm_rearm(struct test_cq *cq)
 	atomic_inc_return(&storm.events);
 }
 
+/* A PCI function takes a while over a doorbell. */
+static void await_next_eqe(struct vhca_eq *eq)
+{
+	u32 index = eq->consumed + 1;
+	const struct vhca_eqe *next = (struct vhca_eqe *)eq->memory.cpu + index % eq->entries;
+	ktime_t end = ktime_add_ms(ktime_get(), MSEC_PER_SEC);
+
+	while (READ_ONCE(next->owner) != vhca_eqe_owner(index, eq->entries) &&
+	       ktime_before(ktime_get(), end))
+		cpu_relax();
+}
+
 /* As early drivers did, runs the consumer inside the EQ loop: the loop feeds itself. */
 static void storm_handle_eqe(struct vhca_eq *eq, const struct vhca_eqe *eqe)
 {
@@ -51,6 +63,10 @@ static void storm_handle_eqe(struct vhca_eq *eq, const struct vhca_eqe *eqe)
 	}
 	storm.most_in_interrupt = max(storm.most_in_interrupt, ++storm.in_interrupt);
 	storm_rearm(cq->ibcq.cq_context);
+	/* None comes after a burst's last, or while the device takes the EQ to be full. */
+	if (atomic_read(&storm.events) % STORM_BURST &&
+	    (eq->batch < eq->entries || storm.in_interrupt < eq->entries))
+		await_next_eqe(eq);
 }
 
 static void run_storm(struct kunit *test, int events)

@@ -2,12 +2,15 @@
 
 #include <linux/kthread.h>
 #include <linux/module.h>
+#include <linux/pci.h>
+#include <vhca/pci.h>
 
 #include "bus/virtual/virtual.h"
 #include "fixture.h"
 #include "hca/cmd.h"
 
-#define DEVICE_NAME "vhca_kunit"
+#define VIRTUAL_NAME "vhca_kunit"
+#define FUNCTION_NAME "vhca0"
 
 KUNIT_DEFINE_ACTION_WRAPPER(unregister_action, ib_unregister_device_and_put, struct ib_device *);
 KUNIT_DEFINE_ACTION_WRAPPER(dealloc_pd_action, ib_dealloc_pd, struct ib_pd *);
@@ -40,11 +43,15 @@ struct ib_pd *make_pd(struct kunit *test)
 	return pd;
 }
 
+/* In a guest with a PCI function, that is the one to test. */
 static struct ib_device *add_device(void)
 {
-	if (vhca_virtual_add(DEVICE_NAME, NULL))
-		return NULL;
-	return ib_device_get_by_name(DEVICE_NAME, RDMA_DRIVER_RXE);
+	struct pci_dev *function = pci_get_device(VHCA_PCI_VENDOR, VHCA_PCI_DEVICE, NULL);
+	int err = function ? device_reprobe(&function->dev) : vhca_virtual_add(VIRTUAL_NAME, NULL);
+	const char *name = function ? FUNCTION_NAME : VIRTUAL_NAME;
+
+	pci_dev_put(function);
+	return err ? NULL : ib_device_get_by_name(name, RDMA_DRIVER_RXE);
 }
 
 /* A device joins its class after ib_core has asked about its port, and before any client has. */
@@ -52,7 +59,7 @@ static int hide_management(struct device *device)
 {
 	struct ib_device *ibdev = container_of(device, struct ib_core_device, dev)->owner;
 
-	if (!strcmp(dev_name(device), DEVICE_NAME))
+	if (!strcmp(dev_name(device), ibdev->dma_device ? FUNCTION_NAME : VIRTUAL_NAME))
 		ibdev->port_data[VHCA_PORT].immutable.core_cap_flags &=
 			~(RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM);
 	return 0;

@@ -4,6 +4,7 @@
 #include <rdma/ib_cache.h>
 
 #include "fixture.h"
+#include "hca/cmd.h"
 
 #define TIMEOUT_67_MS 14
 #define NOBODY 0xfffffe
@@ -257,7 +258,7 @@ enum ib_qp_state qp_state(struct kunit *test, struct test_qp *qp)
 	return attr.qp_state;
 }
 
-/* On the virtual bus a mapping is only a cast, and needs no undoing. */
+/* Without an IOMMU a mapping is only arithmetic, and needs no undoing. */
 struct ib_sge sge_of(struct kunit *test, void *bytes, u32 length)
 {
 	struct fixture *f = test->priv;
@@ -321,10 +322,14 @@ int post_recv(struct kunit *test, struct test_qp *qp, u64 wr_id, u32 length)
 
 void settle(struct test_qp *qp)
 {
+	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_DEVICE };
 	struct vhca_bus *bus = to_vhca(qp->ibqp->device)->bus;
 
 	bus->ops->ring(bus, VHCA_DB_SEND_NOW, qp->ibqp->qp_num,
 		       vhca_ring_producer(&to_vhca_qp(qp->ibqp)->sq.ring));
+	/* A function's doorbells arrive late, but before any command. */
+	if (bus->dma_device)
+		vhca_cmd(to_vhca(qp->ibqp->device), &cmd);
 }
 
 void write_cqe(struct kunit *test, struct test_qp *qp, u64 wr_id)
