@@ -98,6 +98,46 @@ ROLE(sender)
 	ASSERT_EQ(ibv_close_device(context()), 0);
 }
 
+/* Goes on until the device stops answering. The driver stays, and stands in for it. */
+ROLE(survivor)
+{
+	struct ibv_srq *srq = try_new_srq(default_pd());
+	struct endpoint *busy = new_pair(), *idle = new_loop(.send_depth = 3, .recv_depth = 3);
+	struct endpoint *sharing = new_loop(.srq = srq);
+	int rounds = 0;
+
+	post_recv(idle, 1, LENGTH);
+	arm(idle->recv_cq);
+	/* Several are under way, since the completion that is being written may be lost. */
+	do {
+		if (++rounds == 50)
+			test_note("ready");
+		post(busy, IBV_WR_RDMA_WRITE, rounds, LENGTH);
+	} while (rounds < 8 || await_wc(busy->send_cq).status == IBV_WC_SUCCESS);
+	ASSERT_GE(rounds, 50);
+
+	expect_async(IBV_EVENT_DEVICE_FATAL, context());
+	expect_async(IBV_EVENT_QP_LAST_WQE_REACHED, sharing->qp);
+	expect_event(idle->recv_cq);
+	expect_flushed(idle->recv_cq, 1);
+	ASSERT_EQ(port_attr().state, IBV_PORT_DOWN);
+	ASSERT_EQ(state_of(idle), IBV_QPS_ERR);
+
+	test_case("twice round the rings");
+	for (u64 id = 0; id < 8; id++) {
+		post_unsignaled(idle, IBV_WR_SEND, id, LENGTH);
+		post_recv(idle, id, LENGTH);
+		expect_flushed(idle->send_cq, id);
+		expect_flushed(idle->recv_cq, id);
+	}
+	ASSERT(!ibv_create_cq(context(), 1, NULL, NULL, 0));
+	ASSERT_EQ(errno, EIO);
+	ASSERT_EQ(ibv_destroy_qp(sharing->qp), 0);
+	ASSERT_EQ(ibv_destroy_srq(srq), 0);
+	ASSERT_EQ(ibv_destroy_cq(sharing->send_cq), 0);
+	ASSERT_EQ(ibv_dereg_mr(sharing->mr), 0);
+}
+
 static bool resize_queues(struct ibv_cq *cq, struct ibv_srq *srq)
 {
 	struct ibv_srq_attr larger = { .max_wr = 100 };
