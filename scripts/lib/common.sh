@@ -123,6 +123,7 @@ make_scratch() {
 . "$TOP/scripts/lib/apt.sh"
 . "$TOP/scripts/lib/kernel.sh"
 . "$TOP/scripts/lib/module.sh"
+. "$TOP/scripts/lib/pci.sh"
 . "$TOP/scripts/lib/qemu.sh"
 . "$TOP/scripts/lib/vm.sh"
 . "$TOP/scripts/lib/nodes.sh"

@@ -7,10 +7,12 @@
 # the link, which a command may break, each node has a port on which it reports "up"
 # and then its command's status, and is told to "go" and then to "stop".
 
-# add_link_options RANK NODES. Paths are relative, since a socket's must be short.
+# add_link_options RANK NODES
 add_link_options() {
-	local peer socket=addr.type=unix,addr.path=link
+	local peer socket=addr.type=unix,addr.path=link mac
 
+	printf -v mac 02:00:00:00:00:%02x $(($1 + 1))
+	OPTIONS+=(-device "virtio-net-pci,netdev=link,mac=$mac,host_mtu=9000,romfile=")
 	if [ "$1" != 0 ]; then
 		OPTIONS+=(-netdev "stream,id=link,server=off,reconnect-ms=100,$socket$1")
 		return
@@ -24,12 +26,14 @@ add_link_options() {
 
 # start_node RANK NODES SECONDS
 start_node() {
-	local dir=$SCRATCH/node$1 OPTIONS=() QEMU=(env -C "$SCRATCH" "${QEMU[@]}") mac
+	local dir=$SCRATCH/node$1 OPTIONS=()
 
-	printf -v mac 02:00:00:00:00:%02x $(($1 + 1))
-	add_link_options "$1" "$2"
+	if [ "$BUS" = pci ]; then
+		add_function_options "$1"
+	else
+		add_link_options "$1" "$2"
+	fi
 	RELAY_SHARES_TERMINAL=1 start_vm "$dir" "$3" "${OPTIONS[@]}" \
-		-device "virtio-net-pci,netdev=link,mac=$mac,host_mtu=9000,romfile=" \
 		-chardev "pipe,id=control,path=$dir/control" -device virtserialport,chardev=control
 }
 
@@ -74,7 +78,7 @@ prepare_nodes() {
 		mkdir "$dir"
 		mkfifo "$dir/control.in"
 		ln -s ../reports "$dir/control.out"
-		echo "$rank $1" >"$SCRATCH/root/job/node"
+		echo "$rank $1 $BUS" >"$SCRATCH/root/job/node"
 		pack_root "$SCRATCH/root" >"$dir/initramfs"
 	done
 }

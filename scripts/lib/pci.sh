@@ -2,7 +2,6 @@
 # shellcheck shell=bash
 #
 # The PCI bus: one vhcad for all guests of a run, and QEMU's options for reaching it.
-# Both run in the scratch directory, since a socket's path must be short.
 
 # need_daemon: sets DAEMON to a copy that no other run's build can change.
 need_daemon() {

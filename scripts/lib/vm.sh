@@ -6,6 +6,8 @@
 
 readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 
+readonly CPUS=${VHCA_CPUS:-2} MEMORY=${VHCA_MEMORY:-2G}
+
 # What the kernel cannot get past ends the VM; the rest is found in the log.
 readonly KERNEL_OPTIONS=(console=ttyS0 loglevel=5 printk.time=1 printk.devkmsg=on
 	panic=-1 oops=panic softlockup_panic=1 sysctl.kernel.hung_task_panic=1
@@ -87,20 +89,22 @@ pack_root() {
 }
 
 # start_vm DIR SECONDS [QEMU_OPTION...]: boot DIR/initramfs. $! is its host-relay.
+# QEMU runs in the scratch directory, since a socket's path must be short.
 start_vm() {
-	local share=local,security_model=none,multidevs=remap
+	local share=local,security_model=none,multidevs=remap extra
 
+	read -ra extra <<<"${VHCA_QEMU_OPTIONS:-}"
 	# In the background, or bash would hold back a signal until the VM ends.
-	"$RELAYS/host-relay" "$2" "$1/console" "$1/status" "${QEMU[@]}" \
+	"$RELAYS/host-relay" "$2" "$1/console" "$1/status" env -C "$SCRATCH" "${QEMU[@]}" \
 		-nodefaults -no-user-config -no-reboot -display none -serial stdio \
-		-smp "${VHCA_CPUS:-2}" -m "${VHCA_MEMORY:-2G}" \
+		-smp "$CPUS" -m "$MEMORY" \
 		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "${KERNEL_OPTIONS[*]}" \
 		-fsdev "$share,id=host,path=/,readonly=on" \
 		-device virtio-9p-pci,fsdev=host,mount_tag=host \
 		-fsdev "$share,id=cwd,path=${PWD//,/,,}" \
 		-device virtio-9p-pci,fsdev=cwd,mount_tag=cwd \
 		-chardev socket,id=relay,fd=3 -device virtio-serial-pci,max_ports=3 \
-		-device virtserialport,chardev=relay "${@:3}" <&0 &
+		-device virtserialport,chardev=relay "${@:3}" "${extra[@]}" <&0 &
 }
 
 # fail_with_console DIR STATUS MESSAGE: show the log from just before its first

@@ -4,8 +4,8 @@
 # What "session" does differently on one of several nodes. The host's side is
 # scripts/lib/nodes.sh.
 
-read -r RANK NODES </run/vhca/node
-readonly RANK NODES NETDEV=eth0
+read -r RANK NODES BUS </run/vhca/node
+readonly RANK NODES BUS
 
 # ipv4_of RANK
 ipv4_of() {
@@ -24,17 +24,22 @@ known_hosts() {
 	done
 }
 
+# Sets NETDEV. A PCI function brings its own.
 add_device() {
+	NETDEV=vhcanet0
 	modprobe ib_uverbs
 	insmod "$VHCA_MODULE" devices=0
+	[ "$BUS" != pci ] || return 0
+
+	NETDEV=eth0
+	modprobe virtio_net
+	echo 0 >/proc/sys/net/ipv6/conf/$NETDEV/accept_dad
+	ip link set $NETDEV up
 	rdma link add vhca0 type vhca netdev $NETDEV
 }
 
 # In this order, the GIDs are the link-local one, IPv4 and IPv6.
 bring_up() {
-	modprobe virtio_net
-	echo 0 >/proc/sys/net/ipv6/conf/$NETDEV/accept_dad
-	ip link set $NETDEV up
 	add_device
 	vhca up --address "$(ipv4_of "$RANK")"
 	ip address add "2001:db8::$((RANK + 1))/64" dev $NETDEV nodad
