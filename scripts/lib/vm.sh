@@ -9,9 +9,11 @@ readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 readonly CPUS=${VHCA_CPUS:-2} MEMORY=${VHCA_MEMORY:-2G}
 
 # What the kernel cannot get past ends the VM; the rest is found in the log.
+# On a busy host the jitter generator's self-test can take long enough to count as a lockup.
 readonly KERNEL_OPTIONS=(console=ttyS0 loglevel=5 printk.time=1 printk.devkmsg=on
 	panic=-1 oops=panic softlockup_panic=1 sysctl.kernel.hung_task_panic=1
-	sysctl.kernel.panic_on_rcu_stall=1 sysrq_always_enabled no_timer_check mitigations=off)
+	sysctl.kernel.panic_on_rcu_stall=1 sysrq_always_enabled no_timer_check mitigations=off
+	initcall_blacklist=jent_mod_init)
 
 readonly SPLAT='\[ *[0-9]+\.[0-9]+\] (WARNING:|BUG:|kernel BUG|Oops|UBSAN:|ODEBUG:|Kernel panic'\
 '|general protection fault|-+\[ cut here|watchdog: BUG:|INFO: task .* blocked|INFO: trying to'\
