@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
+# Kernels: 6.12 pci
 # Installs: jq
 # Builds: examples
 #

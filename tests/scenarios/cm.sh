@@ -22,7 +22,7 @@ rping_at() {
 	equal pings "$(grep -c '^ping data: rdma-ping-' "$FILES/client")" $COUNT
 }
 
-# Kernels: 6.1 6.12 debug
+# Kernels: 6.1 6.12 debug pci pci-debug
 test_rping() {
 	rping_at $ADDRESS
 }

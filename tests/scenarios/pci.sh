@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: pci pci-debug
+# Installs: pciutils rdmacm-utils fio libnvme1 libjson-c5
+# Unpacks: nvme-cli
+#
+# vhca0 as a PCI function: what it looks like, and the ways in which it goes.
+
+# shellcheck source=tests/scenarios/removal.sh
+. "$TOP/tests/scenarios/removal.sh"
+# shellcheck source=tests/scenarios/nvme.sh
+. "$TOP/tests/scenarios/nvme.sh"
+
+readonly FUNCTION=0000:01:01.0 DRIVER=/sys/bus/pci/drivers/vhca
+
+# A command that takes a text, and a file to write it to.
+readonly STORE=(sh -c "echo \$0 >\$1")
+
+bind_again() {
+	echo $FUNCTION >$DRIVER/bind
+	load_vhca
+	ping_pong vhca0
+}
+
+# Sets FIO. The host gives up on its first failure.
+start_io() {
+	local before
+
+	before=$(counter vhca0 bytes)
+	attach $ADDRESS --ctrl-loss-tmo 0
+	random_io --rw randrw --time_based --runtime 1h &
+	FIO=$!
+	wait_for "I/O" above vhca0 bytes $((before + 4 * MIB))
+}
+
+io_fails() {
+	wait $FIO && fail "fio did not miss its disk"
+	equal "fio's status" $? 1
+}
+
+test_function_is_bound_and_its_vectors_count() {
+	local before
+
+	contains lspci "$(lspci -k -s $FUNCTION)" "Kernel driver in use: vhca"
+	equal "the parent" "$(realpath /sys/class/infiniband/vhca0/device)" \
+		"$(realpath /sys/bus/pci/devices/$FUNCTION)"
+	equal "MSI-X vectors" "$(grep -cE "PCI-MSIX?-$FUNCTION .* vhca0-" /proc/interrupts)" 3
+	before=$(interrupts vhca0)
+	ping_pong vhca0
+	[ "$(interrupts vhca0)" -gt "$before" ] || fail "no interrupt was counted"
+	above vhca0 mmio_writes 0
+}
+
+test_functions_count_as_devices() {
+	rmmod vhca
+	insmod "$VHCA_MODULE" devices=2
+	equal devices "$(devices)" "vhca0 vhca1"
+	contains "vhca1's parent" "$(readlink /sys/class/infiniband/vhca1/device)" .auto
+}
+
+test_unbinding_under_traffic() {
+	start_io
+	remove_under_traffic "${STORE[@]}" $FUNCTION $DRIVER/unbind
+	io_fails
+	no_vectors vhca0
+	bind_again
+}
+
+test_reset_under_traffic_keeps_the_address() {
+	local sender
+
+	start_role sender
+	sender=$!
+	echo 1 >/sys/bus/pci/devices/$FUNCTION/reset
+	wait $sender
+	wait_for "the IPv4 GID" ipv4_gid vhca0
+	ping_pong vhca0
+}
+
+# The rest leave the guest without its function, so tests/runner/pci.sh boots one for each.
+
+# signal_daemon SIGNAL
+signal_daemon() {
+	echo "signal $1"
+	read -r
+}
+
+# lose_device SIGNAL: the role checks its events and completions.
+lose_device() {
+	local survivor
+
+	start_role survivor
+	survivor=$!
+	signal_daemon "$1"
+	wait $survivor
+	port_is vhca0 DOWN
+}
+
+daemon_stops_and_then_dies() {
+	start_rping
+	lose_device STOP
+	kill -KILL "${RPING[@]}" 2>/dev/null || true
+	signal_daemon CONT
+	echo $FUNCTION >$DRIVER/unbind
+	bind_again
+
+	start_io
+	lose_device KILL
+	io_fails
+	rmmod vhca
+}
+
+# slot_of FUNCTION
+slot_of() {
+	dirname "$(grep -lx "${1%.*}" /sys/bus/pci/slots/*/address)"
+}
+
+stranger_stays_and_function_is_unplugged() {
+	local stranger=/sys/bus/pci/devices/0000:00:10.0
+
+	equal "the stranger's id" "$(<$stranger/device)" 0x1110
+	[ ! -e $stranger/driver ] || fail "the stranger has a driver"
+
+	start_io
+	remove_under_traffic "${STORE[@]}" 0 "$(slot_of $FUNCTION)/power"
+	io_fails
+	echo 1 >/sys/bus/pci/rescan
+	[ ! -e /sys/bus/pci/devices/$FUNCTION ] || fail "the function is still there"
+}
+
+# Kernels: none
+test_for_the_runner() {
+	"$STORY"
+}
