@@ -138,7 +138,7 @@ enum vhca_setting {
 	VHCA_SET_USER_CQ_COUNT,		/* the moderation ... */
 	VHCA_SET_USER_CQ_PERIOD_US,	/* ... that a VHCA_CQ_USER starts with */
 	VHCA_SET_LOSE_ACKS,		/* counts down, losing a reply each time */
-	VHCA_SET_FORCE_WIRE,		/* also for peers on this host; VHCA_IN_USE if there is none */
+	VHCA_SET_FORCE_WIRE,		/* also for local peers; VHCA_IN_USE without a wire */
 	VHCA_SETTINGS
 };
 

@@ -64,8 +64,8 @@ static inline int vhca_fault_fires(struct vhca_fault *fault)
 	if (fault->nth)
 		fires = fault->seen == fault->nth;
 	else if (fault->chance)
-		fires = vhca_dice((__u64)fault->kind << 32 | fault->seed, fault->seen) %
-			VHCA_CERTAIN < fault->chance;
+		fires = fault->chance > vhca_dice((__u64)fault->kind << 32 | fault->seed,
+						  fault->seen) % VHCA_CERTAIN;
 	fault->fired += fires;
 	return fires;
 }

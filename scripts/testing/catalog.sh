@@ -4,7 +4,8 @@
 # Which tests there are. A test's path is GROUP/NAME on the host, and
 # GROUP/KERNEL/NAME in a guest.
 
-readonly GUESTS=(6.12 6.1 debug)
+# "pci" is 6.12 with a PCI function.
+readonly GUESTS=(6.12 6.1 debug pci) SOAK_GUESTS=(pci-debug)
 
 prefix() {
 	sed "s|^|$1|"
@@ -31,10 +32,15 @@ list_functions() {
 	list_matches '^test_\K\w+(?=\(\))' "$@"
 }
 
+list_kunit() {
+	list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$@"
+}
+
 # list_scenarios KERNEL: a file's first "# Kernels:" line holds for all its
-# tests, except for one that has such a line of its own above it.
+# tests, except for one that has such a line of its own above it. A kernel in
+# parentheses is for the soak.
 list_scenarios() {
-	awk -v kernel="$1" '
+	awk -v kernel="$1" -v soak="${VHCA_SOAK:-}" '
 		FNR == 1 {
 			usual = own = ""
 			file = FILENAME
@@ -42,7 +48,10 @@ list_scenarios() {
 		}
 		/^# Kernels:/ { if (usual) own = $0 " "; else usual = $0 " " }
 		/^test_[A-Za-z0-9_]+\(\)/ {
-			if (index(own ? own : usual, " " kernel " "))
+			kernels = own ? own : usual
+			if (soak)
+				gsub(/[()]/, "", kernels)
+			if (index(kernels, " " kernel " "))
 				print file "/" substr($0, 6, index($0, "(") - 6)
 			own = ""
 		}' "$TOP"/tests/scenarios/*.sh | grep . || die "found no scenarios for $1"
@@ -69,11 +78,12 @@ list_tests() {
 	[ -z "${VHCA_SOAK:-}" ] || list_functions "$TOP"/tests/nodes/soak/*.sh | prefix nodes/soak/
 
 	verbs=$(list_program verbs)
-	for kernel in "${GUESTS[@]}"; do
+	for kernel in "${GUESTS[@]}" ${VHCA_SOAK:+"${SOAK_GUESTS[@]}"}; do
 		prefix "verbs/$kernel/" <<<"$verbs"
-		if [ "$kernel" = debug ]; then
-			list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$TOP"/kunit/*.c | prefix kunit/debug/
-		fi
+		case $kernel in
+		debug) list_kunit "$TOP"/kunit/*.c ;;
+		pci-debug) list_kunit "$TOP"/kunit/{arm,eq}_test.c ;;
+		esac | prefix "kunit/$kernel/"
 		list_scenarios "$kernel" | prefix "scenario/$kernel/"
 		echo "guest/$kernel/ends_cleanly"
 	done

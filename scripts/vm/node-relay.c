@@ -58,7 +58,7 @@ static int serve_one(void)
 	return 0;
 }
 
-static int serve(void)
+static int take_calls(void)
 {
 	int listener = open_socket(NULL, (void *)bind);
 
@@ -112,7 +112,7 @@ static int call(const char *host, char **words)
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "--serve"))
-		return serve();
+		return take_calls();
 	if (argc < 3)
 		errx(EXIT_SETUP, "usage: on-node HOST COMMAND...");
 	return call(argv[1], argv + 2);

@@ -54,7 +54,8 @@ TEST(finding_overrun_is_not_averted_by_holding_the_sends_of_a_shared_cq)
 		qp_post_recv(pair.a.qp, i, region_sge(pair.a.region, 8, 8));
 		pair_post(&pair, i, VHCA_WQE_SEND, 8);
 	}
-	while (host_next_timer() != HOST_NEVER && !counter(pair.a.adapter, VHCA_COUNT_CQ_OVERRUNS)) {
+	while (host_next_timer() != HOST_NEVER &&
+	       !counter(pair.a.adapter, VHCA_COUNT_CQ_OVERRUNS)) {
 		await_timer();
 		cq_drain(pair.a.cq);
 	}

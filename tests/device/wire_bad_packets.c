@@ -534,6 +534,8 @@ TEST(wire_response_that_does_not_fit_its_request_fails_it)
 		peer_discard(1);
 		peer_send(packet(rows[i].opcode, rows[i].length));
 		EXPECT_CQE(end.cq, 1, BAD_RESP_ERR);
-		expect_nothing_else();
+		expect_harmless(rows[i].request == VHCA_WQE_READ &&
+				rows[i].opcode != OP_ATOMIC_ACK ?
+				VHCA_COUNT_BAD_LENGTH : VHCA_COUNT_BAD_OPCODE);
 	}
 }

@@ -79,8 +79,10 @@ TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
 			ASSERT_GT(fault_query(pair->a.adapter, slot).fired, 0);
 		if (hardships & CHECK)
 			expect_no_findings(pair);
-		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PACKETS_SENT) > 0, !!(hardships & WIRE));
-		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PAUSES) > 0, !!(hardships & CONGESTION));
+		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PACKETS_SENT) > 0,
+			  !!(hardships & WIRE));
+		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PAUSES) > 0,
+			  !!(hardships & CONGESTION));
 		ASSERT_EQ(network.mishaps > 0, !!(hardships & BAD_NETWORK));
 		if (!(hardships & (FAULTS | CHECK | BAD_NETWORK)))
 			ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_RETRIES), 0);

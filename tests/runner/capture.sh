@@ -5,6 +5,7 @@
 
 # Run in the guest. The last packet, which is no RoCE, shows that all are in the file.
 capture_in_guest() {
+	# shellcheck source=scripts/vm/guest.sh
 	. /run/vhca/guest.sh
 	vhca set force_wire=1
 	tcpdump -Z root -U -B 65536 -i lo -w /run/wire.pcap udp 2>/run/tcpdump.log &

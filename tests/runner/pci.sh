@@ -12,7 +12,7 @@ tell() {
 	bash -c '. "$0/scripts/lib/common.sh"; need_packages rdmacm-utils fio libnvme1 libjson-c5
 		need_unpacked nvme-cli' "$TOP"
 	mkfifo "$1.in" "$1.out"
-	STORY=$1 NESTED=1 "$TOP/scripts/run" --bus pci --kernel $kernel --timeout 900 -- \
+	VHCA_STORY=$1 NESTED=1 "$TOP/scripts/run" --bus pci --kernel $kernel --timeout 900 -- \
 		"$TOP/scripts/testing/run-function" "$TOP/tests/scenarios" pci/for_the_runner \
 		<"$1.in" >"$1.out" &
 	run=$!

@@ -34,7 +34,7 @@ start_io() {
 }
 
 io_fails() {
-	wait $FIO && fail "fio did not miss its disk"
+	wait "$FIO" && fail "fio did not miss its disk"
 	equal "fio's status" $? 1
 }
 
@@ -130,5 +130,5 @@ stranger_stays_and_function_is_unplugged() {
 
 # Kernels: none
 test_for_the_runner() {
-	"$STORY"
+	"$VHCA_STORY"
 }

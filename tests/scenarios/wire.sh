@@ -64,10 +64,10 @@ rping_to() {
 sends_packets() {
 	local before
 
-	before=$(counter $DEVICE packets_sent)
+	before=$(counter "$DEVICE" packets_sent)
 	"${@:2}"
-	above $DEVICE packets_sent $((before + $1)) || fail "too few packets for: ${*:2}"
-	equal "bad packets" "$(counter $DEVICE bad_icrc)$(counter $DEVICE bad_length)" 00
+	above "$DEVICE" packets_sent $((before + $1)) || fail "too few packets for: ${*:2}"
+	equal "bad packets" "$(counter "$DEVICE" bad_icrc)$(counter "$DEVICE" bad_length)" 00
 }
 
 # port_is_open [PREFIX...]

@@ -206,7 +206,8 @@ static enum vdev_outcome deliver_datagram(struct vdev_carrier *carrier,
 	if (!theirs)
 		return no_peer(qp, request);
 	envelope->vlan = theirs->vlan;
-	if (vdev_carrier_hand_over(vdev_of_port(port), envelope->destination_qpn, request, &outcome))
+	if (vdev_carrier_hand_over(vdev_of_port(port), envelope->destination_qpn, request,
+				   &outcome))
 		return outcome;
 	return no_peer(qp, request);
 }

@@ -177,10 +177,17 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	bool is_atomic = vdev_is_atomic(operation->packet);
 	enum vdev_packet_kind due = is_atomic ? VDEV_ATOMIC_RESPONSE : VDEV_READ_RESPONSE;
 
-	if (!operation->has_response || response->kind != due ||
-	    (response->flags & VDEV_LAST ? response->length != left : response->length >= left) ||
-	    !vdev_packet_fits(response, qp->attr.mtu))
+	/* The carrier has counted a packet that does not fit. */
+	if (!vdev_packet_fits(response, qp->attr.mtu))
 		return VHCA_CQE_BAD_RESP_ERR;
+	if (!operation->has_response || response->kind != due) {
+		vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
+		return VHCA_CQE_BAD_RESP_ERR;
+	}
+	if (response->flags & VDEV_LAST ? response->length != left : response->length >= left) {
+		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
+		return VHCA_CQE_BAD_RESP_ERR;
+	}
 	return load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
 
@@ -257,8 +264,8 @@ void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 {
 	struct vdev_sq_progress *at = &qp->sq.at;
 
-	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) && vdev_fault_drops_reply(qp)) ||
-	    (qp->ledger && vdev_check_loses_reply(qp, reply)))
+	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) &&
+	     vdev_fault_drops_reply(qp)) || (qp->ledger && vdev_check_loses_reply(qp, reply)))
 		return;
 
 	/* The rest of a long response may be ahead of the part that we have asked for again. */

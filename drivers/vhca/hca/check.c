@@ -54,7 +54,7 @@ static int parse_traps(struct vhca_dev *dev, char *names, u32 *traps)
 	return 0;
 }
 
-static int start(struct vhca_dev *dev, char *line)
+static int begin(struct vhca_dev *dev, char *line)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_START_CHECK };
 	struct vhca_check *check = &dev->check;
@@ -99,7 +99,7 @@ static int obey(struct vhca_dev *dev, char *line, void *unused)
 	const char *verb = vhca_next_word(&line);
 
 	if (!strcmp(verb, "start"))
-		return start(dev, line);
+		return begin(dev, line);
 	if (strcmp(verb, "stop"))
 		return vhca_refuse(dev, -EINVAL, "a check can start or stop, not '%s'", verb);
 	if (vhca_next_word(&line))

@@ -68,7 +68,7 @@ static const char *lookup(const char *const *names, size_t count, u32 number)
 	return (number < count ? names[number] : NULL) ?: "none";
 }
 
-#define NAME(names, ...) lookup(names, ARRAY_SIZE(names), __VA_ARGS__)
+#define NAME(number, names...) lookup(names, ARRAY_SIZE(names), number)
 
 int vhca_finding_kind(const char *name)
 {
@@ -78,7 +78,7 @@ int vhca_finding_kind(const char *name)
 static void print_opcode(struct seq_buf *out, const struct vhca_finding *finding)
 {
 	seq_buf_printf(out, " opcode=%s", finding->opcode == VHCA_FINDING_RECV ? "recv" :
-					  NAME(opcodes, finding->opcode));
+					  NAME(finding->opcode, opcodes));
 }
 
 static void print_key(struct seq_buf *out, const struct vhca_finding *finding)
@@ -90,7 +90,7 @@ static void print_key(struct seq_buf *out, const struct vhca_finding *finding)
 		       key->is_remote ? "rkey" : "lkey", key->key, key->address, key->length);
 	seq_buf_printf(out, " region_address=0x%llx region_length=%llu excess=%llu missing=%s",
 		       key->region_address, key->region_length, key->excess,
-		       NAME(rights, fls(key->missing) - 1));
+		       NAME(fls(key->missing) - 1, rights));
 }
 
 static void print_overrun(struct seq_buf *out, const struct vhca_finding *finding)
@@ -101,7 +101,7 @@ static void print_overrun(struct seq_buf *out, const struct vhca_finding *findin
 		       overrun->depth, overrun->queues, overrun->capacity);
 	for (u32 i = 0; i < min_t(u32, overrun->queues, VHCA_MAX_FEEDERS); i++)
 		seq_buf_printf(out, "%s%u:%s:%u", i ? "," : "", overrun->feeders[i].qpn,
-			       NAME(feeders, overrun->feeders[i].kind), overrun->feeders[i].depth);
+			       NAME(overrun->feeders[i].kind, feeders), overrun->feeders[i].depth);
 }
 
 static void print_details(struct seq_buf *out, const struct vhca_finding *finding)
@@ -149,12 +149,12 @@ void vhca_finding_print(struct seq_buf *out, u32 id, const struct vhca_finding *
 	struct vhca_owner_text room;
 
 	seq_buf_printf(out, "finding id=%u name=%s class=%s count=%llu pid=%d owner=%s", id,
-		       NAME(kinds, finding->kind),
+		       NAME(finding->kind, kinds),
 		       finding->kind < VHCA_FIRST_HAZARD ? "violation" : "hazard", finding->count,
 		       finding->owner.pid, vhca_owner_name(&finding->owner, &room));
 	seq_buf_printf(out, " reason=%s qp=%u wr_id=0x%llx",
-		       finding->kind == VHCA_FOUND_EXHAUSTED ? NAME(vhca_waits, finding->reason) :
-							       NAME(reasons, finding->reason),
+		       finding->kind == VHCA_FOUND_EXHAUSTED ? NAME(finding->reason, vhca_waits) :
+							       NAME(finding->reason, reasons),
 		       finding->qpn, finding->wr_id);
 	print_details(out, finding);
 	seq_buf_printf(out, "\n");

@@ -92,7 +92,8 @@ static inline bool vhca_is_checking(const struct vhca_dev *dev)
 /* Leave to make an object, which vhca_quota_return() gives back. */
 static inline bool vhca_may_create(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
 {
-	return !vhca_fault_fails_creation(dev, kind) && vhca_quota_take(&dev->quotas[kind], is_user);
+	return !vhca_fault_fails_creation(dev, kind) &&
+	       vhca_quota_take(&dev->quotas[kind], is_user);
 }
 
 /* What to grant of @available. The limit may have been lowered since @asked was checked. */

@@ -161,7 +161,7 @@ static void describe_to_core(struct vhca_dev *dev)
 	ibdev->dma_device = dev->bus->dma_device;
 	strscpy(ibdev->node_desc, "vhca software adapter", sizeof(ibdev->node_desc));
 	ibdev->use_cq_dim = true;
-	/* In exclusive mode a device belongs to one namespace, and ib_core's choice is the first. */
+	/* In exclusive mode a device has one namespace, and ib_core would choose the first. */
 	if (!rdma_dev_access_netns(ibdev, dev_net(dev->bus->netdev)))
 		write_pnet(&ibdev->coredev.rdma_net, dev_net(dev->bus->netdev));
 	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |

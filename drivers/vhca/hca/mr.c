@@ -48,7 +48,11 @@ return_quota:
 
 static int destroy_key(struct ib_pd *ibpd, u32 key, bool at_exit)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_DESTROY_MR, .object = key, .value = at_exit };
+	struct vhca_command cmd = {
+		.opcode = VHCA_CMD_DESTROY_MR,
+		.object = key,
+		.value = at_exit,
+	};
 	struct vhca_dev *dev = to_vhca(ibpd->device);
 	int err = vhca_cmd(dev, &cmd);
 

@@ -20,7 +20,7 @@ struct vhca_qp {
 	/* As last set. If the device has since moved to the error state, the SQ says so. */
 	enum ib_qp_state state;
 	struct rdma_ah_attr path;
-	pid_t ringer;		/* the thread that rang last, unless the QP was modified since ... */
+	pid_t ringer;		/* the thread that rang last since any modification ... */
 	u32 rung;		/* ... and with what */
 	/* "rdma resource" can still find a QP just after it has been destroyed. */
 	bool destroyed;

@@ -42,8 +42,8 @@ typedef __s64 s64;
 #define min(a, b) ({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
 #define max(a, b) ({ __auto_type x_ = (a); __auto_type y_ = (b); x_ > y_ ? x_ : y_; })
 #define min_t(type, a, b) min((type)(a), (type)(b))
-#define DIV_ROUND_UP(value, divisor) (((value) + (divisor) - 1) / (divisor))
-#define struct_size(pointer, member, count) (sizeof(*(pointer)) + (count) * sizeof(*(pointer)->member))
+#define DIV_ROUND_UP(value, divisor) ({ __auto_type d_ = (divisor); ((value) + d_ - 1) / d_; })
+#define struct_size(pointer, member, count) __builtin_offsetof(typeof(*(pointer)), member[count])
 #define round_up(value, power_of_2) ((((value) - 1) | ((power_of_2) - 1)) + 1)
 
 #define swap(a, b) \

@@ -140,8 +140,8 @@ static int set_up_vectors(struct vhca_function *function, struct pci_dev *pdev)
 {
 	u32 offered = readl(&function->channel.registers->vectors);
 	u32 fewest = VHCA_FIRST_EQ_VECTOR + FEWEST_EQS;
-	int count = pci_alloc_irq_vectors(pdev, fewest, min(offered, fewest - 1 + num_online_cpus()),
-					  PCI_IRQ_MSIX);
+	u32 wanted = fewest - 1 + num_online_cpus();
+	int count = pci_alloc_irq_vectors(pdev, fewest, min(offered, wanted), PCI_IRQ_MSIX);
 
 	if (count < 0)
 		return dev_err_probe(&pdev->dev, count, "needs %u MSI-X vectors\n", fewest);

@@ -175,9 +175,8 @@ static void move_to(struct vdev_host *host, struct net *net)
 	err = update(host);
 	if (err && !host->has_complained)
 		netdev_warn(host->netdev, "vhca reaches only this machine: UDP port %u %s (%pe)\n",
-			    VDEV_ROCE_PORT,
-			    err == -EADDRINUSE ? "is taken, perhaps by rdma_rxe" : "cannot be opened",
-			    ERR_PTR(err));
+			    VDEV_ROCE_PORT, err == -EADDRINUSE ? "is taken, perhaps by rdma_rxe" :
+								 "cannot be opened", ERR_PTR(err));
 	host->has_complained |= err;
 }
 

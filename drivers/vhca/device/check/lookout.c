@@ -110,7 +110,8 @@ static void add_feeder(struct vhca_finding *finding, const struct vdev_qp *qp,
 
 	finding->overrun.capacity += depth;
 	if (number < VHCA_MAX_FEEDERS)
-		finding->overrun.feeders[number] = (struct vhca_feeder) { qp->object.name, kind, depth };
+		finding->overrun.feeders[number] =
+			(struct vhca_feeder) { qp->object.name, kind, depth };
 }
 
 /* Once for a CQ, since it is dead now. */

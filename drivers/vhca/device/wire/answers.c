@@ -54,7 +54,8 @@ static bool send_read_run(struct vdev_qp *qp, struct vdev_answer *answer)
 	run.length = min(rest->length, min(VDEV_WIRE_RUN_PACKETS * run.mtu, VDEV_MAX_RUN));
 	if (run.length < rest->length)
 		run.flags &= ~VDEV_LAST;
-	if (!vdev_loses_reply(qp->vdev) && vdev_wire_send(qp, &run, answer->msn) == VDEV_UNREADABLE) {
+	if (!vdev_loses_reply(qp->vdev) &&
+	    vdev_wire_send(qp, &run, answer->msn) == VDEV_UNREADABLE) {
 		send_plain(qp, (struct vdev_packet) { .kind = VDEV_NAK_ACCESS, .psn = run.psn },
 			   answer->msn);
 		return true;

@@ -49,7 +49,8 @@ static bool takes(struct vdev_qp *qp, struct arrival *arrival)
 	}
 
 	/* What the sender's MTU must be, for vdev_packet_fits() to judge. */
-	packet->mtu = packet->flags & VDEV_LAST ? max(packet->length, qp->attr.mtu) : packet->length;
+	packet->mtu = packet->flags & VDEV_LAST ? max(packet->length, qp->attr.mtu) :
+						  packet->length;
 	if (packet->kind == VDEV_RESERVED)
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
 	else if (!vdev_packet_fits(packet, qp->attr.mtu))

@@ -85,7 +85,8 @@ static enum vdev_outcome send_run(struct vdev_qp *qp, struct vdev_frame *frame,
 enum vdev_outcome vdev_wire_send(struct vdev_qp *qp, const struct vdev_packet *run, u32 msn)
 {
 	const struct vhca_qp_attr *attr = &qp->attr;
-	const struct vhca_gid *source = vdev_port_find(&qp->vdev->port, attr->sgid, attr->sgid_index);
+	const struct vhca_gid *source =
+		vdev_port_find(&qp->vdev->port, attr->sgid, attr->sgid_index);
 	struct vdev_frame frame = { *run, .type = qp->type, .qpn = attr->dest_qpn, .msn = msn };
 	struct vdev_path path = {
 		.flow_label = attr->flow_label,
