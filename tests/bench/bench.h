@@ -19,6 +19,7 @@ enum device {
 	VHCA,
 	RXE,
 	SIW,
+	PCI,	/* vhca on its other bus, and no peer */
 	COMPARED,
 	UNMODERATED = COMPARED,	/* a second vhca, without DIM */
 	DEVICES
@@ -67,6 +68,11 @@ enum figure {
 	PAGE_MEMORY,
 	BYSTANDER_LATENCY_99,
 	BYSTANDER_WAKEUP_99,
+	LONG_WRITES,
+	LONG_WRITE_MMIO,
+	SMALL_WRITE_MMIO,
+	EVENT_MMIO,
+	EVENT_INTERRUPTS,
 	SWEEP_BANDWIDTH,
 	SWEEP_LATENCY = SWEEP_BANDWIDTH + SWEEP_SIZES,
 	FIGURES = SWEEP_LATENCY + SWEEP_SIZES
@@ -115,6 +121,7 @@ void measure_pairs(void);
 void measure_crowd(void);
 void measure_memory(void);
 void measure_bystanders(void);
+void measure_buses(void);
 
 /* system.c */
 
@@ -132,6 +139,8 @@ void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *
 void write_text(const char *path, const char *text);
 /* The sum of the numbers that follow @label at the start of a line, blanks aside. */
 double sum_in_file(const char *path, const char *label);
+/* One of a vhca device's. */
+double read_counter(enum device device, const char *name);
 /* Bytes that nobody has allocated. */
 double free_memory(void);
 

@@ -21,6 +21,7 @@ struct device_info devices[DEVICES] = {
 	[VHCA] = { "vhca", "vhca0", NULL },
 	[RXE] = { "rxe", "rxe0", NULL },
 	[SIW] = { "siw", "siw0", NULL },
+	[PCI] = { "pci", "pci0", NULL },
 	[UNMODERATED] = { "unmoderated", "vhca1", NULL },
 };
 
@@ -39,6 +40,7 @@ static struct experiment {
 	{ "crowd", measure_crowd, false },
 	{ "memory", measure_memory, false },
 	{ "bystanders", measure_bystanders, false },
+	{ "buses", measure_buses, false },
 	{ "sweep", measure_sweep, false },
 };
 

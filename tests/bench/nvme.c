@@ -31,22 +31,14 @@ static struct reads run_reads(enum device on, const char *pattern)
 	return reads;
 }
 
-static double count_irqs(enum device device)
-{
-	char path[128];
-
-	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/hw_counters/interrupts",
-		 devices[device].name);
-	return sum_in_file(path, "");
-}
-
 static void sample_vhca(enum device device, enum figure rate, enum figure interrupt_count)
 {
-	double before = count_irqs(device);
+	double before = read_counter(device, "interrupts");
 	struct reads reads = run_reads(device, RANDOM);
 
 	record(rate, VHCA, reads.kib_per_second / 4 / 1000);
-	record(interrupt_count, VHCA, 100 * (count_irqs(device) - before) / (reads.kib / 4));
+	record(interrupt_count, VHCA,
+	       100 * (read_counter(device, "interrupts") - before) / (reads.kib / 4));
 }
 
 void measure_nvme(void)

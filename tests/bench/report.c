@@ -44,6 +44,12 @@ static const struct description {
 				   true },
 	[BYSTANDER_WAKEUP_99] = { "bystander_wakeup_99", "wake-up beside a 1 GiB write, 99th", "us",
 				  true },
+	[LONG_WRITES] = { "long_writes", "1 MiB write", "MiB/s" },
+	[LONG_WRITE_MMIO] = { "long_write_mmio", "MMIO per 100 writes of 1 MiB", "writes", true },
+	[SMALL_WRITE_MMIO] = { "small_write_mmio", "MMIO per 100 writes of 64 B", "writes", true },
+	[EVENT_MMIO] = { "event_mmio", "MMIO per 100 sends with events", "writes", true },
+	[EVENT_INTERRUPTS] = { "event_interrupts", "per 100 sends with events", "interrupts",
+			       true },
 };
 
 /* Of vhca's own medians. */
@@ -69,7 +75,7 @@ static double speedup(enum figure figure)
 {
 	double own = summarize(figure, VHCA).median, least = 0;
 
-	for (enum device peer = RXE; peer < COMPARED; peer++) {
+	for (enum device peer = RXE; peer <= SIW; peer++) {
 		double other = summarize(figure, peer).median, ratio;
 
 		if (!other || !own)
@@ -107,11 +113,11 @@ static void write_row(FILE *out, enum figure figure)
 		struct summary summary = summarize(figure, device);
 		int digits = summary.median < 100;
 
-		if (!summary.count)
+		if (!summary.count && !summarize(figure, PCI).count)
 			break;
 		snprintf(text, sizeof(text), "%.*f (%.*f-%.*f)", digits, summary.median, digits,
 			 summary.least, digits, summary.greatest);
-		fprintf(out, " %20s", text);
+		fprintf(out, " %20s", summary.count ? text : "");
 	}
 	if (speedup(figure))
 		fprintf(out, " %7.1fx", speedup(figure));

@@ -92,3 +92,12 @@ double free_memory(void)
 	return sum_in_file("/proc/meminfo", "MemFree:") * KIB +
 	       sum_in_file("/proc/zoneinfo", "count:") * getpagesize();
 }
+
+double read_counter(enum device device, const char *name)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/hw_counters/%s",
+		 devices[device].name, name);
+	return sum_in_file(path, "");
+}

@@ -250,6 +250,52 @@ void measure_sweep(void)
 	}
 }
 
+struct costs {
+	double requests;
+	double mmio;
+	double interrupts;
+};
+
+/* Makes @mark the counters' values, and returns their growth for 100 requests. */
+static struct costs costs_since(struct costs *mark, enum device device)
+{
+	struct costs before = *mark;
+	double hundreds;
+
+	mark->requests = read_counter(device, "requests");
+	mark->mmio = read_counter(device, "mmio_writes");
+	mark->interrupts = read_counter(device, "interrupts");
+	hundreds = (mark->requests - before.requests) / 100;
+	return (struct costs) {
+		.mmio = (mark->mmio - before.mmio) / hundreds,
+		.interrupts = (mark->interrupts - before.interrupts) / hundreds,
+	};
+}
+
+static void sample_bus(enum device device)
+{
+	struct link *link = link_on(device, 0);
+	struct costs mark = {}, costs;
+
+	costs_since(&mark, device);
+	record(LONG_WRITES, device, rate(link, IBV_WR_RDMA_WRITE, MIB, 1, SAMPLE_SECONDS));
+	record(LONG_WRITE_MMIO, device, costs_since(&mark, device).mmio);
+	write_rate(link, SAMPLE_SECONDS);
+	record(SMALL_WRITE_MMIO, device, costs_since(&mark, device).mmio);
+	ping_pong(device, SMALL, EVENTS, SAMPLE_SECONDS);
+	costs = costs_since(&mark, device);
+	record(EVENT_MMIO, device, costs.mmio);
+	record(EVENT_INTERRUPTS, device, costs.interrupts);
+}
+
+void measure_buses(void)
+{
+	if (devices[PCI].address) {
+		sample_bus(VHCA);
+		sample_bus(PCI);
+	}
+}
+
 void measure_pairs(void)
 {
 	struct stream streams[2];

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The documented errors, each with every request and QP type that can meet it. */
 #include "advertised.h"
+#include "machine.h"
 #include "trial.h"
 
 static u8 *start_of(const struct range *range)
@@ -478,5 +479,6 @@ static const struct error_row rows[] = {
 
 TEST_EACH_TYPE(rule17_errors_are_exact)
 {
+	resolve_every_address();
 	run_trials(rows, ARRAY_SIZE(rows));
 }

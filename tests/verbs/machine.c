@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <linux/capability.h>
@@ -74,6 +76,33 @@ void reserve_huge_pages(u64 count)
 	test_cleanup(restore_huge_pages, &before, sizeof(before));
 	write_number(HUGE_PAGES, before + count);
 	ASSERT_EQ(number_in(HUGE_PAGES, ""), before + count);
+}
+
+void netdev_ioctl(unsigned long request, struct ifreq *ifreq)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	ASSERT_EQ(ioctl(fd, request, ifreq), 0);
+	close(fd);
+}
+
+static void restore_flags(const void *saved)
+{
+	struct ifreq ifreq = *(const struct ifreq *)saved;
+
+	netdev_ioctl(SIOCSIFFLAGS, &ifreq);
+}
+
+void resolve_every_address(void)
+{
+	struct ifreq ifreq = { .ifr_name = NETDEV_NAME };
+
+	netdev_ioctl(SIOCGIFFLAGS, &ifreq);
+	if (ifreq.ifr_flags & IFF_NOARP)
+		return;
+	test_cleanup(restore_flags, &ifreq, sizeof(ifreq));
+	ifreq.ifr_flags |= IFF_NOARP;
+	netdev_ioctl(SIOCSIFFLAGS, &ifreq);
 }
 
 bool soaking(void)

@@ -3,7 +3,11 @@
 #ifndef VHCA_TESTS_MACHINE_H
 #define VHCA_TESTS_MACHINE_H
 
+#include <net/if.h>
+
 #include "fixture.h"
+
+#define NETDEV_NAME "vhcanet0"
 
 /* The number after @label, on the first line of the file that starts with it. */
 u64 number_in(const char *path, const char *label);
@@ -19,6 +23,10 @@ void limit_locked_memory(u64 bytes);
 
 /* Enlarge the hugetlb pool until the test is over. */
 void reserve_huge_pages(u64 count);
+
+void netdev_ioctl(unsigned long request, struct ifreq *ifreq);
+/* Until the test is over. On a netdev with ARP, ib_core refuses an address that nobody has. */
+void resolve_every_address(void);
 
 /* VHCA_SOAK=1 asks for the counts that take minutes. */
 bool soaking(void);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A process whose device is changed, inspected or removed under it. */
-#include <net/if.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 
+#include "machine.h"
 #include "observe.h"
 
 /*
@@ -173,14 +172,6 @@ ROLE(churner)
 	expect_device_gone();
 }
 
-static void netdev_ioctl(unsigned long request, struct ifreq *ifreq)
-{
-	int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-	ASSERT_EQ(ioctl(fd, request, ifreq), 0);
-	close(fd);
-}
-
 static void restore_mtu(const void *saved)
 {
 	struct ifreq ifreq = *(const struct ifreq *)saved;
@@ -199,7 +190,7 @@ TEST_UD(the_largest_datagram_follows_the_netdevs_mtu)
 		{ 4096, IBV_MTU_2048, 2048 },
 		{ 9000, IBV_MTU_4096, 4096 },
 	};
-	struct ifreq ifreq = { .ifr_name = "vhcanet0" };
+	struct ifreq ifreq = { .ifr_name = NETDEV_NAME };
 	struct endpoint *a = new_pair(), *b = a->peer;
 
 	netdev_ioctl(SIOCGIFMTU, &ifreq);
