@@ -23,4 +23,5 @@ clean::
 
 -include $(VERBS_OBJS:.o=.d)
 -include device/rules.mk
+-include daemon/rules.mk
 -include fuzz/rules.mk

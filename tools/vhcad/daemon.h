@@ -53,8 +53,8 @@ struct function {
 extern struct function functions[MAX_FUNCTIONS];
 extern unsigned int function_slots;	/* that have ever been used */
 
-#define for_each_function(f) \
-	for (struct function *f = functions; f < functions + function_slots; f++)
+#define for_each_function(name...) \
+	for (struct function *name = functions; name < functions + function_slots; name++)
 
 /* guest.c: a guest's memory and socket, and QEMU's ivshmem protocol. */
 void guest_open(struct guest *guest, const char *path);

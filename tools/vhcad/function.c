@@ -117,14 +117,15 @@ static void run_command(struct function *function)
 static bool take_record(struct function *function)
 {
 	struct vhca_exchange *exchange = function->exchange;
-	const struct vhca_record *record = &exchange->records[function->records_done % VHCA_RECORDS];
 	/* Pairs with the driver's release, which follows the records. */
 	u32 waiting = smp_load_acquire(&exchange->progress.posted) - function->records_done;
+	const struct vhca_record *record;
 	u32 what, kind;
 
 	if (!waiting || waiting > VHCA_RECORDS)
 		return false;
 
+	record = &exchange->records[function->records_done % VHCA_RECORDS];
 	what = READ_ONCE(record->what);
 	kind = what >> VHCA_RECORD_KIND_SHIFT;
 	if (kind == VHCA_RECORD_COMMAND)

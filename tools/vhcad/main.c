@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <err.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,6 +67,8 @@ int main(int argc, char **argv)
 	u64 size = 2 * GIB, below_4g = 0, vectors = 4, look_us = 50;
 	int option, count;
 
+	/* getopt_long() starts its messages with this. */
+	argv[0] = program_invocation_short_name;
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == 'm')
 			size = parse("memory", optarg, MIB, 1024 * GIB, true);
@@ -82,7 +85,9 @@ int main(int argc, char **argv)
 	}
 	count = argc - optind;
 	if (count < 1 || count > MAX_GUESTS)
-		errx(EXIT_USAGE, "give 1 to %d paths; see --help", MAX_GUESTS);
+		errx(EXIT_USAGE, "give 1 to %d PATHs; see --help", MAX_GUESTS);
+	if (below_4g > size)
+		errx(EXIT_USAGE, "--below-4g is more than --memory");
 	if (!below_4g)
 		below_4g = size < 7 * GIB / 2 ? size : 3 * GIB;
 
@@ -91,7 +96,7 @@ int main(int argc, char **argv)
 	atexit(close_guests);
 	for (int i = 0; i < count; i++) {
 		guests[i].size = size;
-		guests[i].below_4g = min(below_4g, size);
+		guests[i].below_4g = below_4g;
 		guest_open(&guests[i], argv[optind + i]);
 	}
 	serve(guests, count, vectors, look_us * NSEC_PER_USEC);

@@ -12,7 +12,9 @@ static struct vhca_frame_slot *next_slot(struct vhca_frame_ring *ring, u32 done)
 	/* Pairs with the driver's release, which follows the slots. */
 	u32 waiting = smp_load_acquire(&ring->progress.posted) - done;
 
-	return waiting && waiting <= VHCA_FRAME_SLOTS ? &ring->slots[done % VHCA_FRAME_SLOTS] : NULL;
+	if (!waiting || waiting > VHCA_FRAME_SLOTS)
+		return NULL;
+	return &ring->slots[done % VHCA_FRAME_SLOTS];
 }
 
 static void finish_slot(struct function *function, struct vhca_frame_ring *ring, u32 *done)
