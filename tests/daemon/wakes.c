@@ -65,6 +65,7 @@ TEST(a_sleeping_daemon_needs_a_wake)
 	struct daemon daemon;
 	struct guest *guest = daemon_start(&daemon, 1, "");
 	struct vhca_exchange *exchange;
+	__u64 before;
 
 	guest_start(guest);
 	exchange = guest->exchange;
@@ -77,9 +78,13 @@ TEST(a_sleeping_daemon_needs_a_wake)
 	guest_notify(guest);
 	AWAIT(LOAD(exchange->progress.done) == 1);
 
-	for (int wakes = 2; wakes < 5; wakes++) {
-		AWAIT(switches_if_asleep(&daemon) >= 0);
-		ASSERT_EQ(guest_counter(guest, VHCA_COUNT_MMIO_WRITES), wakes);
+	/* The wake that started the function may have been counted too. */
+	await_sleep(&daemon);
+	before = guest_counter(guest, VHCA_COUNT_MMIO_WRITES);
+	guest->wakes = 0;
+	for (int wakes = 1; wakes < 4; wakes++) {
+		await_sleep(&daemon);
+		ASSERT_EQ(guest_counter(guest, VHCA_COUNT_MMIO_WRITES) - before, wakes);
 		ASSERT_EQ(guest->wakes, wakes);
 	}
 	daemon_end(&daemon);

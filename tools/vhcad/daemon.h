@@ -71,6 +71,7 @@ void function_stop(struct function *function);
 /* switch.c: Ethernet frames, and the RoCE packets of functions that are told to use the wire. */
 bool switch_frame(struct function *from);
 bool switch_packets(void);
+void switch_forget(struct function *function);
 
 /* fence.c: keeping a function that has been reset away from its guest's memory. */
 void fence_start(void);

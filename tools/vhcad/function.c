@@ -63,6 +63,7 @@ static enum vhca_start_status start(struct function *function)
 	function->records_done = 0;
 	function->frames_sent = 0;
 	function->frames_received = 0;
+	switch_forget(function);
 	function->vdev = vdev_create(&function->host, function->eqs);
 	return function->vdev ? VHCA_STARTED : VHCA_START_NO_MEMORY;
 }

@@ -41,11 +41,25 @@ static void deliver(struct function *to, const u8 *frame, u32 length)
 	finish_slot(to, &to->exchange->receive, &to->frames_received);
 }
 
+/* No frame is sent to a group's address alone. */
+void switch_forget(struct function *function)
+{
+	memset(function->mac, 0xff, MAC_SIZE);
+}
+
+static void learn(struct function *from, const u8 *source)
+{
+	memcpy(from->mac, source, MAC_SIZE);
+	for_each_function(other)
+		if (other != from && !memcmp(other->mac, from->mac, MAC_SIZE))
+			switch_forget(other);
+}
+
 static void forward(struct function *from, const u8 *frame, u32 length)
 {
 	struct function *known = NULL;
 
-	memcpy(from->mac, frame + MAC_SIZE, MAC_SIZE);
+	learn(from, frame + MAC_SIZE);
 	for_each_function(to)
 		if (to->vdev && !(frame[0] & 1) && !memcmp(to->mac, frame, MAC_SIZE))
 			known = to;
