@@ -8,8 +8,8 @@
 # Half of what the processes wait for a sign: a removal that waited for them would fail.
 readonly PROMPTLY=10
 
-cm_id_is() {
-	[[ $(rdma resource show cm_id) = *"state $1"* ]]
+rping_listens() {
+	[[ $(rdma resource show cm_id state LISTEN) = *'comm rping'* ]]
 }
 
 # Sets RPING to the two ends of a connection that pings until something stops it.
@@ -18,7 +18,7 @@ start_rping() {
 
 	nice -n 19 rping -s -a 192.0.2.1 &
 	RPING=($!)
-	wait_for "rping to listen" cm_id_is LISTEN
+	wait_for "rping to listen" rping_listens
 	before=$(counter vhca0 requests)
 	nice -n 19 rping -c -a 192.0.2.1 -V &
 	RPING+=($!)

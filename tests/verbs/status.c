@@ -2,6 +2,7 @@
 /* The status file names the true reason why a queue is stuck. */
 #include <stdio.h>
 
+#include "machine.h"
 #include "observe.h"
 
 #define STATUS "/sys/kernel/debug/vhca/" DEVICE_NAME "/status"
@@ -96,6 +97,7 @@ TEST(status_tells_what_is_wrong_with_the_peer)
 	connect_pair(ep->peer, new_endpoint());
 	expect_write_to_wait_for(ep, "peer-connection");
 
+	resolve_every_address();
 	ep = new_patient_pair();
 	ep->attr.ah_attr.grh.dgid.raw[15] ^= 1;
 	restart_in(ep, IBV_QPS_RTS);

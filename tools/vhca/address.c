@@ -141,6 +141,24 @@ bool address_has_foreign(const struct netdev *netdev)
 	return search.found;
 }
 
+static void note_tentative(const struct nlmsghdr *reply, void *arg)
+{
+	const struct ifaddrmsg *header = NLMSG_DATA(reply);
+	struct search *search = arg;
+
+	if (header->ifa_index == search->filter.netdev &&
+	    (header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) == IFA_F_TENTATIVE)
+		search->found = true;
+}
+
+bool address_has_tentative(const struct netdev *netdev)
+{
+	struct search search = { .filter.netdev = netdev->index };
+
+	list_addresses(AF_INET6, note_tentative, &search);
+	return search.found;
+}
+
 static int change(int type, int flags, const struct netdev *netdev, const struct address *address)
 {
 	struct ifaddrmsg header = {

@@ -32,6 +32,8 @@ struct address_filter {
 bool address_find(struct address *found, struct address_filter filter);
 /* Whether it has an address, IPv4 or IPv6, that neither "up" nor the kernel gave it. */
 bool address_has_foreign(const struct netdev *netdev);
+/* Whether it has an IPv6 address that the kernel still checks for duplicates. */
+bool address_has_tentative(const struct netdev *netdev);
 
 void address_add(const struct netdev *netdev, const struct address *address);
 void address_delete(const struct netdev *netdev, const struct address *address);

@@ -94,6 +94,18 @@ static void give_address(const struct device *device, const struct address *addr
 		address_add(&device->netdev, address);
 }
 
+/* GID 0 is listed at once, but nothing can connect to it until its address is usable. */
+static void await_ipv6(const struct netdev *netdev)
+{
+	unsigned int pauses = 0;
+
+	while (address_has_tentative(netdev))
+		if (!keep_waiting(&pauses)) {
+			say("%s's IPv6 addresses are still tentative", netdev->name);
+			return;
+		}
+}
+
 static void up(const struct arguments *arguments)
 {
 	struct device device;
@@ -109,6 +121,8 @@ static void up(const struct arguments *arguments)
 	raise_netdev(&device.netdev);
 	give_address(&device, &address);
 	gid = device_await_gid(&device, address.ip);
+	if (device_is_active(&device))
+		await_ipv6(&device.netdev);
 
 	printf("device: %s\nnetdev: %s\naddress: %s\ngid index: %d\n", device.name,
 	       device.netdev.name, inet_ntoa(address.ip), gid);
