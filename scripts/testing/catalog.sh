@@ -106,7 +106,8 @@ select_tests() {
 			# shellcheck disable=SC2053 # the name is a glob
 			[[ /$test/ = */${name%/}/* ]] || continue
 			kernel=${test#*/}
-			chosen[$test]=1 chosen[guest/${kernel%%/*}/ends_cleanly]=1 found=true
+			chosen[$test]=1 found=true
+			[[ $test =~ ^(runner|nodes)/ ]] || chosen[guest/${kernel%%/*}/ends_cleanly]=1
 		done
 		$found || die "no test matches '$name'; see scripts/test --list"
 	done
