@@ -185,10 +185,15 @@ TEST(a_stop_that_had_no_answer_still_ends_dma)
 		AWAIT(!LOAD(reset->registers->seen));
 		guest_sync(&guests[!(i % 2)]);
 		ASSERT_MEM_EQ(reset->memory, reused, MEMORY);
-		if (i % 2)
-			ASSERT_EQ(first_failure(&guests[0]), VHCA_CQE_RETRY_EXC_ERR);
-		else
+		if (i % 2) {
+			__u32 status = first_failure(&guests[0]);
+
+			/* By whether it stood still between two copies or within one. */
+			if (status != VHCA_CQE_RETRY_EXC_ERR)
+				ASSERT_EQ(status, VHCA_CQE_REM_ACCESS_ERR);
+		} else {
 			ASSERT(!memchr(target, 'r', STREAM_LENGTH));
+		}
 
 		guests_connect(&guests[0], &guests[1], false);
 		guests_check(&guests[0], &guests[1]);

@@ -66,3 +66,34 @@ TEST(host_maps_only_what_lies_within_one_window)
 	ASSERT(vdev_host_map(&host, 116, 16) == high);
 	host_destroy(&host);
 }
+
+static u32 expiries;
+
+static void expire_again(struct vdev_timer *timer)
+{
+	expiries++;
+	vdev_timer_start(timer, 10);
+}
+
+TEST(host_makes_up_for_no_ticks_after_a_stall)
+{
+	struct vdev_timer timer;
+
+	vdev_timer_init(&timer, expire_again);
+	vdev_timer_start(&timer, 10);
+	host_jump_to(vdev_host_now() + 1000);
+	ASSERT_EQ(expiries, 1);
+	ASSERT_EQ(host_next_timer(), vdev_host_now() + 10);
+	vdev_timer_stop(&timer);
+}
+
+TEST(host_that_is_fenced_gives_no_data)
+{
+	struct pair pair = pair_create(default_path());
+
+	pair.a.adapter->host.is_fenced = true;
+	pair_post_recv(&pair, 1);
+	pair_post(&pair, 2, VHCA_WQE_SEND, 64);
+	EXPECT_CQE(pair.a.cq, 2, LOC_PROT_ERR);
+	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
+}

@@ -337,6 +337,19 @@ TEST(wire_does_not_reach_an_adapter_in_another_network_or_without_a_wire)
 	expect_taken(packet(OP_WRITE_ONLY, 8));
 }
 
+TEST(wire_takes_a_packet_only_from_the_link_of_its_address)
+{
+	struct vhca_gid elsewhere;
+
+	meet(VHCA_QP_RC);
+	elsewhere = end.adapter->gid;
+	elsewhere.interface++;
+	MUST(end.adapter, ADD_GID, 0, .gid = elsewhere);
+	expect_dropped(packet(OP_WRITE_ONLY, 8), UNCOUNTED);
+	MUST(end.adapter, ADD_GID, 1, .gid = end.adapter->gid);
+	expect_taken(packet(OP_WRITE_ONLY, 8));
+}
+
 TEST(wire_reaches_an_adapter_without_a_wire_over_loopback)
 {
 	struct vdev_inlet loopback = { .is_loopback = true };

@@ -42,6 +42,20 @@ static struct ibv_wc deliver(struct endpoint *a, struct ibv_send_wr *wr)
 	return expect_ok(b->recv_cq, 2);
 }
 
+TEST_UD(ud_handle_can_go_right_after_the_post)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+
+	for (int i = 0; i < 50; i++) {
+		post_recv(b, 2, 8);
+		post(a, IBV_WR_SEND, 1, 8);
+		ASSERT_EQ(ibv_destroy_ah(a->ah), 0);
+		a->ah = NULL;
+		expect_ok(a->send_cq, 1);
+		expect_ok(b->recv_cq, 2);
+	}
+}
+
 TEST_UD(ud_carries_every_size_up_to_the_mtu)
 {
 	const u32 lengths[] = { 0, 1, 3, KIB + 1, port_mtu() - 1, port_mtu() };

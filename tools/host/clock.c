@@ -59,13 +59,19 @@ void host_advance_to(u64 time)
 		struct vdev_timer *timer = to_timer(running.next);
 
 		list_del_init(&timer->link);
-		now = timer->due;
+		now = max(now, timer->due);
 		host_context.in_irq = true;
 		timer->expire(timer);
 		host_context.in_irq = false;
 	}
 	if (time > now)
 		now = time;
+}
+
+void host_jump_to(u64 time)
+{
+	now = max(now, time);
+	host_advance_to(now);
 }
 
 u64 host_timer_calls(void)

@@ -34,6 +34,11 @@ void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length)
 	return window->memory + (dma - window->dma);
 }
 
+bool vdev_host_is_fenced(const struct vdev_host *host)
+{
+	return READ_ONCE(host->is_fenced);
+}
+
 static bool make_room(struct vdev_host *host)
 {
 	size_t room = 2 * host->window_room ?: 16;

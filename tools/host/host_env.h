@@ -36,6 +36,7 @@ struct vdev_outlet {
 	u64 network;
 };
 
+bool vdev_host_is_fenced(const struct vdev_host *host);
 u32 crc32_le(u32 crc, const u8 *bytes, size_t size);
 
 #endif

@@ -38,6 +38,7 @@ struct vdev_host {
 	u32 raised[HOST_MAX_VECTORS];
 	u32 packets_out;	/* that nobody has taken yet */
 	u32 congested_at;	/* that many, unless it is 0 */
+	bool is_fenced;		/* a signal handler may set it */
 };
 
 /* After vdev_destroy(). The memory behind the windows stays the caller's. */
@@ -67,6 +68,8 @@ bool host_run_work(void);
 u64 host_next_timer(void);
 /* Moves the clock forward, firing each timer at its time. Runs no work. */
 void host_advance_to(u64 time);
+/* Likewise, but all that are due fire at @time, as after a stall of a real machine. */
+void host_jump_to(u64 time);
 /* How often any timer has been started or stopped. */
 u64 host_timer_calls(void);
 

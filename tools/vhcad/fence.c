@@ -21,6 +21,7 @@ void fence_off(struct function *function)
 	if (mmap(function->memory, function->guest->size, PROT_READ | PROT_WRITE,
 		 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
 		abort();
+	WRITE_ONCE(function->host.is_fenced, true);
 }
 
 static void tick(int signal)

@@ -7,6 +7,7 @@
 #include "daemon.h"
 
 #define EXCHANGE_ALIGNMENT 64
+#define RECORDS_PER_STEP 64
 
 struct function functions[MAX_FUNCTIONS];
 unsigned int function_slots;
@@ -35,8 +36,12 @@ static bool map_memory(struct function *function)
 
 	if (memory == MAP_FAILED)
 		return false;
+	function->host.is_fenced = false;
 	/* The fence watches it from here on. */
 	smp_store_release(&function->memory, memory);
+	barrier();
+	if (READ_ONCE(function->registers->run) != function->run)
+		fence_off(function);
 	return !host_dma_add(&function->host, 0, memory, guest->below_4g) &&
 	       (guest->size == guest->below_4g ||
 		!host_dma_add(&function->host, BIT_ULL(32), memory + guest->below_4g,
@@ -115,7 +120,8 @@ static void run_command(struct function *function)
 	function->needs_service = true;
 }
 
-static bool take_record(struct function *function)
+/* Returns its cost, out of RECORDS_PER_STEP, or 0 if there is none. */
+static u32 take_record(struct function *function)
 {
 	struct vhca_exchange *exchange = function->exchange;
 	/* Pairs with the driver's release, which follows the records. */
@@ -124,7 +130,7 @@ static bool take_record(struct function *function)
 	u32 what, kind;
 
 	if (!waiting || waiting > VHCA_RECORDS)
-		return false;
+		return 0;
 
 	record = &exchange->records[function->records_done % VHCA_RECORDS];
 	what = READ_ONCE(record->what);
@@ -136,7 +142,19 @@ static bool take_record(struct function *function)
 			      READ_ONCE(record->index));
 	/* After a command's answer. */
 	smp_store_release(&exchange->progress.done, ++function->records_done);
-	return true;
+	return kind == VHCA_RECORD_COMMAND || kind == VHCA_DB_SEND_NOW ? RECORDS_PER_STEP : 1;
+}
+
+/* Several, or they would queue up behind a long transfer, of which each step has a piece. */
+static bool take_records(struct function *function)
+{
+	u32 spent = 0, cost;
+
+	do {
+		cost = take_record(function);
+		spent += cost;
+	} while (cost && spent < RECORDS_PER_STEP);
+	return spent;
 }
 
 bool function_step(struct function *function)
@@ -144,7 +162,7 @@ bool function_step(struct function *function)
 	bool busy = follow_run(function);
 
 	if (function->vdev) {
-		busy |= take_record(function);
+		busy |= take_records(function);
 		busy |= switch_frame(function);
 	}
 	return busy;

@@ -28,7 +28,7 @@ static u64 tick(void)
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	host_advance_to((time.tv_sec + 1ULL) * NSEC_PER_SEC + time.tv_nsec);
+	host_jump_to((time.tv_sec + 1ULL) * NSEC_PER_SEC + time.tv_nsec);
 	return vdev_host_now();
 }
 

@@ -145,6 +145,11 @@ static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length)
 	}
 }
 
+static bool is_fenced(const struct vdev_buffer *buffer)
+{
+	return buffer->rights && vdev_host_is_fenced(buffer->rights->vdev->host);
+}
+
 static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from, u32 length)
 {
 	while (length) {
@@ -158,6 +163,10 @@ static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from
 
 		part = min(readable, writable);
 		copy_walks(destination, source, part);
+		if (is_fenced(from->buffer))
+			return VDEV_BAD_SOURCE;
+		if (is_fenced(to->buffer))
+			return VDEV_BAD_DESTINATION;
 		from->offset += part;
 		to->offset += part;
 		length -= part;

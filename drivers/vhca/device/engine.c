@@ -140,6 +140,17 @@ static void timer_expired(struct vdev_timer *timer)
 	vdev_qp_schedule(container_of(timer, struct vdev_qp, sq.timer));
 }
 
+/* A veth queues by CPU, so packets from a worker elsewhere would pass those just sent. */
+static void go_on_after_follow_up(struct vdev_qp *qp)
+{
+	if (qp->sq.at.on_wire) {
+		WRITE_ONCE(qp->sq.awaits_follow_up, true);
+		vdev_soon_queue(&qp->follow_up);
+	} else {
+		vdev_qp_schedule(qp);
+	}
+}
+
 static void follow_up(struct vdev_soon *soon)
 {
 	struct vdev_qp *qp = container_of(soon, struct vdev_qp, follow_up);
@@ -155,7 +166,7 @@ static void follow_up(struct vdev_soon *soon)
 	spin_lock_bh(&qp->sq.lock);
 	WRITE_ONCE(qp->sq.awaits_follow_up, false);
 	if (run_slice(qp))
-		vdev_qp_schedule(qp);
+		go_on_after_follow_up(qp);
 	spin_unlock_bh(&qp->sq.lock);
 }
 

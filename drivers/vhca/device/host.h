@@ -20,6 +20,11 @@ struct vhca_gid;
 /* NULL unless all @length bytes are memory, without a gap. */
 void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length);
 
+/*
+ * Each host_env.h declares vdev_host_is_fenced(host), so that it can be inline: whether the
+ * driver has taken its memory back. Pointers stay valid, but a copy that was under way is void.
+ */
+
 /* Any context. The interrupt is taken later, never inside this call. */
 void vdev_host_raise(struct vdev_host *host, u32 vector);
 

@@ -34,19 +34,27 @@ const struct vhca_gid *vdev_port_gid_on(struct vdev_port *port, u32 interface)
 	return NULL;
 }
 
-/* Without @raw, any address will do. */
-static bool answers_at(struct vdev_port *port, u32 index, const u8 *raw, u64 network)
+/* NULL matches anything. */
+struct wanted {
+	u64 network;
+	const u8 *raw;
+	const u32 *interface;
+};
+
+static bool answers_at(struct vdev_port *port, u32 index, const struct wanted *wanted)
 {
 	const struct vhca_gid *gid = vdev_port_gid(port, index);
 
-	return gid && gid->network == network && (!raw || !memcmp(gid->raw, raw, sizeof(gid->raw)));
+	return gid && gid->network == wanted->network &&
+	       (!wanted->interface || gid->interface == *wanted->interface) &&
+	       (!wanted->raw || !memcmp(gid->raw, wanted->raw, sizeof(gid->raw)));
 }
 
-static bool search_port(struct vdev_port *port, const u8 *raw, u64 network,
+static bool search_port(struct vdev_port *port, const struct wanted *wanted,
 			struct vdev_route *route)
 {
 	for (u32 i = 0; i < VHCA_MAX_GIDS; i++) {
-		if (answers_at(port, i, raw, network)) {
+		if (answers_at(port, i, wanted)) {
 			*route = (struct vdev_route) { .port = port->number, .gid_index = i };
 			return true;
 		}
@@ -54,22 +62,35 @@ static bool search_port(struct vdev_port *port, const u8 *raw, u64 network,
 	return false;
 }
 
-struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
-				  struct vdev_route *route)
+static struct vdev_port *search(struct vdev_port *from, const struct wanted *wanted,
+				struct vdev_route *route)
 {
 	struct vdev_port *port = xa_load(&ports, route->port);
 	unsigned long number;
 
-	if (port && answers_at(port, route->gid_index, dgid, network))
+	if (port && answers_at(port, route->gid_index, wanted))
 		return port;
 
 	/* Ports can share an address. The nearest wins. */
-	if (from && search_port(from, dgid, network, route))
+	if (from && search_port(from, wanted, route))
 		return from;
 	xa_for_each(&ports, number, port)
-		if (search_port(port, dgid, network, route))
+		if (search_port(port, wanted, route))
 			return port;
 	return NULL;
+}
+
+struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
+				  struct vdev_route *route)
+{
+	return search(from, &(struct wanted) { network, dgid }, route);
+}
+
+struct vdev_port *vdev_port_behind(struct vdev_inlet *inlet, const u8 *dgid)
+{
+	const u32 *interface = inlet->is_loopback ? NULL : &inlet->interface;
+
+	return search(NULL, &(struct wanted) { inlet->network, dgid, interface }, &inlet->route);
 }
 
 struct vdev_port *vdev_port_next(u32 number, u64 network)
@@ -79,7 +100,7 @@ struct vdev_port *vdev_port_next(u32 number, u64 network)
 	unsigned long index;
 
 	xa_for_each_start(&ports, index, port, number + 1)
-		if (search_port(port, NULL, network, &unused))
+		if (search_port(port, &(struct wanted) { network }, &unused))
 			return port;
 	return NULL;
 }

@@ -47,6 +47,9 @@ static int vhca_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	struct vhca_address *entry = entry_at(table, index);
 	unsigned long flags;
 
+	/* Programs destroy a handle right after the post, since adapters copy it then. */
+	if (ibah->uobject && (destroy_flags & RDMA_DESTROY_AH_SLEEPABLE))
+		vhca_flush_doorbells(to_vhca(ibah->device));
 	WRITE_ONCE(entry->version, entry->version + 1);
 	spin_lock_irqsave(&table->lock, flags);
 	__clear_bit(index, table->used);

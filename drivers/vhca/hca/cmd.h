@@ -12,6 +12,12 @@ int vhca_cmd(struct vhca_dev *dev, struct vhca_command *cmd);
 /* For commands with no more than an object to them. */
 int vhca_cmd_on(struct vhca_dev *dev, enum vhca_opcode opcode, u32 object);
 
+/* Doorbells are posted writes. A command waits for those before it, as a read would. */
+static inline void vhca_flush_doorbells(struct vhca_dev *dev)
+{
+	vhca_cmd_on(dev, VHCA_CMD_QUERY_HEALTH, 0);
+}
+
 static inline void vhca_ring_doorbell(struct vhca_dev *dev, enum vhca_doorbell kind, u32 object,
 				      u32 index)
 {

@@ -161,6 +161,9 @@ static int ring_for_process(struct vhca_qp *qp)
 	qp->ringer = current->pid;
 	qp->rung = producer;
 	mutex_unlock(&qp->mutex);
+	/* The device is to see the buffers before the program can change them. */
+	if (vhca_is_checking(dev))
+		vhca_flush_doorbells(dev);
 	vhca_trap_spring(dev, trap);
 	return err;
 }

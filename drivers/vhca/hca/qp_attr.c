@@ -97,6 +97,7 @@ static void set_state(struct vhca_qp *qp, enum ib_qp_state state)
 static int modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_MODIFY_QP, .object = qp->ibqp.qp_num };
+	enum ib_qp_state before = qp->state;
 	int err;
 
 	err = read_attr(qp, &cmd.qp_attr) ?: check_modify(qp, attr, mask, cmd.qp_attr.state);
@@ -107,8 +108,10 @@ static int modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *attr, int 
 	if (cmd.qp_attr.state == IB_QPS_RESET)
 		set_state(qp, IB_QPS_RESET);
 	err = vhca_cmd(to_vhca(qp->ibqp.device), &cmd);
-	if (err)
+	if (err) {
+		set_state(qp, before);
 		return err;
+	}
 
 	set_state(qp, cmd.qp_attr.state);
 	if (mask & IB_QP_AV) {

@@ -14,6 +14,7 @@ static void wake_device(struct vhca_channel *channel)
 	writel(0, channel->wake);
 }
 
+/* Must not be preempted, since others take the wake for done as soon as we have claimed it. */
 void vhca_channel_alert(struct vhca_channel *channel)
 {
 	u32 *looking = &channel->exchange->looking;
@@ -60,8 +61,8 @@ static u32 post_record(struct vhca_channel *channel, u8 kind, u32 object, u32 in
 		};
 		vhca_progress_post(&exchange->progress, number);
 	}
-	spin_unlock_irqrestore(&channel->lock, flags);
 	vhca_channel_alert(channel);
+	spin_unlock_irqrestore(&channel->lock, flags);
 	return number;
 }
 

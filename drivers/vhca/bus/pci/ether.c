@@ -137,6 +137,9 @@ static int poll(struct napi_struct *napi, int budget)
 	for (; count < budget && has_finished_one(&ether->receive); count++)
 		receive_one(napi->dev);
 	refill(napi->dev);
+	/* Without a buffer, no interrupt would bring us back. */
+	if (ether->receive.posted == ether->receive.reaped)
+		return budget;
 	if (count < budget)
 		napi_complete_done(napi, count);
 	return count;

@@ -90,11 +90,17 @@ static void stop_device(struct vhca_function *function)
 
 static int attach_driver(struct vhca_function *function)
 {
+	static DEFINE_MUTEX(naming);
 	char name[IB_DEVICE_NAME_MAX];
+	int err;
 
-	vhca_choose_name(name);
 	reinit_completion(&function->released);
-	return vhca_probe(&function->bus, name);
+	/* Two functions must not choose the same free name. */
+	mutex_lock(&naming);
+	vhca_choose_name(name);
+	err = vhca_probe(&function->bus, name);
+	mutex_unlock(&naming);
+	return err;
 }
 
 static void stop(struct vhca_function *function)
@@ -194,19 +200,19 @@ static int probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (err)
 		return err;
 	err = publish_netdev(function->bus.netdev);
-	if (err)
-		goto stop_device;
+	if (err) {
+		stop_device(function);
+		return err;
+	}
 	err = attach_driver(function);
-	if (err)
-		goto unregister_netdev;
+	if (err) {
+		/* In this order: a carrier that drops later would queue work for a freed netdev. */
+		stop_device(function);
+		unregister_netdev(function->bus.netdev);
+		return err;
+	}
 	pci_set_drvdata(pdev, function);
 	return 0;
-
-unregister_netdev:
-	unregister_netdev(function->bus.netdev);
-stop_device:
-	stop_device(function);
-	return err;
 }
 
 static void remove(struct pci_dev *pdev)

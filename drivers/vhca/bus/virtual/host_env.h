@@ -46,6 +46,14 @@ struct vdev_outlet {
 	struct sock *sk;
 	struct dst_entry *dst;
 	struct sk_buff *skb;
+	bool is_charged;	/* to the socket */
 };
+
+struct vdev_host;
+
+static inline bool vdev_host_is_fenced(const struct vdev_host *host)
+{
+	return false;
+}
 
 #endif

@@ -44,6 +44,24 @@ static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *sour
 	return ipv6_stub->ipv6_dst_lookup_flow(sock_net(sk), sk, &flow, NULL);
 }
 
+/* force_wire is no way out for a device that has none. */
+static bool may_leave_by(const struct vdev_host *host, const struct net_device *netdev)
+{
+	return host->leads_somewhere || netdev == host->netdev || (netdev->flags & IFF_LOOPBACK);
+}
+
+static bool has_neighbour(const struct dst_entry *dst, const void *address)
+{
+	struct neighbour *neighbour = dst_neigh_lookup(dst, address);
+	bool is_valid;
+
+	if (!neighbour)
+		return false;
+	is_valid = READ_ONCE(neighbour->nud_state) & NUD_VALID;
+	neigh_release(neighbour);
+	return is_valid;
+}
+
 bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 		      const struct vhca_gid *source, const u8 *destination, u16 port)
 {
@@ -59,7 +77,17 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 	outlet->skb = NULL;
 	outlet->dst = is_ipv4 ? route_ipv4(sk, source, destination, port) :
 				route_ipv6(sk, source, destination, port);
-	return !IS_ERR(outlet->dst);
+	if (IS_ERR(outlet->dst))
+		return false;
+	if (!may_leave_by(host, outlet->dst->dev)) {
+		dst_release(outlet->dst);
+		return false;
+	}
+
+	/* What waits for a dead peer has a limit of its own, and must not pause the others. */
+	outlet->is_charged = has_neighbour(outlet->dst,
+					   destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
+	return true;
 }
 
 u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
@@ -84,7 +112,8 @@ void vdev_outlet_send(struct vdev_outlet *outlet)
 	skb_reset_network_header(skb);
 	skb_set_transport_header(skb, sk->sk_family == AF_INET ? VDEV_IPV4_SIZE : VDEV_IPV6_SIZE);
 	skb_dst_set(skb, dst_clone(outlet->dst));
-	skb_set_owner_w(skb, sk);
+	if (outlet->is_charged)
+		skb_set_owner_w(skb, sk);
 	if (sk->sk_family == AF_INET)
 		ip_local_out(sock_net(sk), sk, skb);
 	else if (IS_ENABLED(CONFIG_IPV6))

@@ -23,6 +23,7 @@ static unsigned int net_id;
 /* For the sockets and the hosts. Nests inside the RTNL and inside commands. */
 static DEFINE_MUTEX(sockets_mutex);
 static LIST_HEAD(hosts);
+static unsigned int forced_hosts;
 static DEFINE_PER_CPU(struct vdev_route, last_route);
 
 struct sock *vhca_socket_find(struct net *net, int family)
@@ -44,7 +45,8 @@ static int receive(struct sock *sk, struct sk_buff *skb)
 		.route = *this_cpu_ptr(&last_route),
 	};
 
-	if (!skb_linearize(skb)) {
+	/* Any process can write to the loopback, which our own packets take only when forced. */
+	if ((!inlet.is_loopback || READ_ONCE(forced_hosts)) && !skb_linearize(skb)) {
 		vdev_receive(&inlet, skb_network_header(skb), skb->len - skb_network_offset(skb));
 		*this_cpu_ptr(&last_route) = inlet.route;
 	}
@@ -180,14 +182,20 @@ static void move_to(struct vdev_host *host, struct net *net)
 	host->has_complained |= err;
 }
 
+static void set_forced(struct vdev_host *host, bool forced)
+{
+	WRITE_ONCE(forced_hosts, forced_hosts + forced - host->is_forced);
+	host->is_forced = forced;
+}
+
 bool vdev_host_force_wire(struct vdev_host *host, bool forced)
 {
 	bool done;
 
 	mutex_lock(&sockets_mutex);
-	host->is_forced = forced;
+	set_forced(host, forced);
 	done = !update(host) || !forced;
-	host->is_forced &= done;
+	set_forced(host, forced && done);
 	mutex_unlock(&sockets_mutex);
 	return done;
 }
@@ -207,6 +215,7 @@ void vhca_socket_attach(struct vdev_host *host)
 void vhca_socket_detach(struct vdev_host *host)
 {
 	mutex_lock(&sockets_mutex);
+	set_forced(host, false);
 	if (host->link.next) {
 		move_to(host, NULL);
 		list_del(&host->link);

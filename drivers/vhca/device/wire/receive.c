@@ -161,7 +161,7 @@ void vdev_receive(struct vdev_inlet *inlet, const u8 *bytes, u32 size)
 		return;
 	}
 
-	port = vdev_port_route(NULL, arrival.destination, inlet->network, &inlet->route);
+	port = vdev_port_behind(inlet, arrival.destination);
 	if (port && (vdev_port_is_wired(port) || inlet->is_loopback))
 		ours = vdev_port_find(port, arrival.destination, inlet->route.gid_index);
 	if (ours)
