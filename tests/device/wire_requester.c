@@ -180,6 +180,15 @@ TEST(wire_window_halves_with_each_timeout)
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_RETRIES), ARRAY_SIZE(windows));
 }
 
+TEST(wire_window_does_not_grow_with_stale_replies)
+{
+	struct end end = begin_long_write();
+
+	for (u32 i = 0; i < 10; i++)
+		reply(&end, AETH_ACK, 0xffffff);
+	ASSERT_EQ(peer_waiting(), 0);
+}
+
 TEST(wire_congestion_delays_requests_without_loss_or_retries)
 {
 	for (u32 type = VHCA_QP_RC; type <= VHCA_QP_UD; type++) {

@@ -5,7 +5,7 @@
 
 # Each program once, and each mix of link, family and server.
 CASES=(clean/ipv4/0/uc_pingpong clean/ipv4/1/send_bw clean/ipv6/0/srq_pingpong
-	clean/ipv6/1/ud_pingpong lossy/ipv4/0/{read_bw,nvme} lossy/ipv4/1/{rc_pingpong,write_bw}
+	clean/ipv6/1/ud_pingpong lossy/ipv4/0/read_bw lossy/ipv4/1/{rc_pingpong,write_bw,nvme}
 	lossy/ipv6/0/atomic_bw lossy/ipv6/1/rping)
 [ -z "${VHCA_SOAK:-}" ] ||
 	CASES=({clean,lossy}/ipv{4,6}/{0,1}/{{rc,uc,ud,srq}_pingpong,{send,write,read,atomic}_bw,rping,nvme})

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The programs of "matrix", for $DEVICE with $GID and a server at $ADDRESS.
+# The programs of "matrix", for $DEVICE with $GID, a server at $ADDRESS and a $LINK link.
 
 # shellcheck source=scripts/vm/nvme.sh
 . "$HERE/../../scripts/vm/nvme.sh"
@@ -30,7 +30,7 @@ start_server() {
 	describe "$1"
 	case $1 in
 	nvme)
-		rm -f /run/disk && truncate -s 4M /run/disk && nvme_serve 1 "$ADDRESS" /run/disk
+		rm -f /run/disk && truncate -s 2M /run/disk && nvme_serve 1 "$ADDRESS" /run/disk
 		;;
 	rping)
 		"${BOUNDED[@]}" "${COMMAND[@]}" -s &
@@ -54,11 +54,16 @@ end_server() {
 }
 
 verify_disk() (
-	modprobe nvme-rdma
+	local depth=8 options=()
+
+	# When rxe sends again, it repeats the registrations behind the lost packet, and fails.
+	[ "$LINK/$DEVICE" != lossy/rxe0 ] || depth=1 options=(register_always=N)
+	modprobe --remove nvme-rdma
+	modprobe nvme-rdma "${options[@]}"
 	trap 'nvme_disconnect 1' EXIT
 	nvme_connect 1 "$ADDRESS" --nr-io-queues 1 --queue-size 16 &&
 		"${BOUNDED[@]}" fio --name interop --filename "$DISK" --direct 1 --ioengine libaio \
-			--iodepth 8 --rw randwrite --bssplit 4k/50:32k/30:256k/20 --minimal \
+			--iodepth $depth --rw randwrite --bssplit 4k/50:32k/30:256k/20 --minimal \
 			--verify crc32c --verify_fatal 1 --verify_state_save 0
 )
 

@@ -9,7 +9,8 @@
  * to have sent a packet acknowledges it.
  *
  * On the wire at most @window packets are unacknowledged. It grows by one with
- * each reply, and a retry halves it: all that follows a lost packet is wasted.
+ * each reply that brings progress, and a retry halves it: all that follows a lost
+ * packet is wasted.
  */
 
 #include "carrier.h"
@@ -263,6 +264,7 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 {
 	struct vdev_sq_progress *at = &qp->sq.at;
+	u32 unacked_psn = at->unacked_psn;
 
 	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) &&
 	     vdev_fault_drops_reply(qp)) || (qp->ledger && vdev_check_loses_reply(qp, reply)))
@@ -271,8 +273,8 @@ void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 	/* The rest of a long response may be ahead of the part that we have asked for again. */
 	if (at->recovering && !at->rnr_waiting && reply->kind == VDEV_READ_RESPONSE)
 		clear_deadline(&qp->sq);
-	at->window += at->window < GREATEST_WINDOW;
 	take_reply(qp, reply);
+	at->window += at->unacked_psn != unacked_psn && at->window < GREATEST_WINDOW;
 	vdev_sq_report(qp);
 }
 
