@@ -131,7 +131,9 @@ static struct vhca_ring_desc make_ring(struct guest *guest, struct vhca_ring_hea
 	__u64 dma = guest_alloc(guest, size);
 
 	*ring = guest_at(guest, dma);
-	return (struct vhca_ring_desc){ guest_pages(guest, dma, size), ENTRIES, shift, ENTRIES - 1 };
+	return (struct vhca_ring_desc){
+		guest_pages(guest, dma, size), ENTRIES, shift, ENTRIES - 1
+	};
 }
 
 static void *ring_entry(struct vhca_ring_header *ring, __u32 index, __u32 shift)

@@ -31,10 +31,10 @@ test_daemon_stops_and_then_dies() {
 }
 
 # The stranger is as large as our register BAR, so that the driver has to look inside.
-test_stranger_stays_and_function_is_unplugged() {
+test_stranger_stays() {
 	head -c 65536 /dev/urandom | tee stranger.before >stranger
 	VHCA_QEMU_OPTIONS="-device ivshmem-plain,memdev=stranger,addr=10 \
 		-object memory-backend-file,id=stranger,size=64K,share=on,mem-path=$PWD/stranger" \
-		tell stranger_stays_and_function_is_unplugged
+		tell stranger_stays
 	cmp stranger stranger.before
 }

@@ -66,6 +66,17 @@ test_unbinding_under_traffic() {
 	bind_again
 }
 
+# The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
+test_unplugging_under_traffic() {
+	start_io
+	remove_under_traffic "${STORE[@]}" 1 /sys/bus/pci/devices/$FUNCTION/remove
+	io_fails
+	no_vectors vhca0
+	echo 1 >/sys/bus/pci/rescan
+	load_vhca
+	ping_pong vhca0
+}
+
 test_reset_under_traffic_keeps_the_address() {
 	local sender
 
@@ -77,7 +88,7 @@ test_reset_under_traffic_keeps_the_address() {
 	ping_pong vhca0
 }
 
-# The rest leave the guest without its function, so tests/runner/pci.sh boots one for each.
+# The rest need help from outside the guest, so tests/runner/pci.sh boots one for each.
 
 # signal_daemon SIGNAL
 signal_daemon() {
@@ -110,22 +121,12 @@ daemon_stops_and_then_dies() {
 	rmmod vhca
 }
 
-# slot_of FUNCTION
-slot_of() {
-	dirname "$(grep -lx "${1%.*}" /sys/bus/pci/slots/*/address)"
-}
-
-stranger_stays_and_function_is_unplugged() {
+stranger_stays() {
 	local stranger=/sys/bus/pci/devices/0000:00:10.0
 
 	equal "the stranger's id" "$(<$stranger/device)" 0x1110
 	[ ! -e $stranger/driver ] || fail "the stranger has a driver"
-
-	start_io
-	remove_under_traffic "${STORE[@]}" 0 "$(slot_of $FUNCTION)/power"
-	io_fails
-	echo 1 >/sys/bus/pci/rescan
-	[ ! -e /sys/bus/pci/devices/$FUNCTION ] || fail "the function is still there"
+	ping_pong vhca0
 }
 
 # Kernels: none

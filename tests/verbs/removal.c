@@ -59,7 +59,7 @@ static void expect_device_gone(void)
 {
 	struct ibv_port_attr port;
 
-	expect_async(IBV_EVENT_DEVICE_FATAL, NULL);
+	expect_async(IBV_EVENT_DEVICE_FATAL, context());
 	ASSERT_EQ(ibv_query_port(context(), PORT, &port), EIO);
 	ASSERT(!ibv_alloc_pd(context()));
 	ASSERT_EQ(errno, EIO);
