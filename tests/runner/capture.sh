@@ -29,12 +29,14 @@ capture() {
 }
 
 # decode FILTER FIELD. The payloads are random, so no protocol above is to be guessed.
+# RoCEv2 leaves the UDP checksum at zero, even over IPv6.
 decode() {
 	tshark -r wire.pcap --disable-heuristic mellanox_eoib --disable-heuristic eth_over_ib \
 		--disable-protocol iser --disable-protocol nvme-rdma --disable-protocol rpcordma \
 		--disable-protocol smb_direct --disable-protocol smc --disable-protocol lnet \
 		--disable-protocol infiniband_sdp --disable-protocol fcoib \
-		-o ip.check_checksum:TRUE -Y "udp.dstport == 4791 && ($1)" -T fields -e "$2"
+		-o ip.check_checksum:TRUE -o udp.ignore_ipv6_zero_checksum:TRUE \
+		-Y "udp.dstport == 4791 && ($1)" -T fields -e "$2"
 }
 
 test_tshark_decodes_every_opcode() {
