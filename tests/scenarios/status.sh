@@ -30,7 +30,7 @@ test_status_explains_a_waiting_program() {
 test_a_process_name_stays_text() {
 	local name=$'a "\\x\e[2J\n=%s\xff'
 
-	ln -s "$(command -v ibv_rc_pingpong)" "/run/$name"
+	ln -sf "$(command -v ibv_rc_pingpong)" "/run/$name"
 	start_server "/run/$name"
 	contains "the table" "$(vhca status)" ' a\x20\x22\x5cx\x1b[2J\x0a=%s\xff ('
 	vhca status --json | jq -e '.qps[1].owner == "a \"\\x\u001b[2J\n=%s\u00ff"'

@@ -22,12 +22,12 @@ static void *allocate(size_t size, int flags, bool zeroed)
 	return memory;
 }
 
-void *kzalloc(size_t size, int flags)
+void *kzalloc(size_t size, gfp_t flags)
 {
 	return allocate(size, flags, true);
 }
 
-void *kvmalloc_array(size_t count, size_t size, int flags)
+void *kvmalloc_array(size_t count, size_t size, gfp_t flags)
 {
 	size_t total;
 

@@ -13,6 +13,8 @@ enum {
 	GFP_NOWAIT = 4,	/* any other allocation counts as one that may sleep */
 };
 
+typedef int gfp_t;
+
 struct host_heap {
 	u64 live;	/* allocations not yet freed */
 	u64 fail_in;	/* counts allocations down; the one that reaches zero fails */
@@ -21,8 +23,8 @@ struct host_heap {
 
 extern struct host_heap host_heap;
 
-void *kzalloc(size_t size, int flags);
-void *kvmalloc_array(size_t count, size_t size, int flags);
+void *kzalloc(size_t size, gfp_t flags);
+void *kvmalloc_array(size_t count, size_t size, gfp_t flags);
 void kfree(void *memory);
 void host_free_after_readers(void *memory);
 
