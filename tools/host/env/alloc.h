@@ -13,7 +13,7 @@ enum {
 	GFP_NOWAIT = 4,	/* any other allocation counts as one that may sleep */
 };
 
-typedef int gfp_t;
+typedef unsigned int __bitwise gfp_t;
 
 struct host_heap {
 	u64 live;	/* allocations not yet freed */
