@@ -36,11 +36,11 @@ test_a_guest_test_brings_its_final_check() {
 }
 
 test_a_signal_ends_the_run() {
-	"$TOP/scripts/test" lint/shell lint/warnings >signalled.out &
-	DEADLINE=600 wait_for "the first result" grep -q "ok lint/shell" signalled.out
+	"$TOP/scripts/test" lint/layers verbs/6.12 >signalled.out &
+	DEADLINE=600 wait_for "the first result" grep -q "ok lint/layers" signalled.out
 	kill $!
 	refuses wait $!
-	refuses grep "^ok lint/warnings" signalled.out
+	refuses grep "^ok guest/6.12/ends_cleanly" signalled.out
 }
 
 test_help_is_the_header_comment() {
