@@ -28,8 +28,12 @@ list_matches() {
 	done | grep . || die "found no tests in $*"
 }
 
+# A function whose line ends in "# soak" is only for that.
 list_functions() {
-	list_matches '^test_\K\w+(?=\(\))' "$@"
+	local more='(?!.*# soak$)'
+
+	[ -z "${VHCA_SOAK:-}" ] || more=
+	list_matches '^test_\K\w+(?=\(\))'"$more" "$@"
 }
 
 list_kunit() {
@@ -67,6 +71,11 @@ scenarios_ask() {
 	done | tr ' ' '\n' | sort -u
 }
 
+# usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the soak.
+usual_verbs() {
+	if [[ $1 = debug && -z ${VHCA_SOAK:-} ]]; then grep -v ^rule18_; else cat; fi
+}
+
 list_tests() {
 	local kernel verbs
 
@@ -76,11 +85,10 @@ list_tests() {
 	echo fuzz/packet
 	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
 	list_functions "$TOP"/tests/nodes/*.sh | prefix nodes/
-	[ -z "${VHCA_SOAK:-}" ] || list_functions "$TOP"/tests/nodes/soak/*.sh | prefix nodes/soak/
 
 	verbs=$(list_program verbs)
 	for kernel in "${GUESTS[@]}" ${VHCA_SOAK:+"${SOAK_GUESTS[@]}"}; do
-		prefix "verbs/$kernel/" <<<"$verbs"
+		usual_verbs "$kernel" <<<"$verbs" | prefix "verbs/$kernel/"
 		case $kernel in
 		debug) list_kunit "$TOP"/kunit/*.c ;;
 		pci-debug) list_kunit "$TOP"/kunit/{arm,eq}_test.c ;;

@@ -26,7 +26,7 @@ tell() {
 	wait $run
 }
 
-test_daemon_stops_and_then_dies() {
+test_daemon_stops_and_then_dies() { # soak
 	tell daemon_stops_and_then_dies
 }
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 pci
+# Kernels: 6.12 (pci)
 # Installs: jq
 # Builds: examples
 #
@@ -72,6 +72,7 @@ test_without_a_finding_the_status_is_the_programs() {
 	equal "what came through" "$(echo text | vhca check cat 2>/dev/null)" text
 }
 
+# Kernels: 6.12 pci
 test_a_violation_is_reported_once_and_fails() {
 	checked 66 --seed 1 --json $JSON -- "${VIOLATOR[@]}"
 	equal "the reports" "$(grep -c '^vhca: violation: send-queue-uns' <<<"$REPORT")" 1
@@ -124,7 +125,7 @@ test_a_bystander_counts_and_its_name_stays_text() {
 	json_says '.findings[0].process == "a \"\\x\u001b[2J\n=%s\u00ff"'
 }
 
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 test_a_check_has_the_device_until_it_is_killed() {
 	local settings depth
 
@@ -148,6 +149,7 @@ test_a_check_has_the_device_until_it_is_killed() {
 	contains "the report" "$REPORT" 'vhca0 was removed during the check'
 }
 
+# Kernels: 6.12 pci
 test_faults_are_added_listed_and_cleared() {
 	local id
 
@@ -188,7 +190,7 @@ test_bad_arguments_run_nothing() {
 	equal "the faults" "$(<$DEBUGFS/faults)" ''
 }
 
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 test_bad_writes_change_nothing() {
 	local before line long
 

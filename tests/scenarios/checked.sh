@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
+# Kernels: (6.12)
 # Installs: jq rdmacm-utils libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
 # Installs: fio libnvme1 libjson-c5 libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0
 # Installs: netbase
@@ -44,6 +44,7 @@ test_pingpongs() {
 	done
 }
 
+# Kernels: 6.12
 test_rping_is_caught_at_its_first_ping() {
 	rping -s -C 1 &
 	wait_for "the server" sh -c 'rdma resource show cm_id | grep -q LISTEN'
@@ -83,7 +84,7 @@ test_middleware() {
 	done
 }
 
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 test_nvme() {
 	survives nvme/fio_verifies
 }

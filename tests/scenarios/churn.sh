@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: debug
+# Kernels: (debug)
 #
 # Reports and leaks that these provoke fail the guest's final check.
 
@@ -12,13 +12,12 @@ bounce() {
 }
 
 test_load_traffic_unload_beside_rxe() {
-	local round rounds=6
+	local round
 
-	[ -z "${VHCA_SOAK:-}" ] || rounds=20
 	add_link rxe0 rxe net1 198.51.100.1
 	rmmod vhca
 
-	for round in $(seq $rounds); do
+	for round in {1..20}; do
 		echo "round $round"
 		insmod "$VHCA_MODULE"
 		wait_for "GID 0" has_gid_0 vhca0

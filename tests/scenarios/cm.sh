@@ -22,12 +22,12 @@ rping_at() {
 	equal pings "$(grep -c '^ping data: rdma-ping-' "$FILES/client")" $COUNT
 }
 
-# Kernels: 6.1 6.12 debug pci pci-debug
+# Kernels: 6.1 6.12 (debug) pci (pci-debug)
 test_rping() {
 	rping_at $ADDRESS
 }
 
-# Kernels: 6.1 6.12
+# Kernels: (6.1) 6.12
 test_rping_over_ipv6() {
 	add_ipv6_address
 	rping_at $ADDRESS6

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 pci pci-debug
+# Kernels: 6.12 (pci) (pci-debug)
 # Installs: jq
 # Builds: examples
 #
@@ -80,6 +80,7 @@ test_send_queue_unsignaled() {
 	catches violation send-queue-unsignaled 2
 }
 
+# Kernels: 6.12 pci (pci-debug)
 test_send_buffer_changed() {
 	catches violation send-buffer-changed '0 1 2'
 }
@@ -105,6 +106,7 @@ test_region_in_use() {
 	catches hazard region-in-use '0 3'
 }
 
+# Kernels: 6.12 pci (pci-debug)
 test_cqe_stranded() {
 	catches hazard cqe-stranded 0
 }

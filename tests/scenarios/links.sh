@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 6.12 debug
+# Kernels: 6.1 (6.12) (debug)
 #
 # Devices come and go: by "rdma link", with their netdev, and with a module.
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 # Installs: libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0 netbase
 # Unpacks: nfs-common nfs-kernel-server
 #
@@ -102,6 +102,7 @@ keep_copying() {
 }
 
 # The mount is hard, so the writer waits for a new device, and loses nothing.
+# Kernels: (6.12) debug
 test_device_is_deleted_under_io() {
 	local writer
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 debug
+# Kernels: (6.12) debug
 # Installs: fio libnvme1 libjson-c5
 # Unpacks: nvme-cli
 #
@@ -29,7 +29,7 @@ random_io() {
 		--rw randwrite --bssplit 4k/50:32k/30:512k/20 "$@"
 }
 
-# Kernels: 6.1 6.12 debug pci pci-debug
+# Kernels: 6.1 (6.12) (debug) pci (pci-debug)
 test_fio_verifies() {
 	attach $ADDRESS
 	crosses 100 $((2 * DISK_SIZE)) random_io --verify crc32c --verify_fatal 1 --verify_state_save 0

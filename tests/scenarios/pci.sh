@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: pci pci-debug
+# Kernels: pci (pci-debug)
 # Installs: pciutils rdmacm-utils fio libnvme1 libjson-c5
 # Unpacks: nvme-cli
 #
@@ -67,6 +67,7 @@ test_unbinding_under_traffic() {
 }
 
 # The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
+# Kernels: (pci) (pci-debug)
 test_unplugging_under_traffic() {
 	start_io
 	remove_under_traffic "${STORE[@]}" 1 /sys/bus/pci/devices/$FUNCTION/remove

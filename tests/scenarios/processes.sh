@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 6.12
+# Kernels: 6.1 (6.12)
 #
 # What a process is told, and what it pays for.
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 # Installs: rdmacm-utils
 #
 # Each way of removing a device returns while processes use it, and they are told.
@@ -54,7 +54,7 @@ test_rdma_link_delete() {
 	refuses ip link show vhcanet0
 }
 
-# Kernels: 6.1 6.12 debug
+# Kernels: 6.1 (6.12) (debug)
 test_deleting_the_private_netdev() {
 	remove_under_traffic ip link delete vhcanet0
 	rmmod vhca
@@ -67,7 +67,7 @@ test_deleting_a_dummy_netdev() {
 	remove_under_traffic ip link delete net1
 }
 
-# Kernels: 6.1 6.12 debug
+# Kernels: 6.1 (6.12) debug
 test_rmmod() {
 	remove_under_traffic rmmod vhca
 	no_vectors vhca0

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 6.12
+# Kernels: (6.1) 6.12
 # Installs: rdmacm-utils
 #
 # "rdma resource" shows every object, with the driver's details.
@@ -63,7 +63,7 @@ test_a_listener_is_listed() {
 	kill $!
 }
 
-# Kernels: debug
+# Kernels: (debug)
 test_listing_races_with_destruction() {
 	local kind output
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 pci
+# Kernels: 6.12 (pci)
 # Installs: jq rdmacm-utils
 #
 # vhca status and vhca set. tests/verbs/ checks what the module does behind them.
@@ -11,6 +11,7 @@ start_server() {
 	wait_for "the server to listen" listening $!
 }
 
+# Kernels: 6.12 pci
 test_status_explains_a_waiting_program() {
 	local table
 

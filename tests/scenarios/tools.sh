@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 6.12
+# Kernels: (6.1) 6.12
 #
-# Stock rdma-core and perftest programs, with GID 0 and with the IPv4 GID.
+# Stock rdma-core and perftest programs, with the IPv4 GID, and in the soak with GID 0 too.
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -11,10 +11,11 @@ readonly ITERATIONS=100
 
 # with_each_gid RUNNER GID_OPTION PROGRAM ARGUMENT...
 with_each_gid() {
-	local ipv4 gid
+	local gids gid
 
-	ipv4=$(ipv4_gid vhca0)
-	for gid in 0 "$ipv4"; do
+	gids=$(ipv4_gid vhca0)
+	[ -z "${VHCA_SOAK:-}" ] || gids+=' 0'
+	for gid in $gids; do
 		crosses $ITERATIONS $ITERATIONS "$1" "${@:3}" -d vhca0 -n $ITERATIONS "$2" "$gid"
 	done
 }
@@ -58,6 +59,7 @@ test_ibv_devinfo() {
 	grep -E 'GID\[.*::ffff:192\.0\.2\.1, RoCE v2' <<<"$info"
 }
 
+# Kernels: 6.1 (6.12)
 test_rdma_statistic() {
 	local name statistics
 
@@ -81,36 +83,31 @@ test_ibv_rc_pingpong() {
 	pingpong ibv_rc_pingpong
 }
 
+# Kernels: 6.1 6.12
 test_ibv_rc_pingpong_with_events() {
 	with_events pingpong ibv_rc_pingpong -e
 }
 
-# Kernels: 6.12
 test_ibv_uc_pingpong() {
 	pingpong ibv_uc_pingpong
 }
 
-# Kernels: 6.12
 test_ibv_uc_pingpong_with_events() {
 	with_events pingpong ibv_uc_pingpong -e
 }
 
-# Kernels: 6.12
 test_ibv_ud_pingpong() {
 	pingpong ibv_ud_pingpong
 }
 
-# Kernels: 6.12
 test_ibv_ud_pingpong_with_events() {
 	with_events pingpong ibv_ud_pingpong -e
 }
 
-# Kernels: 6.12
 test_ibv_srq_pingpong() {
 	pingpong ibv_srq_pingpong
 }
 
-# Kernels: 6.12
 test_ibv_srq_pingpong_with_events() {
 	with_events pingpong ibv_srq_pingpong -e
 }
@@ -152,17 +149,14 @@ test_ib_atomic_lat() {
 	perftest ib_atomic_lat
 }
 
-# Kernels: 6.12
 test_ib_send_bw_on_ud() {
 	perftest ib_send_bw -c UD
 }
 
-# Kernels: 6.12
 test_ib_send_bw_on_uc() {
 	perftest ib_send_bw -c UC
 }
 
-# Kernels: 6.12
 test_ib_write_lat_on_uc() {
 	perftest ib_write_lat -c UC
 }

@@ -89,7 +89,7 @@ pings_go_on() {
 	wait_for "pings" above near requests $(($(counter near requests) + 20))
 }
 
-# Kernels: 6.1 6.12
+# Kernels: 6.1 (6.12)
 test_rping_crosses_a_veth() {
 	join
 	sends_packets $((5 * PINGS)) rping_to $FAR
@@ -184,7 +184,7 @@ test_port_that_is_taken_leaves_local_peers() {
 	ping_pong near
 }
 
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 test_namespace_and_netdev_go_in_mid_traffic() {
 	join
 	start_pings $FAR
@@ -205,7 +205,7 @@ test_namespace_and_netdev_go_in_mid_traffic() {
 	refuses port_is_open
 }
 
-# Kernels: 6.12 debug
+# Kernels: 6.12 (debug)
 test_exclusive_mode_keeps_a_device_with_its_netdev() {
 	rdma system set netns exclusive
 	at_exit wait_for "shared mode" rdma system set netns shared

@@ -3,7 +3,7 @@
 #
 # scripts/bench --wire runs, and reports both drivers. No figure is judged here.
 
-test_table_shows_both_drivers() {
+test_table_shows_both_drivers() { # soak
 	local row
 
 	record wire-bench "$TOP/scripts/bench" --wire --timeout 600 --rounds 1
