@@ -63,6 +63,7 @@ enum vhca_reason {
 	VHCA_REASON_QP_RIGHTS,
 	VHCA_REASON_BEFORE_START,
 	VHCA_REASON_PAST_END,
+	VHCA_REASON_REFUSED,		/* by a peer on the wire, which does not say why */
 	VHCA_REASONS
 };
 

@@ -2,6 +2,8 @@
 /* A check says why a request failed: what was wrong with its key, or why no answer came. */
 
 #include "rig/checking.h"
+#include "rig/network.h"
+#include "rig/peer.h"
 
 #define LENGTH 64
 #define WR_ID 77
@@ -136,13 +138,12 @@ TEST(finding_bad_key_explains_a_receive)
 	}
 }
 
-TEST_VARIANTS(finding_bad_key_explains_a_remote_key, TEST_DEFAULT_SECONDS,
-	      { "_on_rc", VHCA_QP_RC }, { "_on_uc", VHCA_QP_UC })
+static void misuse_remote_keys(enum vhca_qp_type type)
 {
-	u32 status = test_variant() == VHCA_QP_RC ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_SUCCESS;
+	u32 status = type == VHCA_QP_RC ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_SUCCESS;
 
 	for (u32 i = 0; i < ARRAY_SIZE(remote_reasons); i++) {
-		struct pair pair = checked_pair_as((struct shape) { .kind.type = test_variant() });
+		struct pair pair = checked_pair_as((struct shape) { .kind.type = type });
 		struct vhca_finding finding = misuse(&pair.b, remote_reasons[i],
 						     VHCA_ACCESS_REMOTE_WRITE);
 		struct vhca_sge good = region_sge(pair.a.region, 0, LENGTH);
@@ -157,7 +158,47 @@ TEST_VARIANTS(finding_bad_key_explains_a_remote_key, TEST_DEFAULT_SECONDS,
 	}
 }
 
-TEST(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
+TEST_ON_CARRIERS(finding_bad_key_explains_a_remote_key_on_rc)
+{
+	misuse_remote_keys(VHCA_QP_RC);
+}
+
+TEST_ON_CARRIERS(finding_bad_key_explains_a_remote_key_on_uc)
+{
+	misuse_remote_keys(VHCA_QP_UC);
+}
+
+TEST(finding_bad_key_tells_of_a_refusal_by_another_host)
+{
+	static const u32 rows[][3] = {
+		{ VHCA_WQE_WRITE, AETH_ACCESS, 1 },
+		{ VHCA_WQE_READ, AETH_ACCESS, 1 },
+		{ VHCA_WQE_WRITE, AETH_INVALID, 0 },
+		{ VHCA_WQE_SEND, AETH_ACCESS, 0 },
+	};
+	struct vhca_sge far = PEER_SGE(LENGTH);
+
+	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct end end = peer_meet(VHCA_QP_RC, default_path());
+
+		test_case("row %u", i);
+		check_start(end.adapter, 1);
+		qp_post(end.qp, end_wqe(&end, WR_ID, rows[i][0], LENGTH));
+		for (settle(); !peer_waiting();)
+			await_timer();
+		peer_discard(1);
+		PEER_SEND(end.qp, OP_ACK, .syndrome = rows[i][1], .psn = default_path().sq_psn);
+		await_cqe(end.cq);
+		EXPECT_FINDINGS(end.adapter, rows[i][2]);
+		if (rows[i][2])
+			EXPECT_FINDING(end.qp, 0, BAD_KEY, .reason = VHCA_REASON_REFUSED,
+				       .opcode = rows[i][0], .wr_id = WR_ID,
+				       .key = { far.addr, LENGTH, .key = far.key,
+						.is_remote = true });
+	}
+}
+
+TEST_ON_CARRIERS(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
 {
 	static const u32 needs[][2] = {
 		{ VHCA_WQE_WRITE, VHCA_ACCESS_REMOTE_WRITE },

@@ -85,9 +85,21 @@ test_send_buffer_changed() {
 	catches violation send-buffer-changed '0 1 2'
 }
 
-test_bad_key() {
-	catches violation bad-key '0 3 4 5 7 9 14 18' \
+# catches_bad_keys 'VARIANT...'
+catches_bad_keys() {
+	catches violation bad-key "$1" \
 		unknown deregistered foreign-pd rkey-as-lkey lkey-as-rkey rights before-start past-end
+}
+
+test_bad_key() {
+	catches_bad_keys '0 3 4 5 7 9 14 18'
+}
+
+# Kernels: 6.12 (debug)
+test_bad_key_on_the_wire() {
+	vhca set force_wire=1
+	catches_bad_keys '3 7'
+	above vhca0 packets_sent 0
 }
 
 test_cq_overrun() {

@@ -106,6 +106,12 @@ static const struct reason key_reasons[] = {
 			" for {length:byte} at {address}, which end {excess:byte} past the key's range of {region_length:byte} at {region_address}.",
 		.rule = "All bytes of an access must lie within the region or window of its key.",
 		.cure = "Correct the address or the length, or register the whole buffer.",
+	}, {
+		.name = "refused",
+		.message =
+			" for {length:byte} at {address}, and the peer refused access. A peer across the network does not say why.",
+		.cure =
+			"Compare the key, the address and the length with the peer's registration, or run both ends on one host, where a check can see both.",
 	},
 	{}
 };

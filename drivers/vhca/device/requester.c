@@ -264,7 +264,7 @@ static u32 take_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 {
 	struct vdev_sq_progress *at = &qp->sq.at;
-	u32 unacked_psn = at->unacked_psn;
+	u32 unacked_psn = at->unacked_psn, done = at->done;
 
 	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) &&
 	     vdev_fault_drops_reply(qp)) || (qp->ledger && vdev_check_loses_reply(qp, reply)))
@@ -274,6 +274,8 @@ void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 	if (at->recovering && !at->rnr_waiting && reply->kind == VDEV_READ_RESPONSE)
 		clear_deadline(&qp->sq);
 	take_reply(qp, reply);
+	if (unlikely(qp->ledger) && at->done != done)
+		vdev_check_answered(qp, at->done - 1);
 	at->window += at->unacked_psn != unacked_psn && at->window < GREATEST_WINDOW;
 	vdev_sq_report(qp);
 }

@@ -38,6 +38,7 @@ static const char *const reasons[VHCA_REASONS] = {
 	[VHCA_REASON_QP_RIGHTS] = "qp-rights",
 	[VHCA_REASON_BEFORE_START] = "before-start",
 	[VHCA_REASON_PAST_END] = "past-end",
+	[VHCA_REASON_REFUSED] = "refused",
 };
 
 static const char *const opcodes[VHCA_WQE_OPCODES] = {

@@ -51,6 +51,8 @@ bool vdev_check_is_holding(struct vdev_qp *qp);
 enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier);
 /* Whether a reply from the wire is to be lost. */
 bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply);
+/* A reply from the wire has just ended request @index. Under RCU, with no carrier open. */
+void vdev_check_answered(struct vdev_qp *qp, u32 index);
 /* Takes over the requests that are done. No carrier is open. */
 void vdev_check_collect(struct vdev_qp *qp);
 /* The send queue has become empty without CQEs. */

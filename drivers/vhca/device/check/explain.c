@@ -141,6 +141,20 @@ bool vdev_explain_remote(struct vdev_qp *qp, struct vdev_qp *peer, const struct 
 	return true;
 }
 
+bool vdev_explain_refusal(const struct vdev_send_wqe *wqe, struct vhca_finding *finding)
+{
+	struct vhca_sge range;
+
+	if (wqe->control.opcode == VHCA_WQE_SEND_INVALIDATE)
+		range = (struct vhca_sge) { .key = wqe->control.invalidate_key };
+	else if (!remote_need(wqe, &range))
+		return false;
+
+	describe_use(finding, range.key, range.addr, range.length, true);
+	finding->reason = VHCA_REASON_REFUSED;
+	return true;
+}
+
 /* Of the key that was to change, whatever it leads to. */
 static enum vhca_reason explain_subject(struct vdev *checker, struct vdev_qp *qp, u32 kinds,
 					struct vhca_finding *finding)

@@ -19,6 +19,8 @@ bool vdev_explain_buffer(struct vdev *checker, const struct vdev_buffer *buffer,
 /* What @wqe of @qp names at @peer, whose rq.lock is held. */
 bool vdev_explain_remote(struct vdev_qp *qp, struct vdev_qp *peer, const struct vdev_send_wqe *wqe,
 			 struct vhca_finding *finding);
+/* A peer that we cannot look into has refused @wqe's key. */
+bool vdev_explain_refusal(const struct vdev_send_wqe *wqe, struct vhca_finding *finding);
 /* A bind, a registration or an invalidation that @qp has refused. */
 bool vdev_explain_change(struct vdev *checker, struct vdev_qp *qp,
 			 const struct vhca_wqe_control *control, struct vhca_finding *finding);

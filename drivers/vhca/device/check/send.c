@@ -82,34 +82,64 @@ static bool mtus_clash(const struct vdev_carrier *carrier)
 	       !vdev_packet_fits(&carrier->request, carrier->peer->attr.mtu);
 }
 
-static void explain_reply(struct vdev_carrier *carrier)
+/* With the peer's rq.lock. */
+static void blame_key(struct vdev_qp *qp, struct vdev_qp *peer, const struct vdev_send_wqe *wqe)
 {
-	struct vdev_qp *qp = carrier->qp, *peer = carrier->peer;
-	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
-	struct vhca_finding finding;
+	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
 
-	if (mtus_clash(carrier)) {
-		report_no_answer(qp, wqe, VHCA_WAIT_PEER_MTU, qp->attr.mtu, peer->attr.mtu);
-		return;
-	}
-	if (!is_refusal(&carrier->reply))
-		return;
-
-	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
 	if (wqe->control.opcode == VHCA_WQE_SEND_INVALIDATE ?
 	    vdev_explain_change(qp->vdev, peer, &wqe->control, &finding) :
 	    vdev_explain_remote(qp, peer, wqe, &finding))
 		vdev_report(qp->vdev, &finding);
 }
 
+static void explain_reply(struct vdev_carrier *carrier)
+{
+	struct vdev_qp *qp = carrier->qp, *peer = carrier->peer;
+	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
+
+	if (mtus_clash(carrier))
+		report_no_answer(qp, wqe, VHCA_WAIT_PEER_MTU, qp->attr.mtu, peer->attr.mtu);
+	else if (is_refusal(&carrier->reply))
+		blame_key(qp, peer, wqe);
+}
+
+void vdev_check_answered(struct vdev_qp *qp, u32 index)
+{
+	enum vhca_cqe_status status = vdev_sq_request(&qp->sq, index)->status;
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	struct vhca_finding finding;
+	struct vdev_carrier aside;
+
+	if ((status != VHCA_CQE_REM_ACCESS_ERR && status != VHCA_CQE_REM_INV_REQ_ERR) ||
+	    !vdev_ledger_fetch(qp, index))
+		return;
+
+	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
+	vdev_carrier_open_aside(&aside, qp);
+	if (vdev_carrier_reach(&aside))
+		blame_key(qp, aside.peer, wqe);
+	else if (status == VHCA_CQE_REM_ACCESS_ERR && vdev_explain_refusal(wqe, &finding))
+		vdev_report(qp->vdev, &finding);
+	vdev_carrier_close(&aside);
+}
+
 /* Nothing comes back, and the receiver may be done with its key once it has the data. */
 static void explain_unreliable(struct vdev_carrier *carrier)
 {
-	struct vdev_qp *qp = carrier->qp, *peer = vdev_carrier_reach(carrier);
-	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_BAD_KEY, &qp->sq.wqe);
+	struct vdev_qp *peer = vdev_carrier_reach(carrier);
 
-	if (peer && vdev_qp_receives(peer) && vdev_explain_remote(qp, peer, &qp->sq.wqe, &finding))
-		vdev_report(qp->vdev, &finding);
+	if (peer && vdev_qp_receives(peer))
+		blame_key(carrier->qp, peer, &carrier->qp->sq.wqe);
+}
+
+static void explain_unreliable_aside(struct vdev_qp *qp)
+{
+	struct vdev_carrier aside;
+
+	vdev_carrier_open_aside(&aside, qp);
+	explain_unreliable(&aside);
+	vdev_carrier_close(&aside);
 }
 
 static enum vdev_outcome answer(struct vdev_carrier *carrier, enum vdev_packet_kind kind, u32 psn)
@@ -163,8 +193,12 @@ enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier)
 	const struct vdev_sq_progress *at = &qp->sq.at;
 	struct vdev_record *record = vdev_record(qp, at->cursor);
 
-	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST))
-		explain_unreliable(carrier);
+	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST)) {
+		if (carrier->on_wire)
+			explain_unreliable_aside(qp);
+		else
+			explain_unreliable(carrier);
+	}
 	if (qp->type != VHCA_QP_RC)
 		return vdev_carrier_transmit(carrier);
 
