@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A check says why a request failed: what was wrong with its key, or why no answer came. */
 
+#include <stdlib.h>
+
 #include "rig/checking.h"
 #include "rig/network.h"
 #include "rig/peer.h"
@@ -196,6 +198,53 @@ TEST(finding_bad_key_tells_of_a_refusal_by_another_host)
 				       .key = { far.addr, LENGTH, .key = far.key,
 						.is_remote = true });
 	}
+}
+
+static struct host_packet *kept;
+
+static void keep(struct host_packet *packet)
+{
+	ASSERT_EQ(!kept, true);
+	kept = packet;
+}
+
+static struct host_packet *await_packet(void)
+{
+	struct host_packet *packet;
+
+	for (settle(); !kept;)
+		await_timer();
+	packet = kept;
+	kept = NULL;
+	return packet;
+}
+
+TEST_VARIANTS(finding_bad_key_spares_a_refusal_by_a_peer, TEST_DEFAULT_SECONDS,
+	      { "_since_reset", false }, { "_since_destroyed", true })
+{
+	struct host_packet *request, *refusal;
+	struct send_wqe wqe;
+	struct pair pair;
+
+	network.joins_all = true;
+	network.carry = keep;
+	pair = checked_pair();
+	wqe = make_wqe(WR_ID, VHCA_WQE_WRITE, region_sge(pair.a.region, 0, LENGTH),
+		       PEER_SGE(LENGTH));
+	qp_post(pair.a.qp, wqe);
+	request = await_packet();
+	network_deliver(request);
+	refusal = await_packet();
+	if (test_variant())
+		MUST(pair.b.adapter, DESTROY_QP, pair.b.qp->number);
+	else
+		qp_move(pair.b.qp, VHCA_QPS_RESET);
+	network_deliver(refusal);
+	settle();
+	AWAIT_CQE(pair.a.cq, WR_ID, REM_ACCESS_ERR);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+	free(request);
+	free(refusal);
 }
 
 TEST_ON_CARRIERS(finding_bad_key_names_the_right_that_the_peers_qp_lacks)

@@ -58,9 +58,10 @@ void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp)
 	carrier->found = carrier->on_wire ? NULL : memo->found;
 }
 
-void vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp)
+bool vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp)
 {
 	*carrier = (struct vdev_carrier) { .qp = qp, .found = find_peer(qp) };
+	return find_port(qp);
 }
 
 /* Nobody else would tell of an unreliable message that finds no QP. */

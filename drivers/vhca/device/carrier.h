@@ -27,8 +27,11 @@ struct vdev_carrier {
 };
 
 void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp);
-/* Only to reach a peer that is on this host though the packets take the wire. */
-void vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp);
+/*
+ * Only to reach a peer that is on this host though the packets take the wire.
+ * Returns whether its address is local.
+ */
+bool vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp);
 /* Sends the carrier's request, in up to three layers: a check, faults, and delivery. */
 enum vdev_outcome vdev_carrier_send(struct vdev_carrier *carrier);
 enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier);

@@ -116,11 +116,13 @@ void vdev_check_answered(struct vdev_qp *qp, u32 index)
 		return;
 
 	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
-	vdev_carrier_open_aside(&aside, qp);
-	if (vdev_carrier_reach(&aside))
-		blame_key(qp, aside.peer, wqe);
-	else if (status == VHCA_CQE_REM_ACCESS_ERR && vdev_explain_refusal(wqe, &finding))
+	if (vdev_carrier_open_aside(&aside, qp)) {
+		/* A peer that has gone or been reset since it refused has nothing to tell. */
+		if (vdev_carrier_reach(&aside) && vdev_qp_state(aside.peer) >= VHCA_QPS_RTR)
+			blame_key(qp, aside.peer, wqe);
+	} else if (status == VHCA_CQE_REM_ACCESS_ERR && vdev_explain_refusal(wqe, &finding)) {
 		vdev_report(qp->vdev, &finding);
+	}
 	vdev_carrier_close(&aside);
 }
 
