@@ -31,8 +31,8 @@ test_a_name_that_matches_nothing_fails() {
 }
 
 test_a_guest_test_brings_its_final_check() {
-	record glob "$TOP/scripts/test" --list '6.1/tools/ib_read_b?'
-	equal "the list" "$OUT" $'scenario/6.1/tools/ib_read_bw\nguest/6.1/ends_cleanly'
+	record glob "$TOP/scripts/test" --list '6.1/tools/rdma_statisti?'
+	equal "the list" "$OUT" $'scenario/6.1/tools/rdma_statistic\nguest/6.1/ends_cleanly'
 }
 
 test_a_signal_ends_the_run() {
