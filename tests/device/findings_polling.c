@@ -109,7 +109,8 @@ TEST(ordering_does_not_fill_a_deep_queue_with_one_dialogue)
 	}
 }
 
-TEST(ordering_puts_the_reply_first_though_the_server_reads_before_it)
+TEST_VARIANTS(ordering_puts_the_reply_first_though_the_server_reads_before_it,
+	      TEST_DEFAULT_SECONDS, { "", 0 }, { "_slowly", 60 })
 {
 	for (u32 seed = 0; seed < 20; seed++) {
 		struct pair pair = checked_pair(), back = { pair.b, pair.a };
@@ -123,6 +124,7 @@ TEST(ordering_puts_the_reply_first_though_the_server_reads_before_it)
 		AWAIT_CQE(pair.b.cq, 2, SUCCESS);
 		pair_post(&back, 4, VHCA_WQE_READ, 8);
 		AWAIT_CQE(pair.b.cq, 4, SUCCESS);
+		elapse(test_variant() * MS);
 		pair_post(&back, 5, VHCA_WQE_SEND, 8);
 		AWAIT_CQE(pair.a.cq, 1, SUCCESS);
 	}

@@ -126,7 +126,10 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 		record->rnr_timer = rnr_timer;
 }
 
-/* A server may read or write before it replies. Its client's completion waits for all that. */
+/*
+ * A server may read or write before it replies, and its reply may start late. Its client's
+ * completion waits for all that.
+ */
 static void keep_peer_waiting(struct vdev_qp *qp, u64 until)
 {
 	struct vdev_carrier carrier = {};
@@ -195,8 +198,9 @@ static u32 admit(struct vdev_qp *qp, u32 index)
 	record->is_owed = signaled;
 	sound = sound && look_at_buffer(qp, record);
 	adopt_plan(qp, index, &plan, sound);
-	if (sound && plan.held_until && !takes_receive(ledger->wqe.operation))
-		keep_peer_waiting(qp, plan.held_until);
+	if (sound && plan.held_until)
+		keep_peer_waiting(qp, takes_receive(ledger->wqe.operation) ? plan.starts :
+									     plan.held_until);
 
 	/* A failure has a CQE too. */
 	if (signaled || !sound)

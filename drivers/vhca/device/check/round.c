@@ -72,16 +72,15 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, u32 ou
 
 	rounds->latest = rounds->latest ?: now + LONGEST_ROUND_NS;
 	extend(rounds, now + vary(is_long ? LONG_ROUND_NS : WARM_UP_ROUND_NS, dice));
+	if (is_long && (n < EARLY_LATE_STARTS || dice >> 31)) {
+		plan.starts = now + vary(LATE_START_NS, dice);
+		extend(rounds, plan.starts + vary(LONG_ROUND_NS, dice));
+	}
 	plan.held_until = rounds->ends;
 	if (!is_long)
 		return plan;
 
 	plan.is_long = true;
-	if (n < EARLY_LATE_STARTS || dice >> 31)
-		plan.starts = now + vary(LATE_START_NS, dice);
-	/* The reply may start late too. */
-	if (plan.starts)
-		extend(rounds, plan.starts + vary(LONG_ROUND_NS, dice));
 	plan.loses_ack = (dice >> 28 & 7) < 2;
 	plan.meets_rnr = (dice >> 28 & 7) == 2;
 	return plan;
