@@ -75,8 +75,7 @@ static void take_step(struct play *play, char step)
 	play->steps[strlen(play->steps)] = step;
 	switch (step) {
 	case 'w':
-		/* With the setting, an arm that is under way goes by what it finds. */
-		if (play->has_read && !(race->fires_on_unpolled && play->in_flight))
+		if (play->has_read)
 			play->event_due |= qualifies(race, play->written);
 		ASSERT(cq_inject(cq, play->written, race->kinds[play->written]));
 		play->written++;

@@ -174,10 +174,12 @@ bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 /* How many of the newest CQEs count as having come after an arm. */
 static u32 cqes_after_arm(const struct vdev_cq *cq, u32 seen)
 {
-	if (vdev_setting(cq->vdev, VHCA_SET_ARM_FIRES_ON_UNPOLLED))
-		return cq->produced - cq->consumed;
 	/* A repeated arm may arrive after the event that both asked for. */
-	return min(cq->produced - seen, cq->since_event);
+	u32 later = min(cq->produced - seen, cq->since_event);
+
+	if (vdev_setting(cq->vdev, VHCA_SET_ARM_FIRES_ON_UNPOLLED))
+		return max(later, cq->produced - cq->consumed);
+	return later;
 }
 
 void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen)
