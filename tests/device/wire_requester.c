@@ -5,8 +5,7 @@
 
 #define MTU 1024
 #define TIMEOUT_NS 67108864ULL
-#define FIRST_WINDOW 64
-#define GREATEST_WINDOW 128
+#define GREATEST_WINDOW 256
 
 static struct end meet(void)
 {
@@ -152,25 +151,27 @@ static struct end begin_long_write(void)
 	path.mtu = VHCA_MIN_MTU;
 	end = peer_meet(VHCA_QP_RC, path);
 	post(&end, 1, VHCA_WQE_WRITE, END_BYTES);
-	ASSERT_EQ(take_from(0), FIRST_WINDOW);
+	ASSERT_EQ(take_from(0), GREATEST_WINDOW);
 	return end;
 }
 
-TEST(wire_window_grows_with_each_ack_up_to_its_limit)
+TEST(wire_window_grows_back_with_each_ack_up_to_its_limit)
 {
 	struct end end = begin_long_write();
-	u32 sent = FIRST_WINDOW;
+	u32 sent = GREATEST_WINDOW / 2;
 
+	elapse(TIMEOUT_NS);
+	ASSERT_EQ(take_from(0), sent);
 	for (u32 acks = 1; acks < 200; acks++) {
 		reply(&end, AETH_ACK, acks - 1);
 		sent += take_from(sent);
-		ASSERT_EQ(sent - acks, min(FIRST_WINDOW + acks, GREATEST_WINDOW));
+		ASSERT_EQ(sent - acks, min(GREATEST_WINDOW / 2 + acks, GREATEST_WINDOW));
 	}
 }
 
 TEST(wire_window_halves_with_each_timeout)
 {
-	static const u32 windows[] = { 32, 16, 8, 8 };
+	static const u32 windows[] = { 128, 64, 32, 16, 8, 8 };
 	struct end end = begin_long_write();
 
 	for (u32 i = 0; i < ARRAY_SIZE(windows); i++) {
@@ -184,6 +185,8 @@ TEST(wire_window_does_not_grow_with_stale_replies)
 {
 	struct end end = begin_long_write();
 
+	elapse(TIMEOUT_NS);
+	ASSERT_EQ(take_from(0), GREATEST_WINDOW / 2);
 	for (u32 i = 0; i < 10; i++)
 		reply(&end, AETH_ACK, 0xffffff);
 	ASSERT_EQ(peer_waiting(), 0);

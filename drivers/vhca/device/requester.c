@@ -8,9 +8,9 @@
  * takes them back to the oldest packet that is not acknowledged. On UC and UD,
  * to have sent a packet acknowledges it.
  *
- * On the wire at most @window packets are unacknowledged. It grows by one with
- * each reply that brings progress, and a retry halves it: all that follows a lost
- * packet is wasted.
+ * On the wire at most @window packets are unacknowledged. A retry halves it, since
+ * all that follows a lost packet is wasted, and it grows back by one with each
+ * reply that brings progress.
  */
 
 #include "carrier.h"
@@ -21,8 +21,8 @@
 
 #define PACKET_COST (VDEV_MAX_RUN / VDEV_SLICE_WQES)
 #define LEAST_WINDOW 8
-#define FIRST_WINDOW 64
-#define GREATEST_WINDOW 128
+/* A receiver answers a batch of 64 packets at once. Several keep both ends at work. */
+#define GREATEST_WINDOW 256
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
 static u64 rnr_delay_ns(u8 code)
@@ -552,6 +552,6 @@ void vdev_requester_start(struct vdev_qp *qp, u32 psn)
 	at->next_psn = psn;
 	at->unsent_psn = psn;
 	at->unacked_psn = psn;
-	at->window = FIRST_WINDOW;
+	at->window = GREATEST_WINDOW;
 	go_back(&qp->sq);
 }

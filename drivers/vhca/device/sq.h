@@ -50,7 +50,7 @@ struct vdev_sq_progress {
 	bool rnr_waiting;
 	bool on_wire;
 	bool recovering;
-	u8 window;
+	u16 window;
 	u64 deadline;
 	u64 timer_due;
 
