@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The user-space host itself, on which the other tests rest. */
 
+#include <unistd.h>
+
 #include "rig/rig.h"
 
 TEST(host_xarray_agrees_with_a_sorted_array)
@@ -75,15 +77,37 @@ static void expire_again(struct vdev_timer *timer)
 	vdev_timer_start(timer, 10);
 }
 
+static void stall(void)
+{
+	ASSERT_EQ(usleep(1000), 0);
+}
+
 TEST(host_makes_up_for_no_ticks_after_a_stall)
 {
 	struct vdev_timer timer;
 
+	host_use_real_clock();
 	vdev_timer_init(&timer, expire_again);
 	vdev_timer_start(&timer, 10);
-	host_jump_to(vdev_host_now() + 1000);
+	stall();
+	host_advance_to(vdev_host_now());
 	ASSERT_EQ(expiries, 1);
-	ASSERT_EQ(host_next_timer(), vdev_host_now() + 10);
+	vdev_timer_stop(&timer);
+}
+
+TEST(host_counts_no_earlier_stall_towards_a_wait)
+{
+	struct vdev_timer timer;
+	u64 before;
+
+	host_use_real_clock();
+	before = vdev_host_now();
+	host_advance_to(before);
+	stall();
+	vdev_timer_init(&timer, expire_again);
+	vdev_timer_start(&timer, 10);
+	ASSERT_GE(host_next_timer(), before + NSEC_PER_MSEC + 10);
+	ASSERT_GE(vdev_host_now(), before + NSEC_PER_MSEC);
 	vdev_timer_stop(&timer);
 }
 

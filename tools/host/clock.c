@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The virtual clock and its timers. */
+/* The clock, which is virtual unless it is told otherwise, and its timers. */
+
+#include <time.h>
 
 #include "user_host.h"
 
 static u64 now = NSEC_PER_SEC;
+static bool is_real;
 static u64 calls;
 /* By time, then in the order of starting. */
 static struct list_head running = { &running, &running };
@@ -13,9 +16,20 @@ static struct vdev_timer *to_timer(struct list_head *link)
 	return container_of(link, struct vdev_timer, link);
 }
 
+void host_use_real_clock(void)
+{
+	is_real = true;
+}
+
+/* Read afresh each time: after a stall of the process, an older reading would shorten a wait. */
 u64 vdev_host_now(void)
 {
-	return now;
+	struct timespec time;
+
+	if (!is_real)
+		return now;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
 }
 
 void vdev_timer_init(struct vdev_timer *timer, void (*expire)(struct vdev_timer *))
@@ -41,7 +55,7 @@ void vdev_timer_start(struct vdev_timer *timer, u64 delay_ns)
 	struct list_head *later = &running;
 
 	vdev_timer_stop(timer);
-	timer->due = now + delay_ns;
+	timer->due = vdev_host_now() + delay_ns;
 	/* From the back, which is where most timers belong. */
 	while (later->prev != &running && to_timer(later->prev)->due > timer->due)
 		later = later->prev;
@@ -66,12 +80,6 @@ void host_advance_to(u64 time)
 	}
 	if (time > now)
 		now = time;
-}
-
-void host_jump_to(u64 time)
-{
-	now = max(now, time);
-	host_advance_to(now);
 }
 
 u64 host_timer_calls(void)

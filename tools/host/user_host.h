@@ -68,8 +68,8 @@ bool host_run_work(void);
 u64 host_next_timer(void);
 /* Moves the clock forward, firing each timer at its time. Runs no work. */
 void host_advance_to(u64 time);
-/* Likewise, but all that are due fire at @time, as after a stall of a real machine. */
-void host_jump_to(u64 time);
+/* From now on the clock moves by itself. Timers still fire only in host_advance_to(). */
+void host_use_real_clock(void);
 /* How often any timer has been started or stopped. */
 u64 host_timer_calls(void);
 

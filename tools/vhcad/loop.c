@@ -22,14 +22,13 @@ struct loop {
 	u64 listened_at;
 };
 
-/* Brings the devices' clock up to date, which fires their timers. */
+/* Fires the devices' timers, and returns the time. */
 static u64 tick(void)
 {
-	struct timespec time;
+	u64 now = vdev_host_now();
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	host_jump_to((time.tv_sec + 1ULL) * NSEC_PER_SEC + time.tv_nsec);
-	return vdev_host_now();
+	host_advance_to(now);
+	return now;
 }
 
 /* A little of everything, so that no function and no QP starves another. */
@@ -110,6 +109,7 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look
 	bool goes_on = true;
 	u64 busy_at = 0;
 
+	host_use_real_clock();
 	fence_start();
 	puts("ready");
 	fflush(stdout);
