@@ -19,12 +19,18 @@ struct vhca_sockets {
 	unsigned int users;
 };
 
+struct receiver {
+	struct vdev_route last_route;
+	/* For a packet in pieces. It holds the largest MTU with any headers. */
+	u8 bytes[VHCA_MAX_MTU + 256];
+};
+
 static unsigned int net_id;
 /* For the sockets and the hosts. Nests inside the RTNL and inside commands. */
 static DEFINE_MUTEX(sockets_mutex);
 static LIST_HEAD(hosts);
 static unsigned int forced_hosts;
-static DEFINE_PER_CPU(struct vdev_route, last_route);
+static struct receiver __percpu *receivers;
 
 struct sock *vhca_socket_find(struct net *net, int family)
 {
@@ -35,20 +41,31 @@ struct sock *vhca_socket_find(struct net *net, int family)
 	return socket ? socket->sk : NULL;
 }
 
+/* All of it from the IP header on, or NULL. To linearize is slow, and can fail. */
+static const u8 *in_one_piece(struct sk_buff *skb, struct receiver *receiver)
+{
+	__skb_push(skb, -skb_network_offset(skb));
+	if (skb->len > sizeof(receiver->bytes) && skb_linearize(skb))
+		return NULL;
+	return skb_header_pointer(skb, 0, skb->len, receiver->bytes);
+}
+
 /* In softirq context, under RCU, with the data at the UDP header. */
 static int receive(struct sock *sk, struct sk_buff *skb)
 {
+	struct receiver *receiver = this_cpu_ptr(receivers);
+	const u8 *bytes = in_one_piece(skb, receiver);
 	struct vdev_inlet inlet = {
 		.network = sock_net(sk)->net_cookie,
 		.interface = skb->dev->ifindex,
 		.is_loopback = skb->dev->flags & IFF_LOOPBACK,
-		.route = *this_cpu_ptr(&last_route),
+		.route = receiver->last_route,
 	};
 
 	/* Any process can write to the loopback, which our own packets take only when forced. */
-	if ((!inlet.is_loopback || READ_ONCE(forced_hosts)) && !skb_linearize(skb)) {
-		vdev_receive(&inlet, skb_network_header(skb), skb->len - skb_network_offset(skb));
-		*this_cpu_ptr(&last_route) = inlet.route;
+	if (bytes && (!inlet.is_loopback || READ_ONCE(forced_hosts))) {
+		vdev_receive(&inlet, bytes, skb->len);
+		receiver->last_route = inlet.route;
 	}
 	consume_skb(skb);
 	return 0;
@@ -245,13 +262,23 @@ static struct pernet_operations net_ops = { .id = &net_id, .size = sizeof(struct
 
 int __init vhca_socket_init(void)
 {
-	int err = register_pernet_subsys(&net_ops);
+	int err;
 
+	receivers = alloc_percpu(struct receiver);
+	if (!receivers)
+		return -ENOMEM;
+	err = register_pernet_subsys(&net_ops);
 	if (err)
-		return err;
+		goto free_receivers;
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
-		unregister_pernet_subsys(&net_ops);
+		goto unregister_net_ops;
+	return 0;
+
+unregister_net_ops:
+	unregister_pernet_subsys(&net_ops);
+free_receivers:
+	free_percpu(receivers);
 	return err;
 }
 
@@ -260,4 +287,5 @@ void vhca_socket_exit(void)
 	unregister_netdevice_notifier(&netdev_notifier);
 	/* Its grace period also sees out the last call of receive(). */
 	unregister_pernet_subsys(&net_ops);
+	free_percpu(receivers);
 }
