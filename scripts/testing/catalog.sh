@@ -82,7 +82,7 @@ list_tests() {
 	"$TOP/scripts/lint" --list | prefix lint/
 	list_program device | prefix device/
 	list_program daemon | prefix daemon/
-	echo fuzz/packet
+	printf 'fuzz/%s\n' packet queue
 	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
 	list_functions "$TOP"/tests/nodes/*.sh | prefix nodes/
 

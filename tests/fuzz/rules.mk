@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# make -C tests [O=DIR] packet-fuzz    DIR/packet-fuzz, which needs clang and its libFuzzer
+# make -C tests [O=DIR] packet-fuzz queue-fuzz    in DIR; they need clang and its libFuzzer
 
 FUZZ_CC ?= clang
+FUZZERS := packet-fuzz queue-fuzz
 FUZZ_RIG := adapter memory network peer qp queues random raw
 FUZZ_SOURCES := $(filter drivers/% tools/%,$(DEVICE_SOURCES)) $(FUZZ_RIG:%=tests/device/rig/%.c) \
 	$(addprefix tests/,$(sort $(wildcard fuzz/*.c)))
-FUZZ_OBJS := $(FUZZ_SOURCES:%.c=$(O)/fuzzed/%.o)
+FUZZ_SHARED := $(FUZZ_SOURCES:%.c=$(O)/fuzzed/%.o)
+fuzz-own = $(patsubst %.c,$(O)/fuzzed/tests/%.o,$(sort $(wildcard fuzz/$(1)/*.c)))
+FUZZ_OBJS := $(FUZZ_SHARED) $(call fuzz-own,*)
 # The rig's assertions that the fuzzer has no use for are left out with their callers.
 FUZZ_CFLAGS := $(DEVICE_SANITIZE) -ffunction-sections -Wl,--gc-sections -Qunused-arguments \
 	-Wno-c2x-extensions
@@ -15,10 +18,12 @@ FUZZ_CFLAGS := $(DEVICE_SANITIZE) -ffunction-sections -Wl,--gc-sections -Qunused
 # and with pointers among them one seed would not give one run.
 $(O)/fuzzed/drivers/%.o: FUZZ_GUIDE := -fsanitize-coverage=inline-8bit-counters,pc-table
 
-.PHONY: packet-fuzz
-packet-fuzz: $(O)/packet-fuzz
+.PHONY: $(FUZZERS)
+$(FUZZERS): %: $(O)/%
 
-$(O)/packet-fuzz: $(FUZZ_OBJS)
+$(O)/packet-fuzz: $(call fuzz-own,packet)
+$(O)/queue-fuzz: $(call fuzz-own,queue)
+$(FUZZERS:%=$(O)/%): $(FUZZ_SHARED)
 	$(FUZZ_CC) $(CFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ -lz
 
 $(FUZZ_OBJS): $(O)/fuzzed/%.o: ../%.c Makefile device/rules.mk fuzz/rules.mk
@@ -27,6 +32,6 @@ $(FUZZ_OBJS): $(O)/fuzzed/%.o: ../%.c Makefile device/rules.mk fuzz/rules.mk
 		-c -o $@ $<
 
 clean::
-	$(RM) $(O)/packet-fuzz $(FUZZ_OBJS) $(FUZZ_OBJS:.o=.d)
+	$(RM) $(FUZZERS:%=$(O)/%) $(FUZZ_OBJS) $(FUZZ_OBJS:.o=.d)
 
 -include $(FUZZ_OBJS:.o=.d)

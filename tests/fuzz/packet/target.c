@@ -4,7 +4,6 @@
  * no packet may touch is poisoned, so ASan reports a read of it as well as a write.
  */
 
-#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
 #include "device/qp.h"
@@ -41,15 +40,6 @@ static struct run {
 	u32 messages;
 	bool has_window;
 } run;
-
-static void poison(const struct memory *memory, u64 offset, u64 end)
-{
-	for (u64 part; offset < end; offset += part) {
-		part = min(end - offset, PAGE_BYTES - offset % PAGE_BYTES);
-		ASAN_POISON_MEMORY_REGION(memory->page[offset / PAGE_BYTES] + offset % PAGE_BYTES,
-					  part);
-	}
-}
 
 /* Only its first @usable bytes may be touched. */
 static struct region *guarded_region(u32 length, u32 usable, u32 access)

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Conversations at an MTU of 256, most of which keep the rules, for a start. */
 
-#include <stdio.h>
-
 #include "input.h"
 
 #define MAX_STEPS 8
@@ -81,7 +79,7 @@ static const struct seed {
 	{ SUBJECT_GSI, 1, STEPS(RECV, PACKET(OP_UD | OP_SEND_ONLY, .length = 256)) },
 };
 
-void seeds_write(const char *directory)
+void seeds_create(void)
 {
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(seeds); i++) {
 		const struct seed *seed = &seeds[i / 2];
@@ -90,17 +88,10 @@ void seeds_write(const char *directory)
 			struct step steps[MAX_STEPS];
 		} input = { { seed->subject, .ipv4 = i % 2, .before_wrap = i % 2 } };
 		size_t size = sizeof(input.setup) + seed->script.size;
-		char path[PATH_MAX];
-		FILE *file;
 
 		memcpy(input.steps, seed->script.steps, seed->script.size);
 		test_case("seed %u", i);
 		ASSERT_EQ(target_run((const u8 *)&input, size), seed->messages);
-
-		snprintf(path, sizeof(path), "%s/seed-%02u", directory, i);
-		file = fopen(path, "w");
-		if (!file || fwrite(&input, size, 1, file) != 1 || fclose(file))
-			FAIL("%s: %m", path);
+		seed_save(&input, size);
 	}
-	test_case("an input");
 }

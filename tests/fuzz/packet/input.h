@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * An input is a setup and some steps, all of one size. Any bytes will do: a value
- * that chooses from a list is taken modulo its length.
+ * Any bytes will do: a value that chooses from a list is taken modulo its length.
+ * target_run() returns how many messages were carried out.
  */
 
-#ifndef VHCA_FUZZ_INPUT_H
-#define VHCA_FUZZ_INPUT_H
+#ifndef VHCA_FUZZ_PACKET_INPUT_H
+#define VHCA_FUZZ_PACKET_INPUT_H
 
 #include "device/rig/peer.h"
+#include "fuzz/target.h"
 
 enum subject {
 	SUBJECT_RC,
@@ -94,13 +95,6 @@ struct step {
 	u8 unused;
 };
 
-static_assert(sizeof(struct setup) == sizeof(struct step), "inputs are spliced at this size");
-
-void target_create(void);
-/* Aborts at a finding. Returns how many messages were carried out. */
-u32 target_run(const u8 *input, size_t size);
-
-/* Also checks that each of them does what it is meant to. */
-void seeds_write(const char *directory);
+static_assert(sizeof(struct setup) == STEP_BYTES && sizeof(struct step) == STEP_BYTES, "");
 
 #endif
