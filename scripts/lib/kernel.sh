@@ -63,9 +63,12 @@ own_kernel() {
 	cp build/include/config/kernel.release release
 }
 
-# need_kernel NAME: sets KERNEL to the directory of that kernel.
+# need_kernel NAME: sets KERNEL to the directory of that kernel, and MODULE_OPTIONS for make.
 need_kernel() {
 	KERNEL=$CACHE/kernel-$1
+	MODULE_OPTIONS=()
+	# Zeros would hide a variable that is never set.
+	[ "$1" != debug ] || MODULE_OPTIONS=(KCFLAGS=-ftrivial-auto-var-init=pattern)
 	case $1 in
 	6.1)
 		cached "$KERNEL" "fetching Debian's Linux 6.1" stock_kernel linux-headers-amd64

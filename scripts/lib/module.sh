@@ -24,7 +24,7 @@ copy_sources() {
 make_module() {
 	cd "$1" || return
 	env -i PATH="$PATH" make -j"$(nproc)" KDIR="$KERNEL/build" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}"
+		CONFIG_DEBUG_INFO_BTF_MODULES= "${MODULE_OPTIONS[@]}" "${@:2}"
 }
 
 # need_module DIR: put the modules for $KERNEL into DIR, and the command into DIR/bin.

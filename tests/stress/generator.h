@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A process that does anything to its device. It speaks to the kernel itself, since the
+ * library would crash first. Its threads share their objects with no lock, on purpose.
+ */
+#ifndef VHCA_STRESS_GENERATOR_H
+#define VHCA_STRESS_GENERATOR_H
+
+#include <rdma/ib_user_verbs.h>
+
+#include "stress.h"
+
+enum kind { PD, CQ, SRQ, QP, MR, MW, AH, KINDS };
+
+#define SLOTS 4
+#define SPAN (256 * KIB)
+#define GENERATOR_QKEY 7
+
+/* Something is always mapped at @header, for a SPAN. */
+struct ring {
+	struct rxe_queue_buf *header;
+	u32 mask;
+	u32 shift;
+};
+
+struct object {
+	u32 handle;
+	u32 number;	/* a QP's or an address handle's; a local key */
+	u32 rkey;
+	u32 type;
+	u8 *start;	/* of a region */
+	struct ring rings[2];	/* to receive, and to send */
+};
+
+extern struct object objects[KINDS][SLOTS];
+extern u8 *buffers[SLOTS];
+extern union ibv_gid own_gid;
+/* While there is one thread: then nothing has a flaw, and objects are made in slot order. */
+extern bool is_orderly;
+
+#define VERBS 64
+#define STATUSES 32
+
+struct tally {
+	atomic_ulong done[VERBS], refused[VERBS];
+	atomic_ulong completions[STATUSES];
+};
+
+extern struct tally *tally;
+
+/* dice.c, for each thread */
+void dice_seed(u64 seed);
+u32 below(u32 limit);
+/* Never, while is_orderly. */
+bool one_in(u32 n);
+struct object *any(enum kind kind);
+/* Overwrites a word or a byte. */
+void spoil(void *thing, size_t size);
+
+/* uverbs.c */
+struct call {
+	u32 verb;
+	void *in;
+	size_t in_size;
+	void *out;
+	size_t out_size;
+	void *driver_out;
+	size_t driver_out_size;
+	void *driver_in;
+	size_t driver_in_size;
+};
+
+#define SIZED(thing) &(thing), sizeof(thing)
+#define CALL(name, ...) call((struct call){ .verb = IB_USER_VERBS_CMD_##name, __VA_ARGS__ })
+
+void open_device(const char *path);
+/* Perhaps with a flaw. Returns whether it succeeded. */
+bool call(struct call call);
+void map_ring(struct ring *ring, const struct mminfo *info);
+/* Puts fresh memory in the place of a ring or a buffer. */
+void unmap_span(void *span);
+void take_events(void);
+void expect_no_kernel_bytes(const char *what, const void *bytes, size_t size);
+extern int channel;
+
+/* objects.c */
+void create(enum kind kind, struct object *object);
+bool destroy(enum kind kind, struct object *object);
+void connect_qps(struct object *a, struct object *b);
+void change_something(void);
+
+/* rings.c */
+void post_requests(void);
+void post_receives(void);
+void ring_doorbell(const struct object *qp);
+void poll_completions(void);
+void scribble(void);
+
+#endif

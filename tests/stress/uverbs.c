@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The system calls under libibverbs. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include "generator.h"
+
+/* What the module's stack holds on the debug kernel, until it is written. */
+#define STACK_PATTERN 0xfefefefe
+
+int channel;
+static int device, async_events;
+
+struct request {
+	struct ib_uverbs_ioctl_hdr header;
+	struct ib_uverbs_attr attrs[5];
+};
+
+void expect_no_kernel_bytes(const char *what, const void *bytes, size_t size)
+{
+	/* The upper halves of addresses in the direct map, vmalloc and the page array. */
+	static const u32 telltales[] = { STACK_PATTERN, 0xffff8880, 0xffffc900, 0xffffea00 };
+	const u32 *words = bytes;
+
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		for (size_t j = 0; words[i] >= STACK_PATTERN && j < ARRAY_SIZE(telltales); j++)
+			if (words[i] == telltales[j])
+				FAIL("%s has %#x at byte %zu", what, telltales[j], 4 * i);
+}
+
+static void add(struct request *request, __u16 id, void *data, size_t size, bool is_input)
+{
+	struct ib_uverbs_attr *attr = &request->attrs[request->header.num_attrs];
+
+	if (!size)
+		return;
+	*attr = (struct ib_uverbs_attr){ .attr_id = id, .len = size, .data = (uintptr_t)data };
+	if (is_input && size <= sizeof(attr->data))
+		memcpy(&attr->data, data, size);
+	else if (one_in(200))
+		attr->data = 0;
+	else if (one_in(200))
+		attr->len = below(size);
+	request->header.num_attrs++;
+}
+
+bool call(struct call call)
+{
+	struct request request = { .header = {
+		.object_id = UVERBS_OBJECT_DEVICE,
+		.method_id = UVERBS_METHOD_INVOKE_WRITE,
+		.driver_id = RDMA_DRIVER_RXE,
+	} };
+	u64 verb = call.verb;
+	bool done;
+
+	while (call.in_size && one_in(call.verb == IB_USER_VERBS_CMD_MODIFY_QP ? 20 : 8))
+		spoil(call.in, call.in_size);
+	add(&request, UVERBS_ATTR_WRITE_CMD, SIZED(verb), true);
+	add(&request, UVERBS_ATTR_CORE_IN, call.in, call.in_size, true);
+	add(&request, UVERBS_ATTR_CORE_OUT, call.out, call.out_size, false);
+	add(&request, UVERBS_ATTR_UHW_IN, call.driver_in, call.driver_in_size, true);
+	add(&request, UVERBS_ATTR_UHW_OUT, call.driver_out, call.driver_out_size, false);
+	request.header.length = sizeof(request.header) +
+				request.header.num_attrs * sizeof(*request.attrs);
+
+	done = !ioctl(device, RDMA_VERBS_IOCTL, &request);
+	if (!done && is_orderly)
+		FAIL("verb %#x: %m", call.verb);
+	(done ? tally->done : tally->refused)[call.verb % VERBS]++;
+	expect_no_kernel_bytes("a reply", call.out, call.out_size);
+	expect_no_kernel_bytes("the driver's reply", call.driver_out, call.driver_out_size);
+	return done;
+}
+
+void open_device(const char *path)
+{
+	struct ib_uverbs_create_comp_channel_resp created = {};
+	struct ib_uverbs_get_context_resp opened = {};
+	u64 nothing = 0;
+
+	device = open(path, O_RDWR);
+	if (device < 0)
+		FAIL("%s: %m", path);
+	CALL(GET_CONTEXT, SIZED(nothing), SIZED(opened));
+	CALL(CREATE_COMP_CHANNEL, SIZED(nothing), SIZED(created));
+	async_events = opened.async_fd;
+	channel = created.fd;
+	ASSERT_EQ(fcntl(async_events, F_SETFL, O_NONBLOCK), 0);
+	ASSERT_EQ(fcntl(channel, F_SETFL, O_NONBLOCK), 0);
+}
+
+void take_events(void)
+{
+	struct ib_uverbs_async_event_desc event = {};
+
+	while (read(below(2) ? async_events : channel, SIZED(event)) > 0)
+		expect_no_kernel_bytes("an event", SIZED(event));
+}
+
+void unmap_span(void *span)
+{
+	ASSERT(mmap(span, SPAN, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS,
+		    -1, 0) == span);
+}
+
+/* First aside, since a mapping that fails would leave a hole for the other threads. */
+void map_ring(struct ring *ring, const struct mminfo *info)
+{
+	size_t size = one_in(30) ? below(2 * info->size) : info->size;
+	struct rxe_queue_buf *header = mmap(NULL, size, PROT_READ | PROT_WRITE,
+					    one_in(30) ? MAP_PRIVATE : MAP_SHARED, device,
+					    info->offset + one_in(30) * getpagesize());
+
+	if (header == MAP_FAILED) {
+		ASSERT(!is_orderly);
+		return;
+	}
+	if (size > SPAN) {
+		ASSERT_EQ(munmap(header, size), 0);
+		return;
+	}
+
+	expect_no_kernel_bytes("a new ring", header, size);
+	if (is_orderly)
+		ASSERT(is_zero(header->pad_1, size - offsetof(struct rxe_queue_buf, pad_1)));
+	ring->mask = header->index_mask;
+	ring->shift = header->log2_elem_size % 16;
+	ASSERT(mremap(header, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, ring->header) != MAP_FAILED);
+}
