@@ -6,6 +6,8 @@
 # private apt state that needs no root and leaves the host's sources alone.
 
 readonly DEBIAN_SUITE=bookworm
+APT_STATE=$CACHE/apt
+APT_OPTIONS=()
 
 unsupported() {
 	die "$1. Run these scripts on Debian 12 for x86-64, or in a container of it," \
@@ -64,18 +66,18 @@ debian_sources() {
 }
 
 private_apt() {
-	local tool=$1 dir=$CACHE/apt
+	local tool=$1 dir=$APT_STATE
 	shift
 
 	"$tool" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=- \
 		-o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir/cache" \
-		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@"
+		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "${APT_OPTIONS[@]}" "$@"
 }
 
 # Refresh the private package lists, at most hourly: a mirror drops a kernel
 # once it has a newer one.
 private_apt_update() {
-	local dir=$CACHE/apt
+	local dir=$APT_STATE
 
 	mkdir -p "$dir/lists/partial" "$dir/cache/archives/partial"
 	(
@@ -91,6 +93,11 @@ private_apt_update() {
 # dependency PACKAGE PATTERN: those that PACKAGE depends on and PATTERN matches.
 dependency() {
 	private_apt apt-cache depends "$1" | sed -n 's/^ *|\{0,1\}Depends: //p' | grep -E "$2"
+}
+
+# packages_to_install: turn the output of "apt-get install --simulate" into NAME=VERSION.
+packages_to_install() {
+	sed -n 's/^Inst \([^ ]*\) [^(]*(\([^ ]*\) .*/\1=\2/p'
 }
 
 # unpack PACKAGE...: download packages, and unpack them into this directory.

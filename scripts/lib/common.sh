@@ -9,6 +9,8 @@ shopt -s inherit_errexit
 
 # Exit statuses of our own, beside those of timeout(1).
 readonly EXIT_SPLAT=123 EXIT_TIMEOUT=124 EXIT_SETUP=125
+# Where the kernel's makefiles can work
+readonly PLAIN_PATH='^[[:alnum:]/._+@-]+$'
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 CACHE=$(realpath -m "${VHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vhca}")
@@ -63,7 +65,7 @@ step() {
 }
 
 need_cache() {
-	[[ $CACHE =~ ^[[:alnum:]/._+@-]+$ ]] ||
+	[[ $CACHE =~ $PLAIN_PATH ]] ||
 		die "the kernel cannot build under '$CACHE'; set VHCA_CACHE to a plainer path"
 	if ! mkdir -p "$CACHE" 2>/dev/null || [ ! -w "$CACHE" ]; then
 		die "cannot write to $CACHE; set VHCA_CACHE"
@@ -123,6 +125,7 @@ make_scratch() {
 . "$TOP/scripts/lib/apt.sh"
 . "$TOP/scripts/lib/kernel.sh"
 . "$TOP/scripts/lib/module.sh"
+. "$TOP/scripts/lib/newer.sh"
 . "$TOP/scripts/lib/pci.sh"
 . "$TOP/scripts/lib/qemu.sh"
 . "$TOP/scripts/lib/vm.sh"

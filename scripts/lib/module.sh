@@ -22,22 +22,35 @@ copy_sources() {
 
 # make_module DIR [ARGUMENT...]. Type information for BPF would need pahole.
 make_module() {
+	local toolchain=()
+
+	[ ! -d "$KERNEL/toolchain" ] || toolchain=("$TOP/scripts/vm/with-usr" "$KERNEL/toolchain")
 	cd "$1" || return
-	env -i PATH="$PATH" make -j"$(nproc)" KDIR="$KERNEL/build" \
+	env -i PATH="$PATH" "${toolchain[@]}" make -j"$(nproc)" KDIR="$KERNEL/build" \
 		CONFIG_DEBUG_INFO_BTF_MODULES= "${MODULE_OPTIONS[@]}" "${@:2}"
+}
+
+# make_vhca DIR [ARGUMENT...]: the command is always for the host's C library.
+make_vhca() {
+	env -i PATH="$PATH" make --silent -C "$1" command && make_module "$@" modules
 }
 
 # need_module DIR: put the modules for $KERNEL into DIR, and the command into DIR/bin.
 need_module() {
-	local dir=$WORK/${KERNEL##*/} changes
+	local dir=$WORK/${KERNEL##*/} options=() changes
 
+	if [ -n "${VHCA_COVERAGE:-}" ] && grep -qx CONFIG_GCOV_KERNEL=y "$KERNEL/build/.config"; then
+		dir+=-gcov
+		options=(GCOV_PROFILE=y KCFLAGS=-fprofile-update=atomic)
+	fi
 	mkdir -p "$dir"
 	(
 		flock 9
 		changes=$(copy_sources "$dir")
 		if [ -n "$changes" ] || [ ! "$dir/.done" -nt "$KERNEL/.done" ]; then
 			rm -f "$dir/.done" "$dir"/*.ko
-			step "building vhca.ko for Linux $(<"$KERNEL/release")" make_module "$dir"
+			step "building vhca.ko for Linux $(<"$KERNEL/release")" \
+				make_vhca "$dir" "${options[@]}"
 			touch "$dir/.done"
 		fi
 		cp "$dir"/*.ko "$1"

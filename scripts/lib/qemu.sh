@@ -9,8 +9,7 @@ unpack_qemu() {
 
 	private_apt_update
 	packages=$(private_apt apt-get install --simulate --reinstall --no-install-recommends \
-		-t "$DEBIAN_SUITE-backports" qemu-system-{x86,common,data} seabios |
-		sed -n 's/^Inst \([^ ]*\) [^(]*(\([^ ]*\) .*/\1=\2/p')
+		-t "$DEBIAN_SUITE-backports" qemu-system-{x86,common,data} seabios | packages_to_install)
 	# shellcheck disable=SC2086 # package names have no spaces
 	unpack $packages
 }

@@ -94,13 +94,14 @@ pack_root() {
 # QEMU runs in the scratch directory, since a socket's path must be short.
 start_vm() {
 	local share=local,security_model=none,multidevs=remap extra
+	local append="${KERNEL_OPTIONS[*]} ${VHCA_KERNEL_OPTIONS:-}"
 
 	read -ra extra <<<"${VHCA_QEMU_OPTIONS:-}"
 	# In the background, or bash would hold back a signal until the VM ends.
 	"$RELAYS/host-relay" "$2" "$1/console" "$1/status" env -C "$SCRATCH" "${QEMU[@]}" \
 		-nodefaults -no-user-config -no-reboot -display none -serial stdio \
 		-smp "$CPUS" -m "$MEMORY" \
-		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "${KERNEL_OPTIONS[*]}" \
+		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "$append" \
 		-fsdev "$share,id=host,path=/,readonly=on" \
 		-device virtio-9p-pci,fsdev=host,mount_tag=host \
 		-fsdev "$share,id=cwd,path=${PWD//,/,,}" \
