@@ -11,6 +11,12 @@ vhca-features := \
 	$(call vhca-has,rdma/ib_verbs.h,*fill_res_srq_entry,ib_srq,HAVE_FILL_RES_SRQ) \
 	$(call vhca-has,net/udp_tunnel.h,udp_tunnel_encap_enable,sock *sk,HAVE_ENCAP_ENABLE_SK) \
 	$(call vhca-has,net/inet_sock.h,define inet_clear_bit,clear_bit,HAVE_INET_FLAGS) \
+	$(call vhca-has,rdma/ib_verbs.h,*resize_user_cq,unsigned int,HAVE_RESIZE_USER_CQ) \
+	$(call vhca-has,rdma/ib_verbs.h,struct ib_dmah {,struct,HAVE_DMAH) \
+	$(call vhca-has,rdma/ib_umem.h,*ib_umem_get_va,struct,HAVE_UMEM_GET_VA) \
+	$(call vhca-has,linux/hrtimer.h,void hrtimer_setup,struct,HAVE_HRTIMER_SETUP) \
+	$(call vhca-has,linux/irq.h,IRQ_MOVE_PCNTXT,<<,HAVE_IRQ_MOVE_PCNTXT) \
+	$(if $(wildcard $(srctree)/include/net/ipv6_stubs.h),-DHAVE_IPV6_STUBS_H) \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
@@ -37,7 +43,8 @@ vhca-y := drivers/vhca/module.o \
 # The device finds its host's "host_env.h" on the include path.
 ccflags-y += -I$(src)/drivers/vhca/bus/virtual
 
-ifneq ($(CONFIG_KUNIT),)
+# The tests resize CQs, which later kernels let only processes do.
+ifneq ($(if $(findstring RESIZE_USER_CQ,$(vhca-features)),,$(CONFIG_KUNIT)),)
 obj-m += vhca_kunit.o
 vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/kunit/*.c))
 endif

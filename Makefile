@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # make [KDIR=...] builds vhca.ko against the running or the named kernel, and
-# vhca_kunit.ko too if that kernel has KUnit. It also builds the command,
+# vhca_kunit.ko too if that kernel can run it. It also builds the command,
 # tools/vhca/vhca. "make modules" and "make command" build one or the other.
 # "make daemon" builds tools/vhcad/vhcad, which needs zlib and no kernel.
 

@@ -4,6 +4,7 @@
 #ifndef _VHCA_COMPAT_H
 #define _VHCA_COMPAT_H
 
+#include <linux/hrtimer.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
@@ -56,6 +57,48 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define vhca_stop_multicast_loop(socket) inet_clear_bit(MC_LOOP, (socket)->sk)
 #else
 #define vhca_stop_multicast_loop(socket) (inet_sk((socket)->sk)->mc_loop = 0)
+#endif
+
+#ifdef HAVE_RESIZE_USER_CQ
+#define VHCA_RESIZE_CQ_OP resize_user_cq
+#define vhca_cq_size unsigned int
+#else
+#define VHCA_RESIZE_CQ_OP resize_cq
+#define vhca_cq_size int
+#endif
+
+/* The last arguments of reg_user_mr(). We make no DMA handles, so we are given none. */
+#ifdef HAVE_DMAH
+#define VHCA_REG_MR_ARGS struct ib_dmah *dmah, struct ib_udata *udata
+#else
+#define VHCA_REG_MR_ARGS struct ib_udata *udata
+#endif
+
+#ifndef HAVE_UMEM_GET_VA
+#define ib_umem_get_va ib_umem_get
+#endif
+
+#ifndef HAVE_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
+
+/* Without the flag, every interrupt behaves so. */
+#ifndef HAVE_IRQ_MOVE_PCNTXT
+#define IRQ_MOVE_PCNTXT 0
+#endif
+
+/* The stub is for kernels in which IPv6 can be a module. */
+#ifdef HAVE_IPV6_STUBS_H
+#include <net/ipv6_stubs.h>
+#define vhca_ip6_dst_lookup_flow ipv6_stub->ipv6_dst_lookup_flow
+#else
+#define vhca_ip6_dst_lookup_flow ip6_dst_lookup_flow
 #endif
 
 #ifdef HAVE_FILL_RES_SRQ

@@ -43,7 +43,7 @@ latest_kernel() {
 	headers=$(dependency "$meta" '^linux-headers-')
 	release=${headers#linux-headers-}
 	# shellcheck disable=SC2046 # package names have no spaces
-	unpack_system toolchain make binutils diffutils libelf1t64 \
+	unpack_system toolchain make binutils diffutils libelf1t64 pahole \
 		$(dependency "$headers" '^<?gcc-' | tr -d '<>' | sed 's/-for-host$//')
 	unpack_kernel "$headers" linux-{base,binary,modules}-"$release"
 	rm -r "$APT_STATE"

@@ -4,8 +4,17 @@
 # Which tests there are. A test's path is GROUP/NAME on the host, and
 # GROUP/KERNEL/NAME in a guest.
 
-# "pci" is 6.12 with a PCI function.
-readonly GUESTS=(6.12 6.1 debug pci) SOAK_GUESTS=(pci-debug)
+readonly GUESTS=(6.12 6.1 debug pci) SOAK_GUESTS=(pci-debug latest kcsan threaded)
+
+# run_guest GUEST ARGUMENT...: scripts/run, for a guest that may be more than a kernel.
+run_guest() {
+	case $1 in
+	pci) "$TOP/scripts/run" --bus pci "${@:2}" ;;
+	pci-debug) "$TOP/scripts/run" --bus pci --kernel debug "${@:2}" ;;
+	threaded) VHCA_KERNEL_OPTIONS=threadirqs "$TOP/scripts/run" --kernel debug "${@:2}" ;;
+	*) "$TOP/scripts/run" --kernel "$@" ;;
+	esac
+}
 
 prefix() {
 	sed "s|^|$1|"
@@ -71,9 +80,14 @@ scenarios_ask() {
 	done | tr ' ' '\n' | sort -u
 }
 
-# usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the soak.
+# usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the
+# soak. To fill the device would take the slower guests hours.
 usual_verbs() {
-	if [[ $1 = debug && -z ${VHCA_SOAK:-} ]]; then grep -v ^rule18_; else cat; fi
+	case $1/${VHCA_SOAK:-} in
+	debug/) grep -v ^rule18_ ;;
+	pci-debug/* | kcsan/* | threaded/*) grep -v _holds_all_ ;;
+	*) cat ;;
+	esac
 }
 
 list_tests() {

@@ -10,7 +10,7 @@ stress() {
 }
 
 # The kernel's usual rate limit lets ten lines through in five seconds, and one that counts the rest.
-# Kernels: (6.1) (6.12) debug (pci-debug)
+# Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)
 test_generator_harms_nobody() {
 	local start=$SECONDS lines
 
@@ -21,6 +21,7 @@ test_generator_harms_nobody() {
 		fail "the log has $lines new lines: $(dmesg | tail -n 40)"
 }
 
+# Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)
 test_cpus_and_affinities_change() {
 	stress cpus_and_affinities_change
 }

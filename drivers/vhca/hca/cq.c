@@ -342,7 +342,7 @@ static int move_to(struct vhca_cq *cq, struct vhca_ring *ring)
 	return err;
 }
 
-static int vhca_resize_cq(struct ib_cq *ibcq, int entries, struct ib_udata *udata)
+static int vhca_resize_cq(struct ib_cq *ibcq, vhca_cq_size entries, struct ib_udata *udata)
 {
 	struct vhca_dev *dev = to_vhca(ibcq->device);
 	struct vhca_cq *cq = to_vhca_cq(ibcq);
@@ -404,6 +404,6 @@ const struct ib_device_ops vhca_cq_ops = {
 	.modify_cq = vhca_modify_cq,
 	.poll_cq = vhca_poll_cq,
 	.req_notify_cq = vhca_req_notify_cq,
-	.resize_cq = vhca_resize_cq,
+	.VHCA_RESIZE_CQ_OP = vhca_resize_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, vhca_cq, ibcq),
 };

@@ -128,7 +128,7 @@ static int describe_umem(struct vhca_dev *dev, struct vhca_mr *mr, struct vhca_c
 }
 
 static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				      int access, struct ib_udata *udata)
+				      int access, VHCA_REG_MR_ARGS)
 {
 	struct vhca_create_mr desc = {
 		.kind = VHCA_MR_PINNED,
@@ -148,7 +148,7 @@ static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	if (!length || offset_in_page(start) != offset_in_page(iova))
 		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get(ibpd->device, start, length, access);
+	umem = ib_umem_get_va(ibpd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);

@@ -3,6 +3,7 @@
 #include <linux/mm.h>
 #include <linux/percpu.h>
 
+#include "compat.h"
 #include "device/host.h"
 #include "kernel_host.h"
 
@@ -57,8 +58,7 @@ static enum hrtimer_restart timer_expired(struct hrtimer *hrtimer)
 
 void vdev_timer_init(struct vdev_timer *timer, void (*expire)(struct vdev_timer *))
 {
-	hrtimer_init(&timer->hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	timer->hrtimer.function = timer_expired;
+	hrtimer_setup(&timer->hrtimer, timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	timer->expire = expire;
 }
 

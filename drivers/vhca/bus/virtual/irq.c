@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <linux/smp.h>
 
+#include "compat.h"
 #include "irq.h"
 
 enum {

@@ -3,9 +3,9 @@
 
 #include <net/ip.h>
 #include <net/ipv6.h>
-#include <net/ipv6_stubs.h>
 #include <net/route.h>
 
+#include "compat.h"
 #include "device/ip.h"
 #include "kernel_host.h"
 #include "socket.h"
@@ -41,7 +41,7 @@ static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *sour
 	memcpy(&flow.daddr, destination, sizeof(flow.daddr));
 	if (ipv6_addr_type(&flow.daddr) & (IPV6_ADDR_LINKLOCAL | IPV6_ADDR_MULTICAST))
 		flow.flowi6_oif = source->interface;
-	return ipv6_stub->ipv6_dst_lookup_flow(sock_net(sk), sk, &flow, NULL);
+	return vhca_ip6_dst_lookup_flow(sock_net(sk), sk, &flow, NULL);
 }
 
 /* force_wire is no way out for a device that has none. */
