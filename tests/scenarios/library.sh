@@ -36,5 +36,6 @@ test_its_own_suite() {
 		2>&1 | tee "$FILES/log"
 	ran=$(grep -oP '^Ran \K\d+' "$FILES/log")
 	skipped=$(grep -oP '^OK \(skipped=\K\d+(?=\)$)' "$FILES/log")
+	note "$((ran - skipped)) tests pass, and $skipped are skipped"
 	[ $((ran - skipped)) -ge $LEAST_PASSES ] || fail "only $((ran - skipped)) tests passed"
 }

@@ -15,7 +15,8 @@ test_generator_harms_nobody() {
 	local start=$SECONDS lines
 
 	dmesg --clear
-	stress generator
+	stress generator | tee /run/generator
+	note "$(grep -o '[0-9]* lives.*' /run/generator)"
 	lines=$(dmesg | wc -l)
 	[ "$lines" -le $((11 * ((SECONDS - start) / 5 + 2))) ] ||
 		fail "the log has $lines new lines: $(dmesg | tail -n 40)"

@@ -151,10 +151,11 @@ static void run_command(const struct step *step)
 	struct vhca_command cmd = build_command(step);
 	u64 live = host_heap.live;
 
-	if (execute(arena.adapter, &cmd))
-		ASSERT_EQ(host_heap.live, live);
-	else
+	/* Even a modification that fails lets the requests before it run. */
+	if (!execute(arena.adapter, &cmd))
 		arena.commands |= BIT_ULL(cmd.opcode);
+	else if (cmd.opcode != VHCA_CMD_MODIFY_QP)
+		ASSERT_EQ(host_heap.live, live);
 }
 
 /* Whether or not the ring is full. */

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# For the scenarios with two network namespaces: "near" is in this one, and "far" in another.
+
+# shellcheck source=tests/scenarios/consumer.sh
+. "$TOP/tests/scenarios/consumer.sh"
+
+readonly NEAR=198.51.100.1 FAR=198.51.100.2 NEAR6=2001:db8:1::1 FAR6=2001:db8:1::2
+readonly THERE=(nsenter --net=/run/netns/there)
+DEVICE=near
+
+leave() {
+	[ ! -e /run/netns/there ] || ip netns delete there
+	ip link delete here 2>/dev/null || true
+	wait_for "near to go" no_device near
+}
+
+lay_cable() {
+	ip netns add there
+	at_exit leave
+	ip link add here mtu 9000 type veth peer name yonder mtu 9000 netns there
+	ip -batch - <<-EOF
+		address add $NEAR/24 dev here
+		address add $NEAR6/64 dev here nodad
+		link set here up
+	EOF
+	ip -n there -batch - <<-EOF
+		address add $FAR/24 dev yonder
+		address add $FAR6/64 dev yonder nodad
+		link set yonder up
+		link set lo up
+	EOF
+}
+
+# join [TYPE]: that of near.
+join() {
+	lay_cable
+	rdma link add near type "${1:-vhca}" netdev here
+	"${THERE[@]}" rdma link add far type vhca netdev yonder
+	wait_for "near's port" port_is near ACTIVE
+}
+
+there_on_cm() {
+	[[ $("${THERE[@]}" rdma resource show cm_id) = *'state LISTEN'* ]]
+}
+
+# Sets TRAFFIC.
+start_pings() {
+	"${THERE[@]}" nice -n 19 rping -s -a "$1" -S 9001 &
+	TRAFFIC=($!)
+	wait_for "rping to listen" there_on_cm
+	nice -n 19 rping -c -a "$1" -S 9001 -V &
+	TRAFFIC+=($!)
+	pings_go_on
+}
+
+pings_go_on() {
+	wait_for "pings" above near requests $(($(counter near requests) + 20))
+}
