@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,10 +29,54 @@ static bool run_loader(const char *first, const char *second)
 	return !status;
 }
 
+static const char *kernel_release(void)
+{
+	static struct utsname system;
+
+	uname(&system);
+	return system.release;
+}
+
 void module_need(const char *name, const char *parameter)
 {
-	if (!exists(format("/sys/module/%s", name)) && !run_loader(name, parameter))
-		die("cannot load the kernel's module %s; \"modprobe %s\" tells why", name, name);
+	if (exists(format("/sys/module/%s", name)) || run_loader(name, parameter))
+		return;
+	if (!run_loader("--dry-run", name))
+		die("Linux %s lacks the module %s; on Ubuntu, install linux-modules-extra-%s",
+		    kernel_release(), name, kernel_release());
+	die("cannot load the kernel's module %s; \"modprobe %s\" tells why", name, name);
+}
+
+/* Returns only if the DKMS package is not installed. */
+static void blame_dkms(void)
+{
+	const char *release = kernel_release();
+	glob_t found;
+
+	if (glob("/usr/src/vhca-*/dkms.conf", 0, NULL, &found))
+		return;
+	if (!exists(format("/lib/modules/%s/build/Makefile", release)))
+		die("DKMS needs the kernel's headers to build the module: install linux-headers-%s",
+		    release);
+	die("DKMS has not built the module for Linux %s; \"dkms autoinstall\" tells why", release);
+}
+
+static bool file_says(const char *path, const char *word)
+{
+	char line[80];
+
+	return read_line(path, line, sizeof(line)) && strstr(line, word);
+}
+
+/* Returns only if the kernel takes unsigned modules. */
+static void blame_signature(void)
+{
+	static const char lockdown[] = "/sys/kernel/security/lockdown";
+
+	if (file_says("/sys/module/module/parameters/sig_enforce", "Y") ||
+	    (exists(lockdown) && !file_says(lockdown, "[none]")))
+		die("cannot load vhca: the kernel takes only signed modules, as under Secure Boot. %s",
+		    "Turn that off, or enroll the module's key with mokutil");
 }
 
 /* NULL for a copy of this program elsewhere, whose surroundings may be anybody's. */
@@ -60,9 +106,10 @@ const char *module_find(void)
 	if (run_loader("--dry-run", "vhca"))
 		return NULL;
 	file = file_in_build_tree();
-	if (!file || !exists(file))
-		die("the module is neither installed nor built: run make, or set VHCA_MODULE");
-	return file;
+	if (file && exists(file))
+		return file;
+	blame_dkms();
+	die("the module is neither installed nor built: run make, or set VHCA_MODULE");
 }
 
 static void load_file(const char *file)
@@ -70,9 +117,12 @@ static void load_file(const char *file)
 	int fd = open(file, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0 || syscall(SYS_finit_module, fd, "", 0)) {
-		if (errno == ENOEXEC)
+		int error = errno;
+
+		if (error == ENOEXEC)
 			die("%s is not a module for the running kernel", file);
-		die("cannot load %s: %m; the kernel's log may tell why", file);
+		blame_signature();
+		die("cannot load %s: %s; the kernel's log may tell why", file, strerror(error));
 	}
 	close(fd);
 }
@@ -80,10 +130,12 @@ static void load_file(const char *file)
 void module_load(const char *file)
 {
 	module_need("ib_uverbs", NULL);
-	if (file)
+	if (file) {
 		load_file(file);
-	else
-		module_need("vhca", NULL);
+	} else if (!run_loader("vhca", NULL)) {
+		blame_signature();
+		die("cannot load the installed module; \"modprobe vhca\" tells why");
+	}
 }
 
 void module_unload(void)
