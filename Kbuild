@@ -43,8 +43,9 @@ vhca-y := drivers/vhca/module.o \
 # The device finds its host's "host_env.h" on the include path.
 ccflags-y += -I$(src)/drivers/vhca/bus/virtual
 
-# The tests resize CQs, which later kernels let only processes do.
-ifneq ($(if $(findstring RESIZE_USER_CQ,$(vhca-features)),,$(CONFIG_KUNIT)),)
+# The DKMS package has no tests. They resize CQs, which later kernels let only processes do.
+vhca-tests := $(if $(findstring RESIZE_USER_CQ,$(vhca-features)),,$(wildcard $(src)/kunit/*.c))
+ifneq ($(and $(CONFIG_KUNIT),$(vhca-tests)),)
 obj-m += vhca_kunit.o
-vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/kunit/*.c))
+vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(vhca-tests))
 endif

@@ -4,9 +4,13 @@
 # vhca_kunit.ko too if that kernel can run it. It also builds the command,
 # tools/vhca/vhca. "make modules" and "make command" build one or the other.
 # "make daemon" builds tools/vhcad/vhcad, which needs zlib and no kernel.
+#
+# "make install" installs the module and the command, and "make install-daemon" vhcad.
+# "make uninstall" removes them. "make deb" builds the packages vhca-dkms and vhca-tools.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
 
 # Module BTF would need pahole and the kernel's vmlinux.
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) CONFIG_DEBUG_INFO_BTF_MODULES=
@@ -38,9 +42,44 @@ $(DAEMON): $(wildcard $(DAEMON_DIRS:%=%/*.[ch]))
 		-iquote drivers/vhca -iquote tools/host $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $(filter %.c,$^) -lz
 
+# KDIR need not be the running kernel's.
+RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h),$(shell uname -r))
+MODULE_FILE = $(DESTDIR)/lib/modules/$(RELEASE)/updates/vhca.ko
+DEPMOD = $(if $(DESTDIR),,/sbin/depmod $(RELEASE))
+TO = $(DESTDIR)$(PREFIX)
+
+install: install-modules install-command
+
+install-modules: modules
+	install -D -m 644 vhca.ko "$(MODULE_FILE)"
+	$(DEPMOD)
+
+install-command: $(COMMAND)
+	install -D $< "$(TO)/bin/vhca"
+	install -D -m 644 $<.8 "$(TO)/share/man/man8/vhca.8"
+	install -D -m 644 $(<D)/completion.bash "$(TO)/share/bash-completion/completions/vhca"
+
+install-daemon: $(DAEMON)
+	install -D $< "$(TO)/bin/vhcad"
+	install -D -m 644 $<.1 "$(TO)/share/man/man1/vhcad.1"
+
+uninstall:
+	$(RM) "$(MODULE_FILE)" $(patsubst %,"$(TO)/%",bin/vhca bin/vhcad share/man/man8/vhca.8 \
+		share/man/man1/vhcad.1 share/bash-completion/completions/vhca)
+	$(DEPMOD)
+
+# In a copy, since dpkg-buildpackage writes beside the tree.
+deb:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir "$$work/vhca"; \
+	cp -r Documentation Kbuild Makefile README.md debian drivers include tools "$$work/vhca"; \
+	cd "$$work/vhca"; \
+	DEB_BUILD_OPTIONS="noddebs $$DEB_BUILD_OPTIONS" dpkg-buildpackage --build=binary --no-sign; \
+	cp ../*.deb "$(CURDIR)"
+
 clean: clean-command
 
 clean-command:
 	$(RM) $(COMMAND) $(DAEMON)
 
-.PHONY: all modules command daemon clean clean-command
+.PHONY: all modules command daemon install install-modules install-command install-daemon \
+	uninstall deb clean clean-command

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# "make install" and "make deb", and what they install.
+
+# needs CMD...: one of the scripts' need_* functions.
+needs() {
+	# shellcheck disable=SC2016 # for the inner shell
+	bash -c '. "$0/scripts/lib/common.sh"; "$@"' "$TOP" "$@"
+}
+
+# The scripts only read the checkout.
+build_packages() {
+	needs need_packages git build-essential debhelper dh-dkms zlib1g-dev
+	git clone --quiet "file://$TOP" clone
+	make -C clone deb
+	mv clone/*.deb .
+	rm -rf clone
+}
+
+install_tools() {
+	mkdir tree
+	cp -r "$TOP"/{Makefile,tools} tree
+	make -C tree clean-command
+	make -C tree install-command CFLAGS= DESTDIR="$PWD/a root" PREFIX=/usr
+}
+
+# completes WORD...: what bash offers for the last, on one line.
+completes() {
+	# shellcheck disable=SC2016 # for the inner shell
+	PATH="$PWD/a root/usr/bin:$PATH" bash -c '
+		. /usr/share/bash-completion/bash_completion
+		. "a root/usr/share/bash-completion/completions/vhca"
+		COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$*
+		COMP_POINT=${#COMP_LINE}
+		_vhca 2>/dev/null
+		printf "%s\n" "${COMPREPLY[@]}"' bash vhca "$@" | uniq | xargs
+}
+
+test_the_installed_command_completes() {
+	needs need_packages bash-completion
+	record install install_tools
+	status_is 0
+	equal commands "$(completes '')" 'up down status set check fault'
+	equal "behind a device" "$(completes -d check s)" 'status set'
+	equal "up's options" "$(completes up --)" '--device --help --address'
+	equal "check's options" "$(completes check --)" \
+		'--device --help --seed --runs --hazards --ignore --trap --json'
+	equal findings "$(completes check --ignore cq-)" 'cq-overrun cq-overcommitted'
+	equal faults "$(completes fault po)" 'port-down port-up'
+	equal programs "$(completes check --json a --seed 1 -- sha256su)" sha256sum
+}
+
+test_uninstall_removes_what_install_made() {
+	record install install_tools
+	status_is 0
+	cp -r 'a root' 'another root'
+	equal "the files" "$(find 'another root' -type f -printf '%P\n' | sort | xargs)" \
+		'usr/bin/vhca usr/share/bash-completion/completions/vhca usr/share/man/man8/vhca.8'
+	make -C tree uninstall DESTDIR="$PWD/another root" PREFIX=/usr
+	equal "what is left" "$(find 'another root' -type f)" ''
+}
+
+# DKMS compiles in the guest, which takes a quarter of an hour under emulation.
+test_the_packages_work_without_a_checkout() { # soak
+	mkdir packages
+	cd packages || exit
+	build_packages
+	needs need_packages lsb-release patch
+	apt-get download dkms
+	"$TOP/scripts/run" --timeout 3000 -- "$TOP/tests/runner/install"
+}
