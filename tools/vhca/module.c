@@ -68,15 +68,15 @@ static bool file_says(const char *path, const char *word)
 	return read_line(path, line, sizeof(line)) && strstr(line, word);
 }
 
-/* Returns only if the kernel takes unsigned modules. */
-static void blame_signature(void)
+/* To go behind a failure to load. */
+static const char *signature_hint(void)
 {
 	static const char lockdown[] = "/sys/kernel/security/lockdown";
 
 	if (file_says("/sys/module/module/parameters/sig_enforce", "Y") ||
 	    (exists(lockdown) && !file_says(lockdown, "[none]")))
-		die("cannot load vhca: the kernel takes only signed modules, as under Secure Boot. %s",
-		    "Turn that off, or enroll the module's key with mokutil");
+		return ". This kernel takes only signed modules, as under Secure Boot";
+	return "";
 }
 
 /* NULL for a copy of this program elsewhere, whose surroundings may be anybody's. */
@@ -109,7 +109,8 @@ const char *module_find(void)
 	if (file && exists(file))
 		return file;
 	blame_dkms();
-	die("the module is neither installed nor built: run make, or set VHCA_MODULE");
+	die("the module is neither installed nor built for Linux %s: run %s, or set VHCA_MODULE",
+	    kernel_release(), file ? "make" : "make install");
 }
 
 static void load_file(const char *file)
@@ -121,8 +122,8 @@ static void load_file(const char *file)
 
 		if (error == ENOEXEC)
 			die("%s is not a module for the running kernel", file);
-		blame_signature();
-		die("cannot load %s: %s; the kernel's log may tell why", file, strerror(error));
+		die("cannot load %s: %s; the kernel's log may tell why%s", file, strerror(error),
+		    signature_hint());
 	}
 	close(fd);
 }
@@ -130,12 +131,11 @@ static void load_file(const char *file)
 void module_load(const char *file)
 {
 	module_need("ib_uverbs", NULL);
-	if (file) {
+	if (file)
 		load_file(file);
-	} else if (!run_loader("vhca", NULL)) {
-		blame_signature();
-		die("cannot load the installed module; \"modprobe vhca\" tells why");
-	}
+	else if (!run_loader("vhca", NULL))
+		die("cannot load the installed module; \"modprobe vhca\" tells why%s",
+		    signature_hint());
 }
 
 void module_unload(void)
