@@ -61,12 +61,28 @@ test_uninstall_removes_what_install_made() {
 	equal "what is left" "$(find 'another root' -type f)" ''
 }
 
-# DKMS compiles in the guest, which takes a quarter of an hour under emulation.
+# An emulated guest would compile for half an hour. So DKMS builds the packaged source
+# here, into var/dkms, with a /var/lib of its own for the key that it makes.
+build_with_dkms() {
+	local kernel source
+
+	# shellcheck disable=SC2016 # for the inner shell
+	kernel=$(needs eval 'need_vm $DEFAULT_KERNEL; echo "$KERNEL"')
+	dpkg-deb -x dkms_*.deb root
+	dpkg-deb -x vhca-dkms_*.deb root
+	source=$(cd root/usr/src && echo vhca-*)
+	mkdir -p var/dkms
+	unshare --map-root-user --mount sh -c 'mount --bind var /var/lib && exec "$@"' sh \
+		root/usr/sbin/dkms build "${source/-//}" -k "$(<"$kernel/release")" \
+		--sourcetree "$PWD/root/usr/src" --kernelsourcedir "$kernel/build"
+}
+
 test_the_packages_work_without_a_checkout() { # soak
 	mkdir packages
 	cd packages || exit
 	build_packages
 	needs need_packages lsb-release patch
 	apt-get download dkms
-	"$TOP/scripts/run" --timeout 3000 -- "$TOP/tests/runner/install"
+	build_with_dkms
+	"$TOP/scripts/run" --timeout 900 -- "$TOP/tests/runner/install"
 }
