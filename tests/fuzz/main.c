@@ -59,6 +59,18 @@ int initialize(int *argc, char ***argv)
 	return 0;
 }
 
+u32 target_run(const u8 *input, size_t size)
+{
+	u8 aligned[STEP_BYTES] __aligned(8);
+
+	if (size < STEP_BYTES)
+		return 0;
+	target_begin(memcpy(aligned, input, STEP_BYTES));
+	for (size_t at = STEP_BYTES; at + STEP_BYTES <= size; at += STEP_BYTES)
+		target_step(memcpy(aligned, input + at, STEP_BYTES));
+	return target_end();
+}
+
 int test_one_input(const u8 *input, size_t size)
 {
 	target_run(input, size);

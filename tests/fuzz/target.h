@@ -8,8 +8,14 @@
 
 #define STEP_BYTES 16
 
+struct setup;
+struct step;
+
 void target_create(void);
-/* Aborts at a finding. Returns a measure of what the device carried out. */
+void target_begin(const struct setup *setup);
+void target_step(const struct step *step);
+u32 target_end(void);
+/* Calls those three, which abort at a finding. Returns a measure of what the device did. */
 u32 target_run(const u8 *input, size_t size);
 
 /* Gives each seed to seed_save(), and checks that it does what it is meant to. */

@@ -155,7 +155,7 @@ static void post_recv(u32 length)
 	qp_post_recv(run.qp, ~(u64)sge.length, sge);
 }
 
-static void begin(const struct setup *setup)
+void target_begin(const struct setup *setup)
 {
 	struct vhca_qp_attr path = default_path();
 	struct adapter *adapter = target.adapter;
@@ -301,7 +301,7 @@ static void check_completions(void)
 	}
 }
 
-static void take_step(const struct step *step)
+void target_step(const struct step *step)
 {
 	switch (step->action % ACTIONS) {
 	case ACT_POST_SEND:
@@ -326,7 +326,7 @@ static void take_step(const struct step *step)
 	check_completions();
 }
 
-static void end(void)
+u32 target_end(void)
 {
 	struct adapter *adapter = target.adapter;
 	u8 bytes[SMALL_BYTES];
@@ -346,21 +346,5 @@ static void end(void)
 	ASSERT_EQ(host_heap.live, target.allocations);
 	region_read(&target.regions[KEY_READ_ONLY], 0, bytes, sizeof(bytes));
 	ASSERT(!memcmp(bytes, target.read_only, sizeof(bytes)));
-}
-
-u32 target_run(const u8 *input, size_t size)
-{
-	struct setup setup;
-	struct step step;
-
-	if (size < sizeof(setup))
-		return 0;
-	memcpy(&setup, input, sizeof(setup));
-	begin(&setup);
-	for (size_t at = sizeof(setup); at + sizeof(step) <= size; at += sizeof(step)) {
-		memcpy(&step, input + at, sizeof(step));
-		take_step(&step);
-	}
-	end();
 	return run.messages;
 }

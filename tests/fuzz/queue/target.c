@@ -119,7 +119,7 @@ static void create_qp(struct adapter *adapter, u32 side, const struct setup *set
 		MUST(adapter, MODIFY_QP, FIRST_QPN + side, .qp_attr = path);
 }
 
-static void begin(const struct setup *setup)
+void target_begin(const struct setup *setup)
 {
 	struct adapter *adapter = arena.adapter;
 
@@ -214,7 +214,7 @@ static void poll_cq(void)
 	}
 }
 
-static void take_step(const struct step *step)
+void target_step(const struct step *step)
 {
 	host_heap.fail_in = step->flags & STEP_NO_MEMORY ? 1 + step->offset % 2 : 0;
 	switch (step->action % ACTIONS) {
@@ -246,7 +246,7 @@ static void take_step(const struct step *step)
 	host_heap.fail_in = 0;
 }
 
-static void end(void)
+u32 target_end(void)
 {
 	struct adapter *adapter = arena.adapter;
 	const u8 *bytes = read_only->page[0];
@@ -259,21 +259,5 @@ static void end(void)
 	adapter->vdev = vdev_create(&adapter->host, RIG_VECTORS);
 	ASSERT_EQ(host_heap.live, allocations);
 	ASSERT(*bytes == 'r' && !memcmp(bytes, bytes + 1, GUARDED_BYTES - 1));
-}
-
-u32 target_run(const u8 *input, size_t size)
-{
-	struct setup setup;
-	struct step step;
-
-	if (size < sizeof(setup))
-		return 0;
-	memcpy(&setup, input, sizeof(setup));
-	begin(&setup);
-	for (size_t at = sizeof(setup); at + sizeof(step) <= size; at += sizeof(step)) {
-		memcpy(&step, input + at, sizeof(step));
-		take_step(&step);
-	}
-	end();
 	return arena.completions;
 }
