@@ -23,10 +23,8 @@ static struct vdev_port *find_port(struct vdev_qp *qp)
 	return vdev_port_route(&qp->vdev->port, qp->attr.dgid, source->network, &qp->sq.route);
 }
 
-static struct vdev_qp *find_peer(struct vdev_qp *qp)
+static struct vdev_qp *peer_on(struct vdev_port *port, const struct vdev_qp *qp)
 {
-	struct vdev_port *port = find_port(qp);
-
 	return port ? vdev_table_find(&vdev_of_port(port)->qps, qp->attr.dest_qpn) : NULL;
 }
 
@@ -37,9 +35,11 @@ static bool is_forced(struct vdev *vdev)
 
 static struct vdev_qp *choose_way(struct vdev_qp *qp)
 {
-	if (is_forced(qp->vdev) || (vdev_port_is_wired(&qp->vdev->port) && !find_port(qp)))
+	struct vdev_port *port = find_port(qp);
+
+	if (is_forced(qp->vdev) || (vdev_port_is_wired(&qp->vdev->port) && !port))
 		return by_wire;
-	return find_peer(qp);
+	return peer_on(port, qp);
 }
 
 void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp)
@@ -60,8 +60,10 @@ void vdev_carrier_open(struct vdev_carrier *carrier, struct vdev_qp *qp)
 
 bool vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp)
 {
-	*carrier = (struct vdev_carrier) { .qp = qp, .found = find_peer(qp) };
-	return find_port(qp);
+	struct vdev_port *port = find_port(qp);
+
+	*carrier = (struct vdev_carrier) { .qp = qp, .found = peer_on(port, qp) };
+	return port;
 }
 
 /* Nobody else would tell of an unreliable message that finds no QP. */
@@ -137,7 +139,7 @@ enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 	struct vdev_qp *peer;
 
 	rcu_read_lock();
-	peer = find_peer(qp);
+	peer = peer_on(find_port(qp), qp);
 	if (peer && peer->type == qp->type)
 		wait = diagnose_peer(peer, qp, peer_psn);
 	else if (find_port(qp))
