@@ -69,6 +69,8 @@ test_without_a_finding_the_status_is_the_programs() {
 	checked 137 sh -c 'kill -KILL $$'
 	checked 126 /etc
 	checked 127 /nowhere
+	contains "the last line" "${REPORT##*$'\n'}" "cannot run '/nowhere'"
+	rejected 2 'see vhca check --help' vhca check --runs 0 true
 	equal "what came through" "$(echo text | vhca check cat 2>/dev/null)" text
 }
 

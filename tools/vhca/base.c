@@ -14,6 +14,8 @@
 #define PAUSE_US 10000
 #define PATIENCE_US 20000000
 
+const char *help_topic = "vhca";
+
 static void report(const char *fmt, va_list args, const char *end)
 {
 	fputs("vhca: ", stderr);
@@ -45,7 +47,7 @@ void die_of_usage(const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	report(fmt, args, "; see vhca --help\n");
+	report(fmt, args, format("; see %s --help\n", help_topic));
 	va_end(args);
 	exit(EXIT_USAGE);
 }

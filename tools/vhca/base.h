@@ -15,7 +15,9 @@
 
 __printf(1, 2) void say(const char *fmt, ...);
 __noreturn __printf(1, 2) void die(const char *fmt, ...);
+/* Points to the help of @help_topic. */
 __noreturn __printf(1, 2) void die_of_usage(const char *fmt, ...);
+extern const char *help_topic;
 
 /* Ends the program if @memory is NULL. */
 void *allocated(void *memory);

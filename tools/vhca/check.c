@@ -134,7 +134,8 @@ static void check(const struct arguments *arguments)
 		status = verdict(&checker, program_status);
 	} while (!status && checker.runs < runs);
 
-	summary_report(&checker, arguments->words, program_status);
+	if (child_has_run() || checker.has_failed || checker.is_broken)
+		summary_report(&checker, arguments->words, program_status);
 	if (json && !save_json(json, &checker, status))
 		status = status ?: EXIT_FAILURE;
 	exit(status);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 static sigset_t awaited, given_mask;
 static sighandler_t given_sigchld;
 static int interruption;
+static bool has_run;
 
 static bool is_ignored(int number)
 {
@@ -63,20 +65,30 @@ int child_interruption(void)
 
 pid_t child_start(char **words)
 {
-	pid_t child = fork();
-	int error;
+	int ends[2], error;
+	pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+	char byte;
 
 	if (child < 0)
 		die("cannot start a process: %m");
-	if (child)
+	if (child) {
+		close(ends[1]);
+		has_run |= !read(ends[0], &byte, 1);
+		close(ends[0]);
 		return child;
+	}
 
 	signal(SIGCHLD, given_sigchld);
 	sigprocmask(SIG_SETMASK, &given_mask, NULL);
 	execvp(words[0], words);
 	error = errno;
 	say("cannot run '%s': %m", printable(words[0]));
-	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	_exit(write(ends[1], "", 1) == 1 && error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+bool child_has_run(void)
+{
+	return has_run;
 }
 
 /* The terminal's keys signal a whole process group. A hangup reaches the session leader alone. */

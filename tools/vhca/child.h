@@ -17,6 +17,8 @@ void child_take_signals(void);
 int child_interruption(void);
 
 pid_t child_start(char **words);
+/* Whether any child has got as far as the program. */
+bool child_has_run(void);
 /* Waits @ms at most. If the child has ended, *@status is what a shell would make of it. */
 bool child_has_ended(pid_t child, unsigned int ms, int *status);
 

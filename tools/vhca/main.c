@@ -130,6 +130,7 @@ static void dispatch(int argc, char **argv, struct arguments *arguments, bool *g
 {
 	const struct command *command = find_command(argv[0]);
 
+	help_topic = format("vhca %s", command->name);
 	if (!parse_options(argc, argv, command, arguments, given))
 		return;
 	arguments->words = argv + optind;
