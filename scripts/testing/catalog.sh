@@ -81,11 +81,11 @@ scenarios_ask() {
 }
 
 # usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the
-# soak. To fill the device would take the slower guests hours.
+# soak. To fill the device takes up to hours, so the soak's own guests do not.
 usual_verbs() {
 	case $1/${VHCA_SOAK:-} in
 	debug/) grep -v ^rule18_ ;;
-	pci-debug/* | kcsan/* | threaded/*) grep -v _holds_all_ ;;
+	pci-debug/* | latest/* | kcsan/* | threaded/*) grep -v _holds_all_ ;;
 	*) cat ;;
 	esac
 }
