@@ -82,12 +82,20 @@ void open_device(const char *path)
 {
 	struct ib_uverbs_create_comp_channel_resp created = {};
 	struct ib_uverbs_get_context_resp opened = {};
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		u64 reply;
+	} get_context = {
+		{ IB_USER_VERBS_CMD_GET_CONTEXT, sizeof(get_context) / 4, sizeof(opened) / 4 },
+		(uintptr_t)&opened,
+	};
 	u64 nothing = 0;
 
 	device = open(path, O_RDWR);
 	if (device < 0)
 		FAIL("%s: %m", path);
-	CALL(GET_CONTEXT, SIZED(nothing), SIZED(opened));
+	/* Linux 7.3 refuses this one command inside an ioctl, with EBADF. */
+	ASSERT_EQ(write(device, SIZED(get_context)), sizeof(get_context));
 	CALL(CREATE_COMP_CHANNEL, SIZED(nothing), SIZED(created));
 	async_events = opened.async_fd;
 	channel = created.fd;
