@@ -48,8 +48,8 @@ enum vhca_opcode {
 	VHCA_CMD_CREATE_QP,	/* QP number	qp */
 	VHCA_CMD_MODIFY_QP,	/* QP number	qp_attr */
 	VHCA_CMD_QUERY_QP,	/* QP number	qp_attr, out */
-	VHCA_CMD_JOIN_GROUP,	/* QP number	gid.raw; value, out: is it the first? */
-	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid.raw; value, out: was it the last? */
+	VHCA_CMD_JOIN_GROUP,	/* QP number	gid.raw; VHCA_IN_USE for a member */
+	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid.raw */
 	VHCA_CMD_DESTROY_QP,	/* QP number */
 	VHCA_CMD_INSPECT_QP,	/* QP number	qp_view, out */
 	VHCA_CMD_INSPECT_CQ,	/* CQ number	cq_view, out */

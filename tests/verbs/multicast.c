@@ -139,6 +139,17 @@ TEST_UD(multicast_membership_is_not_counted_and_ends_group_by_group)
 	expect_no_members(sender, ipv6_group(1));
 }
 
+TEST_UD(multicast_member_cannot_join_again_under_another_lid)
+{
+	struct endpoint *member = new_listener();
+	union ibv_gid group = ipv6_group(1);
+
+	attach(member, group);
+	ASSERT_EQ(ibv_attach_mcast(member->qp, &group, 1), EBUSY);
+	detach(member, group);
+	ASSERT_EQ(ibv_destroy_qp(member->qp), 0);
+}
+
 TEST_UD(multicast_needs_a_ud_qp_a_group_address_and_the_multicast_qp_number)
 {
 	struct endpoint *sender = new_loop(), *member = new_listener();

@@ -48,17 +48,15 @@ enum vhca_status vdev_group_join(struct vdev *vdev, struct vhca_command *cmd)
 
 	if (!qp || qp->type != VHCA_QP_UD)
 		return VHCA_BAD_OBJECT;
-	if (find_slot(group, cmd->object)) {
-		cmd->value = false;
-		return VHCA_OK;
-	}
+	if (find_slot(group, cmd->object))
+		return VHCA_IN_USE;
 
 	group = group ?: create_group(vdev, cmd->gid.raw);
 	slot = find_slot(group, VHCA_MULTICAST_QPN);
 	if (!slot)
 		return VHCA_NO_RESOURCES;
 	WRITE_ONCE(*slot, cmd->object);
-	cmd->value = !group->members++;
+	group->members++;
 	qp->groups++;
 	return VHCA_OK;
 }
@@ -87,7 +85,6 @@ enum vhca_status vdev_group_leave(struct vdev *vdev, struct vhca_command *cmd)
 		return VHCA_BAD_OBJECT;
 	if (!leave(vdev_group_find(vdev, cmd->gid.raw), qp))
 		return VHCA_BAD_PARAMETER;
-	cmd->value = !vdev_group_find(vdev, cmd->gid.raw);
 	return VHCA_OK;
 }
 

@@ -37,12 +37,16 @@ static int change_group(struct ib_qp *ibqp, enum vhca_opcode opcode, const union
 	memcpy(&group, gid->raw, sizeof(group));
 	rtnl_lock();
 	err = vhca_cmd(dev, &cmd);
-	if (!err && cmd.value)
+	if (!err)
 		listen_on(dev->bus->netdev, &group, opcode == VHCA_CMD_JOIN_GROUP);
 	rtnl_unlock();
 	return err;
 }
 
+/*
+ * RoCE has no LIDs, but ib_uverbs takes another @lid for another membership, and will end
+ * each. So the device must refuse a member, or the second detach would fail and pin the QP.
+ */
 static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	return change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid);

@@ -17,15 +17,13 @@ int vhca_salvage_command(struct vhca_command *cmd)
 		return 0;
 	case VHCA_CMD_MODIFY_QP:
 		return cmd->qp_attr.state == VHCA_QPS_ERR ? 0 : -EIO;
-	case VHCA_CMD_LEAVE_GROUP:
-		cmd->value = 0;
-		return 0;
 	case VHCA_CMD_DEL_GID:
 	case VHCA_CMD_DESTROY_CQ:
 	case VHCA_CMD_DESTROY_EQ:
 	case VHCA_CMD_DESTROY_MR:
 	case VHCA_CMD_DESTROY_QP:
 	case VHCA_CMD_DESTROY_SRQ:
+	case VHCA_CMD_LEAVE_GROUP:
 	case VHCA_CMD_STOP_CHECK:
 		return 0;
 	default:
@@ -46,7 +44,7 @@ static u32 withheld(const struct vhca_ring *ring)
 	return ring->mask - ring->depth;
 }
 
-static u32 cqes_waiting(const struct vhca_ring *ring)
+static u32 cqes_in(const struct vhca_ring *ring)
 {
 	return (vhca_ring_producer(ring) - READ_ONCE(ring->header->consumer)) & ring->mask;
 }
@@ -65,7 +63,7 @@ static u32 count_completed(const struct flow *flow)
 
 	spin_lock_irq(&flow->cq->lock);
 	done = atomic_read(&flow->wq->retrieved);
-	for (u32 i = 0, count = cqes_waiting(ring); i < count; i++) {
+	for (u32 i = 0, count = cqes_in(ring); i < count; i++) {
 		const struct vhca_cqe *cqe = vhca_ring_entry(ring, ring->header->consumer + i);
 
 		if (cqe->qpn == flow->qp->ibqp.qp_num &&
@@ -100,7 +98,7 @@ static void flush_one(const struct flow *flow)
 
 static void notify(struct vhca_cq *cq)
 {
-	if (!cqes_waiting(&cq->ring) || !xchg(&cq->was_armed, 0))
+	if (!cqes_in(&cq->ring) || !xchg(&cq->was_armed, 0))
 		return;
 	spin_lock_irq(&cq->eq->lock);
 	vhca_eq_queue_call(cq->eq, &cq->call);
@@ -118,7 +116,7 @@ static void flush_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct ib_cq *ib
 		if (!qp->is_salvaged)
 			wq->flushed = count_completed(&flow);
 		left = (vhca_ring_producer(&wq->ring) - wq->flushed) & wq->ring.mask;
-		for (; left && cqes_waiting(&flow.cq->ring) < flow.cq->ring.depth; left--)
+		for (; left && cqes_in(&flow.cq->ring) < flow.cq->ring.depth; left--)
 			flush_one(&flow);
 	}
 	notify(flow.cq);
