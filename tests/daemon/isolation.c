@@ -46,6 +46,27 @@ TEST(garbage_records_harm_no_other_guest)
 	end_with_bystanders(&daemon);
 }
 
+TEST(a_backlog_of_long_writes_holds_up_no_command)
+{
+	struct daemon daemon;
+	struct guest *guest = daemon_start(&daemon, 2, "");
+	struct vhca_sge source = DMA_SGE(STREAM_START, MIB);
+	const int writes = ENTRIES - 1;
+
+	guests_connect(guest, guest + 1, false);
+	daemon_freeze(&daemon);
+	for (int i = 0; i < writes; i++) {
+		guest_send(guest, VHCA_WQE_WRITE, source, STREAM_START, DMA_KEY);
+		guest_record(guest, VHCA_DB_SEND_NOW, QPN, guest->sq->producer);
+	}
+	guest->exchange->command.opcode = VHCA_CMD_QUERY_COUNTERS;
+	guest_record(guest, VHCA_RECORD_COMMAND, 0, 0);
+	ASSERT_EQ(kill(daemon.pid, SIGCONT), 0);
+	guest_sync(guest);
+	ASSERT_LT(guest->exchange->command.counters[VHCA_COUNT_CQES], writes / 4);
+	daemon_end(&daemon);
+}
+
 TEST(garbage_commands_harm_no_other_guest)
 {
 	static const __u32 words[] = { 0, 0, 0, 1, 2, CQN, QPN, 12, 64, PAGE, 1U << 31, ~0U };

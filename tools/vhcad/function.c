@@ -8,6 +8,8 @@
 
 #define EXCHANGE_ALIGNMENT 64
 #define RECORDS_PER_STEP 64
+/* Behind more records than this, work takes its turn, so that commands and arms get through. */
+#define SHORT_BACKLOG 64
 
 struct function functions[MAX_FUNCTIONS];
 unsigned int function_slots;
@@ -135,6 +137,8 @@ static u32 take_record(struct function *function)
 	record = &exchange->records[function->records_done % VHCA_RECORDS];
 	what = READ_ONCE(record->what);
 	kind = what >> VHCA_RECORD_KIND_SHIFT;
+	if (kind == VHCA_DB_SEND_NOW && waiting > SHORT_BACKLOG)
+		kind = VHCA_DB_SEND;
 	if (kind == VHCA_RECORD_COMMAND)
 		run_command(function);
 	else
