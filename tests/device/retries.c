@@ -154,9 +154,10 @@ TEST_ON_CARRIERS(rule16_rnr_retry_below_seven_is_finite)
 TEST_ON_CARRIERS(rule16_rnr_retry_of_seven_is_endless)
 {
 	struct vhca_qp_attr path = default_path();
-	u64 wait = rnr_timer_us[path.min_rnr_timer] * NSEC_PER_USEC;
+	u64 wait = rnr_timer_us[20] * NSEC_PER_USEC;
 	struct pair pair;
 
+	path.min_rnr_timer = 20;
 	path.retry_count = 0;
 	pair = pair_create(path);
 	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
@@ -165,6 +166,26 @@ TEST_ON_CARRIERS(rule16_rnr_retry_of_seven_is_endless)
 
 	pair_post_recv(&pair, 2);
 	expect_cqe_in(&pair, wait, 1, VHCA_CQE_SUCCESS);
+}
+
+TEST(rule16_endless_rnr_retries_slow_down_until_one_succeeds)
+{
+	const u64 shortest = 10 * NSEC_PER_USEC, longest = 1024 * shortest;
+	struct vhca_qp_attr path = default_path();
+	struct pair pair;
+
+	path.min_rnr_timer = 1;
+	pair = pair_create(path);
+	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
+	/* 15 waits of the shortest length, and 16 of each doubling below the longest */
+	elapse((16 * 1023 - 1) * shortest + 100 * longest);
+	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES), 160 + 100);
+	pair_post_recv(&pair, 2);
+	expect_cqe_in(&pair, longest, 1, VHCA_CQE_SUCCESS);
+
+	pair_post(&pair, 3, VHCA_WQE_SEND, 8);
+	pair_post_recv(&pair, 4);
+	expect_cqe_in(&pair, shortest, 3, VHCA_CQE_SUCCESS);
 }
 
 TEST(rule16_a_request_acknowledged_at_once_uses_no_timer)
@@ -210,6 +231,21 @@ TEST(rule04_a_receive_posted_in_the_error_state_is_flushed_without_a_doorbell)
 		await_timer();
 		EXPECT_CQE(pair.b.cq, i, WR_FLUSH_ERR);
 	}
+}
+
+TEST(rule04_an_impossible_receive_index_in_the_error_state_costs_no_work)
+{
+	struct pair pair = pair_create(default_path());
+	u32 runs = 0;
+
+	qp_move(pair.b.qp, VHCA_QPS_ERR);
+	pair.b.qp->rq.header->producer = ~0U;
+	elapse(NSEC_PER_SEC);
+	host_advance_to(host_next_timer());
+	while (host_run_work())
+		runs++;
+	/* The sweep's own */
+	ASSERT_EQ(runs, 1);
 }
 
 TEST_ON_CARRIERS(rule04_a_request_that_is_acknowledged_succeeds_whatever_became_of_its_wqe)

@@ -23,6 +23,8 @@
 #define LEAST_WINDOW 8
 /* A receiver answers a batch of 64 packets at once. Several keep both ends at work. */
 #define GREATEST_WINDOW 256
+#define RNR_DOUBLINGS 10
+#define RETRIES_PER_DOUBLING 16
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
 static u64 rnr_delay_ns(u8 code)
@@ -113,14 +115,24 @@ static void retry_on_reply(struct vdev_qp *qp)
 	retry(qp);
 }
 
+/* The peer's timer is only a least wait, and endless retries at its shortest would eat a CPU. */
+static u64 endless_delay_ns(struct vdev_sq *sq)
+{
+	if (sq->at.endless_retries < RNR_DOUBLINGS * RETRIES_PER_DOUBLING)
+		sq->at.endless_retries++;
+	return rnr_delay_ns(1) << (sq->at.endless_retries / RETRIES_PER_DOUBLING);
+}
+
 static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 {
+	u64 delay = rnr_delay_ns(timer);
 	struct vdev_sq *sq = &qp->sq;
 
 	if (sq->at.rnr_waiting)
 		return;
-	if (qp->attr.rnr_retry != VDEV_RNR_RETRY_FOREVER &&
-	    sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
+	if (qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER) {
+		delay = max(delay, endless_delay_ns(sq));
+	} else if (sq->at.rnr_retries++ >= qp->attr.rnr_retry) {
 		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
 		return;
 	}
@@ -128,7 +140,7 @@ static void retry_after_rnr(struct vdev_qp *qp, u8 timer)
 	go_back(sq);
 	sq->at.retries = 0;
 	sq->at.rnr_waiting = true;
-	set_deadline(sq, rnr_delay_ns(timer));
+	set_deadline(sq, delay);
 }
 
 /* The oldest request is through for @packets more. */
@@ -139,6 +151,7 @@ static inline void advance(struct vdev_qp *qp, u32 packets)
 	sq->at.unacked_psn += packets;
 	sq->at.retries = 0;
 	sq->at.rnr_retries = 0;
+	sq->at.endless_retries = 0;
 	sq->at.recovering = false;
 	clear_deadline(sq);
 	if (sq->at.unacked_psn == end_psn(qp, oldest(sq)))

@@ -60,7 +60,10 @@ bool vdev_rq_flush(struct vdev_qp *qp);
 /* A hint, for those without the lock. Not for a QP with an SRQ. */
 static inline bool vdev_rq_may_have_receives(const struct vdev_rq *rq)
 {
-	return (READ_ONCE(rq->ring.header->producer) - READ_ONCE(rq->at.done)) & rq->ring.mask;
+	u32 done = READ_ONCE(rq->at.done), posted = done;
+
+	return vdev_ring_follow(&rq->ring, &posted, READ_ONCE(rq->ring.header->producer),
+				done + rq->ring.depth) && posted != done;
 }
 
 #endif

@@ -47,6 +47,7 @@ struct vdev_sq_progress {
 	u32 unsent_psn;
 	u8 retries;
 	u8 rnr_retries;
+	u8 endless_retries;
 	bool rnr_waiting;
 	bool on_wire;
 	bool recovering;
