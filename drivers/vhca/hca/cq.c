@@ -355,9 +355,14 @@ static int vhca_resize_cq(struct ib_cq *ibcq, vhca_cq_size entries, struct ib_ud
 	if (err)
 		return err;
 
-	mutex_lock(&cq->mutex);
-	err = (udata ? respond(&ring, udata) : 0) ?: move_to(cq, &ring);
-	mutex_unlock(&cq->mutex);
+	/* Outside the lock, since a process can make its own page fault last. */
+	if (udata)
+		err = respond(&ring, udata);
+	if (!err) {
+		mutex_lock(&cq->mutex);
+		err = move_to(cq, &ring);
+		mutex_unlock(&cq->mutex);
+	}
 	vhca_ring_destroy(dev, &ring);
 	return err;
 }

@@ -8,7 +8,6 @@
 #include "hca.h"
 
 #define DEFAULT_DELAY_US 1000
-#define GSI_QPN 1
 
 enum fault_key {
 	KEY_PERCENT,
@@ -145,7 +144,7 @@ static int check_whole(struct vhca_dev *dev, const struct vhca_fault *fault, u32
 				   keys[__ffs(kind->needs)]);
 	if (fault->chance && fault->nth)
 		return vhca_refuse(dev, -EINVAL, "a fault takes percent or nth, not both");
-	if (fault->qpn == GSI_QPN && fault->kind > VHCA_FAULT_REORDER)
+	if (fault->qpn == VHCA_GSI_QPN && fault->kind > VHCA_FAULT_REORDER)
 		return vhca_refuse(dev, -EINVAL,
 				   "QP 1 is the connection manager's, and takes only packet faults");
 	if (fault->qpn && fault->kind >= VHCA_FAULT_PORT_DOWN && !fault->chance && !fault->nth)

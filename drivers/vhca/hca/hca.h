@@ -33,6 +33,7 @@
 #include "quota.h"
 #include "salvage.h"
 
+#define VHCA_GSI_QPN 1
 #define VHCA_PORT 1
 
 struct vhca_addresses;

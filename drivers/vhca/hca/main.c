@@ -250,7 +250,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 
 	dev->bus = bus;
 	mutex_init(&dev->cmd_mutex);
-	xa_init_flags(&dev->pds, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->pds, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	xa_init_flags(&dev->cqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);

@@ -12,12 +12,13 @@ struct vhca_chain_link {
 
 int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t size)
 {
+	/* The cgroup's charge stays with the pages, for as long as a process maps them. */
+	gfp_t flags = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	u32 count = DIV_ROUND_UP(size, PAGE_SIZE);
 
 	memory->count = 0;
-	/* The cgroup's charge stays with the pages, for as long as a process maps them. */
-	memory->cpu = __vmalloc(PAGE_ALIGN(size), GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), GFP_KERNEL_ACCOUNT);
+	memory->cpu = __vmalloc(PAGE_ALIGN(size), flags | __GFP_ZERO);
+	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), flags);
 	if (!memory->cpu || !memory->pages)
 		goto fail;
 

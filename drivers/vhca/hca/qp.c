@@ -7,8 +7,7 @@
 #include "qp.h"
 #include "srq.h"
 
-#define GSI_QPN 1
-#define QPN_RANGE XA_LIMIT(GSI_QPN + 1, VHCA_MULTICAST_QPN - 1)
+#define QPN_RANGE XA_LIMIT(VHCA_GSI_QPN + 1, VHCA_MULTICAST_QPN - 1)
 #define USER_QP XA_MARK_1
 
 static int device_type(enum ib_qp_type type)
@@ -68,8 +67,8 @@ static void destroy_queues(struct vhca_dev *dev, struct vhca_qp *qp)
 static int claim_number(struct vhca_dev *dev, struct vhca_qp *qp)
 {
 	if (qp->ibqp.qp_type == IB_QPT_GSI) {
-		qp->ibqp.qp_num = GSI_QPN;
-		return xa_insert(&dev->qps, GSI_QPN, qp, GFP_KERNEL);
+		qp->ibqp.qp_num = VHCA_GSI_QPN;
+		return xa_insert(&dev->qps, VHCA_GSI_QPN, qp, GFP_KERNEL);
 	}
 
 	/* Numbers go round, so that a stale peer finds nobody for as long as can be. */

@@ -4,7 +4,10 @@
 #include "ledger.h"
 #include "lookout.h"
 
-/* Enough to send 64 MiB. A command waits for no more; the rest is left to the work. */
+/*
+ * Enough to send 64 MiB, or to fingerprint as many long requests. A command waits for
+ * no more; the rest is left to the work.
+ */
 #define FINISHING_SLICES 1024
 
 static void timer_expired(struct vdev_timer *timer)
