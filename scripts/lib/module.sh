@@ -41,7 +41,7 @@ need_module() {
 
 	if [ -n "${VHCA_COVERAGE:-}" ] && grep -qx CONFIG_GCOV_KERNEL=y "$KERNEL/build/.config"; then
 		dir+=-gcov
-		options=(GCOV_PROFILE=y KCFLAGS=-fprofile-update=atomic)
+		options=(GCOV_PROFILE=y KCPPFLAGS=-fprofile-update=atomic)
 	fi
 	mkdir -p "$dir"
 	(

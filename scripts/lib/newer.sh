@@ -18,6 +18,7 @@ use_suites() {
 		echo "deb $mirror $suite main"
 	done >"$APT_STATE/sources.list"
 	: >"$APT_STATE/status"
+	# shellcheck disable=SC2034 # for private_apt
 	APT_OPTIONS=(-o Dir::State::status="$APT_STATE/status")
 	private_apt apt-get update --error-on=any
 }

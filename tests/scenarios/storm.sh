@@ -43,15 +43,14 @@ stress() {
 
 # Only the generator's failure is expected: its device may go.
 remove_under_generator() {
-	local generator
+	local seed=$((RANDOM * RANDOM)) generator
 
 	: >"$FILES/generator"
-	VHCA_SEED=$((RANDOM * RANDOM)) VHCA_SECONDS=1000 "$VHCA_PROGRAMS/stress-test" generator \
-		>"$FILES/generator" &
+	VHCA_SEED=$seed VHCA_SECONDS=1000 "$VHCA_PROGRAMS/stress-test" generator >"$FILES/generator" &
 	generator=$!
 	wait_for "the generator" grep -q '^# ready' "$FILES/generator"
 	wait_for "its requests" above vhca0 eqes $(($(counter vhca0 eqes) + RANDOM % 200))
-	refuses grep '^not ok' "$FILES/generator"
+	refuses grep -E '^not ok|^# .*\.[ch]:[0-9]' "$FILES/generator"
 	"$@"
 	kill $generator 2>/dev/null || true
 	wait $generator || true
@@ -61,7 +60,7 @@ round() {
 	local harm pid
 
 	set_up
-	join
+	join vhca
 	modprobe rdma_rxe
 	start_pings $FAR
 	start_disk_traffic

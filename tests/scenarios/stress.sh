@@ -9,17 +9,48 @@ stress() {
 	"$VHCA_PROGRAMS/stress-test" "$1"
 }
 
+# The log's own count, which goes on when its oldest lines are gone.
+lines_logged() {
+	{ dd if=/dev/kmsg iflag=nonblock bs=8k 2>/dev/null || true; } |
+		awk -F, '/^[0-9]+,/ { last = $2 } END { print last }'
+}
+
 # The kernel's usual rate limit lets ten lines through in five seconds, and one that counts the rest.
 # Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)
 test_generator_harms_nobody() {
 	local start=$SECONDS lines
 
-	dmesg --clear
+	lines=$(lines_logged)
 	stress generator | tee /run/generator
 	note "$(grep -o '[0-9]* lives.*' /run/generator)"
-	lines=$(dmesg | wc -l)
+	lines=$(($(lines_logged) - lines))
 	[ "$lines" -le $((11 * ((SECONDS - start) / 5 + 2))) ] ||
 		fail "the log has $lines new lines: $(dmesg | tail -n 40)"
+}
+
+# Its findings are many, and true.
+# Kernels: (debug)
+test_generator_under_a_check() {
+	local status=0
+
+	# shellcheck disable=SC2016 # for the inner shell
+	vhca check -- sh -c '"$0" generator && touch /run/passed' "$VHCA_PROGRAMS/stress-test" ||
+		status=$?
+	equal "the check's status" $status 66
+	rm /run/passed
+}
+
+# Kernels: (debug)
+test_generator_on_a_bad_wire() {
+	local kind
+
+	vhca set force_wire=1
+	for kind in drop duplicate reorder; do
+		vhca fault $kind percent=1
+	done
+	stress generator
+	above vhca0 packets_received 0
+	above vhca0 duplicate_requests 0
 }
 
 # Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)

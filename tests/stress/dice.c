@@ -48,7 +48,8 @@ void spoil(void *thing, size_t size)
 	u32 word = awkward_word();
 
 	if (below(4))
-		memcpy((u8 *)thing + below(size / sizeof(word)) * sizeof(word), &word, sizeof(word));
+		memcpy((u8 *)thing + below(size / sizeof(word)) * sizeof(word), &word,
+		       sizeof(word));
 	else
 		((u8 *)thing)[below(size)] = below(2) ? below(40) : 0xff;
 }

@@ -161,11 +161,13 @@ static void run_life(void)
 static bool has_been_everywhere(void)
 {
 	static const u8 verbs[] = {
-		IB_USER_VERBS_CMD_CREATE_AH, IB_USER_VERBS_CMD_DESTROY_AH, IB_USER_VERBS_CMD_REG_MR,
-		IB_USER_VERBS_CMD_DEREG_MR, IB_USER_VERBS_CMD_ALLOC_MW, IB_USER_VERBS_CMD_DEALLOC_MW,
-		IB_USER_VERBS_CMD_CREATE_CQ, IB_USER_VERBS_CMD_RESIZE_CQ, IB_USER_VERBS_CMD_DESTROY_CQ,
-		IB_USER_VERBS_CMD_REQ_NOTIFY_CQ, IB_USER_VERBS_CMD_CREATE_QP,
-		IB_USER_VERBS_CMD_QUERY_QP, IB_USER_VERBS_CMD_MODIFY_QP, IB_USER_VERBS_CMD_DESTROY_QP,
+		IB_USER_VERBS_CMD_CREATE_AH, IB_USER_VERBS_CMD_DESTROY_AH,
+		IB_USER_VERBS_CMD_REG_MR, IB_USER_VERBS_CMD_DEREG_MR,
+		IB_USER_VERBS_CMD_ALLOC_MW, IB_USER_VERBS_CMD_DEALLOC_MW,
+		IB_USER_VERBS_CMD_CREATE_CQ, IB_USER_VERBS_CMD_RESIZE_CQ,
+		IB_USER_VERBS_CMD_DESTROY_CQ, IB_USER_VERBS_CMD_REQ_NOTIFY_CQ,
+		IB_USER_VERBS_CMD_CREATE_QP, IB_USER_VERBS_CMD_QUERY_QP,
+		IB_USER_VERBS_CMD_MODIFY_QP, IB_USER_VERBS_CMD_DESTROY_QP,
 		IB_USER_VERBS_CMD_POST_SEND, IB_USER_VERBS_CMD_ATTACH_MCAST,
 		IB_USER_VERBS_CMD_CREATE_SRQ, IB_USER_VERBS_CMD_MODIFY_SRQ,
 		IB_USER_VERBS_CMD_DESTROY_SRQ, IB_USER_VERBS_EX_CMD_MODIFY_CQ,
@@ -202,12 +204,14 @@ TEST_WITH_LIMIT(generator, 7 * DAY)
 	has_begun = new_shared(sizeof(*has_begun));
 	start_bystander();
 	own_gid = gid_at(0);
-	snprintf(device_path, sizeof(device_path), "/dev/infiniband/%s", context()->device->dev_name);
-	test_note("ready");
+	snprintf(device_path, sizeof(device_path), "/dev/infiniband/%s",
+		 context()->device->dev_name);
 
 	for (seed = first; test_now() < end || !has_been_everywhere(); seed++) {
 		ASSERT(seed - first < most_lives_to_get_everywhere || has_been_everywhere());
 		run_life();
+		if (seed == first)
+			test_note("ready");
 	}
 	stop_bystander();
 	test_note("%llu lives; %lu verbs done, %lu refused; %lu completions, %lu with success",

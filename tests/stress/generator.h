@@ -70,7 +70,7 @@ struct call {
 	size_t driver_in_size;
 };
 
-#define SIZED(thing) &(thing), sizeof(thing)
+#define SIZED(thing) (&(thing)), sizeof(thing)
 #define CALL(name, ...) call((struct call){ .verb = IB_USER_VERBS_CMD_##name, __VA_ARGS__ })
 
 void open_device(const char *path);

@@ -89,7 +89,8 @@ static void create_mr(struct object *mr)
 
 	if (CALL(REG_MR, SIZED(in), SIZED(out)))
 		*mr = (struct object){
-			.handle = out.mr_handle, .number = out.lkey, .rkey = out.rkey, .start = start,
+			.handle = out.mr_handle, .number = out.lkey, .rkey = out.rkey,
+			.start = start,
 		};
 }
 
@@ -99,7 +100,7 @@ static void create_mw(struct object *mw)
 	struct ib_uverbs_alloc_mw_resp out = {};
 
 	if (CALL(ALLOC_MW, SIZED(in), SIZED(out)))
-		*mw = (struct object){ .handle = out.mw_handle, .number = out.rkey, .rkey = out.rkey };
+		*mw = (struct object){ out.mw_handle, .number = out.rkey, .rkey = out.rkey };
 }
 
 static void create_ah(struct object *ah)
@@ -122,7 +123,8 @@ static const struct {
 	size_t reply_size;
 } kinds[KINDS] = {
 	[PD] = { create_pd, IB_USER_VERBS_CMD_DEALLOC_PD, 0 },
-	[CQ] = { create_cq, IB_USER_VERBS_CMD_DESTROY_CQ, sizeof(struct ib_uverbs_destroy_cq_resp) },
+	[CQ] = { create_cq, IB_USER_VERBS_CMD_DESTROY_CQ,
+		 sizeof(struct ib_uverbs_destroy_cq_resp) },
 	[SRQ] = { create_srq, IB_USER_VERBS_CMD_DESTROY_SRQ, sizeof(u32) },
 	[QP] = { create_qp, IB_USER_VERBS_CMD_DESTROY_QP, sizeof(u32) },
 	[MR] = { create_mr, IB_USER_VERBS_CMD_DEREG_MR, 0 },
@@ -144,7 +146,7 @@ bool destroy(enum kind kind, struct object *object)
 	u64 out = 0;
 
 	if (kinds[kind].reply_size)
-		request = (struct call){ .verb = request.verb, SIZED(in), &out, kinds[kind].reply_size };
+		request = (struct call){ request.verb, SIZED(in), &out, kinds[kind].reply_size };
 	return call(request) || errno != EBUSY;
 }
 
@@ -173,8 +175,9 @@ static void restart(const struct object *qp, const struct object *peer)
 	modify(qp, peer, IBV_QPS_INIT, TO_INIT | (is_ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
 	modify(qp, peer, IBV_QPS_RTR, is_ud ? IBV_QP_STATE :
 	       TO_RTR | is_rc * (IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
-	modify(qp, peer, IBV_QPS_RTS, TO_RTS | is_rc * (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-							 IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC));
+	modify(qp, peer, IBV_QPS_RTS,
+	       TO_RTS | is_rc * (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+				 IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
 void connect_qps(struct object *a, struct object *b)
@@ -213,8 +216,9 @@ static void modify_srq(void)
 	};
 	struct mminfo info = {};
 	struct rxe_modify_srq_cmd driver = { one_in(16) ? 0 : (uintptr_t)&info };
+	bool done = CALL(MODIFY_SRQ, SIZED(in), .driver_in = SIZED(driver));
 
-	if (CALL(MODIFY_SRQ, SIZED(in), .driver_in = SIZED(driver)) && info.size)
+	if (done && info.size)
 		map_ring(srq->rings, &info);
 	expect_no_kernel_bytes("the place of an SRQ", SIZED(info));
 }
@@ -236,7 +240,7 @@ static void moderate_cq(void)
 
 static void join_or_leave(void)
 {
-	struct ib_uverbs_attach_mcast in = { .qp_handle = any(QP)->handle };
+	struct ib_uverbs_attach_mcast in = { .qp_handle = any(QP)->handle, .mlid = below(2) };
 
 	memcpy(in.gid, &group, sizeof(group));
 	if (one_in(3))
@@ -247,7 +251,7 @@ static void join_or_leave(void)
 
 static void query(void)
 {
-	struct ib_uverbs_query_qp qp = { .qp_handle = any(QP)->handle, .attr_mask = below(1 << 21) };
+	struct ib_uverbs_query_qp qp = { .qp_handle = any(QP)->handle, below(1 << 21) };
 	struct ib_uverbs_query_srq srq = { .srq_handle = any(SRQ)->handle };
 	struct ib_uverbs_query_port port = { .port_num = PORT };
 	struct ib_uverbs_query_device_resp out = {};
@@ -261,7 +265,8 @@ static void query(void)
 void change_something(void)
 {
 	static void (*const changes[])(void) = {
-		change_state, resize_cq, modify_srq, arm_cq, arm_cq, moderate_cq, join_or_leave, query,
+		change_state, resize_cq, modify_srq, arm_cq, arm_cq, moderate_cq, join_or_leave,
+		query,
 	};
 
 	changes[below(ARRAY_SIZE(changes))]();

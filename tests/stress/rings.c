@@ -48,7 +48,8 @@ static void aim(struct rxe_send_wqe *wqe, const struct object *qp)
 		wr->wr.ud.ah_num = any(AH)->number;
 	} else if (wr->opcode == IBV_WR_BIND_MW) {
 		wr->wr.mw = (typeof(wr->wr.mw)){
-			(uintptr_t)mr->start, 4 * KIB, mr->number, mw->rkey, mw->rkey, REMOTE_ACCESS,
+			(uintptr_t)mr->start, 4 * KIB, mr->number, mw->rkey, mw->rkey,
+			REMOTE_ACCESS,
 		};
 	} else {
 		wr->wr.atomic = (typeof(wr->wr.atomic)){ (uintptr_t)mr->start, 1, 2, rkey, 0 };
@@ -78,7 +79,7 @@ static void post_request(struct object *qp)
 	is_atomic = wqe->wr.opcode > IBV_WR_RDMA_READ;
 	wqe->dma.num_sge = is_atomic ? 1 : 1 + below(SGES);
 	for (u32 i = 0; i < wqe->dma.num_sge; i++) {
-		struct rxe_sge sge = any_range(is_atomic ? 8 : one_in(16) ? below(SPAN / 4) : below(300));
+		struct rxe_sge sge = any_range(is_atomic ? 8 : below(one_in(16) ? SPAN / 4 : 300));
 
 		memcpy((u8 *)(wqe + 1) + i * sizeof(sge), &sge, sizeof(sge));
 		wqe->dma.length += sge.length;

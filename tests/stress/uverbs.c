@@ -23,7 +23,7 @@ struct request {
 
 void expect_no_kernel_bytes(const char *what, const void *bytes, size_t size)
 {
-	/* The upper halves of addresses in the direct map, vmalloc and the page array. */
+	/* Without KASLR, the upper halves of addresses in the direct map, vmalloc and vmemmap. */
 	static const u32 telltales[] = { STACK_PATTERN, 0xffff8880, 0xffffc900, 0xffffea00 };
 	const u32 *words = bytes;
 
@@ -139,5 +139,6 @@ void map_ring(struct ring *ring, const struct mminfo *info)
 		ASSERT(is_zero(header->pad_1, size - offsetof(struct rxe_queue_buf, pad_1)));
 	ring->mask = header->index_mask;
 	ring->shift = header->log2_elem_size % 16;
-	ASSERT(mremap(header, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, ring->header) != MAP_FAILED);
+	ASSERT(mremap(header, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, ring->header) !=
+	       MAP_FAILED);
 }

@@ -74,7 +74,8 @@ static bool build_creation(struct vhca_command *cmd, const struct step *step)
 	case VHCA_CMD_RESIZE_CQ:
 	case VHCA_CMD_RESIZE_SRQ:
 		cmd->resize = (struct vhca_resize) {
-			spare_ring(choice[0], cmd->opcode == VHCA_CMD_RESIZE_CQ ? VHCA_CQE_SHIFT : 8),
+			spare_ring(choice[0],
+				   cmd->opcode == VHCA_CMD_RESIZE_CQ ? VHCA_CQE_SHIFT : 8),
 			choice[1] % 2,
 		};
 		return true;

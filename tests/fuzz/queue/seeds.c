@@ -43,7 +43,8 @@ static void add_command(u8 opcode)
 		u8 object = i % 8, choice = i / 8 % 2, other = i / 32;
 		u8 type = i / 16 % 2 ? VHCA_QP_UD : VHCA_QP_RC;
 		struct input input = { { type, VHCA_QP_USES_SRQ, .is_checked = choice }, {
-			{ ACT_SEND, 0, VHCA_WQE_SEND, 0, { KEY_FOREIGN * choice }, .length = LENGTH },
+			{ ACT_SEND, 0, VHCA_WQE_SEND, 0, { KEY_FOREIGN * choice },
+			  .length = LENGTH },
 			{ ACT_TIMER, .opcode = 3 },
 			{ ACT_COMMAND, 0, other, object ^ 1, { choice }, .length = LENGTH },
 			{ ACT_COMMAND, 0, other, object, { choice }, .length = LENGTH },

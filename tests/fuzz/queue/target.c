@@ -210,7 +210,8 @@ static void poll_cq(void)
 		memory_read(arena.cq.memory, ring_offset(&arena.cq, header->consumer), &cqe,
 			    sizeof(cqe));
 		if (!cqe.status)
-			arena.completions |= BIT(cqe.opcode < 16 ? cqe.opcode : 16 + cqe.opcode % 4);
+			arena.completions |= BIT(cqe.opcode < 16 ? cqe.opcode :
+								   16 + cqe.opcode % 4);
 	}
 }
 
