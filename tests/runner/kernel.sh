@@ -10,10 +10,11 @@ test_a_tree_that_will_not_do_is_explained() {
 	contains stderr "$ERR" "'./poor-tree' is no kernel's build tree"
 
 	touch poor-tree/{modules.order,arch/x86/boot/bzImage}
-	grep -hv INFINIBAND_USER_ACCESS "$TOP/scripts/vm/"{base,lean}.config >poor-tree/.config
+	printf '%s\n' CONFIG_X86_64=y CONFIG_TRACING=y '# CONFIG_9P_FS is not set' >poor-tree/.config
+	grep -hv 9P_FS "$TOP/scripts/vm/"{base,lean}.config >>poor-tree/.config
 	record poor-tree vm --kernel ./poor-tree -- true
 	status_is 125
-	contains stderr "$ERR" "lacks CONFIG_INFINIBAND_USER_ACCESS"
+	contains stderr "$ERR" "lacks CONFIG_9P_FS"
 }
 
 test_a_tree_boots_and_is_only_read() { # soak
