@@ -146,7 +146,9 @@ bool destroy(enum kind kind, struct object *object)
 	u64 out = 0;
 
 	if (kinds[kind].reply_size)
-		request = (struct call){ request.verb, SIZED(in), &out, kinds[kind].reply_size };
+		request = (struct call){
+			.verb = request.verb, SIZED(in), &out, kinds[kind].reply_size,
+		};
 	return call(request) || errno != EBUSY;
 }
 
