@@ -56,5 +56,5 @@ start_pings() {
 }
 
 pings_go_on() {
-	wait_for "pings" above near requests $(($(counter near requests) + 20))
+	wait_for "pings" above far requests $(($(counter far requests) + 20))
 }

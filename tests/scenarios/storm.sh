@@ -60,8 +60,8 @@ round() {
 	local harm pid
 
 	set_up
-	join vhca
-	modprobe rdma_rxe
+	# Only one driver can have the UDP port in this namespace.
+	if [[ $1 = *rdma_rxe ]]; then join rxe; else join vhca; fi
 	start_pings $FAR
 	start_disk_traffic
 	for harm in "${HARMS[@]}"; do
