@@ -6,6 +6,8 @@
 #ifndef VHCA_STRESS_GENERATOR_H
 #define VHCA_STRESS_GENERATOR_H
 
+#include <sys/uio.h>
+
 #include <rdma/ib_user_verbs.h>
 
 #include "stress.h"
@@ -60,17 +62,13 @@ void spoil(void *thing, size_t size);
 /* uverbs.c */
 struct call {
 	u32 verb;
-	void *in;
-	size_t in_size;
-	void *out;
-	size_t out_size;
-	void *driver_out;
-	size_t driver_out_size;
-	void *driver_in;
-	size_t driver_in_size;
+	struct iovec in;
+	struct iovec out;
+	struct iovec driver_out;
+	struct iovec driver_in;
 };
 
-#define SIZED(thing) (&(thing)), sizeof(thing)
+#define SIZED(thing) ((struct iovec){ &(thing), sizeof(thing) })
 #define CALL(name, ...) call((struct call){ .verb = IB_USER_VERBS_CMD_##name, __VA_ARGS__ })
 
 void open_device(const char *path);

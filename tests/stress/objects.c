@@ -147,7 +147,7 @@ bool destroy(enum kind kind, struct object *object)
 
 	if (kinds[kind].reply_size)
 		request = (struct call){
-			.verb = request.verb, SIZED(in), &out, kinds[kind].reply_size,
+			.verb = request.verb, SIZED(in), { &out, kinds[kind].reply_size },
 		};
 	return call(request) || errno != EBUSY;
 }
@@ -222,7 +222,7 @@ static void modify_srq(void)
 
 	if (done && info.size)
 		map_ring(srq->rings, &info);
-	expect_no_kernel_bytes("the place of an SRQ", SIZED(info));
+	expect_no_kernel_bytes("the place of an SRQ", &info, sizeof(info));
 }
 
 static void arm_cq(void)
@@ -258,9 +258,9 @@ static void query(void)
 	struct ib_uverbs_query_port port = { .port_num = PORT };
 	struct ib_uverbs_query_device_resp out = {};
 
-	CALL(QUERY_QP, SIZED(qp), &out, sizeof(struct ib_uverbs_query_qp_resp));
-	CALL(QUERY_SRQ, SIZED(srq), &out, sizeof(struct ib_uverbs_query_srq_resp));
-	CALL(QUERY_PORT, SIZED(port), &out, sizeof(struct ib_uverbs_query_port_resp));
+	CALL(QUERY_QP, SIZED(qp), { &out, sizeof(struct ib_uverbs_query_qp_resp) });
+	CALL(QUERY_SRQ, SIZED(srq), { &out, sizeof(struct ib_uverbs_query_srq_resp) });
+	CALL(QUERY_PORT, SIZED(port), { &out, sizeof(struct ib_uverbs_query_port_resp) });
 	CALL(QUERY_DEVICE, SIZED(port.response), SIZED(out));
 }
 

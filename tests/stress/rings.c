@@ -89,7 +89,7 @@ static void post_request(struct object *qp)
 		wqe->dma.length = 8 * below(6);
 	}
 	aim(wqe, qp);
-	push(&qp->rings[1], SIZED(room));
+	push(&qp->rings[1], &room, sizeof(room));
 }
 
 void ring_doorbell(const struct object *qp)
@@ -118,14 +118,14 @@ void post_receives(void)
 	struct rxe_recv_wqe head = { .dma.num_sge = SGES };
 
 	for (u32 left = 1 + below(12); left; left--) {
-		u8 *end = mempcpy(room, SIZED(head));
+		u8 *end = mempcpy(room, &head, sizeof(head));
 
 		for (int i = 0; i < SGES; i++) {
 			struct rxe_sge sge = any_range(one_in(30) ? below(100) : SPAN / 4);
 
-			end = mempcpy(end, SIZED(sge));
+			end = mempcpy(end, &sge, sizeof(sge));
 		}
-		push(ring, SIZED(room));
+		push(ring, &room, sizeof(room));
 	}
 }
 

@@ -33,9 +33,11 @@ void expect_no_kernel_bytes(const char *what, const void *bytes, size_t size)
 				FAIL("%s has %#x at byte %zu", what, telltales[j], 4 * i);
 }
 
-static void add(struct request *request, __u16 id, void *data, size_t size, bool is_input)
+static void add(struct request *request, __u16 id, struct iovec part, bool is_input)
 {
 	struct ib_uverbs_attr *attr = &request->attrs[request->header.num_attrs];
+	const void *data = part.iov_base;
+	size_t size = part.iov_len;
 
 	if (!size)
 		return;
@@ -59,13 +61,13 @@ bool call(struct call call)
 	u64 verb = call.verb;
 	bool done;
 
-	while (call.in_size && one_in(call.verb == IB_USER_VERBS_CMD_MODIFY_QP ? 20 : 8))
-		spoil(call.in, call.in_size);
+	while (call.in.iov_len && one_in(call.verb == IB_USER_VERBS_CMD_MODIFY_QP ? 20 : 8))
+		spoil(call.in.iov_base, call.in.iov_len);
 	add(&request, UVERBS_ATTR_WRITE_CMD, SIZED(verb), true);
-	add(&request, UVERBS_ATTR_CORE_IN, call.in, call.in_size, true);
-	add(&request, UVERBS_ATTR_CORE_OUT, call.out, call.out_size, false);
-	add(&request, UVERBS_ATTR_UHW_IN, call.driver_in, call.driver_in_size, true);
-	add(&request, UVERBS_ATTR_UHW_OUT, call.driver_out, call.driver_out_size, false);
+	add(&request, UVERBS_ATTR_CORE_IN, call.in, true);
+	add(&request, UVERBS_ATTR_CORE_OUT, call.out, false);
+	add(&request, UVERBS_ATTR_UHW_IN, call.driver_in, true);
+	add(&request, UVERBS_ATTR_UHW_OUT, call.driver_out, false);
 	request.header.length = sizeof(request.header) +
 				request.header.num_attrs * sizeof(*request.attrs);
 
@@ -73,8 +75,9 @@ bool call(struct call call)
 	if (!done && is_orderly)
 		FAIL("verb %#x: %m", call.verb);
 	(done ? tally->done : tally->refused)[call.verb % VERBS]++;
-	expect_no_kernel_bytes("a reply", call.out, call.out_size);
-	expect_no_kernel_bytes("the driver's reply", call.driver_out, call.driver_out_size);
+	expect_no_kernel_bytes("a reply", call.out.iov_base, call.out.iov_len);
+	expect_no_kernel_bytes("the driver's reply", call.driver_out.iov_base,
+			       call.driver_out.iov_len);
 	return done;
 }
 
@@ -95,7 +98,7 @@ void open_device(const char *path)
 	if (device < 0)
 		FAIL("%s: %m", path);
 	/* Linux 7.3 refuses this one command inside an ioctl, with EBADF. */
-	ASSERT_EQ(write(device, SIZED(get_context)), sizeof(get_context));
+	ASSERT_EQ(write(device, &get_context, sizeof(get_context)), sizeof(get_context));
 	CALL(CREATE_COMP_CHANNEL, SIZED(nothing), SIZED(created));
 	async_events = opened.async_fd;
 	channel = created.fd;
@@ -107,8 +110,8 @@ void take_events(void)
 {
 	struct ib_uverbs_async_event_desc event = {};
 
-	while (read(below(2) ? async_events : channel, SIZED(event)) > 0)
-		expect_no_kernel_bytes("an event", SIZED(event));
+	while (read(below(2) ? async_events : channel, &event, sizeof(event)) > 0)
+		expect_no_kernel_bytes("an event", &event, sizeof(event));
 }
 
 void unmap_span(void *span)
