@@ -274,3 +274,19 @@ TEST(rule17_response_that_waits_does_not_outlive_its_region)
 	EXPECT_AETH(end.qp, ACCESS, 0, 1);
 	ASSERT_EQ(peer_waiting(), 0);
 }
+
+TEST(wire_replay_that_outwaits_its_region_is_refused_only_if_asked_for_again)
+{
+	struct end end = meet();
+
+	read_word(&end, 0);
+	expect_response(&end, 0, 1, region_word(end.region, 8));
+	congest(&end, true);
+	read_word(&end, 0);
+	MUST(end.adapter, DESTROY_MR, end.region->key);
+	congest(&end, false);
+	await_timer();
+	ASSERT_EQ(peer_waiting(), 0);
+	read_word(&end, 0);
+	EXPECT_AETH(end.qp, ACCESS, 0, 1);
+}

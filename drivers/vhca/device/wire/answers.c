@@ -15,6 +15,7 @@ struct vdev_answer {
 	struct vdev_packet rest;	/* of the reply; a read's payload is in .remote */
 	u32 end_psn;
 	u32 msn;
+	bool is_replay;
 };
 
 static struct vdev_answer *to_answer(struct list_head *link)
@@ -46,7 +47,11 @@ static void send_ack(struct vdev_qp *qp)
 	send_plain(qp, (struct vdev_packet) { .kind = VDEV_ACK, .psn = psn }, answers->messages);
 }
 
-/* Returns whether that was all of it. */
+/*
+ * Returns whether that was all of it. A replay may have waited while the requester got the
+ * first response and gave up the key, and Soft-RoCE would charge a NAK to its next read.
+ * A requester that still needs the data asks again, and is refused then.
+ */
 static bool send_read_run(struct vdev_qp *qp, struct vdev_answer *answer)
 {
 	struct vdev_packet *rest = &answer->rest, run = *rest;
@@ -56,8 +61,9 @@ static bool send_read_run(struct vdev_qp *qp, struct vdev_answer *answer)
 		run.flags &= ~VDEV_LAST;
 	if (!vdev_loses_reply(qp->vdev) &&
 	    vdev_wire_send(qp, &run, answer->msn) == VDEV_UNREADABLE) {
-		send_plain(qp, (struct vdev_packet) { .kind = VDEV_NAK_ACCESS, .psn = run.psn },
-			   answer->msn);
+		run = (struct vdev_packet) { .kind = VDEV_NAK_ACCESS, .psn = run.psn };
+		if (!answer->is_replay)
+			send_plain(qp, run, answer->msn);
 		return true;
 	}
 
@@ -108,7 +114,7 @@ static void cancel_from(struct vdev_answers *answers, u32 psn)
 		forget(answers, to_answer(answers->queue.prev));
 }
 
-static void enqueue(struct vdev_answers *answers, const struct vdev_packet *reply)
+static void enqueue(struct vdev_answers *answers, const struct vdev_packet *reply, bool is_replay)
 {
 	struct vdev_answer *answer = NULL;
 
@@ -122,6 +128,7 @@ static void enqueue(struct vdev_answers *answers, const struct vdev_packet *repl
 		answer->rest.payload.sge = &answer->rest.remote;
 	answer->end_psn = vdev_psn_add(reply->psn, vdev_packets(reply->length, reply->mtu));
 	answer->msn = answers->messages;
+	answer->is_replay = is_replay;
 	list_add_tail(&answer->link, &answers->queue);
 	answers->count++;
 }
@@ -151,7 +158,7 @@ void vdev_answers_receive(struct vdev_qp *qp, const struct vdev_frame *request)
 		cancel_from(answers, packet->psn);
 	else
 		answers->owes_ack = false;
-	enqueue(answers, &reply);
+	enqueue(answers, &reply, is_old);
 	if (was_idle)
 		send_queue(qp);
 }
