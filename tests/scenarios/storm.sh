@@ -15,15 +15,37 @@
 
 readonly HARMS=(generator cpus_and_affinities_change objects_are_made_until_the_limit
 	each_allocation_of_a_verb_fails)
-readonly REMOVALS=('rmmod vhca' 'rdma link delete vhca0' 'ip link delete vhcanet0' 'ip link delete here'
-	remove_namespace 'rmmod rdma_rxe')
+readonly REMOVALS=('rmmod vhca' 'rdma link delete vhca0' remove_netdev 'ip link delete here'
+	remove_namespace remove_rxe)
 # Caches and stack depots grow a little. One device that leaked its EQs would take a quarter of this.
 readonly TOLERANCE_KIB=$((12 * KIB))
+
+# NVMe says goodbye over the dead link, and keeps the device for its timeouts of 30 and 60 seconds.
+remove_netdev() {
+	local patience=/proc/sys/net/core/netdev_unregister_timeout_secs usual
+
+	usual=$(<$patience)
+	echo 150 >$patience
+	ip link delete vhcanet0
+	echo "$usual" >$patience
+}
+
+# It stays while a process has one of its own devices open.
+remove_rxe() {
+	kill -KILL "${TRAFFIC[@]:0:2}"
+	wait "${TRAFFIC[@]:0:2}" || true
+	rmmod rdma_rxe
+	no_device vhca0
+}
 
 remove_namespace() {
 	ip netns delete there
 	kill -KILL "${TRAFFIC[0]}"
 	wait_for "far to go" no_device far
+}
+
+is_written() {
+	awk '{ exit !$5 }' "/sys/block/$1/stat"
 }
 
 start_disk_traffic() {
@@ -34,6 +56,7 @@ start_disk_traffic() {
 		--rw randwrite --bssplit 4k/50:64k/50 --rate_iops 40 --loops 1000000 --minimal \
 		--verify crc32c --verify_fatal 1 --verify_state_save 0 &
 	TRAFFIC+=($!)
+	wait_for "fio to write" is_written "${DISK##*/}"
 }
 
 # stress NAME SECONDS
@@ -61,7 +84,7 @@ round() {
 
 	set_up
 	# Only one driver can have the UDP port in this namespace.
-	if [[ $1 = *rdma_rxe ]]; then join rxe; else join vhca; fi
+	if [ "$1" = remove_rxe ]; then join rxe; else join vhca; fi
 	start_pings $FAR
 	start_disk_traffic
 	for harm in "${HARMS[@]}"; do
