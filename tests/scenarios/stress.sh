@@ -48,7 +48,7 @@ test_generator_on_a_bad_wire() {
 	for kind in drop duplicate reorder; do
 		vhca fault $kind percent=1
 	done
-	stress generator
+	LOSSY=1 stress generator
 	above vhca0 packets_received 0
 	above vhca0 duplicate_requests 0
 }

@@ -59,7 +59,9 @@ static void stand_by(void)
 			move(rc[i], IBV_WR_RDMA_WRITE, USED, ++seed);
 			move(rc[i], IBV_WR_RDMA_READ, USED, ++seed);
 		}
-		move(ud, IBV_WR_SEND, KIB, ++seed);
+		/* No datagram is sent again. */
+		if (!getenv("LOSSY"))
+			move(ud, IBV_WR_SEND, KIB, ++seed);
 		shared->rounds++;
 	}
 	expect_no_async();
