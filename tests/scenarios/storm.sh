@@ -52,8 +52,8 @@ start_disk_traffic() {
 	truncate -s 4M "$FILES/disk"
 	nvme_serve 1 $ADDRESS "$FILES/disk"
 	nvme_connect 1 $ADDRESS --nr-io-queues 2 --queue-size 16
-	nice -n 19 fio --name storm --filename "$DISK" --direct 1 --ioengine libaio --iodepth 4 --thread \
-		--rw randwrite --bssplit 4k/50:64k/50 --rate_iops 40 --loops 1000000 --minimal \
+	fio --name storm --filename "$DISK" --direct 1 --ioengine libaio --iodepth 4 --thread \
+		--rw randwrite --bssplit 4k/50:64k/50 --rate_iops 20 --loops 1000000 --minimal \
 		--verify crc32c --verify_fatal 1 --verify_state_save 0 &
 	TRAFFIC+=($!)
 	wait_for "fio to write" is_written "${DISK##*/}"
