@@ -169,16 +169,19 @@ static unsigned int fail_nth(unsigned int nth)
 	return atoi(text);
 }
 
-static void fail_each_allocation(const struct attempt *attempt)
+static void allow_failures(bool of_pages)
 {
-	unsigned int nth = 1, failures = 0;
-
 	write_number(FAULTS "slab/ignore-gfp-wait", 0);
 	write_number(FAULTS "slab/verbose", 0);
 	write_number(FAULTS "_page_alloc/ignore-gfp-wait", 0);
 	write_number(FAULTS "_page_alloc/ignore-gfp-highmem", 0);
-	write_number(FAULTS "_page_alloc/min-order", 0);
+	write_number(FAULTS "_page_alloc/min-order", of_pages ? 0 : 64);
 	write_number(FAULTS "_page_alloc/verbose", 0);
+}
+
+static void fail_each_allocation(const struct attempt *attempt, unsigned int first)
+{
+	unsigned int nth = first, failures = 0;
 
 	for (bool fired = true; fired; nth++) {
 		void *made;
@@ -194,17 +197,18 @@ static void fail_each_allocation(const struct attempt *attempt)
 			ASSERT_EQ(attempt->undo(made), 0);
 	}
 	ASSERT_GT(failures, 0);
-	test_note("%s: %u allocations, and %u failures", attempt->name, nth - 2, failures);
+	test_note("%s: %u allocations, and %u failures", attempt->name, nth - first - 1, failures);
 }
 
 TEST_WITH_LIMIT(each_allocation_of_a_verb_fails, 300)
 {
 	start_bystander();
 	set_scene();
+	allow_failures(true);
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
 		u64 before = locked_memory();
 
-		fail_each_allocation(&verbs[i]);
+		fail_each_allocation(&verbs[i], 1);
 		if (verbs[i].undo)
 			ASSERT_EQ(locked_memory(), before);
 		expect_working(ud);
@@ -224,10 +228,24 @@ static int unload(void *loaded)
 	return !loaded || syscall(SYS_delete_module, "vhca", 0);
 }
 
+/* Tracing warns if one of its own fails. The loader reads the parameters after that. */
+static unsigned int allocations_of_the_loader(void)
+{
+	const unsigned int never = 1000000;
+
+	fail_nth(never);
+	ASSERT_EQ(syscall(SYS_finit_module, module_file, "devices=many", 0), -1);
+	ASSERT_EQ(errno, EINVAL);
+	return never - fail_nth(0);
+}
+
 /* With its first device. It starts and ends with vhca unloaded. */
 TEST_WITH_LIMIT(each_allocation_of_the_module_fails, 7200)
 {
 	module_file = open(getenv("VHCA_MODULE"), O_RDONLY);
 	ASSERT_GE(module_file, 0);
-	fail_each_allocation(&(struct attempt){ "the module", load, unload, false });
+	/* The slabs' need for pages varies from load to load, and would spoil the count. */
+	allow_failures(false);
+	fail_each_allocation(&(struct attempt){ "the module", load, unload, false },
+			     allocations_of_the_loader() + 1);
 }
