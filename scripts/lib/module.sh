@@ -5,8 +5,8 @@
 # programs, built beside that. The checkout is only read.
 
 readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit tools)
-readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' modules.order Module.symvers
-	/tools/vhca/vhca /tools/vhcad/vhcad)
+readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' '*.gcno' modules.order
+	Module.symvers /tools/vhca/vhca /tools/vhcad/vhcad)
 
 need_module_tools() {
 	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils

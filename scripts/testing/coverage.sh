@@ -18,12 +18,12 @@ start_coverage() {
 	unset VHCA_SOAK
 }
 
-# counted_lines: FILE LINE COUNT for each line that has code.
+# counted_lines OUTPUT: FILE LINE COUNT for each line that has code.
 counted_lines() {
 	gcov --stdout "$SCRATCH"/gcov-*/*.gcda | awk -F: '
 		$2 + 0 == 0 && $3 == "Source" { file = sub(/.*drivers\/vhca\//, "", $4) ? $4 : "" }
 		file && $2 + 0 && $1 !~ /-/ { counts[file " " ($2 + 0)] += $1 }
-		END { for (line in counts) print line, counts[line] }' | sort -k1,1 -k2n
+		END { for (line in counts) print line, counts[line] }' | sort -k1,1 -k2n >"$1"
 }
 
 # verdict NAME CMD...
@@ -55,7 +55,7 @@ all_lines() {
 report_coverage() {
 	local counts=$WORK/coverage file
 
-	counted_lines >"$counts"
+	verdict is_readable counted_lines "$counts"
 	echo "# The count of each line is in $counts"
 	verdict enough_lines enough_lines "$counts"
 	for file in "${EVERY_LINE[@]}"; do
