@@ -71,6 +71,19 @@ TEST(resize_cq_keeps_the_entries_and_has_exactly_the_new_depth)
 	}
 }
 
+/* The device copies so many with the CQ unlocked. */
+TEST(resize_cq_keeps_over_a_thousand_entries)
+{
+	struct ibv_cq *cq = new_cq(2047);
+	struct endpoint *ep = new_loop(.send_cq = cq, .send_depth = 2047);
+
+	produce(ep, 0, 1100);
+	ASSERT_EQ(ibv_resize_cq(cq, 4095), 0);
+	produce(ep, 1100, 1);
+	consume(cq, 0, 1101);
+	expect_empty(cq);
+}
+
 TEST(resize_cq_keeps_every_field_of_an_entry)
 {
 	struct endpoint *a = new_pair(.type = IBV_QPT_UD), *b = a->peer;
