@@ -7,7 +7,7 @@
 # shellcheck disable=SC2034 # for scripts/test
 readonly COVERED_TESTS=(kunit verbs/debug scenario/debug scenario/pci-debug/pci)
 # shellcheck disable=SC2034 # likewise
-readonly TOO_LONG_TO_COVER='all_faults_together|_holds_all_'
+readonly TOO_LONG_TO_COVER='all_faults_together|_holds_all_|allocation_of_the_module'
 readonly LEAST_PERCENT=90
 # Event queues, interrupts and arming
 readonly EVERY_LINE=(hca/eq.c device/eq.c bus/virtual/irq.c device/cq.c)

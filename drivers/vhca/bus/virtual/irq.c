@@ -158,6 +158,7 @@ int vhca_irqchip_irq(struct vhca_irqchip *chip, u32 vector)
 {
 	return vector < chip->count ? chip->vectors[vector].irq : -EINVAL;
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_irq);
 
 struct vhca_irqchip *vhca_irqchip_create(u32 vectors)
 {
@@ -186,6 +187,7 @@ struct vhca_irqchip *vhca_irqchip_create(u32 vectors)
 	}
 	return chip;
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_create);
 
 void vhca_irqchip_destroy(struct vhca_irqchip *chip)
 {
@@ -202,3 +204,4 @@ void vhca_irqchip_destroy(struct vhca_irqchip *chip)
 	irq_domain_remove(chip->domain);
 	kfree(chip);
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_destroy);
