@@ -140,7 +140,6 @@ static struct race {
 	struct kunit *test;
 	struct test_cq *cq;
 	struct test_qp *qp;
-	const struct vhca_bus_ops *bus_ops;
 	int cqes;
 	int before[MAX_CQES];
 	int steps;
@@ -162,7 +161,7 @@ static void ring_late(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object,
 {
 	if (kind == VHCA_DB_ARM_NEXT)
 		next_step();
-	race.bus_ops->ring(bus, kind, object, index);
+	real_bus_ops()->ring(bus, kind, object, index);
 }
 
 static int poll_until_empty(bool stepping)
@@ -222,23 +221,13 @@ static bool next_placement(void)
 	return true;
 }
 
-static void restore_bus(void *bus)
-{
-	((struct vhca_bus *)bus)->ops = race.bus_ops;
-}
-
 static int count_stranding_interleavings(struct kunit *test, bool arm_first)
 {
-	struct vhca_bus *bus = ((struct fixture *)test->priv)->dev->bus;
-	static struct vhca_bus_ops late_ops;
 	int runs = 0, stranded = 0;
 
-	race = (struct race) { .test = test, .cq = make_cq(test, 7), .bus_ops = bus->ops };
+	race = (struct race) { .test = test, .cq = make_cq(test, 7) };
 	race.qp = make_loop(test, race.cq->ibcq, 7);
-	late_ops = *bus->ops;
-	late_ops.ring = ring_late;
-	bus->ops = &late_ops;
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, restore_bus, bus), 0);
+	patch_bus(test)->ring = ring_late;
 
 	for (race.cqes = 1; race.cqes <= MAX_CQES; race.cqes++) {
 		memset(race.before, 0, sizeof(race.before));
@@ -247,7 +236,7 @@ static int count_stranding_interleavings(struct kunit *test, bool arm_first)
 			runs++;
 		} while (next_placement());
 	}
-	kunit_release_action(test, restore_bus, bus);
+	unpatch_bus();
 
 	/* One, two and three CQEs in seven places. */
 	KUNIT_EXPECT_EQ(test, runs, 7 + 28 + 84);

@@ -155,25 +155,51 @@ void set(struct kunit *test, enum vhca_setting setting, u32 value)
 	KUNIT_ASSERT_EQ(test, vhca_cmd(f->dev, &cmd), 0);
 }
 
+/* Static, since a tasklet may still be reading the copy when it is taken back. */
 static struct {
-	const struct vhca_bus_ops *bus_ops;
-	struct vhca_bus_ops own_ops;
+	struct vhca_bus *bus;
+	const struct vhca_bus_ops *real;
+	struct vhca_bus_ops copy;
+} patch;
+
+static void end_patch(void *bus)
+{
+	((struct vhca_bus *)bus)->ops = patch.real;
+}
+
+struct vhca_bus_ops *patch_bus(struct kunit *test)
+{
+	struct vhca_bus *bus = ((struct fixture *)test->priv)->dev->bus;
+
+	KUNIT_ASSERT_PTR_NE(test, bus->ops, &patch.copy);
+	patch = (typeof(patch)) { bus, bus->ops, *bus->ops };
+	afterwards(test, end_patch, bus);
+	bus->ops = &patch.copy;
+	return &patch.copy;
+}
+
+void unpatch_bus(void)
+{
+	end_patch(patch.bus);
+}
+
+const struct vhca_bus_ops *real_bus_ops(void)
+{
+	return patch.real;
+}
+
+static struct {
 	enum vhca_opcode opcode;
 	void (*step)(void *data);
 	void *data;
 } ambush;
 
-static void end_ambush(void *bus)
-{
-	((struct vhca_bus *)bus)->ops = ambush.bus_ops;
-}
-
 static int exec_then_step(struct vhca_bus *bus, struct vhca_command *cmd)
 {
-	int err = ambush.bus_ops->exec(bus, cmd);
+	int err = patch.real->exec(bus, cmd);
 
 	if (cmd->opcode == ambush.opcode) {
-		end_ambush(bus);
+		unpatch_bus();
 		ambush.step(ambush.data);
 	}
 	return err;
@@ -182,12 +208,8 @@ static int exec_then_step(struct vhca_bus *bus, struct vhca_command *cmd)
 void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
 		    void *data)
 {
-	struct vhca_bus *bus = ((struct fixture *)test->priv)->dev->bus;
-
-	ambush = (typeof(ambush)) { bus->ops, *bus->ops, opcode, step, data };
-	ambush.own_ops.exec = exec_then_step;
-	afterwards(test, end_ambush, bus);
-	bus->ops = &ambush.own_ops;
+	ambush = (typeof(ambush)) { opcode, step, data };
+	patch_bus(test)->exec = exec_then_step;
 }
 
 void run_on_cpu(struct kunit *test, int cpu)

@@ -89,6 +89,10 @@ void *allocate(struct kunit *test, size_t size);
 struct ib_pd *make_pd(struct kunit *test);
 u64 counter(struct kunit *test, enum vhca_counter which);
 void set(struct kunit *test, enum vhca_setting setting, u32 value);
+/* Puts the bus on a copy of its ops for the case to change, until unpatch_bus() or its end. */
+struct vhca_bus_ops *patch_bus(struct kunit *test);
+void unpatch_bus(void);
+const struct vhca_bus_ops *real_bus_ops(void);
 /* Calls @step once, when the device has done the next such command and the driver does not know. */
 void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
 		    void *data);

@@ -85,16 +85,11 @@ static int no_vector(struct vhca_bus *bus, u32 vector)
 static void eq_without_a_vector_leaves_nothing_behind(struct kunit *test)
 {
 	struct vhca_eq *eq = first_eq(test);
-	struct vhca_bus *bus = eq->dev->bus;
-	const struct vhca_bus_ops *real = bus->ops;
-	struct vhca_bus_ops *poor = allocate(test, sizeof(*poor));
 
-	*poor = *real;
-	poor->irq = no_vector;
 	vhca_eq_destroy(eq);
-	bus->ops = poor;
+	patch_bus(test)->irq = no_vector;
 	KUNIT_EXPECT_EQ(test, try_eq(eq), -ENOSPC);
-	bus->ops = real;
+	unpatch_bus();
 	expect_eq_to_come_back(test);
 }
 
