@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a request may cost, and how long one QP may keep a CPU: counted, never timed. */
 
-#include "rig/rig.h"
+#include "rig/checking.h"
 #include "rig/wire.h"
 
+#define MIB (1U << 20)
 #define GIB (1U << 30)
 #define LIST 32
 
@@ -25,16 +26,26 @@ static enum vdev_outcome weigh(struct vdev_qp *responder, const struct vdev_pack
 	return wire_deliver(responder, request, reply);
 }
 
-static void push_long_write(struct pair *pair)
+static struct vhca_sge long_region(struct adapter *adapter)
 {
-	struct adapter *adapter = pair->a.adapter;
 	struct memory *page = memory_create(adapter, PAGE_BYTES);
 	struct vhca_sge all = { 0, GIB, 0x100000 };
-	struct send_wqe wqe = make_wqe(1, VHCA_WQE_WRITE, all, all);
 
 	MUST(adapter, CREATE_MR, all.key,
 	     .mr = { memory_repeat(adapter, page, GIB), 0, GIB, RIG_PDN, VHCA_ACCESS_ALL });
+	return all;
+}
+
+static void push_write(struct pair *pair, struct vhca_sge range)
+{
+	struct send_wqe wqe = make_wqe(1, VHCA_WQE_WRITE, range, range);
+
 	qp_push(pair->a.qp, &wqe);
+}
+
+static void push_long_write(struct pair *pair)
+{
+	push_write(pair, long_region(pair->a.adapter));
 }
 
 static void ring(struct pair *pair, enum vhca_doorbell kind)
@@ -73,6 +84,55 @@ TEST(a_long_write_takes_turns_of_1_mib_with_another_qp)
 		EXPECT_CQE(small.a.cq, turn, SUCCESS);
 		ASSERT_EQ(wire.count, 16 + turn * (16 + 1));
 	}
+}
+
+TEST(a_fingerprint_that_fails_at_its_end_takes_a_slice_too)
+{
+	struct pair pair = checked_pair();
+	struct vhca_sge range = long_region(pair.a.adapter);
+
+	range.length = 4 * MIB;
+	range.addr = GIB - range.length + 1;
+	for (u32 i = 0; i < 17; i++)
+		push_write(&pair, range);
+	ring(&pair, VHCA_DB_SEND_NOW);
+	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
+	AWAIT_CQE(pair.a.cq, 1, LOC_PROT_ERR);
+}
+
+TEST_VARIANTS(a_command_catches_up_on_192_mib_for_all_qps_together, TEST_DEFAULT_SECONDS,
+	      { "_to_stop_a_check", true }, { "_to_deregister", false })
+{
+	struct adapter *adapter = checked_pair().a.adapter;
+	struct vhca_sge all = long_region(adapter);
+
+	for (u32 i = 0; i < 8; i++) {
+		struct pair pair = { end_create(adapter), end_create(adapter) };
+
+		pair_connect(&pair, default_path());
+		push_write(&pair, all);
+		qp_ring(pair.a.qp);
+	}
+	wire_script(NULL);
+	if (test_variant())
+		check_stop(adapter);
+	else
+		MUST(adapter, DESTROY_MR, all.key);
+	ASSERT_EQ(wire.count, 192 * MIB / (64 * KIB));
+}
+
+TEST(a_command_counts_fingerprints_in_what_it_catches_up_on)
+{
+	struct pair pair = checked_pair();
+	struct vhca_sge range = long_region(pair.a.adapter);
+
+	range.length = 4 * MIB;
+	for (u32 i = 0; i < END_DEPTH; i++)
+		push_write(&pair, range);
+	wire_script(NULL);
+	ring(&pair, VHCA_DB_SEND);
+	check_stop(pair.a.adapter);
+	ASSERT_EQ(wire.count, 0);
 }
 
 TEST(a_list_of_writes_takes_three_locks_and_raises_one_event)

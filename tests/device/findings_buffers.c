@@ -2,7 +2,9 @@
 /* Memory that a program changes or deregisters while requests still own it. */
 
 #include "device/check/fingerprint.h"
+#include "device/writes.h"
 #include "rig/checking.h"
+#include "rig/network.h"
 
 #define PIECE 512
 #define LENGTH (VDEV_PIECES * PIECE)
@@ -155,6 +157,20 @@ TEST(finding_changed_spares_what_the_device_wrote_too_long_ago_to_recall)
 	pair_post(&pair, 2, VHCA_WQE_WRITE, 0);
 	AWAIT_CQE(pair.a.cq, 2, SUCCESS);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_changed_spends_no_memory_on_the_packets_that_the_device_fills)
+{
+	struct pair pair;
+	u64 mark;
+
+	network.joins_all = true;
+	pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UC });
+	mark = vdev_writes_mark();
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT_EQ(network.packets, 1);
+	ASSERT_EQ(vdev_writes_mark() - mark, 1);
 }
 
 TEST(finding_changed_outlasts_any_amount_of_traffic_to_other_pages)

@@ -175,6 +175,16 @@ TEST(finding_stranded_under_a_solicited_arm_needs_a_solicited_cqe)
 	EXPECT_FINDINGS(solicited.a.adapter, 1);
 }
 
+TEST(ordering_defers_no_event_of_an_arm_that_left_nothing_unpolled)
+{
+	struct pair pair = pair_that_lost_the_race(CQE_SOLICITED, VHCA_DB_ARM_SOLICITED);
+
+	ASSERT_EQ(cq_drain(pair.a.cq), 1);
+	cq_arm(pair.a.cq, VHCA_DB_ARM_NEXT);
+	cq_inject(pair.a.cq, 2, CQE_PLAIN);
+	EXPECT_EVENT(pair.a.adapter->completions, COMPLETION, pair.a.cq->number);
+}
+
 TEST(finding_stranded_reaches_a_process_that_gives_up_early)
 {
 	for (u32 ms = 79; ms <= 80; ms++) {

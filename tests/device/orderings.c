@@ -119,6 +119,21 @@ TEST(ordering_spends_no_retry_that_is_scarce_or_slow)
 	}
 }
 
+TEST(ordering_spends_no_rnr_retry_on_catching_up)
+{
+	struct vhca_qp_attr path = default_path();
+	struct pair pair = checked_pair();
+
+	path.rnr_retry = 1;
+	/* 655 ms */
+	path.min_rnr_timer = 0;
+	restart(&pair, path, 1);
+	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
+	check_stop(pair.a.adapter);
+	pair_post_recv(&pair, 2);
+	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
+}
+
 TEST(ordering_with_a_lost_ack_succeeds_though_the_peer_leaves)
 {
 	struct pair pair = checked_pair();

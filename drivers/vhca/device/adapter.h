@@ -7,7 +7,7 @@
  *	qp->sq.lock		one QP's requester
  *	  qp->rq.lock		a responder: of that QP or of its peer, never both
  *	    sweep.lock, faults.lock, the lock of the log in writes.h
- *	    mr->lock		changing a key; waits for copies, which take no lock
+ *	    mr->lock		changing a key; waits for copies, which lock only the log
  *	    srq->lock
  *	    cq->lock		irqsave
  *	      eq->lock		irqsave; also under srq->lock

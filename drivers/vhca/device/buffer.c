@@ -125,10 +125,8 @@ static void move_bytes(u8 *to, const u8 *from, u32 length)
 		memcpy(to, from, length);
 }
 
-static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length)
+static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length, bool logged)
 {
-	bool logged = vdev_writes_are_logged();
-
 	for (;;) {
 		u32 span = min(min(to.span, from.span), length);
 
@@ -162,7 +160,8 @@ static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from
 			return VDEV_BAD_DESTINATION;
 
 		part = min(readable, writable);
-		copy_walks(destination, source, part);
+		copy_walks(destination, source, part,
+			   vdev_writes_are_logged() && to->buffer->rights);
 		if (is_fenced(from->buffer))
 			return VDEV_BAD_SOURCE;
 		if (is_fenced(to->buffer))

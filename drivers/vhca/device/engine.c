@@ -64,7 +64,7 @@ void vdev_qp_check_drained(struct vdev_qp *qp)
 	}
 }
 
-static bool run_slice(struct vdev_qp *qp)
+bool vdev_qp_run_slice(struct vdev_qp *qp)
 {
 	enum vhca_qp_state state;
 	bool more = false;
@@ -88,25 +88,20 @@ static bool run_slice(struct vdev_qp *qp)
 }
 
 /* May sleep. What is left at the end goes to the work. */
-void vdev_qp_run_for(struct vdev_qp *qp, u32 slices)
+void vdev_qp_run(struct vdev_qp *qp)
 {
-	while (slices--) {
+	for (u32 i = 0; i < SLICES_PER_RUN; i++) {
 		bool more;
 
 		/* A handler on this CPU waits for the slice's end, and finds all its CQEs. */
 		spin_lock_bh(&qp->sq.lock);
-		more = run_slice(qp);
+		more = vdev_qp_run_slice(qp);
 		spin_unlock_bh(&qp->sq.lock);
 		if (!more)
 			return;
 		cond_resched();
 	}
 	vdev_qp_schedule(qp);
-}
-
-void vdev_qp_run(struct vdev_qp *qp)
-{
-	vdev_qp_run_for(qp, SLICES_PER_RUN);
 }
 
 void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index)
@@ -165,7 +160,7 @@ static void follow_up(struct vdev_soon *soon)
 		return;
 	spin_lock_bh(&qp->sq.lock);
 	WRITE_ONCE(qp->sq.awaits_follow_up, false);
-	if (run_slice(qp))
+	if (vdev_qp_run_slice(qp))
 		go_on_after_follow_up(qp);
 	spin_unlock_bh(&qp->sq.lock);
 }

@@ -3,8 +3,8 @@
  * Whatever has a key: regions and windows.
  *
  * A key is open while it leads to memory. A copy finds it under RCU and holds it
- * for one run, waiting for nothing meanwhile. To close a key is to keep new
- * holders out and to spin until the present ones are gone, which a WQE can do
+ * for one run, waiting at most for the log of writes.h. To close a key is to keep
+ * new holders out and to spin until the present ones are gone, which a WQE can do
  * under its QP's lock. What a key leads to changes only while it is closed.
  */
 

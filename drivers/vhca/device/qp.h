@@ -55,10 +55,11 @@ void vdev_qp_init_engine(struct vdev_qp *qp);
 /* Once it has been reset, and nobody can ring. */
 void vdev_qp_stop_engine(struct vdev_qp *qp);
 void vdev_qp_run(struct vdev_qp *qp);
-void vdev_qp_run_for(struct vdev_qp *qp, u32 slices);
 void vdev_qp_check_doom(struct vdev_qp *qp);
 /* Under sq.lock. */
 void vdev_qp_check_drained(struct vdev_qp *qp);
+/* Returns true if more could be done right away. */
+bool vdev_qp_run_slice(struct vdev_qp *qp);
 void vdev_qp_enter_send_error(struct vdev_qp *qp);
 
 /* These need one of the QP's locks. */

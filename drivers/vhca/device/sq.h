@@ -89,14 +89,20 @@ static inline const struct vdev_operation *vdev_operation_of(const struct vdev_r
 	return &vdev_operations[request->operation];
 }
 
+static inline struct vdev_buffer vdev_sq_buffer_of(struct vdev_sq *sq,
+						   const struct vdev_send_wqe *wqe, u32 offset)
+{
+	u32 access = wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0;
+
+	if (wqe->is_inline)
+		return (struct vdev_buffer) { .bytes = wqe->tail.bytes, .offset = offset };
+	return vdev_buffer_of(&sq->rights, wqe->tail.sge, access, offset);
+}
+
 /* The local memory of the WQE that is loaded. */
 static inline struct vdev_buffer vdev_sq_buffer(struct vdev_sq *sq, u32 offset)
 {
-	u32 access = sq->wqe.operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0;
-
-	if (sq->wqe.is_inline)
-		return (struct vdev_buffer) { .bytes = sq->wqe.tail.bytes, .offset = offset };
-	return vdev_buffer_of(&sq->rights, sq->wqe.tail.sge, access, offset);
+	return vdev_sq_buffer_of(sq, &sq->wqe, offset);
 }
 
 /* The oldest request is over. */

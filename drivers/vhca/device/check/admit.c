@@ -60,6 +60,7 @@ static bool look_at_buffer(struct vdev_qp *qp, struct vdev_record *record)
 	note_keys(record, wqe);
 	if (wqe->operation->has_response)
 		return vdev_buffer_check(&buffer, wqe->length);
+	qp->ledger->spent += vdev_fingerprint_cost(wqe->length);
 	return vdev_fingerprint_take(&record->print, &buffer, wqe->length);
 }
 
@@ -184,8 +185,7 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 	return plan;
 }
 
-/* Returns the bytes that it read. */
-static u32 admit(struct vdev_qp *qp, u32 index)
+static void admit(struct vdev_qp *qp, u32 index)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	bool sound = vdev_ledger_fetch(qp, index);
@@ -208,7 +208,6 @@ static u32 admit(struct vdev_qp *qp, u32 index)
 	else if (index + 1 - ledger->unsignaled_from == qp->sq.ring.depth)
 		report_queue(qp, VHCA_FOUND_UNSIGNALED, VHCA_REASON_NONE, control->wr_id,
 			     qp->sq.ring.depth);
-	return vdev_fingerprint_cost(record->print.length);
 }
 
 /* A post that is refused for want of room still rings. We never see that request itself. */
@@ -233,14 +232,16 @@ static void check_refusal(struct vdev_qp *qp)
 bool vdev_check_admit(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
-	u32 cost = 0;
+	u64 end = ledger->spent + VDEV_CHECK_SLICE;
 
 	if (ledger->starts && vdev_host_now() >= ledger->starts)
 		ledger->starts = 0;
 
 	rcu_read_lock();
-	while (ledger->admitted != qp->sq.at.posted && cost < VDEV_CHECK_SLICE)
-		cost += VDEV_RECORD_COST + admit(qp, ledger->admitted);
+	while (ledger->admitted != qp->sq.at.posted && ledger->spent < end) {
+		ledger->spent += VDEV_RECORD_COST;
+		admit(qp, ledger->admitted);
+	}
 	rcu_read_unlock();
 
 	if (ledger->admitted != qp->sq.at.posted)

@@ -108,11 +108,11 @@ void vdev_check_armed(struct vdev_cq *cq, u32 later)
 	lookout->watching = (s32)(lookout->armed_at - lookout->watched_consumer) > 0 &&
 			    (cq->arm == VDEV_ARMED_NEXT ||
 			     cq->since_solicited < cq->produced - lookout->watched_consumer);
+	/* Whoever leaves a CQE that was in plain sight may mean to wait for the next. */
+	lookout->defers = lookout->watching && cq->is_user && !lookout->has_stranded &&
+			  lookout->watched_consumer == lookout->in_sight;
 	if (!lookout->watching)
 		return;
-	/* Whoever leaves a CQE that was in plain sight may mean to wait for the next. */
-	lookout->defers = cq->is_user && !lookout->has_stranded &&
-			  lookout->watched_consumer == lookout->in_sight;
 	lookout->ticks = 0;
 	vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
 }

@@ -4,12 +4,6 @@
 #include "ledger.h"
 #include "lookout.h"
 
-/*
- * Enough to send 64 MiB, or to fingerprint as many long requests. A command waits for
- * no more; the rest is left to the work.
- */
-#define FINISHING_SLICES 1024
-
 static void timer_expired(struct vdev_timer *timer)
 {
 	vdev_qp_schedule(container_of(timer, struct vdev_ledger, timer)->qp);
@@ -96,9 +90,24 @@ bool vdev_ledger_attach(struct vdev_qp *qp)
 	return true;
 }
 
-void vdev_check_finish(struct vdev_qp *qp)
+static bool run_slice_from(struct vdev_qp *qp, s64 *budget)
+{
+	u64 spent;
+	bool more;
+
+	spin_lock_bh(&qp->sq.lock);
+	spent = qp->ledger->spent;
+	more = vdev_qp_run_slice(qp);
+	*budget -= qp->ledger->spent - spent + (more ? VDEV_MAX_RUN : 0);
+	spin_unlock_bh(&qp->sq.lock);
+	cond_resched();
+	return more;
+}
+
+void vdev_ledger_finish(struct vdev_qp *qp, s64 *budget)
 {
 	struct vdev_ledger *ledger = qp->ledger;
+	bool more = true;
 
 	if (!ledger)
 		return;
@@ -107,13 +116,25 @@ void vdev_check_finish(struct vdev_qp *qp)
 	vdev_sq_follow_doorbell(qp);
 	ledger->hurried = qp->sq.at.posted;
 	ledger->starts = 0;
-	if (ledger->keeps_ack || qp->sq.at.rnr_waiting)
+	/* Only where retries are endless do we make up RNR NAKs, and is another try free. */
+	if (ledger->keeps_ack ||
+	    (qp->sq.at.rnr_waiting && qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER))
 		vdev_requester_repeat(qp);
 	spin_unlock_bh(&qp->sq.lock);
 
-	vdev_qp_run_for(qp, FINISHING_SLICES);
+	while (more && *budget > 0)
+		more = run_slice_from(qp, budget);
+	if (more)
+		vdev_qp_schedule(qp);
 	vdev_lookout_reveal(qp->sq.cq);
 	vdev_lookout_reveal(qp->rq.cq);
+}
+
+void vdev_check_finish(struct vdev_qp *qp)
+{
+	s64 budget = VDEV_FINISHING_BUDGET;
+
+	vdev_ledger_finish(qp, &budget);
 }
 
 void vdev_check_detach_qp(struct vdev_qp *qp)

@@ -18,6 +18,8 @@
 /* In bytes read for fingerprints, of which each request counts some too. */
 #define VDEV_CHECK_SLICE (1024 * 1024)
 #define VDEV_RECORD_COST (VDEV_CHECK_SLICE / 1024)
+/* What one command waits for: enough to send 64 MiB with both its fingerprints. */
+#define VDEV_FINISHING_BUDGET (192 * 1024 * 1024)
 
 struct vdev_record {
 	struct vdev_request request;
@@ -49,6 +51,7 @@ struct vdev_ledger {
 	u32 hurried;		/* nothing before this is held; from @shown to @posted */
 	u32 late_from;		/* requests from here on wait ... */
 	u64 starts;		/* ... until this time, unless it is 0 */
+	u64 spent;		/* in all its slices, counted as for VDEV_CHECK_SLICE */
 	u32 owed;
 	u32 held;
 	bool was_filled;	/* in a long round, since its last CQE */
@@ -59,6 +62,8 @@ struct vdev_ledger {
 
 /* Also gives the QP's CQs their lookouts. */
 bool vdev_ledger_attach(struct vdev_qp *qp);
+/* vdev_check_finish() for one of many QPs. What exceeds their *@budget is left to the work. */
+void vdev_ledger_finish(struct vdev_qp *qp, s64 *budget);
 
 static inline struct vdev_record *vdev_record(struct vdev_qp *qp, u32 index)
 {
@@ -79,13 +84,10 @@ static inline bool vdev_ledger_fetch(struct vdev_qp *qp, u32 index)
 	return !vdev_send_wqe_fetch(&qp->ledger->wqe, &qp->sq.ring, index, qp->type);
 }
 
-/* The local memory of that WQE, unless it is inline. */
+/* The local memory of that WQE. */
 static inline struct vdev_buffer vdev_ledger_buffer(struct vdev_qp *qp)
 {
-	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
-
-	return vdev_buffer_of(&qp->sq.rights, wqe->tail.sge,
-			      wqe->operation->has_response ? VHCA_ACCESS_LOCAL_WRITE : 0, 0);
+	return vdev_sq_buffer_of(&qp->sq, &qp->ledger->wqe, 0);
 }
 
 /* These move on to the first request that the CQ's @consumer index does not cover. */

@@ -91,7 +91,8 @@ static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_i
 	return false;
 }
 
-static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_srq **searched)
+static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_srq **searched,
+		     s64 *budget)
 {
 	enum vhca_qp_state state = vdev_qp_state(qp);
 	u64 wr_id;
@@ -102,7 +103,7 @@ static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_s
 
 	if (qp->pdn == mr->pdn && find_send(qp, mr, &wr_id)) {
 		report_user(qp, mr, VHCA_REASON_SEND, wr_id);
-		vdev_check_finish(qp);
+		vdev_ledger_finish(qp, budget);
 	}
 	if (qp->rq.rights.pdn != mr->pdn || (qp->rq.srq && qp->rq.srq == *searched))
 		return;
@@ -113,6 +114,7 @@ static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_s
 
 void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit)
 {
+	s64 budget = VDEV_FINISHING_BUDGET;
 	struct vdev_srq *searched = NULL;
 	unsigned long number;
 	struct vdev_qp *qp;
@@ -124,9 +126,9 @@ void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool a
 
 	xa_for_each(&vdev->qps.objects, number, qp) {
 		if (qp->ledger && !at_exit && mr->kind != VHCA_MR_DMA)
-			check_qp(qp, mr, &searched);
+			check_qp(qp, mr, &searched, &budget);
 		else if (qp->pdn == mr->pdn)
-			vdev_check_finish(qp);
+			vdev_ledger_finish(qp, &budget);
 		cond_resched();
 	}
 	vdev_bury_key(vdev, mr->key);

@@ -33,8 +33,7 @@ void vdev_check_collect(struct vdev_qp *qp)
 	}
 }
 
-/* Returns the bytes that it read. */
-static u32 verify(struct vdev_qp *qp, u32 index)
+static void verify(struct vdev_qp *qp, u32 index)
 {
 	struct vdev_record *record = vdev_record(qp, index);
 	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
@@ -45,8 +44,9 @@ static u32 verify(struct vdev_qp *qp, u32 index)
 	/* A QP in error has no more use for its buffers, and its owner may know. */
 	if (!length || record->request.status || vdev_qp_state(qp) == VHCA_QPS_ERR ||
 	    !vdev_ledger_fetch(qp, index) || wqe->is_inline || wqe->length != length)
-		return 0;
+		return;
 
+	qp->ledger->spent += vdev_fingerprint_cost(length);
 	finding = vdev_finding_on(qp, VHCA_FOUND_CHANGED, record->request.wr_id);
 	buffer = vdev_ledger_buffer(qp);
 	if (vdev_fingerprint_differs(&record->print, &buffer, &finding.change.offset,
@@ -59,7 +59,6 @@ static u32 verify(struct vdev_qp *qp, u32 index)
 		vdev_report(qp->vdev, &finding);
 		record->print.length = 0;
 	}
-	return vdev_fingerprint_cost(length);
 }
 
 static void write_cqe(struct vdev_qp *qp, const struct vdev_record *record)
@@ -108,19 +107,20 @@ static void show(struct vdev_qp *qp)
 		write_cqe(qp, record);
 }
 
-/* Takes the next request a step towards its completion. Returns the bytes that it read. */
-static u32 step(struct vdev_qp *qp)
+/* Takes the next request a step towards its completion. */
+static void step(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	const struct vdev_record *record = vdev_record(qp, ledger->shown);
-	u32 cost;
 
+	ledger->spent += VDEV_RECORD_COST;
 	/* Unsignaled requests of earlier rounds own their buffers until this CQE. */
-	if (has_cqe(record) && vdev_record(qp, ledger->rechecked)->round != record->round)
-		return verify(qp, ledger->rechecked++);
-	cost = verify(qp, ledger->shown);
-	show(qp);
-	return cost;
+	if (has_cqe(record) && vdev_record(qp, ledger->rechecked)->round != record->round) {
+		verify(qp, ledger->rechecked++);
+	} else {
+		verify(qp, ledger->shown);
+		show(qp);
+	}
 }
 
 /* When @round ends, or 0 if it has. */
@@ -140,16 +140,15 @@ static u64 end_of(struct vdev_cq *cq, u32 round)
 bool vdev_check_release(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
-	u64 wake = 0, now;
-	u32 cost = 0;
+	u64 end = ledger->spent + VDEV_CHECK_SLICE, wake = 0, now;
 
 	rcu_read_lock();
-	while (ledger->shown != qp->sq.at.reported && cost < VDEV_CHECK_SLICE) {
+	while (ledger->shown != qp->sq.at.reported && ledger->spent < end) {
 		if (!vdev_ledger_is_hurried(qp, ledger->shown))
 			wake = end_of(qp->sq.cq, vdev_record(qp, ledger->shown)->round);
 		if (wake)
 			break;
-		cost += VDEV_RECORD_COST + step(qp);
+		step(qp);
 	}
 	rcu_read_unlock();
 
@@ -160,7 +159,7 @@ bool vdev_check_release(struct vdev_qp *qp)
 	now = vdev_host_now();
 	if (wake)
 		vdev_timer_start(&ledger->timer, wake > now ? wake - now : 0);
-	return cost >= VDEV_CHECK_SLICE;
+	return ledger->spent >= end;
 }
 
 void vdev_ledger_release_all(struct vdev_qp *qp)

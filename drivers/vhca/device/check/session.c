@@ -18,13 +18,14 @@ enum vhca_status vdev_check_attach_qp(struct vdev_qp *qp)
 
 static void detach_all(struct vdev *vdev)
 {
+	s64 budget = VDEV_FINISHING_BUDGET;
 	unsigned long number;
 	struct vdev_qp *qp;
 	struct vdev_cq *cq;
 
 	vdev->checking = false;
 	xa_for_each(&vdev->qps.objects, number, qp) {
-		vdev_check_finish(qp);
+		vdev_ledger_finish(qp, &budget);
 		vdev_check_detach_qp(qp);
 		cond_resched();
 	}
