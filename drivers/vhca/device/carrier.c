@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include "carrier.h"
-#include "group.h"
+#include "datagram.h"
 #include "qp.h"
 #include "stray.h"
 
@@ -28,7 +28,7 @@ static struct vdev_qp *peer_on(struct vdev_port *port, const struct vdev_qp *qp)
 	return port ? vdev_table_find(&vdev_of_port(port)->qps, qp->attr.dest_qpn) : NULL;
 }
 
-static bool is_forced(struct vdev *vdev)
+bool vdev_carrier_is_forced(struct vdev *vdev)
 {
 	return vdev_setting(vdev, VHCA_SET_FORCE_WIRE) && vdev_port_is_wired(&vdev->port);
 }
@@ -37,7 +37,7 @@ static struct vdev_qp *choose_way(struct vdev_qp *qp)
 {
 	struct vdev_port *port = find_port(qp);
 
-	if (is_forced(qp->vdev) || (vdev_port_is_wired(&qp->vdev->port) && !port))
+	if (vdev_carrier_is_forced(qp->vdev) || (vdev_port_is_wired(&qp->vdev->port) && !port))
 		return by_wire;
 	return peer_on(port, qp);
 }
@@ -152,74 +152,6 @@ enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 	return wait;
 }
 
-bool vdev_carrier_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
-			    enum vdev_outcome *outcome)
-{
-	struct vdev_qp *peer = vdev_table_find(&vdev->qps, qpn);
-
-	if (!peer || !vdev_qp_is_datagram(peer))
-		return false;
-
-	spin_lock(&peer->rq.lock);
-	*outcome = vdev_responder_receive(peer, request, NULL);
-	spin_unlock(&peer->rq.lock);
-	return true;
-}
-
-static enum vdev_outcome multicast(struct vdev_carrier *carrier, const struct vdev_packet *request)
-{
-	const struct vdev_path *path = &request->envelope->path;
-	enum vdev_outcome outcome = VDEV_NO_REPLY;
-	bool found = carrier->on_wire && vdev_gid_is_multicast(path->destination);
-
-	if (found && vdev_wire_send_request(carrier->qp, request) == VDEV_UNREADABLE)
-		return VDEV_UNREADABLE;
-
-	for (struct vdev_port *port = vdev_port_next(0, path->source.network); port;
-	     port = vdev_port_next(port->number, path->source.network)) {
-		struct vdev *vdev = vdev_of_port(port);
-		const struct vdev_group *group = vdev_group_find(vdev, path->destination);
-
-		for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++) {
-			found |= vdev_carrier_hand_over(vdev, READ_ONCE(group->qpns[i]), request,
-							&outcome);
-			if (outcome == VDEV_UNREADABLE)
-				return outcome;
-		}
-	}
-	if (!found)
-		no_peer(carrier->qp, request);
-	return VDEV_MULTICAST;
-}
-
-static enum vdev_outcome deliver_datagram(struct vdev_carrier *carrier,
-					  const struct vdev_packet *request)
-{
-	struct vdev_envelope *envelope = request->envelope;
-	const struct vdev_path *path = &envelope->path;
-	struct vdev_qp *qp = carrier->qp;
-	const struct vhca_gid *theirs;
-	enum vdev_outcome outcome;
-	struct vdev_port *port;
-
-	if (envelope->destination_qpn == VHCA_MULTICAST_QPN)
-		return multicast(carrier, request);
-
-	port = vdev_port_route(&qp->vdev->port, path->destination, path->source.network,
-			       &qp->sq.route);
-	if (carrier->on_wire && (!port || is_forced(qp->vdev)))
-		return vdev_wire_send_request(qp, request);
-
-	theirs = port ? vdev_port_gid(port, qp->sq.route.gid_index) : NULL;
-	if (!theirs)
-		return no_peer(qp, request);
-	envelope->vlan = theirs->vlan;
-	if (vdev_carrier_hand_over(vdev_of_port(port), envelope->destination_qpn, request,
-				   &outcome))
-		return outcome;
-	return no_peer(qp, request);
-}
-
 enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 				       const struct vdev_packet *request)
 {
@@ -227,7 +159,7 @@ enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 	struct vdev_qp *peer;
 
 	if (request->envelope)
-		return deliver_datagram(carrier, request);
+		return vdev_datagram_deliver(carrier, request);
 	if (carrier->on_wire)
 		return vdev_wire_send_request(carrier->qp, request);
 

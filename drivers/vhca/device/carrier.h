@@ -41,9 +41,8 @@ enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 struct vdev_qp *vdev_carrier_reach(struct vdev_carrier *carrier);
 void vdev_carrier_close(struct vdev_carrier *carrier);
 
-/* Gives a datagram to a QP, under RCU. Returns false if the adapter has no such QP. */
-bool vdev_carrier_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
-			    enum vdev_outcome *outcome);
+/* Whether even a peer on this host is reached by packets. */
+bool vdev_carrier_is_forced(struct vdev *vdev);
 
 /* Why an RC QP gets no answer. Under its sq.lock, with no carrier open. */
 enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn);

@@ -303,7 +303,7 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	if (!async_eq || !eq || eq == async_eq)
 		return VHCA_BAD_PARAMETER;
 
-	cq = kzalloc(sizeof(*cq), GFP_KERNEL_ACCOUNT);
+	cq = kzalloc(sizeof(*cq), GFP_KERNEL);
 	if (!cq)
 		return VHCA_NO_RESOURCES;
 

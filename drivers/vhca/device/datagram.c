@@ -4,6 +4,7 @@
 
 #include "carrier.h"
 #include "datagram.h"
+#include "group.h"
 #include "qp.h"
 #include "wire/roce.h"
 
@@ -59,6 +60,12 @@ static void write_header(const struct vdev_packet *packet)
 		      length);
 }
 
+static enum vdev_outcome no_peer(struct vdev_qp *qp)
+{
+	vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
+	return VDEV_NO_REPLY;
+}
+
 enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 {
 	struct vdev_qp *qp = carrier->qp;
@@ -71,10 +78,8 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	if (!read_address(qp, control->datagram.address, &address))
 		return VDEV_BAD_ADDRESS;
 	source = vdev_port_gid(&qp->vdev->port, address.sgid_index);
-	if (!source) {
-		vdev_count(qp->vdev, VHCA_COUNT_DROPPED_NO_PEER);
-		return VDEV_NO_REPLY;
-	}
+	if (!source)
+		return no_peer(qp);
 
 	envelope.path.source = *source;
 	memcpy(envelope.path.destination, address.dgid, sizeof(address.dgid));
@@ -89,4 +94,72 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	outcome = vdev_carrier_send(carrier);
 	carrier->request.envelope = NULL;
 	return outcome;
+}
+
+bool vdev_datagram_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
+			     enum vdev_outcome *outcome)
+{
+	struct vdev_qp *peer = vdev_table_find(&vdev->qps, qpn);
+
+	if (!peer || !vdev_qp_is_datagram(peer))
+		return false;
+
+	spin_lock(&peer->rq.lock);
+	*outcome = vdev_responder_receive(peer, request, NULL);
+	spin_unlock(&peer->rq.lock);
+	return true;
+}
+
+static enum vdev_outcome multicast(struct vdev_carrier *carrier, const struct vdev_packet *request)
+{
+	const struct vdev_path *path = &request->envelope->path;
+	enum vdev_outcome outcome = VDEV_NO_REPLY;
+	bool found = carrier->on_wire && vdev_gid_is_multicast(path->destination);
+
+	if (found && vdev_wire_send_request(carrier->qp, request) == VDEV_UNREADABLE)
+		return VDEV_UNREADABLE;
+
+	for (struct vdev_port *port = vdev_port_next(0, path->source.network); port;
+	     port = vdev_port_next(port->number, path->source.network)) {
+		struct vdev *vdev = vdev_of_port(port);
+		const struct vdev_group *group = vdev_group_find(vdev, path->destination);
+
+		for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++) {
+			found |= vdev_datagram_hand_over(vdev, READ_ONCE(group->qpns[i]), request,
+							 &outcome);
+			if (outcome == VDEV_UNREADABLE)
+				return outcome;
+		}
+	}
+	if (!found)
+		no_peer(carrier->qp);
+	return VDEV_MULTICAST;
+}
+
+enum vdev_outcome vdev_datagram_deliver(struct vdev_carrier *carrier,
+					const struct vdev_packet *request)
+{
+	struct vdev_envelope *envelope = request->envelope;
+	const struct vdev_path *path = &envelope->path;
+	struct vdev_qp *qp = carrier->qp;
+	const struct vhca_gid *theirs;
+	enum vdev_outcome outcome;
+	struct vdev_port *port;
+
+	if (envelope->destination_qpn == VHCA_MULTICAST_QPN)
+		return multicast(carrier, request);
+
+	port = vdev_port_route(&qp->vdev->port, path->destination, path->source.network,
+			       &qp->sq.route);
+	if (carrier->on_wire && (!port || vdev_carrier_is_forced(qp->vdev)))
+		return vdev_wire_send_request(qp, request);
+
+	theirs = port ? vdev_port_gid(port, qp->sq.route.gid_index) : NULL;
+	if (!theirs)
+		return no_peer(qp);
+	envelope->vlan = theirs->vlan;
+	if (vdev_datagram_hand_over(vdev_of_port(port), envelope->destination_qpn, request,
+				    &outcome))
+		return outcome;
+	return no_peer(qp);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Addressing datagrams: the address table, and the network header. */
+/* Where datagrams go: the address table, the network header, and their one or many peers. */
 
 #ifndef _VDEV_DATAGRAM_H
 #define _VDEV_DATAGRAM_H
@@ -12,5 +12,11 @@ enum vhca_status vdev_datagram_set_addresses(struct vdev *vdev, struct vhca_comm
 
 /* Under sq.lock: sends @packet to where the loaded WQE says. */
 enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier);
+/* The last layer of vdev_carrier_send(). */
+enum vdev_outcome vdev_datagram_deliver(struct vdev_carrier *carrier,
+					const struct vdev_packet *request);
+/* Gives a datagram to a QP, under RCU. Returns false if the adapter has no such QP. */
+bool vdev_datagram_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
+			     enum vdev_outcome *outcome);
 
 #endif

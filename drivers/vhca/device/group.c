@@ -16,7 +16,7 @@ struct vdev_group *vdev_group_find(struct vdev *vdev, const u8 *gid)
 
 static struct vdev_group *create_group(struct vdev *vdev, const u8 *gid)
 {
-	struct vdev_group *group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
+	struct vdev_group *group = kzalloc(sizeof(*group), GFP_KERNEL);
 
 	if (!group)
 		return NULL;

@@ -5,6 +5,9 @@
  * Each host brings a "host_env.h" with the kernel's basic vocabulary (types,
  * lists, locks, RCU, the xarray, allocation, the CRC), the trace_vhca_*() points,
  * and the structures that are named here. It also defines these functions.
+ *
+ * The device's allocations are charged to no cgroup, whose throttling would stall the commands
+ * of everybody. The driver's rings and pinned pages, which are most of the memory, are charged.
  */
 
 #ifndef _VDEV_HOST_H

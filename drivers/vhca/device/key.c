@@ -5,8 +5,7 @@
 #include "qp.h"
 
 #define KEY_TAG_MASK (BIT(VHCA_KEY_INDEX_SHIFT) - 1)
-#define REMOTE_CHANGES (VHCA_ACCESS_REMOTE_WRITE | VHCA_ACCESS_REMOTE_ATOMIC)
-#define WINDOW_RIGHTS (REMOTE_CHANGES | VHCA_ACCESS_REMOTE_READ)
+#define WINDOW_RIGHTS (VDEV_REMOTE_CHANGES | VHCA_ACCESS_REMOTE_READ)
 
 static void set_tag(struct vdev_mr *mr, u32 key)
 {
@@ -16,8 +15,7 @@ static void set_tag(struct vdev_mr *mr, u32 key)
 static bool takes_window(struct vdev_qp *qp, const struct vdev_mr *region,
 			 const struct vhca_wqe_control *control)
 {
-	u32 needed = VHCA_ACCESS_BIND |
-		     (control->bind.access & REMOTE_CHANGES ? VHCA_ACCESS_LOCAL_WRITE : 0);
+	u32 needed = vdev_bind_needs(control);
 
 	return region->kind == VHCA_MR_PINNED && region->key == control->bind.region_key &&
 	       region->pdn == qp->pdn && (region->access & (needed | VHCA_ZERO_BASED)) == needed &&
@@ -80,7 +78,7 @@ static bool register_pages(struct vdev_qp *qp, struct vdev_mr *mr,
 	u32 access = control->reg.access, shift = control->reg.page_shift;
 
 	if (mr->kind != VHCA_MR_FAST || vdev_mr_is_open(mr) ||
-	    ((access & REMOTE_CHANGES) && !(access & VHCA_ACCESS_LOCAL_WRITE)) ||
+	    ((access & VDEV_REMOTE_CHANGES) && !(access & VHCA_ACCESS_LOCAL_WRITE)) ||
 	    !vdev_mr_set_range(mr, control->iova, control->reg.length, access, shift) ||
 	    !vdev_pages_load(&mr->pages, mr->capacity, qp->vdev->host, control->reg.pages, shift,
 			     mr->first, mr->first + mr->length))

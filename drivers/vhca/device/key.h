@@ -4,11 +4,21 @@
 #ifndef _VDEV_KEY_H
 #define _VDEV_KEY_H
 
+#include <vhca/command.h>
 #include <vhca/ring.h>
 
 #include "host.h"
 
 struct vdev_qp;
+
+#define VDEV_REMOTE_CHANGES (VHCA_ACCESS_REMOTE_WRITE | VHCA_ACCESS_REMOTE_ATOMIC)
+
+/* The rights that a region must have to take this bind. */
+static inline u32 vdev_bind_needs(const struct vhca_wqe_control *control)
+{
+	return VHCA_ACCESS_BIND |
+	       (control->bind.access & VDEV_REMOTE_CHANGES ? VHCA_ACCESS_LOCAL_WRITE : 0);
+}
 
 /* A bind, a fast registration or a local invalidation. */
 bool vdev_key_change(struct vdev_qp *qp, const struct vhca_wqe_control *control);

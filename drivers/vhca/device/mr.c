@@ -72,7 +72,7 @@ enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd)
 	    cmd->mr.kind >= VHCA_MR_KINDS)
 		return VHCA_BAD_PARAMETER;
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
 	if (!mr)
 		return VHCA_NO_RESOURCES;
 

@@ -85,7 +85,6 @@ bool vdev_pages_load(struct vdev_pages *pages, u32 capacity, struct vdev_host *h
 	return true;
 }
 
-/* The pages are charged to a cgroup. Were their list too, throttling could stall all commands. */
 bool vdev_pages_alloc(struct vdev_pages *pages, u32 capacity)
 {
 	pages->page = kvmalloc_array(capacity, sizeof(*pages->page), GFP_KERNEL | __GFP_NOWARN);

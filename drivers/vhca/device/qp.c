@@ -213,7 +213,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	    vdev_cq_is_dead(recv_cq))
 		return VHCA_BAD_PARAMETER;
 
-	qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+	qp = kzalloc(sizeof(*qp), GFP_KERNEL);
 	if (!qp)
 		return VHCA_NO_RESOURCES;
 

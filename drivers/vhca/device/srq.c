@@ -170,7 +170,7 @@ enum vhca_status vdev_srq_create(struct vdev *vdev, struct vhca_command *cmd)
 	if (!async_eq)
 		return VHCA_BAD_PARAMETER;
 
-	srq = kzalloc(sizeof(*srq), GFP_KERNEL_ACCOUNT);
+	srq = kzalloc(sizeof(*srq), GFP_KERNEL);
 	if (!srq)
 		return VHCA_NO_RESOURCES;
 

@@ -29,7 +29,7 @@ static_assert(VHCA_MAX_SGE * sizeof(struct vhca_sge) == VHCA_MAX_INLINE);
 bool vdev_wqe_tail_alloc(struct vdev_wqe_tail *tail, const struct vdev_ring *ring, u32 header)
 {
 	tail->room = min_t(u32, BIT(ring->entry_shift) - header, VHCA_MAX_INLINE);
-	tail->bytes = kzalloc(tail->room, GFP_KERNEL_ACCOUNT);
+	tail->bytes = kzalloc(tail->room, GFP_KERNEL);
 	return tail->bytes;
 }
 

@@ -8,8 +8,7 @@
 
 enum {
 	GFP_KERNEL,
-	GFP_KERNEL_ACCOUNT,
-	__GFP_NOWARN,
+	__GFP_NOWARN = 2,
 	GFP_NOWAIT = 4,	/* any other allocation counts as one that may sleep */
 };
 

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is wrong with a key. */
 
+#include "device/key.h"
 #include "device/mr.h"
 #include "explain.h"
 #include "findings.h"
-
-#define REMOTE_CHANGES (VHCA_ACCESS_REMOTE_WRITE | VHCA_ACCESS_REMOTE_ATOMIC)
 
 static enum vhca_reason explain_absence(struct vdev *checker, struct vdev *home, u32 pdn, u32 key)
 {
@@ -174,8 +173,6 @@ static enum vhca_reason explain_bind(struct vdev *checker, struct vdev_qp *qp,
 				     struct vhca_finding *finding)
 {
 	struct vdev_rights rights = { .vdev = qp->vdev, .pdn = qp->pdn };
-	u32 needed = VHCA_ACCESS_BIND |
-		     (control->bind.access & REMOTE_CHANGES ? VHCA_ACCESS_LOCAL_WRITE : 0);
 	enum vhca_reason reason;
 
 	describe_use(finding, control->bind.window_key, control->iova, control->bind.length, true);
@@ -184,7 +181,7 @@ static enum vhca_reason explain_bind(struct vdev *checker, struct vdev_qp *qp,
 	if (reason || !control->bind.length)
 		return reason;
 	describe_use(finding, control->bind.region_key, control->iova, control->bind.length, false);
-	return explain_use(checker, &rights, needed, finding);
+	return explain_use(checker, &rights, vdev_bind_needs(control), finding);
 }
 
 static enum vhca_reason explain_invalidation(struct vdev *checker, struct vdev_qp *qp, u32 key,

@@ -18,7 +18,7 @@ static void ledger_free(struct vdev_ledger *ledger)
 
 static struct vdev_ledger *ledger_create(struct vdev_qp *qp)
 {
-	const gfp_t how = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+	const gfp_t how = GFP_KERNEL | __GFP_NOWARN;
 	struct vdev_ledger *ledger;
 
 	ledger = kvzalloc(struct_size(ledger, records, qp->sq.ring.mask + 1ULL), how);

@@ -10,7 +10,7 @@
 
 struct vdev_lookout *vdev_lookout_create(struct vdev_cq *cq)
 {
-	struct vdev_lookout *lookout = kzalloc(sizeof(*lookout), GFP_KERNEL_ACCOUNT);
+	struct vdev_lookout *lookout = kzalloc(sizeof(*lookout), GFP_KERNEL);
 
 	if (lookout) {
 		lookout->cq = cq;

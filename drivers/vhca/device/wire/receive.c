@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finding the QP that a packet is for. Nothing in a packet is trusted. */
 
-#include "device/carrier.h"
+#include "device/datagram.h"
 #include "device/group.h"
 #include "device/qp.h"
 #include "roce.h"
@@ -85,7 +85,7 @@ static bool deliver(struct vdev *vdev, u32 qpn, struct arrival *arrival)
 	struct vdev_qp *qp;
 
 	if (frame->type == VHCA_QP_UD)
-		return vdev_carrier_hand_over(vdev, qpn, &frame->packet, &unused);
+		return vdev_datagram_hand_over(vdev, qpn, &frame->packet, &unused);
 
 	qp = vdev_table_find(&vdev->qps, qpn);
 	if (!qp || qp->type != frame->type)
