@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The memory of rings counts against the RLIMIT_MEMLOCK of the process that asked for them. */
+#include <sys/mman.h>
+
 #include "advertised.h"
 #include "machine.h"
 #include "observe.h"
@@ -62,6 +64,28 @@ static u64 size_of_ring(u32 entries)
 	u64 size = sizeof(*ring) + ((entries + 1ull) << ring->log2_elem_size);
 
 	return size + -size % getpagesize();
+}
+
+TEST(rings_count_while_they_are_mapped)
+{
+	const int entries = 8191;
+	struct ibv_cq *cq;
+	size_t size;
+	void *kept;
+
+	limit_locked_memory(MIB);
+	cq = ibv_create_cq(context(), entries, NULL, NULL, 0);
+	ASSERT(cq);
+	/* Out of the library's sight, which would unmap it. */
+	size = size_of_ring(entries);
+	kept = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ASSERT(mremap(find_ring(entries), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, kept) == kept);
+	ASSERT_EQ(ibv_destroy_cq(cq), 0);
+
+	ASSERT_EQ(try_create_cq(entries), ENOMEM);
+	ASSERT_EQ(try_create_cq(entries / 2), 0);
+	ASSERT_EQ(munmap(kept, size), 0);
+	ASSERT_EQ(try_create_cq(entries), 0);
 }
 
 TEST(rings_are_charged_at_their_size_through_every_resize)

@@ -128,15 +128,38 @@ struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)
 	};
 }
 
+/*
+ * A ring's pages stay for as long as they are mapped, and nothing tells us when that ends. So
+ * the charge cannot follow them, and what a process has mapped is held to the limit by itself.
+ */
+static bool may_map(struct vm_area_struct *vma)
+{
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT, pages = vma_pages(vma);
+	struct vm_area_struct *other;
+	struct vma_iterator iterator;
+
+	/* Mapped rings are among a process's file pages, so few need the search. */
+	if (get_mm_counter(vma->vm_mm, MM_FILEPAGES) + pages <= limit ||
+	    ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
+		return true;
+
+	vma_iter_init(&iterator, vma->vm_mm, 0);
+	for_each_vma(iterator, other)
+		if (other->vm_ops == vma->vm_ops && other->vm_flags & VM_MIXEDMAP)
+			pages += vma_pages(other);
+	return pages <= limit;
+}
+
 /* The VMA gets references to the pages and no operations of ours: it can outlive the module. */
 int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
-	int err = 0;
 	void *cpu;
+	int err;
 
 	if (!entry)
 		return -EINVAL;
+	err = may_map(vma) ? 0 : -ENOMEM;
 	cpu = container_of(entry, struct vhca_mapping, entry)->cpu;
 	for (size_t offset = 0; !err && offset < entry->npages * PAGE_SIZE; offset += PAGE_SIZE)
 		err = vm_insert_page(vma, vma->vm_start + offset, vmalloc_to_page(cpu + offset));
