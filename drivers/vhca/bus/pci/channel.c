@@ -8,6 +8,7 @@
 /* How long a device may leave its records untouched. Well below any lockup detector's time. */
 #define PATIENCE_SECONDS 5
 #define POLL_US 200
+#define STALL_US 20
 
 static void wake_device(struct vhca_channel *channel)
 {
@@ -35,10 +36,9 @@ static bool is_full(const struct vhca_channel *channel)
 /* No doorbell may be dropped or may sleep, so it stalls, as a write to a congested bus does. */
 static void await_room(struct vhca_channel *channel)
 {
-	u64 end = ktime_get_mono_fast_ns() + (u64)PATIENCE_SECONDS * NSEC_PER_SEC;
-
-	while (is_full(channel) && ktime_get_mono_fast_ns() < end)
-		cpu_relax();
+	/* Not by the clock, for the reason that watch() has. */
+	for (u32 us = 0; is_full(channel) && us < PATIENCE_SECONDS * USEC_PER_SEC; us += STALL_US)
+		udelay(STALL_US);
 	if (is_full(channel))
 		WRITE_ONCE(channel->is_closed, true);
 }
