@@ -271,6 +271,28 @@ static void late_eqe_misses_the_next_qp_of_that_number(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_read(&new->events[IB_EVENT_SQ_DRAINED]), 0);
 }
 
+static int exec_forgiving(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	int err = real_bus_ops()->exec(bus, cmd);
+
+	if (cmd->status == VHCA_BAD_OBJECT)
+		cmd->status = VHCA_OK;
+	return err;
+}
+
+/* ib_core warns of a real leak. So the case's queues are destroyed after all, a second time. */
+static void leaked_queues_keep_no_eq_in_the_device(struct kunit *test)
+{
+	struct vhca_eq *eq = first_eq(test);
+
+	patch_bus(test)->exec = exec_forgiving;
+	make_loop(test, make_cq(test, 1)->ibcq, 1);
+	vhca_stop_leaked_queues(eq->dev);
+	vhca_eq_destroy(eq);
+	KUNIT_EXPECT_EQ(test, vhca_eq_create(eq->dev, eq->eqn, VHCA_EQ_BUDGET, "again", eq->handle),
+			0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(rule11_consumer_index_only_on_empty_fills_the_eq),
 	KUNIT_CASE_SLOW(rule11_eq_that_never_empties_never_fills),
@@ -283,6 +305,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule12_event_while_the_handler_runs_comes_after_it),
 	KUNIT_CASE(late_eqe_misses_the_next_cq_of_that_number),
 	KUNIT_CASE(late_eqe_misses_the_next_qp_of_that_number),
+	KUNIT_CASE(leaked_queues_keep_no_eq_in_the_device),
 	{}
 };
 

@@ -64,6 +64,7 @@ struct vhca_dev {
 	u32 health;			/* enum vhca_health */
 	enum ib_mtu mtu;
 	struct work_struct health_work;
+	struct list_head listeners;	/* of group.c */
 
 	struct vhca_debugfs *debugfs;
 	struct vhca_refusal refusal;
@@ -74,6 +75,8 @@ struct vhca_dev {
 	struct list_head link;
 	struct work_struct reap;
 };
+
+void vhca_stop_leaked_queues(struct vhca_dev *dev);
 
 static inline struct vhca_dev *to_vhca(struct ib_device *ibdev)
 {

@@ -79,13 +79,43 @@ struct vhca_ucontext {
 	struct ib_ucontext ibucontext;
 };
 
+/* Brings the devices on @netdev in line with it. */
+static void follow_netdev(struct net_device *netdev)
+{
+	struct vhca_dev *dev;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(dev, &devices, link) {
+		if (!dev->bus || dev->bus->netdev != netdev || !ib_device_try_get(&dev->ibdev))
+			continue;
+		if (netdev->reg_state == NETREG_REGISTERED) {
+			vhca_port_follow_netdev(dev);
+			vhca_groups_follow_netdev(dev);
+		} else {
+			ib_unregister_device_queued(&dev->ibdev);
+		}
+		ib_device_put(&dev->ibdev);
+	}
+	mutex_unlock(&devices_mutex);
+}
+
 /* Also after a move to another network namespace, where ib_core makes its GSI QP anew. */
 static int vhca_enable_driver(struct ib_device *ibdev)
 {
 	struct vhca_dev *dev = to_vhca(ibdev);
+	int err;
 
 	vhca_limits_reset(dev);
-	return dev->debugfs ? 0 : vhca_debugfs_add(dev);
+	err = dev->debugfs ? 0 : vhca_debugfs_add(dev);
+	if (err)
+		return err;
+
+	/* Catch up on what happened while ib_device_try_get() failed. */
+	vhca_port_follow_health(dev);
+	rtnl_lock();
+	follow_netdev(dev->bus->netdev);
+	rtnl_unlock();
+	return 0;
 }
 
 static void release_bus(struct vhca_dev *dev)
@@ -98,6 +128,22 @@ static void release_bus(struct vhca_dev *dev)
 	bus->ops->release(bus);
 }
 
+/* What a kernel consumer has leaked would go on using the EQs and the address table. */
+void vhca_stop_leaked_queues(struct vhca_dev *dev)
+{
+	unsigned long number;
+	void *leaked;
+
+	mutex_lock(&dev->salvage.mutex);
+	xa_for_each(&dev->qps, number, leaked)
+		vhca_cmd_on(dev, VHCA_CMD_DESTROY_QP, number);
+	xa_destroy(&dev->qps);
+	mutex_unlock(&dev->salvage.mutex);
+	xa_for_each(&dev->cqs, number, leaked)
+		vhca_cmd_on(dev, VHCA_CMD_DESTROY_CQ, number);
+}
+EXPORT_SYMBOL_IF_KUNIT(vhca_stop_leaked_queues);
+
 /*
  * Every removal ends here: "rdma link delete", the netdev's going, our module's
  * exit, and rdma_rxe's, which takes all devices with its driver id.
@@ -107,6 +153,8 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	struct vhca_dev *dev = to_vhca(ibdev);
 
 	vhca_debugfs_remove(dev);
+	vhca_groups_stop(dev);
+	vhca_stop_leaked_queues(dev);
 	vhca_addresses_stop(dev);
 	if (dev->eqs)
 		vhca_events_stop(dev);
@@ -114,7 +162,6 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	vhca_salvage_stop(dev);
 	xa_destroy(&dev->pds);
 	xa_destroy(&dev->cqs);
-	xa_destroy(&dev->qps);
 	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->mrs);
 	queue_work(reaper, &dev->reap);
@@ -219,28 +266,9 @@ static int start(struct vhca_dev *dev, const char *name)
 	       ib_register_device(&dev->ibdev, name, dev->bus->dma_device);
 }
 
-/* Brings the devices on @netdev in line with it. */
-static void follow_netdev(struct net_device *netdev)
-{
-	struct vhca_dev *dev;
-
-	mutex_lock(&devices_mutex);
-	list_for_each_entry(dev, &devices, link) {
-		if (!dev->bus || dev->bus->netdev != netdev || !ib_device_try_get(&dev->ibdev))
-			continue;
-		if (netdev->reg_state == NETREG_REGISTERED)
-			vhca_port_follow_netdev(dev);
-		else
-			ib_unregister_device_queued(&dev->ibdev);
-		ib_device_put(&dev->ibdev);
-	}
-	mutex_unlock(&devices_mutex);
-}
-
 int vhca_probe(struct vhca_bus *bus, const char *name)
 {
 	struct vhca_dev *dev = ib_alloc_device(vhca_dev, ibdev);
-	struct net_device *netdev = bus->netdev;
 	int err;
 
 	if (!dev) {
@@ -255,25 +283,16 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
+	INIT_LIST_HEAD(&dev->listeners);
 	INIT_WORK(&dev->reap, reap);
 	vhca_port_init(dev);
 	vhca_salvage_init(dev);
 	describe_to_core(dev);
 
 	err = enlist(dev) ?: start(dev, name);
-	if (err) {
+	if (err)
 		ib_dealloc_device(&dev->ibdev);
-		return err;
-	}
-
-	/*
-	 * Catch up on what the netdev did before we could listen. The device may
-	 * be gone again already; then nothing matches, and @netdev is not touched.
-	 */
-	rtnl_lock();
-	follow_netdev(netdev);
-	rtnl_unlock();
-	return 0;
+	return err;
 }
 
 /* Without @bus, any device. */

@@ -97,6 +97,8 @@ static int fit_netdev(struct vhca_dev *dev, struct net_device *netdev, u32 bytes
 {
 	int err;
 
+	if (netdev->reg_state != NETREG_REGISTERED)
+		return vhca_refuse(dev, -ENODEV, "the device's netdev has been deleted");
 	if (netdev->dev.parent != dev->bus->parent) {
 		if (iboe_get_mtu(netdev->mtu) <= ib_mtu_int_to_enum(bytes))
 			return 0;
