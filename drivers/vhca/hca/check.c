@@ -37,8 +37,9 @@ void vhca_trap_spring(struct vhca_dev *dev, u64 before)
 {
 	u64 after = unlikely(before != NO_TRAP) ? count_trapped(dev) : NO_TRAP;
 
+	/* gdb would take one of the kernel's for a breakpoint, and step back a byte. */
 	if (after != NO_TRAP && after > before)
-		send_sig(SIGTRAP, current, 1);
+		send_sig(SIGTRAP, current, 0);
 }
 
 static int parse_traps(struct vhca_dev *dev, char *names, u32 *traps)
