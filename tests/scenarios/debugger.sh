@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Kernels: (6.12)
+# Installs: gdb
+# Builds: examples
+#
+# vhca check --trap, under gdb.
+
+test_the_program_stops_in_the_call_and_can_go_on() {
+	local said
+
+	said=$(vhca check --seed 1 --trap -- gdb -nx -batch -ex run -ex backtrace -ex continue \
+		--args "$VHCA_PROGRAMS/example" send-queue-unsignaled wrong 2>&1) || equal status $? 66
+	contains "gdb's output" "$said" 'received signal SIGTRAP'
+	contains "the backtrace" "$said" ibv_post_send
+	refuses grep -E 'SIGILL|SIGSEGV' <<<"$said"
+}
