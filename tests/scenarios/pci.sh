@@ -51,6 +51,16 @@ test_function_is_bound_and_its_vectors_count() {
 	above vhca0 mmio_writes 0
 }
 
+test_up_explains_a_function_without_its_device() {
+	local said
+
+	rdma link delete vhca0
+	! said=$(vhca up 2>&1) || fail "vhca up worked: $said"
+	contains "the message" "$said" 'reset or rebind it'
+	echo $FUNCTION >$DRIVER/unbind
+	bind_again
+}
+
 test_functions_count_as_devices() {
 	rmmod vhca
 	insmod "$VHCA_MODULE" devices=2

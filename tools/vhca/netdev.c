@@ -25,6 +25,14 @@ const char *netdev_sysfs(const struct netdev *netdev)
 	return format("/sys/class/net/%s", netdev->name);
 }
 
+bool netdev_is_of_bare_function(const struct netdev *netdev)
+{
+	const char *sysfs = netdev_sysfs(netdev);
+
+	return exists(format("%s/device/driver/module/drivers/pci:vhca", sysfs)) &&
+	       !exists(format("%s/device/infiniband", sysfs));
+}
+
 bool netdev_has_upper(const struct netdev *netdev)
 {
 	glob_t found;

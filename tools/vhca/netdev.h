@@ -13,6 +13,8 @@ struct netdev {
 
 bool netdev_find(struct netdev *netdev, unsigned int index);
 const char *netdev_sysfs(const struct netdev *netdev);
+/* Whether it is all that "rdma link delete" has left of a PCI function of ours. */
+bool netdev_is_of_bare_function(const struct netdev *netdev);
 /* Whether a VLAN, a bridge or the like is on top of it. */
 bool netdev_has_upper(const struct netdev *netdev);
 bool netdev_is_up(const struct netdev *netdev);

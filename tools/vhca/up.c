@@ -33,9 +33,12 @@ static void check_free(const struct address *address, unsigned int own_netdev)
 	struct address rival;
 	struct netdev netdev;
 
-	if (address_find(&rival, elsewhere) && netdev_find(&netdev, rival.netdev))
-		die("%s belongs to %s; choose another with --address", inet_ntoa(address->ip),
-		    netdev.name);
+	if (!address_find(&rival, elsewhere) || !netdev_find(&netdev, rival.netdev))
+		return;
+	if (netdev_is_of_bare_function(&netdev))
+		die("%s belongs to %s, a PCI function without its RDMA device; reset or rebind it",
+		    inet_ntoa(address->ip), netdev.name);
+	die("%s belongs to %s; choose another with --address", inet_ntoa(address->ip), netdev.name);
 }
 
 /* The netdev that an earlier default device left with @address, which is ours to take back. */
