@@ -66,10 +66,20 @@ test_each_allocation_of_a_verb_fails() {
 	stress each_allocation_of_a_verb_fails
 }
 
+# reload_core PARAMETER...
+reload_core() {
+	modprobe --remove --all rdma_ucm rdma_cm ib_uverbs ib_core
+	modprobe ib_core "$@"
+}
+
+# The MAD layer allocates each of its receives, so it gets the fewest.
 # Kernels: (debug)
 test_each_allocation_of_the_module_fails() {
 	rmmod vhca
-	stress each_allocation_of_the_module_fails
+	reload_core recv_queue_size=64
+	stress each_allocation_of_the_module_fails | tee /run/allocations
+	note "$(grep -o 'the module: .*' /run/allocations)"
+	reload_core
 	load_vhca
 	ping_pong vhca0
 }

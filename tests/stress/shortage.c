@@ -10,6 +10,8 @@
 #include "stress.h"
 
 #define FAULTS "/sys/kernel/debug/fail"
+#define FIRST_MODULE_ADDRESS 0xffffffffa0000000
+#define NEAR_FRAMES 7
 
 static const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 3 } };
 static struct endpoint *ud;
@@ -179,9 +181,9 @@ static void allow_failures(bool of_pages)
 	write_number(FAULTS "_page_alloc/verbose", 0);
 }
 
-static void fail_each_allocation(const struct attempt *attempt, unsigned int first)
+static void fail_each_allocation(const struct attempt *attempt)
 {
-	unsigned int nth = first, failures = 0;
+	unsigned int nth = 1, failures = 0;
 
 	for (bool fired = true; fired; nth++) {
 		void *made;
@@ -197,7 +199,7 @@ static void fail_each_allocation(const struct attempt *attempt, unsigned int fir
 			ASSERT_EQ(attempt->undo(made), 0);
 	}
 	ASSERT_GT(failures, 0);
-	test_note("%s: %u allocations, and %u failures", attempt->name, nth - first - 1, failures);
+	test_note("%s: %u allocations, and %u failures", attempt->name, nth - 2, failures);
 }
 
 TEST_WITH_LIMIT(each_allocation_of_a_verb_fails, 300)
@@ -208,7 +210,7 @@ TEST_WITH_LIMIT(each_allocation_of_a_verb_fails, 300)
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
 		u64 before = locked_memory();
 
-		fail_each_allocation(&verbs[i], 1);
+		fail_each_allocation(&verbs[i]);
 		if (verbs[i].undo)
 			ASSERT_EQ(locked_memory(), before);
 		expect_working(ud);
@@ -228,15 +230,20 @@ static int unload(void *loaded)
 	return !loaded || syscall(SYS_delete_module, "vhca", 0);
 }
 
-/* Tracing warns if one of its own fails. The loader reads the parameters after that. */
-static unsigned int allocations_of_the_loader(void)
+static void count_every_caller(const void *unused)
 {
-	const unsigned int never = 1000000;
+	write_number(FAULTS "slab/require-start", 0);
+}
 
-	fail_nth(never);
-	ASSERT_EQ(syscall(SYS_finit_module, module_file, "devices=many", 0), -1);
-	ASSERT_EQ(errno, EINVAL);
-	return never - fail_nth(0);
+/*
+ * Those of vhca and ib_core, and of the helpers that they call. Thousands more lie deeper, in
+ * sysfs, procfs and tracing, and some of those make the kernel warn when they fail.
+ */
+static void count_callers_in_modules(void)
+{
+	test_cleanup(count_every_caller, "", 1);
+	write_number(FAULTS "slab/require-start", FIRST_MODULE_ADDRESS);
+	write_number(FAULTS "slab/stacktrace-depth", NEAR_FRAMES);
 }
 
 /* With its first device. It starts and ends with vhca unloaded. */
@@ -244,8 +251,8 @@ TEST_WITH_LIMIT(each_allocation_of_the_module_fails, 7200)
 {
 	module_file = open(getenv("VHCA_MODULE"), O_RDONLY);
 	ASSERT_GE(module_file, 0);
-	/* The slabs' need for pages varies from load to load, and would spoil the count. */
+	/* The EQs have thousands of pages, which all fail alike. */
 	allow_failures(false);
-	fail_each_allocation(&(struct attempt){ "the module", load, unload, false },
-			     allocations_of_the_loader() + 1);
+	count_callers_in_modules();
+	fail_each_allocation(&(struct attempt){ "the module", load, unload, false });
 }

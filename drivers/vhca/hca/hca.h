@@ -64,6 +64,7 @@ struct vhca_dev {
 	u32 health;			/* enum vhca_health */
 	enum ib_mtu mtu;
 	struct work_struct health_work;
+	bool shows_netdev;		/* to ib_core */
 	struct list_head listeners;	/* of group.c */
 
 	struct vhca_debugfs *debugfs;

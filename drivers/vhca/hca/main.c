@@ -110,6 +110,7 @@ static int vhca_enable_driver(struct ib_device *ibdev)
 	if (err)
 		return err;
 
+	vhca_port_show_netdev(dev);
 	/* Catch up on what happened while ib_device_try_get() failed. */
 	vhca_port_follow_health(dev);
 	rtnl_lock();

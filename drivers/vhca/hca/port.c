@@ -92,6 +92,16 @@ void vhca_port_init(struct vhca_dev *dev)
 	INIT_WORK(&dev->health_work, health_changed);
 }
 
+/*
+ * Not before the registration has come this far. After an earlier failure ib_core may go on
+ * asking for the netdev and adding GIDs, even while we take the device apart.
+ */
+void vhca_port_show_netdev(struct vhca_dev *dev)
+{
+	WRITE_ONCE(dev->shows_netdev, true);
+	rdma_roce_rescan_device(&dev->ibdev);
+}
+
 /* rdma_cm takes a path's MTU from the netdev. One of the user's is not ours to change. */
 static int fit_netdev(struct vhca_dev *dev, struct net_device *netdev, u32 bytes)
 {
@@ -175,7 +185,8 @@ static int vhca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pk
  */
 static struct net_device *vhca_get_netdev(struct ib_device *ibdev, u32 port)
 {
-	struct net_device *netdev = to_vhca(ibdev)->bus->netdev;
+	struct vhca_dev *dev = to_vhca(ibdev);
+	struct net_device *netdev = READ_ONCE(dev->shows_netdev) ? dev->bus->netdev : NULL;
 
 	dev_hold(netdev);
 	return netdev;

@@ -9,6 +9,7 @@
 extern const struct ib_device_ops vhca_port_ops;
 
 void vhca_port_init(struct vhca_dev *dev);
+void vhca_port_show_netdev(struct vhca_dev *dev);
 /* Asks the device what faults have done to it, and tells the consumers. */
 void vhca_port_follow_health(struct vhca_dev *dev);
 /* Sets the limit, and makes the netdev fit it. */
