@@ -230,9 +230,9 @@ static int unload(void *loaded)
 	return !loaded || syscall(SYS_delete_module, "vhca", 0);
 }
 
-static void count_every_caller(const void *unused)
+static void count_every_caller(const void *path)
 {
-	write_number(FAULTS "slab/require-start", 0);
+	write_number(path, 0);
 }
 
 /*
@@ -241,8 +241,10 @@ static void count_every_caller(const void *unused)
  */
 static void count_callers_in_modules(void)
 {
-	test_cleanup(count_every_caller, "", 1);
-	write_number(FAULTS "slab/require-start", FIRST_MODULE_ADDRESS);
+	static const char start[] = FAULTS "slab/require-start";
+
+	test_cleanup(count_every_caller, start, sizeof(start));
+	write_number(start, FIRST_MODULE_ADDRESS);
 	write_number(FAULTS "slab/stacktrace-depth", NEAR_FRAMES);
 }
 
