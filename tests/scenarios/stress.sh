@@ -66,16 +66,24 @@ test_each_allocation_of_a_verb_fails() {
 	stress each_allocation_of_a_verb_fails
 }
 
+remove_with_users() {
+	local user
+
+	for user in "/sys/module/$1/holders/"*; do
+		[ ! -e "$user" ] || remove_with_users "${user##*/}"
+	done
+	rmmod "$1"
+}
+
 # reload_core PARAMETER...
 reload_core() {
-	modprobe --remove --all rdma_ucm rdma_cm ib_uverbs ib_core
+	remove_with_users ib_core
 	modprobe ib_core "$@"
 }
 
 # The MAD layer allocates each of its receives, so it gets the fewest.
 # Kernels: (debug)
 test_each_allocation_of_the_module_fails() {
-	rmmod vhca
 	reload_core recv_queue_size=64
 	stress each_allocation_of_the_module_fails | tee /run/allocations
 	note "$(grep -o 'the module: .*' /run/allocations)"
