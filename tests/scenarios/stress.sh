@@ -79,6 +79,7 @@ remove_with_users() {
 reload_core() {
 	remove_with_users ib_core
 	modprobe ib_core "$@"
+	modprobe ib_uverbs
 }
 
 # The MAD layer allocates each of its receives, so it gets the fewest.
