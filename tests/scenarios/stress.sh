@@ -82,10 +82,35 @@ reload_core() {
 	modprobe ib_uverbs
 }
 
+# fault_filter FIRST_CALLER FIRST_SPARED LAST_SPARED: addresses among the nearest callers.
+fault_filter() {
+	local dir=/sys/kernel/debug/failslab
+
+	echo 7 >$dir/stacktrace-depth
+	echo "0x$1" >$dir/require-start
+	echo "0x$2" >$dir/reject-start
+	echo "0x$3" >$dir/reject-end
+}
+
+fail_for_any_caller() {
+	fault_filter 0 0 0
+}
+
+# Thousands of allocations lie deeper, in sysfs, procfs and tracing, and some of those make
+# the kernel warn when they fail. ib_uverbs leaks the nodes of a radix tree.
+fail_only_near_modules() {
+	local first_module=ffffffffa0000000 uverbs
+
+	mapfile -t uverbs < <(grep -iE ' t .*\[ib_uverbs]' /proc/kallsyms | cut -d' ' -f1 | sort)
+	at_exit fail_for_any_caller
+	fault_filter $first_module "${uverbs[0]}" "${uverbs[-1]}"
+}
+
 # The MAD layer allocates each of its receives, so it gets the fewest.
 # Kernels: (debug)
 test_each_allocation_of_the_module_fails() {
 	reload_core recv_queue_size=64
+	fail_only_near_modules
 	stress each_allocation_of_the_module_fails | tee /run/allocations
 	note "$(grep -o 'the module: .*' /run/allocations)"
 	reload_core

@@ -10,8 +10,6 @@
 #include "stress.h"
 
 #define FAULTS "/sys/kernel/debug/fail"
-#define FIRST_MODULE_ADDRESS 0xffffffffa0000000
-#define NEAR_FRAMES 7
 
 static const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 3 } };
 static struct endpoint *ud;
@@ -230,24 +228,6 @@ static int unload(void *loaded)
 	return !loaded || syscall(SYS_delete_module, "vhca", 0);
 }
 
-static void count_every_caller(const void *path)
-{
-	write_number(path, 0);
-}
-
-/*
- * Those of vhca and ib_core, and of the helpers that they call. Thousands more lie deeper, in
- * sysfs, procfs and tracing, and some of those make the kernel warn when they fail.
- */
-static void count_callers_in_modules(void)
-{
-	static const char start[] = FAULTS "slab/require-start";
-
-	test_cleanup(count_every_caller, start, sizeof(start));
-	write_number(start, FIRST_MODULE_ADDRESS);
-	write_number(FAULTS "slab/stacktrace-depth", NEAR_FRAMES);
-}
-
 /* With its first device. It starts and ends with vhca unloaded. */
 TEST_WITH_LIMIT(each_allocation_of_the_module_fails, 7200)
 {
@@ -255,6 +235,5 @@ TEST_WITH_LIMIT(each_allocation_of_the_module_fails, 7200)
 	ASSERT_GE(module_file, 0);
 	/* The EQs have thousands of pages, which all fail alike. */
 	allow_failures(false);
-	count_callers_in_modules();
 	fail_each_allocation(&(struct attempt){ "the module", load, unload, false });
 }
