@@ -102,7 +102,7 @@ fail_only_near_modules() {
 	local first_module=ffffffffa0000000 uverbs
 
 	mapfile -t uverbs < <(grep -iE ' t .*\[ib_uverbs]' /proc/kallsyms | cut -d' ' -f1 | sort)
-	at_exit fail_for_any_caller
+	trap fail_for_any_caller EXIT
 	fault_filter $first_module "${uverbs[0]}" "${uverbs[-1]}"
 }
 
