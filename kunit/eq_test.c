@@ -289,8 +289,7 @@ static void leaked_queues_keep_no_eq_in_the_device(struct kunit *test)
 	make_loop(test, make_cq(test, 1)->ibcq, 1);
 	vhca_stop_leaked_queues(eq->dev);
 	vhca_eq_destroy(eq);
-	KUNIT_EXPECT_EQ(test, vhca_eq_create(eq->dev, eq->eqn, VHCA_EQ_BUDGET, "again", eq->handle),
-			0);
+	KUNIT_EXPECT_EQ(test, remake_eq(eq), 0);
 }
 
 static struct kunit_case cases[] = {

@@ -165,6 +165,12 @@ static inline void arm(struct test_cq *cq)
 	ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP);
 }
 
+/* Makes an EQ again, after vhca_eq_destroy(). */
+static inline int remake_eq(struct vhca_eq *eq)
+{
+	return vhca_eq_create(eq->dev, eq->eqn, VHCA_EQ_BUDGET, "again", eq->handle);
+}
+
 /* The EQ of make_cq()'s CQs. */
 static inline struct vhca_eq *first_eq(struct kunit *test)
 {

@@ -45,12 +45,6 @@ static void interrupt_chip_is_whole_or_absent(struct kunit *test)
 	fail_each_allocation(test, try_irqchip, NULL);
 }
 
-/* Makes an EQ again, after vhca_eq_destroy(). */
-static int remake_eq(struct vhca_eq *eq)
-{
-	return vhca_eq_create(eq->dev, eq->eqn, VHCA_EQ_BUDGET, "again", eq->handle);
-}
-
 static int try_eq(void *eq)
 {
 	int err = remake_eq(eq);
