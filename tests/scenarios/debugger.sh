@@ -7,10 +7,11 @@
 # vhca check --trap, under gdb.
 
 test_the_program_stops_in_the_call_and_can_go_on() {
-	local said
+	local said status=0
 
 	said=$(vhca check --seed 1 --trap -- gdb -nx -batch -ex run -ex backtrace -ex continue \
-		--args "$VHCA_PROGRAMS/example" send-queue-unsignaled wrong 2>&1) || equal status $? 66
+		--args "$VHCA_PROGRAMS/example" send-queue-unsignaled wrong 2>&1) || status=$?
+	equal "the check's status" $status 66
 	contains "gdb's output" "$said" 'received signal SIGTRAP'
 	contains "the backtrace" "$said" ibv_post_send
 	refuses grep -E 'SIGILL|SIGSEGV' <<<"$said"
