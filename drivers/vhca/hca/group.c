@@ -98,30 +98,44 @@ static int change_group(struct ib_qp *ibqp, enum vhca_opcode opcode, const union
 	return vhca_cmd(to_vhca(ibqp->device), &cmd);
 }
 
+/* Takes @spare, so that nothing can fail once the device has the member. */
+static void add_member(struct vhca_dev *dev, const union ib_gid *gid, struct listener *spare)
+{
+	struct listener *listener;
+
+	rtnl_lock();
+	listener = find_listener(dev, gid);
+	if (listener) {
+		kfree(spare);
+	} else {
+		listener = spare;
+		memcpy(&listener->group, gid, sizeof(*gid));
+		list_add(&listener->link, &dev->listeners);
+	}
+	listener->members++;
+	keep_listening(listener, dev->bus->netdev);
+	rtnl_unlock();
+}
+
 /*
  * RoCE has no LIDs, but ib_uverbs takes another @lid for another membership, and will end
  * each. So the device must refuse a member, or the second detach would fail and pin the QP.
  */
 static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct listener *spare = kzalloc(sizeof(*spare), GFP_KERNEL), *listener;
-	int err = spare ? change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid) : -ENOMEM;
-	struct vhca_dev *dev = to_vhca(ibqp->device);
+	struct listener *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	int err;
 
-	if (!err) {
-		rtnl_lock();
-		listener = find_listener(dev, gid);
-		if (!listener) {
-			swap(listener, spare);
-			memcpy(&listener->group, gid, sizeof(*gid));
-			list_add(&listener->link, &dev->listeners);
-		}
-		listener->members++;
-		keep_listening(listener, dev->bus->netdev);
-		rtnl_unlock();
+	if (!spare)
+		return -ENOMEM;
+
+	err = change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid);
+	if (err) {
+		kfree(spare);
+		return err;
 	}
-	kfree(spare);
-	return err;
+	add_member(to_vhca(ibqp->device), gid, spare);
+	return 0;
 }
 
 static int vhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
