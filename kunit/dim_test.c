@@ -5,27 +5,47 @@
 
 #include "fixture.h"
 
+static struct vhca_moderation commanded;
+
+static int exec_and_note(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	if (cmd->opcode == VHCA_CMD_MODERATE_CQ)
+		commanded = cmd->moderation;
+	return real_bus_ops()->exec(bus, cmd);
+}
+
 static void profiles_fit_the_rate_and_leave_requests_in_flight(struct kunit *test)
 {
+	/* ib_core's profiles, by the CQEs that they wait for */
+	enum { OF_1 = 0, OF_4 = 1, OF_32 = 8 };
 	static const struct {
-		u32 count, per_ms, backlog;
+		u32 profile, per_ms, backlog;
 		struct vhca_moderation expected;
 	} rows[] = {
-		{ 4, 100, 600, { 32, 320 } },
-		{ 4, 100, 12, { 10, 100 } },
-		{ 32, 2, 12, { 10, 1000 } },
-		{ 32, 1000000, VHCA_MAX_CQ_DEPTH, { 256, 1 } },
-		{ 32, 100, 2, {} },
-		{ 1, 100, 600, {} },
-		{ 4, 0, 600, {} },
+		{ OF_4, 100, 600, { 32, 320 } },
+		{ OF_4, 100, 12, { 10, 100 } },
+		{ OF_32, 2, 12, { 10, 1000 } },
+		{ OF_32, 1000000, VHCA_MAX_CQ_DEPTH, { 256, 1 } },
+		{ OF_32, 100, 2, {} },
+		{ OF_1, 100, 600, {} },
+		{ OF_4, 0, 600, {} },
 	};
+	struct ib_cq *cq = alloc_core_cq(test, 1, IB_POLL_SOFTIRQ);
 
+	KUNIT_ASSERT_NOT_NULL(test, cq->dim);
+	patch_bus(test)->exec = exec_and_note;
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct vhca_moderation got = vhca_dim_moderation(rows[i].count, rows[i].per_ms,
-								 rows[i].backlog);
+		const struct vhca_moderation *expected = &rows[i].expected;
 
-		KUNIT_EXPECT_EQ_MSG(test, got.count, rows[i].expected.count, "case %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, got.period_us, rows[i].expected.period_us, "case %d", i);
+		memset(&commanded, 0xff, sizeof(commanded));
+		cq->dim->profile_ix = rows[i].profile;
+		cq->dim->prev_stats.cpms = rows[i].per_ms;
+		to_vhca_cq(cq)->backlog.recent = rows[i].backlog;
+		schedule_work(&cq->dim->work);
+		flush_work(&cq->dim->work);
+
+		KUNIT_EXPECT_EQ_MSG(test, commanded.count, expected->count, "case %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, commanded.period_us, expected->period_us, "case %d", i);
 	}
 }
 
@@ -50,6 +70,9 @@ static struct kunit_case cases[] = {
 
 static struct kunit_suite suite = {
 	.name = "vhca_dim",
+	.suite_init = add_shared_device,
+	.suite_exit = remove_shared_device,
+	.init = fixture_init,
 	.test_cases = cases,
 };
 

@@ -271,6 +271,25 @@ static void late_eqe_misses_the_next_qp_of_that_number(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_read(&new->events[IB_EVENT_SQ_DRAINED]), 0);
 }
 
+/* A PCI function's EQEs are written by another program. */
+static void eqe_for_no_object_is_dropped(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 1);
+	struct test_qp *qp = make_qp(test, cq->ibcq, 1);
+	struct vhca_eq *eqs = first_eq(test)->dev->eqs;
+
+	for (struct vhca_eq *eq = eqs; eq <= first_eq(test); eq++) {
+		spin_lock_irq(&eq->lock);
+		for (u8 type = 0; type <= VHCA_EQE_TYPES; type++)
+			eq->handle(eq, &(struct vhca_eqe) { .type = type, .object = U32_MAX });
+		spin_unlock_irq(&eq->lock);
+		tasklet_kill(&eq->tasklet);
+	}
+	KUNIT_EXPECT_EQ(test, atomic_read(&cq->events), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&cq->errors), 0);
+	KUNIT_EXPECT_NULL(test, memchr_inv(qp->events, 0, sizeof(qp->events)));
+}
+
 static int exec_forgiving(struct vhca_bus *bus, struct vhca_command *cmd)
 {
 	int err = real_bus_ops()->exec(bus, cmd);
@@ -304,6 +323,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule12_event_while_the_handler_runs_comes_after_it),
 	KUNIT_CASE(late_eqe_misses_the_next_cq_of_that_number),
 	KUNIT_CASE(late_eqe_misses_the_next_qp_of_that_number),
+	KUNIT_CASE(eqe_for_no_object_is_dropped),
 	KUNIT_CASE(leaked_queues_keep_no_eq_in_the_device),
 	{}
 };

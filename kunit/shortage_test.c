@@ -6,6 +6,7 @@
 
 #include "bus/virtual/irq.h"
 #include "fixture.h"
+#include "hca/event.h"
 
 #define VECTORS 3
 
@@ -54,12 +55,10 @@ static int try_eq(void *eq)
 	return err;
 }
 
-static void expect_eq_to_come_back(struct kunit *test)
+static void expect_an_event(struct kunit *test)
 {
-	struct test_cq *cq;
+	struct test_cq *cq = make_firing_cq(test);
 
-	KUNIT_ASSERT_EQ(test, remake_eq(first_eq(test)), 0);
-	cq = make_firing_cq(test);
 	arm(cq);
 	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
 }
@@ -68,29 +67,45 @@ static void eq_without_memory_leaves_nothing_behind(struct kunit *test)
 {
 	vhca_eq_destroy(first_eq(test));
 	fail_each_allocation(test, try_eq, first_eq(test));
-	expect_eq_to_come_back(test);
+	KUNIT_ASSERT_EQ(test, remake_eq(first_eq(test)), 0);
+	expect_an_event(test);
 }
 
-static int no_vector(struct vhca_bus *bus, u32 vector)
+static int only_the_async_vector(struct vhca_bus *bus, u32 vector)
 {
-	return -ENOSPC;
+	return vector == VHCA_ASYNC_EQ ? real_bus_ops()->irq(bus, vector) : -ENOSPC;
 }
 
-static void eq_without_a_vector_leaves_nothing_behind(struct kunit *test)
+static void eq_without_a_vector_takes_the_earlier_ones_along(struct kunit *test)
 {
-	struct vhca_eq *eq = first_eq(test);
+	struct vhca_dev *dev = first_eq(test)->dev;
 
-	vhca_eq_destroy(eq);
-	patch_bus(test)->irq = no_vector;
-	KUNIT_EXPECT_EQ(test, try_eq(eq), -ENOSPC);
+	vhca_events_stop(dev);
+	patch_bus(test)->irq = only_the_async_vector;
+	KUNIT_EXPECT_EQ(test, vhca_events_start(dev, "short"), -ENOSPC);
 	unpatch_bus();
-	expect_eq_to_come_back(test);
+	KUNIT_ASSERT_EQ(test, vhca_events_start(dev, "again"), 0);
+	expect_an_event(test);
+}
+
+static void cq_without_a_number_leaves_nothing_behind(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	u32 max_cq = f->dev->caps.max_cq;
+
+	make_cq(test, 1);
+	f->dev->caps.max_cq = 1;
+	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(ib_alloc_cq(f->ibdev, NULL, 1, 0, IB_POLL_DIRECT)),
+			-ENOMEM);
+	f->dev->caps.max_cq = max_cq;
+	expect_an_event(test);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(interrupt_chip_is_whole_or_absent),
 	KUNIT_CASE_SLOW(eq_without_memory_leaves_nothing_behind),
-	KUNIT_CASE(eq_without_a_vector_leaves_nothing_behind),
+	KUNIT_CASE(eq_without_a_vector_takes_the_earlier_ones_along),
+	KUNIT_CASE(cq_without_a_number_leaves_nothing_behind),
 	{}
 };
 

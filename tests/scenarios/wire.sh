@@ -45,6 +45,7 @@ test_rping_crosses_a_veth() {
 	sends_packets $((5 * PINGS)) rping_to $FAR6
 }
 
+# Kernels: 6.12 (debug)
 test_rping_crosses_a_vlan_and_a_bad_link() {
 	join
 	ip link add link here name here.7 up type vlan id 7

@@ -111,9 +111,11 @@ int vhca_events_start(struct vhca_dev *dev, const char *name)
 	}
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_events_start);
 
 void vhca_events_stop(struct vhca_dev *dev)
 {
 	destroy_eqs(dev, dev->caps.vectors);
 	cancel_work_sync(&dev->health_work);
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_events_stop);
