@@ -22,15 +22,18 @@ bind_again() {
 	ping_pong vhca0
 }
 
-# Sets FIO. The host gives up on its first failure.
-start_io() {
-	local before
+# The file begins as one hole.
+disk_has_data() {
+	[ "$(du -m "$FILES/disk" | cut -f1)" -gt 1 ]
+}
 
-	before=$(counter vhca0 bytes)
+# Sets FIO. The host gives up on its first failure. Start other traffic first: it has the
+# lowest priority, and beside fio it can take longer to start than fio may live.
+start_io() {
 	attach $ADDRESS --ctrl-loss-tmo 0
 	random_io --rw randrw --time_based --runtime 1h &
 	FIO=$!
-	wait_for "I/O" above vhca0 bytes $((before + 4 * MIB))
+	wait_for "I/O" disk_has_data
 }
 
 io_fails() {
@@ -69,8 +72,10 @@ test_functions_count_as_devices() {
 }
 
 test_unbinding_under_traffic() {
+	start_processes
 	start_io
-	remove_under_traffic "${STORE[@]}" $FUNCTION $DRIVER/unbind
+	remove "${STORE[@]}" $FUNCTION $DRIVER/unbind
+	processes_are_told
 	io_fails
 	no_vectors vhca0
 	bind_again
@@ -79,8 +84,10 @@ test_unbinding_under_traffic() {
 # The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
 # Kernels: (pci) (pci-debug)
 test_unplugging_under_traffic() {
+	start_processes
 	start_io
-	remove_under_traffic "${STORE[@]}" 1 /sys/bus/pci/devices/$FUNCTION/remove
+	remove "${STORE[@]}" 1 /sys/bus/pci/devices/$FUNCTION/remove
+	processes_are_told
 	io_fails
 	no_vectors vhca0
 	echo 1 >/sys/bus/pci/rescan
@@ -107,12 +114,13 @@ signal_daemon() {
 	read -r
 }
 
-# lose_device SIGNAL: the role checks its events and completions.
+# lose_device SIGNAL [CMD]: the role checks its events and completions. CMD runs once it is ready.
 lose_device() {
 	local survivor
 
 	start_role survivor
 	survivor=$!
+	"${@:2}"
 	signal_daemon "$1"
 	wait $survivor
 	port_is vhca0 DOWN
@@ -126,8 +134,7 @@ daemon_stops_and_then_dies() {
 	echo $FUNCTION >$DRIVER/unbind
 	bind_again
 
-	start_io
-	lose_device KILL
+	lose_device KILL start_io
 	io_fails
 	rmmod vhca
 }

@@ -31,22 +31,31 @@ remove() {
 	DEADLINE=$PROMPTLY wait_for "vhca0 to go" no_device vhca0
 }
 
-# remove_under_traffic CMD...: the roles check their completions, events and errors.
-remove_under_traffic() {
-	local sender churner pid
-
+start_processes() {
 	start_rping
 	start_role sender
-	sender=$!
+	ROLES=($!)
 	start_role churner
-	churner=$!
+	ROLES+=($!)
+}
 
-	remove "$@"
-	wait $sender
-	wait $churner
+# The roles check their completions, events and errors.
+processes_are_told() {
+	local pid
+
+	for pid in "${ROLES[@]}"; do
+		wait "$pid"
+	done
 	for pid in "${RPING[@]}"; do
 		wait_for "rping to give up" ended "$pid"
 	done
+}
+
+# remove_under_traffic CMD...
+remove_under_traffic() {
+	start_processes
+	remove "$@"
+	processes_are_told
 }
 
 test_rdma_link_delete() {
