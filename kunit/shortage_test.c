@@ -101,11 +101,30 @@ static void cq_without_a_number_leaves_nothing_behind(struct kunit *test)
 	expect_an_event(test);
 }
 
+static int exec_with_a_bad_ring(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	if (cmd->opcode == VHCA_CMD_CREATE_CQ)
+		cmd->cq.ring.entries = 3;
+	return real_bus_ops()->exec(bus, cmd);
+}
+
+static void cq_that_the_device_refuses_leaves_nothing_behind(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	patch_bus(test)->exec = exec_with_a_bad_ring;
+	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(ib_alloc_cq(f->ibdev, NULL, 1, 0, IB_POLL_DIRECT)),
+			-EINVAL);
+	unpatch_bus();
+	expect_an_event(test);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(interrupt_chip_is_whole_or_absent),
 	KUNIT_CASE_SLOW(eq_without_memory_leaves_nothing_behind),
 	KUNIT_CASE(eq_without_a_vector_takes_the_earlier_ones_along),
 	KUNIT_CASE(cq_without_a_number_leaves_nothing_behind),
+	KUNIT_CASE(cq_that_the_device_refuses_leaves_nothing_behind),
 	{}
 };
 
