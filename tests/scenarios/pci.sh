@@ -22,9 +22,9 @@ bind_again() {
 	ping_pong vhca0
 }
 
-# The file begins as one hole.
+# The file begins as one hole. Half of the I/O is reads, so this takes about 4 MiB.
 disk_has_data() {
-	[ "$(du -m "$FILES/disk" | cut -f1)" -gt 1 ]
+	[ "$(du -m "$FILES/disk" | cut -f1)" -gt 2 ]
 }
 
 # Sets FIO. The host gives up on its first failure. Start other traffic first: it has the
