@@ -5,14 +5,15 @@
  * Run QEMU with its output in the file LOG and the guest's port on descriptor
  * 3, and connect our standard streams to the guest's command. Exits with 0
  * once the command's status is in the file STATUS, with EXIT_TIMEOUT after
- * SECONDS (0 is never), and with EXIT_SETUP if the VM ends first. However this
- * process or its parent ends, QEMU does too.
+ * SECONDS (0 is never), and with EXIT_SETUP if the VM ends first or its boot
+ * stalls. However this process or its parent ends, QEMU does too.
  */
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -23,6 +24,7 @@
 #include "relay.h"
 
 #define QEMU_PORT_FD	3
+#define BOOT_PERIOD_MS	2000
 #define ABORT_KEY	(']' & 0x1f)
 
 static pid_t qemu;
@@ -95,6 +97,34 @@ static void start_qemu(const char *log_path, char **argv)
 	}
 	close(pair[1]);
 	port = pair[0];
+}
+
+static bool has_stalled(const char *log_path)
+{
+	FILE *log = fopen(log_path, "re");
+	bool found = false;
+	char line[256];
+
+	if (!log)
+		return false;
+	while (!found && fgets(line, sizeof(line), log))
+		found = strstr(line, "] rcu: INFO:");
+	fclose(log);
+	return found;
+}
+
+/* The kernel heeds panic_on_rcu_stall only once init starts. An earlier stall may never end. */
+static void await_boot(const char *log_path)
+{
+	struct pollfd guest = { port, POLLIN };
+	bool stalled = false;
+
+	/* The report of a stall gets one more period to end. */
+	while (!poll(&guest, 1, BOOT_PERIOD_MS)) {
+		if (stalled)
+			finish(EXIT_SETUP);
+		stalled = has_stalled(log_path);
+	}
 }
 
 static void send_size(void)
@@ -186,6 +216,7 @@ int main(int argc, char **argv)
 	start_qemu(argv[2], argv + 4);
 	catch_signals();
 	alarm(atoi(argv[1]));
+	await_boot(argv[2]);
 
 	while (receive_frame(port, &frame)) {
 		switch (frame.head.type) {

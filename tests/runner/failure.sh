@@ -48,6 +48,23 @@ test_panic_is_a_splat() {
 	log_was_kept "Kernel panic"
 }
 
+# No option makes a kernel stall at will, so QEMU is a script.
+test_stalled_boot_is_a_splat() {
+	mkdir stalling
+	cat >stalling/qemu-system-x86_64 <<-'END'
+		#!/bin/bash
+		[ "$1" != --version ] || exec echo "QEMU emulator version 10.0.0"
+		echo "[   23.097020] rcu: INFO: rcu_preempt detected stalls on CPUs/tasks:"
+		read -rt 120 <&3
+		echo "nobody ended the VM"
+	END
+	chmod +x stalling/*
+	PATH=$PWD/stalling:$PATH record stall vm -- true
+	status_is 123
+	[[ $ERR != *"nobody ended"* ]] || fail "the VM ran on after its stall"
+	log_was_kept "detected stalls"
+}
+
 test_timeout_ends_the_vm() {
 	record timeout "$TOP/scripts/run" --timeout 1 -- sleep infinity
 	status_is 124
