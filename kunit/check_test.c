@@ -111,9 +111,42 @@ static void mistake_is_found_under_the_name_of_the_module(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, finding->count, 1);
 }
 
+/* The device provokes processes only. */
+static int exec_as_for_a_process(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	if (cmd->opcode == VHCA_CMD_CREATE_CQ)
+		cmd->cq.flags |= VHCA_CQ_USER;
+	return real_bus_ops()->exec(bus, cmd);
+}
+
+static void later_cqe_does_not_cover_up_a_stranded_one(struct kunit *test)
+{
+	struct vhca_command cmd = { .opcode = VHCA_CMD_READ_FINDING };
+	struct test_cq *cq;
+	struct test_qp *qp;
+
+	patch_bus(test)->exec = exec_as_for_a_process;
+	cq = make_cq(test, 15);
+	unpatch_bus();
+	qp = make_loop(test, cq->ibcq, 7);
+	move_qp(test, qp, IB_QPS_ERR);
+	start_check(test);
+
+	write_cqe(test, qp, 1);
+	arm(cq);
+	write_cqe(test, qp, 2);
+	WAIT_UNTIL(test, atomic_read(&cq->events));
+
+	KUNIT_ASSERT_EQ(test, count_findings(test), 1);
+	command(test, &cmd);
+	KUNIT_EXPECT_EQ(test, cmd.finding.kind, VHCA_FOUND_STRANDED);
+	KUNIT_EXPECT_EQ(test, cmd.finding.wr_id, 1);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(reply_comes_before_the_request_completes),
 	KUNIT_CASE(mistake_is_found_under_the_name_of_the_module),
+	KUNIT_CASE_SLOW(later_cqe_does_not_cover_up_a_stranded_one),
 	{}
 };
 
