@@ -1,20 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# scripts/bench runs, and reports what it measured. No figure is judged here.
+# scripts/bench runs, and reports what it measured. No speed is judged here.
 
 short_run() {
 	# shellcheck disable=SC2016 # for the inner shell
 	bash -c '. "$0/scripts/lib/common.sh"; need_packages jq' "$TOP"
 	record bench "$TOP/scripts/bench" --timeout 600 --rounds 2 --json bench.json \
-		--plot bench.svg floors rate
+		--plot bench.svg floors rate memory
 	status_is 0
 }
 
 test_json_sums_up_its_samples() {
+	local figures=(bare_interrupt empty_doorbell kernel_copy listed_writes page_memory
+		qp_memory ring_memory single_writes)
+
 	short_run
-	equal "the figures" "$(jq -r '.figures | keys | join(" ")' bench.json)" \
-		"bare_interrupt empty_doorbell kernel_copy listed_writes single_writes"
+	equal "the figures" "$(jq -r '.figures | keys | join(" ")' bench.json)" "${figures[*]}"
 	jq -e 'def near(a; b): (a / b - 1 | fabs) < 0.001;
 		.figures.single_writes | near(.speedup; .vhca.median / .rxe.median) and
 		(.rxe | (.samples | length) == 2 and near(.median; .samples | add / 2) and
@@ -28,6 +30,11 @@ test_table_and_plot_show_each_device() {
 	grep -E '^64 B writes, 1 per doorbell, 1000/s( +[0-9.]+ \([0-9.-]+\)){2} +[0-9.]+x$' <<<"$OUT"
 	equal "the plot's keys" "$(grep -oE '>(vhca|rxe)<' bench.svg | uniq | xargs)" \
 		'>vhca< >rxe< >vhca< >rxe<'
+}
+
+test_a_qp_costs_less_than_4_kib() {
+	short_run
+	jq -e '.figures.qp_memory.vhca.median | debug | . > 2048 and . < 4096' bench.json
 }
 
 test_bad_arguments_are_refused_before_the_boot() {

@@ -19,6 +19,7 @@
 
 struct vdev_ledger;
 
+/* This only just fits in 2 KiB, and beyond that kmalloc() takes 4. */
 struct vdev_qp {
 	struct vdev_object object;
 	struct vdev *vdev;

@@ -20,7 +20,7 @@
 
 struct vdev_qp;
 
-/* What is remembered of a WQE from its start to its completion. */
+/* What is remembered of a WQE from its start to its completion. Packed for struct vdev_qp. */
 struct vdev_request {
 	u64 wr_id;
 	u32 length;
@@ -28,7 +28,7 @@ struct vdev_request {
 	u8 operation;	/* in vdev_operations[] */
 	u8 status;	/* once it is not success, the request only awaits its turn to fail */
 	bool signaled;
-};
+} __packed __aligned(4);
 
 /* Everything that a reset clears. */
 struct vdev_sq_progress {
@@ -65,9 +65,9 @@ struct vdev_sq {
 	bool awaits_follow_up;	/* written with the lock, but read without */
 
 	spinlock_t lock;	/* for the rest */
+	bool signal_all;
 	struct vdev_ring ring;
 	struct vdev_cq *cq;
-	bool signal_all;
 	struct vdev_rights rights;
 	struct vdev_route route;
 	struct vdev_memo peer;

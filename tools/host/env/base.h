@@ -32,6 +32,7 @@ typedef __s64 s64;
 #define BIT_ULL(n) (1ULL << (n))
 
 #define __aligned(bytes) __attribute__((__aligned__(bytes)))
+#define __packed __attribute__((__packed__))
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
