@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Where and when a kernel consumer's completion handler runs. These need two CPUs. */
 
+#include <linux/delay.h>
 #include <linux/irq.h>
 
 #include "fixture.h"
@@ -251,6 +252,49 @@ static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(calls) == 1);
 }
 
+static irq_poll_fn *core_poll;
+
+/* Stays where the core's poller, which has signed off, arms the CQ and feeds DIM. */
+static int poll_and_linger(struct irq_poll *iop, int budget)
+{
+	unsigned long deadline = jiffies + 10 * HZ;
+	int completed = core_poll(iop, budget);
+
+	iop->poll = core_poll;
+	atomic_inc(&gate.inside);
+	while (!READ_ONCE(gate.open) && !test_bit(IRQ_POLL_F_SCHED, &iop->state) &&
+	       time_before(jiffies, deadline))
+		cpu_relax();
+	/* irq_poll_disable() has returned. To stop at that is to be seen now. */
+	mdelay(100);
+	atomic_dec(&gate.inside);
+	return completed;
+}
+
+static void last_qp_of_a_core_cq_outlasts_its_softirq_poller(struct kunit *test)
+{
+	struct polled *polled = allocate(test, sizeof(*polled));
+	struct ib_cq *cq = alloc_core_cq(test, 4, IB_POLL_SOFTIRQ);
+	struct test_qp *qp = make_loop(test, cq, 1);
+
+	memset(&gate, 0, sizeof(gate));
+	polled->cqe.done = count_success;
+	core_poll = cq->iop.poll;
+	cq->iop.poll = poll_and_linger;
+	KUNIT_ASSERT_EQ(test, irq_set_affinity(to_vhca_cq(cq)->eq->irq, cpumask_of(0)), 0);
+	run_on_cpu(test, 1);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
+	WAIT_UNTIL(test, atomic_read(&gate.inside));
+
+	destroy_qp(test, qp);
+	KUNIT_EXPECT_EQ(test, atomic_read(&gate.inside), 0);
+	WRITE_ONCE(gate.open, true);
+
+	qp = make_loop(test, cq, 1);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
+	WAIT_UNTIL(test, successes(cq, polled) == 2);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(handler_runs_in_softirq_after_a_hard_irq_on_the_vectors_cpu),
 	KUNIT_CASE(vectors_start_out_on_a_cpu_each),
@@ -259,6 +303,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule10_destroy_waits_for_the_handler_and_drops_the_rest),
 	KUNIT_CASE_SLOW(core_pollers_get_every_completion_and_can_be_freed_in_traffic),
 	KUNIT_CASE(late_event_of_a_core_cq_waits_for_its_next_qp),
+	KUNIT_CASE(last_qp_of_a_core_cq_outlasts_its_softirq_poller),
 	{}
 };
 

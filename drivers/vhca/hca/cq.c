@@ -2,6 +2,8 @@
 
 #include <linux/delay.h>
 #include <linux/dim.h>
+#include <linux/irq_poll.h>
+#include <linux/rcupdate.h>
 #include <linux/sched/signal.h>
 
 #include "cmd.h"
@@ -376,6 +378,19 @@ void vhca_cq_attach_queue(struct vhca_cq *cq)
 }
 
 /*
+ * The core's softirq poller signs off before it arms the CQ and feeds DIM, and
+ * ib_free_cq() waits only for the signing off. A grace period waits for the rest.
+ */
+static void drain_softirq_poller(struct ib_cq *ibcq)
+{
+	irq_poll_disable(&ibcq->iop);
+	synchronize_rcu();
+	irq_poll_enable(&ibcq->iop);
+	/* One that was stopped at the end of its budget has not armed. */
+	ib_req_notify_cq(ibcq, IB_CQ_NEXT_COMP);
+}
+
+/*
  * ib_free_cq() stops its poller and frees the DIM state before it tells us, so a
  * late event must not wake that poller. It comes only for a CQ without queues,
  * which is empty: there the event can wait for the next queue, if there is one.
@@ -383,8 +398,11 @@ void vhca_cq_attach_queue(struct vhca_cq *cq)
 void vhca_cq_detach_queue(struct vhca_cq *cq)
 {
 	mutex_lock(&cq->mutex);
-	if (!--cq->queues && is_from_ib_alloc_cq(&cq->ibcq))
+	if (!--cq->queues && is_from_ib_alloc_cq(&cq->ibcq)) {
 		vhca_eq_suspend_call(cq->eq, &cq->call);
+		if (cq->ibcq.poll_ctx == IB_POLL_SOFTIRQ)
+			drain_softirq_poller(&cq->ibcq);
+	}
 	mutex_unlock(&cq->mutex);
 }
 
