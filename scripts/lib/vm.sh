@@ -90,18 +90,26 @@ pack_root() {
 	(cd "$1" && find . | bin/busybox cpio -o -H newc -R 0:0) 2>/dev/null
 }
 
+# One CPU scans the PCI bus, and init starts the others. The scan changes the memory map,
+# and QEMU 10 can lose another emulated CPU's access to its APIC meanwhile, or abort.
+kernel_command_line() {
+	local own=${VHCA_KERNEL_OPTIONS:-}
+
+	[[ " $own" = *" maxcpus="* ]] || own="maxcpus=1 late_cpus=1 $own"
+	printf '%s\n' "${KERNEL_OPTIONS[*]} $own"
+}
+
 # start_vm DIR SECONDS [QEMU_OPTION...]: boot DIR/initramfs. $! is its host-relay.
 # QEMU runs in the scratch directory, since a socket's path must be short.
 start_vm() {
 	local share=local,security_model=none,multidevs=remap extra
-	local append="${KERNEL_OPTIONS[*]} ${VHCA_KERNEL_OPTIONS:-}"
 
 	read -ra extra <<<"${VHCA_QEMU_OPTIONS:-}"
 	# In the background, or bash would hold back a signal until the VM ends.
 	"$RELAYS/host-relay" "$2" "$1/console" "$1/status" env -C "$SCRATCH" "${QEMU[@]}" \
 		-nodefaults -no-user-config -no-reboot -display none -serial stdio \
 		-smp "$CPUS" -m "$MEMORY" \
-		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "$append" \
+		-kernel "$KERNEL/vmlinuz" -initrd "$1/initramfs" -append "$(kernel_command_line)" \
 		-fsdev "$share,id=host,path=/,readonly=on" \
 		-device virtio-9p-pci,fsdev=host,mount_tag=host \
 		-fsdev "$share,id=cwd,path=${PWD//,/,,}" \
