@@ -254,45 +254,85 @@ static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
 
 static irq_poll_fn *core_poll;
 
+static void wait_for_bit(struct irq_poll *iop, int bit)
+{
+	unsigned long deadline = jiffies + 10 * HZ;
+
+	while (!READ_ONCE(gate.open) && !test_bit(bit, &iop->state) &&
+	       time_before(jiffies, deadline))
+		cpu_relax();
+}
+
 /* Stays where the core's poller, which has signed off, arms the CQ and feeds DIM. */
 static int poll_and_linger(struct irq_poll *iop, int budget)
 {
-	unsigned long deadline = jiffies + 10 * HZ;
 	int completed = core_poll(iop, budget);
 
 	iop->poll = core_poll;
 	atomic_inc(&gate.inside);
-	while (!READ_ONCE(gate.open) && !test_bit(IRQ_POLL_F_SCHED, &iop->state) &&
-	       time_before(jiffies, deadline))
-		cpu_relax();
-	/* irq_poll_disable() has returned. To stop at that is to be seen now. */
+	wait_for_bit(iop, IRQ_POLL_F_SCHED);
+	/* irq_poll_disable() has returned. A destroy that waits for no more ends now. */
 	mdelay(100);
 	atomic_dec(&gate.inside);
 	return completed;
 }
 
-static void last_qp_of_a_core_cq_outlasts_its_softirq_poller(struct kunit *test)
+/* Is stopped with its budget spent, and so arms nothing. */
+static int spend_budget(struct irq_poll *iop, int budget)
+{
+	iop->poll = core_poll;
+	atomic_inc(&gate.inside);
+	wait_for_bit(iop, IRQ_POLL_F_DISABLE);
+	atomic_dec(&gate.inside);
+	return budget;
+}
+
+static void schedule_poller(void *iop)
+{
+	irq_poll_sched(iop);
+}
+
+/* Destroys an unarmed CQ's last QP while @poll runs, and tries the CQ with its next. */
+static void destroy_under_poller(struct kunit *test, irq_poll_fn *poll)
 {
 	struct polled *polled = allocate(test, sizeof(*polled));
+	atomic_t *calls = allocate(test, sizeof(*calls));
 	struct ib_cq *cq = alloc_core_cq(test, 4, IB_POLL_SOFTIRQ);
-	struct test_qp *qp = make_loop(test, cq, 1);
+	struct test_qp *qp = make_loop(test, cq, 1), *idle = make_loop(test, cq, 1);
+	ib_comp_handler core_handler = cq->comp_handler;
+
+	/* Another QP spends the arm: a destroy would wait for work beneath the held poller. */
+	polled->cqe.done = count_success;
+	cq->cq_context = calls;
+	cq->comp_handler = count_call;
+	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
+	WAIT_UNTIL(test, atomic_read(calls));
+	destroy_qp(test, qp);
+	cq->comp_handler = core_handler;
 
 	memset(&gate, 0, sizeof(gate));
-	polled->cqe.done = count_success;
 	core_poll = cq->iop.poll;
-	cq->iop.poll = poll_and_linger;
-	KUNIT_ASSERT_EQ(test, irq_set_affinity(to_vhca_cq(cq)->eq->irq, cpumask_of(0)), 0);
+	cq->iop.poll = poll;
 	run_on_cpu(test, 1);
-	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
+	smp_call_function_single(0, schedule_poller, &cq->iop, true);
 	WAIT_UNTIL(test, atomic_read(&gate.inside));
-
-	destroy_qp(test, qp);
+	destroy_qp(test, idle);
 	KUNIT_EXPECT_EQ(test, atomic_read(&gate.inside), 0);
 	WRITE_ONCE(gate.open, true);
 
 	qp = make_loop(test, cq, 1);
 	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
-	WAIT_UNTIL(test, successes(cq, polled) == 2);
+	WAIT_UNTIL(test, successes(cq, polled) == 1);
+}
+
+static void last_qp_of_a_core_cq_outlasts_its_softirq_poller(struct kunit *test)
+{
+	destroy_under_poller(test, poll_and_linger);
+}
+
+static void core_cq_is_armed_though_its_poller_was_stopped(struct kunit *test)
+{
+	destroy_under_poller(test, spend_budget);
 }
 
 static struct kunit_case cases[] = {
@@ -304,6 +344,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(core_pollers_get_every_completion_and_can_be_freed_in_traffic),
 	KUNIT_CASE(late_event_of_a_core_cq_waits_for_its_next_qp),
 	KUNIT_CASE(last_qp_of_a_core_cq_outlasts_its_softirq_poller),
+	KUNIT_CASE(core_cq_is_armed_though_its_poller_was_stopped),
 	{}
 };
 
