@@ -81,6 +81,13 @@ test_unbinding_under_traffic() {
 	bind_again
 }
 
+# On one CPU, for QEMU's sake: see Documentation/troubleshooting.md.
+rescan() {
+	echo 0 | tee /sys/devices/system/cpu/cpu[1-9]*/online >/dev/null
+	echo 1 >/sys/bus/pci/rescan
+	echo 1 | tee /sys/devices/system/cpu/cpu[1-9]*/online >/dev/null
+}
+
 # The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
 # Kernels: (pci) (pci-debug)
 test_unplugging_under_traffic() {
@@ -90,9 +97,12 @@ test_unplugging_under_traffic() {
 	processes_are_told
 	io_fails
 	no_vectors vhca0
-	echo 1 >/sys/bus/pci/rescan
+	rescan
 	load_vhca
 	ping_pong vhca0
+	# For a vector on each CPU again.
+	echo $FUNCTION >$DRIVER/unbind
+	bind_again
 }
 
 test_reset_under_traffic_keeps_the_address() {
