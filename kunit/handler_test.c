@@ -252,7 +252,7 @@ static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(calls) == 1);
 }
 
-static irq_poll_fn *core_poll;
+static int (*core_poll)(struct irq_poll *iop, int budget);
 
 static void wait_for_bit(struct irq_poll *iop, int bit)
 {
@@ -293,7 +293,7 @@ static void schedule_poller(void *iop)
 }
 
 /* Destroys an unarmed CQ's last QP while @poll runs, and tries the CQ with its next. */
-static void destroy_under_poller(struct kunit *test, irq_poll_fn *poll)
+static void destroy_under_poller(struct kunit *test, int (*poll)(struct irq_poll *iop, int budget))
 {
 	struct polled *polled = allocate(test, sizeof(*polled));
 	atomic_t *calls = allocate(test, sizeof(*calls));
