@@ -90,6 +90,18 @@ test_connection_outlasts_an_outage() {
 	stop_traffic
 }
 
+# A route can outlast its link, for a moment even when the netdev is taken down.
+test_nothing_leaves_by_a_link_that_is_down() {
+	join
+	ip link add unplugged up type veth
+	at_exit ip link delete unplugged
+	start_pings $FAR
+	ip route add $FAR dev unplugged
+	wait_for "a packet without a route" above near no_route 0
+	equal neighbours "$(ip -4 neighbour show dev unplugged nud all)" ""
+	stop_traffic
+}
+
 test_full_socket_pauses_the_sender() {
 	local options=(-F -c UC -n 100 -s 65536)
 

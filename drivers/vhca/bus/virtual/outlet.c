@@ -50,6 +50,15 @@ static bool may_leave_by(const struct vdev_host *host, const struct net_device *
 	return host->leads_somewhere || netdev == host->netdev || (netdev->flags & IFF_LOOPBACK);
 }
 
+/*
+ * A packet for a link that is going down would leave an unresolved neighbour behind. When
+ * that is flushed or fails, rdma_cm tells each connection to the peer that it is unreachable.
+ */
+static bool is_up(const struct net_device *netdev)
+{
+	return netif_running(netdev) && netif_carrier_ok(netdev);
+}
+
 static bool has_neighbour(const struct dst_entry *dst, const void *address)
 {
 	struct neighbour *neighbour = dst_neigh_lookup(dst, address);
@@ -79,7 +88,7 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 				route_ipv6(sk, source, destination, port);
 	if (IS_ERR(outlet->dst))
 		return false;
-	if (!may_leave_by(host, outlet->dst->dev)) {
+	if (!may_leave_by(host, outlet->dst->dev) || !is_up(outlet->dst->dev)) {
 		dst_release(outlet->dst);
 		return false;
 	}
