@@ -90,14 +90,17 @@ test_connection_outlasts_an_outage() {
 	stop_traffic
 }
 
-# A route can outlast its link, for a moment even when the netdev is taken down.
+# A route stays when its link has no carrier.
 test_nothing_leaves_by_a_link_that_is_down() {
+	local before
+
 	join
 	ip link add unplugged up type veth
 	at_exit ip link delete unplugged
 	start_pings $FAR
+	before=$(counter near no_route)
 	ip route add $FAR dev unplugged
-	wait_for "a packet without a route" above near no_route 0
+	wait_for "a packet without a route" above near no_route "$before"
 	equal neighbours "$(ip -4 neighbour show dev unplugged nud all)" ""
 	stop_traffic
 }

@@ -53,6 +53,7 @@ static bool may_leave_by(const struct vdev_host *host, const struct net_device *
 /*
  * A packet for a link that is going down would leave an unresolved neighbour behind. When
  * that is flushed or fails, rdma_cm tells each connection to the peer that it is unreachable.
+ * A send that is past this check must end within the grace period of dev_deactivate_many().
  */
 static bool is_up(const struct net_device *netdev)
 {
