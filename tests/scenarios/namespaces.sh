@@ -16,10 +16,18 @@ leave() {
 	wait_for "near to go" no_device near
 }
 
+addresses_are_usable() {
+	[ -z "$(ip -6 address show dev here tentative; ip -n there -6 address show tentative)" ]
+}
+
+# rdma_cm resolves no IPv6 peer while the link-local address is tentative, and the check for
+# duplicates would keep it so for as long as rping waits.
 lay_cable() {
 	ip netns add there
 	at_exit leave
 	ip link add here mtu 9000 type veth peer name yonder mtu 9000 netns there
+	echo 0 >/proc/sys/net/ipv6/conf/here/accept_dad
+	"${THERE[@]}" tee /proc/sys/net/ipv6/conf/yonder/accept_dad <<<0 >/dev/null
 	ip -batch - <<-EOF
 		address add $NEAR/24 dev here
 		address add $NEAR6/64 dev here nodad
@@ -31,6 +39,7 @@ lay_cable() {
 		link set yonder up
 		link set lo up
 	EOF
+	wait_for "the IPv6 addresses" addresses_are_usable
 }
 
 # join [TYPE]: that of near.
