@@ -37,47 +37,74 @@ list_matches() {
 	done | grep . || die "found no tests in $*"
 }
 
-# A function whose line ends in "# soak" is only for that.
-list_functions() {
-	local more='(?!.*# soak$)'
-
-	[ -z "${VHCA_SOAK:-}" ] || more=
-	list_matches '^test_\K\w+(?=\(\))'"$more" "$@"
-}
-
 list_kunit() {
 	list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$@"
 }
 
-# list_scenarios KERNEL: a file's first "# Kernels:" line holds for all its
-# tests, except for one that has such a line of its own above it. A kernel in
-# parentheses is for the soak.
-list_scenarios() {
-	awk -v kernel="$1" -v soak="${VHCA_SOAK:-}" '
-		FNR == 1 {
-			usual = own = ""
-			file = FILENAME
-			gsub(/.*\/|\.sh$/, "", file)
-		}
-		/^# Kernels:/ { if (usual) own = $0 " "; else usual = $0 " " }
-		/^test_[A-Za-z0-9_]+\(\)/ {
-			kernels = own ? own : usual
-			if (soak)
-				gsub(/[()]/, "", kernels)
-			if (index(kernels, " " kernel " "))
-				print file "/" substr($0, 6, index($0, "(") - 6)
-			own = ""
-		}' "$TOP"/tests/scenarios/*.sh | grep . || die "found no scenarios for $1"
+# read_declarations FILE: in a subshell. The variables of a guest are not set here.
+read_declarations() {
+	set +u
+	. "$TOP/scripts/testing/declare.sh"
+	# shellcheck source=/dev/null
+	. "$1"
 }
 
-# scenarios_ask FIELD FILE: the words of the "# FIELD:" lines of the scenarios
-# that FILE lists.
+# place PATH PLACEMENT...: print "SET KERNEL PATH" for each kernel.
+place() {
+	local set='' word
+
+	for word in "${@:2}"; do
+		case $word in
+		--quick | --all | --soak) set=${word#--} ;;
+		*)
+			[[ $set && " host ${GUESTS[*]} ${SOAK_GUESTS[*]} " = *" $word "* ]] ||
+				die "$1 cannot run on '${*:2}'; see scripts/testing/declare.sh"
+			echo "$set $word $1"
+			;;
+		esac
+	done
+}
+
+# place_functions FILE [PLACEMENT]: its tests in their order, less those of files that it sources.
+place_functions() (
+	local name=${1##*/} function line file placement at=0 functions
+
+	read_declarations "$1"
+	mapfile -t functions < <(compgen -A function test_)
+	# This makes "declare -F" say where a function is defined.
+	shopt -s extdebug
+	declare -F "${functions[@]}" | sort -k2n | while read -r function line file; do
+		[ "$file" = "$1" ] || continue
+		placement=${PLACEMENTS[$1]:-${2:?$1 lacks all_run_on}}
+		for (( ; at < line; at++)); do
+			placement=${PLACEMENTS[$1:$at]-$placement}
+		done
+		# shellcheck disable=SC2086 # it is words
+		place "${name%.sh}/${function#test_}" $placement
+	done
+)
+
+# place_directory DIR [PLACEMENT]
+place_directory() {
+	local file
+
+	grep -l ^test_ "$TOP/tests/$1"/*.sh | while read -r file; do
+		place_functions "$file" "${2:-}"
+	done
+}
+
+# placed_on KERNEL: filter the output of place.
+placed_on() {
+	awk -v kernel="$1" -v soak="${VHCA_SOAK:-}" '$2 == kernel && (soak || $1 != "soak") { print $3 }'
+}
+
+# scenarios_ask NEED FILE: what the scenarios that FILE lists have declared.
 scenarios_ask() {
 	local name
 
 	awk -F/ '$1 == "scenario" { print $3 }' "$2" | sort -u | while read -r name; do
-		sed -n "s/^# $1: //p" "$TOP/tests/scenarios/$name.sh"
-	done | tr ' ' '\n' | sort -u
+		(read_declarations "$TOP/tests/scenarios/$name.sh" && echo "${NEEDS[$1]}")
+	done | xargs -rn 1 | sort -u
 }
 
 # usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the
@@ -91,23 +118,25 @@ usual_verbs() {
 }
 
 list_tests() {
-	local kernel verbs
+	local kernel verbs scenarios
 
 	"$TOP/scripts/lint" --list | prefix lint/
 	list_program device | prefix device/
 	list_program daemon | prefix daemon/
 	printf 'fuzz/%s\n' packet queue
-	list_functions "$TOP"/tests/runner/*.sh | prefix runner/
-	list_functions "$TOP"/tests/nodes/*.sh | prefix nodes/
+	place_directory runner '--all host' | placed_on host |
+		if [ "${VHCA_SOAK:-}" ]; then cat; else grep -v /the_packages_work_; fi | prefix runner/
+	place_directory nodes '--all host' | placed_on host | prefix nodes/
 
 	verbs=$(list_program verbs)
+	scenarios=$(place_directory scenarios)
 	for kernel in "${GUESTS[@]}" ${VHCA_SOAK:+"${SOAK_GUESTS[@]}"}; do
 		usual_verbs "$kernel" <<<"$verbs" | prefix "verbs/$kernel/"
 		case $kernel in
 		debug) list_kunit "$TOP"/kunit/*.c ;;
 		pci-debug) list_kunit "$TOP"/kunit/{arm,eq}_test.c ;;
 		esac | prefix "kunit/$kernel/"
-		list_scenarios "$kernel" | prefix "scenario/$kernel/"
+		placed_on "$kernel" <<<"$scenarios" | prefix "scenario/$kernel/"
 		echo "guest/$kernel/ends_cleanly"
 	done
 }

@@ -3,7 +3,8 @@
 #
 # scripts/bench --wire runs, and reports both drivers. No figure is judged here.
 
-test_table_shows_both_drivers() { # soak
+runs_on --soak host
+test_table_shows_both_drivers() {
 	local row
 
 	record wire-bench "$TOP/scripts/bench" --wire --timeout 600 --rounds 1

@@ -36,7 +36,8 @@ test_warning_during_rmmod_is_a_splat() {
 	log_was_kept "faulty_exit"
 }
 
-test_leak_is_a_splat() { # soak
+runs_on --soak host
+test_leak_is_a_splat() {
 	with_faulty debug leak=1
 	status_is 123
 	log_was_kept "unreferenced object"

@@ -17,7 +17,8 @@ test_a_tree_that_will_not_do_is_explained() {
 	contains stderr "$ERR" "lacks CONFIG_9P_FS"
 }
 
-test_a_tree_boots_and_is_only_read() { # soak
+runs_on --soak host
+test_a_tree_boots_and_is_only_read() {
 	local tree
 
 	# shellcheck disable=SC2016 # for the inner shell

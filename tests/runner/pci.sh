@@ -26,7 +26,8 @@ tell() {
 	wait $run
 }
 
-test_daemon_stops_and_then_dies() { # soak
+runs_on --soak host
+test_daemon_stops_and_then_dies() {
 	tell daemon_stops_and_then_dies
 }
 

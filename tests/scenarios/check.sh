@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 (pci)
-# Installs: jq
-# Builds: examples
 #
 # vhca check and vhca fault as commands: statuses, options, reports and refusals.
+
+all_run_on --all 6.12 --soak pci
+installs jq
+builds examples
 
 DEBUGFS=/sys/kernel/debug/vhca/vhca0
 EXAMPLE=$VHCA_PROGRAMS/example
@@ -74,7 +75,7 @@ test_without_a_finding_the_status_is_the_programs() {
 	equal "what came through" "$(echo text | vhca check cat 2>/dev/null)" text
 }
 
-# Kernels: 6.12 pci
+runs_on --quick 6.12 --all pci
 test_a_violation_is_reported_once_and_fails() {
 	checked 66 --seed 1 --json $JSON -- "${VIOLATOR[@]}"
 	equal "the reports" "$(grep -c '^vhca: violation: send-queue-uns' <<<"$REPORT")" 1
@@ -127,7 +128,7 @@ test_a_bystander_counts_and_its_name_stays_text() {
 	json_says '.findings[0].process == "a \"\\x\u001b[2J\n=%s\u00ff"'
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_a_check_has_the_device_until_it_is_killed() {
 	local settings depth
 
@@ -151,7 +152,7 @@ test_a_check_has_the_device_until_it_is_killed() {
 	contains "the report" "$REPORT" 'vhca0 was removed during the check'
 }
 
-# Kernels: 6.12 pci
+runs_on --all 6.12 pci
 test_faults_are_added_listed_and_cleared() {
 	local id
 
@@ -192,7 +193,7 @@ test_bad_arguments_run_nothing() {
 	equal "the faults" "$(<$DEBUGFS/faults)" ''
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_bad_writes_change_nothing() {
 	local before line long
 

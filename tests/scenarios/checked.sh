@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.12)
-# Installs: jq rdmacm-utils libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
-# Installs: fio libnvme1 libjson-c5 libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0
-# Installs: netbase
-# Unpacks: nvme-cli nfs-common nfs-kernel-server
-# Builds: mpi
 #
 # Other scenarios under vhca check: they still pass, and with only the findings
 # that Documentation/check.md explains.
+
+all_run_on --soak 6.12
+installs jq rdmacm-utils libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
+installs fio libnvme1 libjson-c5 libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0
+installs netbase
+unpacks nvme-cli nfs-common nfs-kernel-server
+builds mpi
 
 readonly JSON=/run/checked.json PASSED=/run/checked.passed
 
@@ -45,7 +46,7 @@ test_pingpongs() {
 }
 
 # Several pings, since a host that stalls the guest can outlast one hold.
-# Kernels: 6.12
+runs_on --quick 6.12
 test_rping_is_caught() {
 	rping -s -C 6 &
 	wait_for "the server" sh -c 'rdma resource show cm_id | grep -q LISTEN'
@@ -85,7 +86,7 @@ test_middleware() {
 	done
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_nvme() {
 	survives nvme/fio_verifies
 }

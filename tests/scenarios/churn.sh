@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (debug)
 #
 # Reports and leaks that these provoke fail the guest's final check.
+
+all_run_on --soak debug
 
 bounce() {
 	ip link set "$2" down

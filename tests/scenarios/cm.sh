@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
-# Installs: rdmacm-utils qperf
 #
 # Stock programs that find their peer through rdma_cm. Its own messages cross
 # the device too, so each test moves more than those could account for.
+
+all_run_on --all 6.12
+installs rdmacm-utils qperf
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -22,12 +23,12 @@ rping_at() {
 	equal pings "$(grep -c '^ping data: rdma-ping-' "$FILES/client")" $COUNT
 }
 
-# Kernels: 6.1 6.12 (debug) pci (pci-debug)
+runs_on --quick 6.12 --all 6.1 pci --soak debug pci-debug
 test_rping() {
 	rping_at $ADDRESS
 }
 
-# Kernels: (6.1) 6.12
+runs_on --all 6.12 --soak 6.1
 test_rping_over_ipv6() {
 	add_ipv6_address
 	rping_at $ADDRESS6

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
 #
 # The vhca command. set_up has run "vhca up" once.
+
+all_run_on --all 6.12
 
 # report DEVICE NETDEV ADDRESS GID_INDEX: what "vhca up" prints.
 report() {
@@ -24,6 +25,7 @@ snapshot() {
 	ip -4 -brief address
 }
 
+runs_on --quick 6.12
 test_up_twice_prints_the_same_and_changes_nothing() {
 	local before expected
 

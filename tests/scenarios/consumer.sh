@@ -6,26 +6,6 @@
 # shellcheck disable=SC2034 # the scenarios use them
 readonly ADDRESS=192.0.2.1 ADDRESS6=2001:db8::1 KIB=1024 MIB=1048576
 DEVICE=vhca0
-FILES=$(mktemp -d -p /run)
-UNDO=()
-
-# at_exit CMD...: run CMD when the test ends, before all that were named earlier.
-at_exit() {
-	UNDO=("${*@Q}" "${UNDO[@]}")
-}
-
-# A test that cannot undo what it did has failed.
-undo() {
-	local status=$? command
-
-	for command in "${UNDO[@]}"; do
-		eval "$command" || { echo "status $? from: $command" >&2 && status=1; }
-	done
-	exit "$status"
-}
-
-trap undo EXIT
-at_exit rm -r --one-file-system "$FILES"
 
 # use_unpacked PACKAGE...: find the programs of those that scripts/test unpacked.
 use_unpacked() {

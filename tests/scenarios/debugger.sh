@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.12)
-# Installs: gdb
-# Builds: examples
 #
 # vhca check --trap, under gdb.
+
+all_run_on --soak 6.12
+installs gdb
+builds examples
 
 test_the_program_stops_in_the_call_and_can_go_on() {
 	local said status=0

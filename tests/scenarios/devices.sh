@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
-# Installs: rdmacm-utils
 #
 # Two devices of one host reach each other. Servers are on vhca0, clients on "far".
+
+all_run_on --all 6.12
+installs rdmacm-utils
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -33,6 +34,7 @@ test_each_type_of_qp_plays_ping_pong() {
 }
 
 # Unless it binds its source, a client on the server's host uses the server's device.
+runs_on --quick 6.12
 test_rping_with_a_bound_source() {
 	local options=(-a "$ADDRESS" -V -C "$COUNT" -S "$SIZE")
 

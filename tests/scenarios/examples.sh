@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 (pci) (pci-debug)
-# Installs: jq
-# Builds: examples
 #
 # vhca check catches each mistake of tests/examples, and finds nothing in its cure.
+
+all_run_on --all 6.12 --soak pci pci-debug
+installs jq
+builds examples
 
 readonly FOUND=66
 
@@ -80,7 +81,7 @@ test_send_queue_unsignaled() {
 	catches violation send-queue-unsignaled 2
 }
 
-# Kernels: 6.12 pci (pci-debug)
+runs_on --quick 6.12 --all pci --soak pci-debug
 test_send_buffer_changed() {
 	catches violation send-buffer-changed '0 1 2'
 }
@@ -95,7 +96,7 @@ test_bad_key() {
 	catches_bad_keys '0 3 4 5 7 9 14 18'
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_bad_key_on_the_wire() {
 	vhca set force_wire=1
 	catches_bad_keys '3 7'
@@ -118,7 +119,7 @@ test_region_in_use() {
 	catches hazard region-in-use '0 3'
 }
 
-# Kernels: 6.12 pci (pci-debug)
+runs_on --all 6.12 pci --soak pci-debug
 test_cqe_stranded() {
 	catches hazard cqe-stranded 0
 }

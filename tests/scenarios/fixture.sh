@@ -3,6 +3,27 @@
 #
 # Scenarios run in a guest. Each starts from a newly loaded vhca and nothing else.
 
+FILES=$(mktemp -d -p /run)
+UNDO=()
+
+# at_exit CMD...: run CMD when the test ends, before all that were named earlier.
+at_exit() {
+	UNDO=("${*@Q}" "${UNDO[@]}")
+}
+
+# A test that cannot undo what it did has failed.
+undo() {
+	local status=$? command
+
+	for command in "${UNDO[@]}"; do
+		eval "$command" || { echo "status $? from: $command" >&2 && status=1; }
+	done
+	exit "$status"
+}
+
+trap undo EXIT
+at_exit rm -r --one-file-system "$FILES"
+
 loaded() {
 	[ -e "/sys/module/$1/initstate" ]
 }

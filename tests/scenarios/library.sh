@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (latest)
-# Needs: latest_library
 #
 # The newest rdma-core that Debian has, in the place of the host's.
+
+all_run_on --soak latest
+prepared_by need_latest_library
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 (6.12) (debug)
 #
 # Devices come and go: by "rdma link", with their netdev, and with a module.
 
+all_run_on --all 6.1 --soak 6.12 debug
+
 readonly PERFTEST=(ib_send_bw -x 0 -F -s 4096 --run_infinitely)
 
+runs_on --quick 6.1 --soak 6.12 debug
 test_add_and_delete() {
 	add_link extra vhca net1 198.51.100.1
 	contains "rdma link" "$(rdma link show extra/1)" "state ACTIVE"

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
-# Installs: libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
-# Builds: mpi
 #
 # libfabric, UCX and Open MPI, each held to one transport on vhca0.
+
+all_run_on --all 6.12
+installs libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
+builds mpi
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -46,6 +47,7 @@ ucx() {
 	client_said "^Final: +$COUNT "
 }
 
+runs_on --quick 6.12
 test_ucx_perftest_rc_verbs() {
 	ucx rc_verbs am_lat short 32
 	ucx rc_verbs put_bw zcopy $((64 * KIB))

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 (debug)
-# Installs: libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0 netbase
-# Unpacks: nfs-common nfs-kernel-server
 #
 # The kernel's NFS client and server, with vhca between them.
+
+all_run_on --all 6.12 --soak debug
+installs libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0 netbase
+unpacks nfs-common nfs-kernel-server
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -83,6 +84,7 @@ forget_files() {
 
 # The small files travel inline, and the others in chunks that the server reads
 # and writes.
+runs_on --quick 6.12 --soak debug
 test_checksums_match() {
 	start_server
 	mount_from $ADDRESS
@@ -102,7 +104,7 @@ keep_copying() {
 }
 
 # The mount is hard, so the writer waits for a new device, and loses nothing.
-# Kernels: (6.12) debug
+runs_on --all debug --soak 6.12
 test_device_is_deleted_under_io() {
 	local writer
 

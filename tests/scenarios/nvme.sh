@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.12) debug
-# Installs: fio libnvme1 libjson-c5
-# Unpacks: nvme-cli
 #
 # The kernel's NVMe host and target, with vhca between them.
+
+all_run_on --all debug --soak 6.12
+installs fio libnvme1 libjson-c5
+unpacks nvme-cli
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -29,7 +30,7 @@ random_io() {
 		--rw randwrite --bssplit 4k/50:32k/30:512k/20 "$@"
 }
 
-# Kernels: 6.1 (6.12) (debug) pci (pci-debug)
+runs_on --quick pci --all 6.1 --soak 6.12 debug pci-debug
 test_fio_verifies() {
 	attach $ADDRESS
 	crosses 100 $((2 * DISK_SIZE)) random_io --verify crc32c --verify_fatal 1 --verify_state_save 0
@@ -63,7 +64,7 @@ reconnects() {
 }
 
 # The data takes eight commands or more, and each of those two requests or more.
-# Kernels: 6.12
+runs_on --all 6.12
 test_writes_survive_a_qp_error() {
 	local before
 

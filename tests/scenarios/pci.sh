@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: pci (pci-debug)
-# Installs: pciutils rdmacm-utils fio libnvme1 libjson-c5
-# Unpacks: nvme-cli
 #
 # vhca0 as a PCI function: what it looks like, and the ways in which it goes.
+
+all_run_on --all pci --soak pci-debug
+installs pciutils rdmacm-utils fio libnvme1 libjson-c5
+unpacks nvme-cli
 
 # shellcheck source=tests/scenarios/removal.sh
 . "$TOP/tests/scenarios/removal.sh"
@@ -41,6 +42,7 @@ io_fails() {
 	equal "fio's status" $? 1
 }
 
+runs_on --quick pci --soak pci-debug
 test_function_is_bound_and_its_vectors_count() {
 	local before
 
@@ -89,7 +91,7 @@ rescan() {
 }
 
 # The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
-# Kernels: (pci) (pci-debug)
+runs_on --soak pci pci-debug
 test_unplugging_under_traffic() {
 	start_processes
 	start_io
@@ -157,7 +159,7 @@ stranger_stays() {
 	ping_pong vhca0
 }
 
-# Kernels: none
+runs_on
 test_for_the_runner() {
 	"$VHCA_STORY"
 }

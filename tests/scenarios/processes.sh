@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.1 (6.12)
 #
 # What a process is told, and what it pays for.
+
+all_run_on --all 6.1 --soak 6.12
 
 # heard LOG EVENT...: these port events, in this order, and no others.
 heard() {
 	[ "$(grep -oP 'IBV_EVENT_PORT_\K\w+' "$1" | xargs)" = "${*:2}" ]
 }
 
+runs_on --quick 6.1 --soak 6.12
 test_hears_of_the_port_and_of_the_devices_end() {
 	local log
 

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
-# Installs: python3 libpython3.11
-# Unpacks: python3-pyverbs
 #
 # rdma-core's own test suite, less the files for one vendor's hardware.
+
+all_run_on --quick 6.12
+installs python3 libpython3.11
+unpacks python3-pyverbs
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"

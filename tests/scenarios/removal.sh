@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 (debug)
-# Installs: rdmacm-utils
 #
 # Each way of removing a device returns while processes use it, and they are told.
+
+all_run_on --all 6.12 --soak debug
+installs rdmacm-utils
 
 # Half of what the processes wait for a sign: a removal that waited for them would fail.
 readonly PROMPTLY=10
@@ -58,31 +59,32 @@ remove_under_traffic() {
 	processes_are_told
 }
 
+runs_on --quick 6.12 --soak debug
 test_rdma_link_delete() {
 	remove_under_traffic rdma link delete vhca0
 	refuses ip link show vhcanet0
 }
 
-# Kernels: 6.1 (6.12) (debug)
+runs_on --all 6.1 --soak 6.12 debug
 test_deleting_the_private_netdev() {
 	remove_under_traffic ip link delete vhcanet0
 	rmmod vhca
 }
 
-# Kernels: 6.12
+runs_on --all 6.12
 test_deleting_a_dummy_netdev() {
 	rdma link delete vhca0
 	add_link vhca0 vhca net1 192.0.2.1
 	remove_under_traffic ip link delete net1
 }
 
-# Kernels: 6.1 (6.12) debug
+runs_on --all 6.1 debug --soak 6.12
 test_rmmod() {
 	remove_under_traffic rmmod vhca
 	no_vectors vhca0
 }
 
-# Kernels: 6.12
+runs_on --all 6.12
 test_a_stopped_process_holds_nothing_back() {
 	start_rping
 	kill -STOP "${RPING[@]}"

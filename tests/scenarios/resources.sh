@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.1) 6.12
-# Installs: rdmacm-utils
 #
 # "rdma resource" shows every object, with the driver's details.
+
+all_run_on --all 6.12 --soak 6.1
+installs rdmacm-utils
 
 readonly KINDS=(qp cq mr pd srq cm_id ctx)
 
@@ -25,6 +26,7 @@ test_the_gsi_qp_is_there_from_the_start() {
 	shows cq 1 'comm \[ib_core\].* drv_'
 }
 
+runs_on --quick 6.12 --soak 6.1
 test_a_process_has_all_its_objects_listed() {
 	local pid
 
@@ -56,14 +58,14 @@ listens() {
 	[[ $(objects cm_id) = *"state LISTEN "*"pid $1 "*"src-addr 192.0.2.1:7174"* ]]
 }
 
-# Kernels: 6.12
+runs_on --all 6.12
 test_a_listener_is_listed() {
 	rping -s -a 192.0.2.1 -p 7174 &
 	wait_for "rping's cm_id" listens $!
 	kill $!
 }
 
-# Kernels: (debug)
+runs_on --soak debug
 test_listing_races_with_destruction() {
 	local kind output
 

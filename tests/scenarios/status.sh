@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12 (pci)
-# Installs: jq rdmacm-utils
 #
 # vhca status and vhca set. tests/verbs/ checks what the module does behind them.
+
+all_run_on --all 6.12 --soak pci
+installs jq rdmacm-utils
 
 # start_server PROGRAM: ibv_rc_pingpong by that name, whose QP waits in INIT for a client.
 start_server() {
@@ -11,7 +12,7 @@ start_server() {
 	wait_for "the server to listen" listening $!
 }
 
-# Kernels: 6.12 pci
+runs_on --quick 6.12 --all pci
 test_status_explains_a_waiting_program() {
 	local table
 

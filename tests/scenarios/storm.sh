@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (debug)
-# Installs: fio libnvme1 libjson-c5 rdmacm-utils
-# Unpacks: nvme-cli
-# Builds: stress
 #
 # All kinds of faults together, in rounds, for VHCA_SECONDS. Each round starts traffic of
 # processes, of the kernel and on the wire, does some harm, and takes something away.
+
+all_run_on --soak debug
+installs fio libnvme1 libjson-c5 rdmacm-utils
+unpacks nvme-cli
+builds stress
 
 # shellcheck source=tests/scenarios/namespaces.sh
 . "$TOP/tests/scenarios/namespaces.sh"

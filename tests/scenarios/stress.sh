@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: debug (pci-debug)
-# Builds: stress
 #
 # The tests of tests/stress. Reports and leaks that they provoke fail the guest's final check.
+
+all_run_on --all debug --soak pci-debug
+builds stress
 
 stress() {
 	"$VHCA_PROGRAMS/stress-test" "$1"
@@ -16,7 +17,7 @@ lines_logged() {
 }
 
 # The kernel's usual rate limit lets ten lines through in five seconds, and one that counts the rest.
-# Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)
+runs_on --quick debug --soak 6.1 6.12 latest pci-debug kcsan threaded
 test_generator_harms_nobody() {
 	local start=$SECONDS lines
 
@@ -29,7 +30,7 @@ test_generator_harms_nobody() {
 }
 
 # Its findings are many, and true.
-# Kernels: (debug)
+runs_on --soak debug
 test_generator_under_a_check() {
 	local status=0
 
@@ -40,7 +41,7 @@ test_generator_under_a_check() {
 	rm /run/passed
 }
 
-# Kernels: (debug)
+runs_on --soak debug
 test_generator_on_a_bad_wire() {
 	local kind
 
@@ -53,7 +54,7 @@ test_generator_on_a_bad_wire() {
 	above vhca0 duplicate_requests 0
 }
 
-# Kernels: (6.1) (6.12) (latest) debug (pci-debug) (kcsan) (threaded)
+runs_on --all debug --soak 6.1 6.12 latest pci-debug kcsan threaded
 test_cpus_and_affinities_change() {
 	stress cpus_and_affinities_change
 }
@@ -102,12 +103,12 @@ fail_only_near_modules() {
 	local first_module=ffffffffa0000000 uverbs
 
 	mapfile -t uverbs < <(grep -iE ' t .*\[ib_uverbs]' /proc/kallsyms | cut -d' ' -f1 | sort)
-	trap fail_for_any_caller EXIT
+	at_exit fail_for_any_caller
 	fault_filter $first_module "${uverbs[0]}" "${uverbs[-1]}"
 }
 
 # The MAD layer allocates each of its receives, so it gets the fewest.
-# Kernels: (debug)
+runs_on --soak debug
 test_each_allocation_of_the_module_fails() {
 	reload_core recv_queue_size=64
 	fail_only_near_modules

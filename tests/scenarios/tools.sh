@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.1) 6.12
 #
 # Stock rdma-core and perftest programs, with the IPv4 GID, and in the soak with GID 0 too.
+
+all_run_on --all 6.12 --soak 6.1
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
@@ -59,7 +60,7 @@ test_ibv_devinfo() {
 	grep -E 'GID\[.*::ffff:192\.0\.2\.1, RoCE v2' <<<"$info"
 }
 
-# Kernels: 6.1 (6.12)
+runs_on --all 6.1 --soak 6.12
 test_rdma_statistic() {
 	local name statistics
 
@@ -83,7 +84,7 @@ test_ibv_rc_pingpong() {
 	pingpong ibv_rc_pingpong
 }
 
-# Kernels: 6.1 6.12
+runs_on --quick 6.12 --all 6.1
 test_ibv_rc_pingpong_with_events() {
 	with_events pingpong ibv_rc_pingpong -e
 }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: (6.1) 6.12 (debug)
+
+all_run_on --quick 6.12 --soak 6.1 debug
 
 readonly TRACING=/sys/kernel/tracing
 

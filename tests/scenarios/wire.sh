@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Kernels: 6.12
-# Installs: rdmacm-utils
 #
 # RoCEv2 between network namespaces.
+
+all_run_on --all 6.12
+installs rdmacm-utils
 
 # shellcheck source=tests/scenarios/namespaces.sh
 . "$TOP/tests/scenarios/namespaces.sh"
@@ -38,14 +39,14 @@ port_is_open() {
 	"$@" grep -q ':12B7 ' /proc/net/udp
 }
 
-# Kernels: 6.1 (6.12)
+runs_on --all 6.1 --soak 6.12
 test_rping_crosses_a_veth() {
 	join
 	sends_packets $((5 * PINGS)) rping_to $FAR
 	sends_packets $((5 * PINGS)) rping_to $FAR6
 }
 
-# Kernels: 6.12 (debug)
+runs_on --quick 6.12 --soak debug
 test_rping_crosses_a_vlan_and_a_bad_link() {
 	join
 	ip link add link here name here.7 up type vlan id 7
@@ -149,7 +150,7 @@ test_port_that_is_taken_leaves_local_peers() {
 	ping_pong near
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_namespace_and_netdev_go_in_mid_traffic() {
 	join
 	start_pings $FAR
@@ -170,7 +171,7 @@ test_namespace_and_netdev_go_in_mid_traffic() {
 	refuses port_is_open
 }
 
-# Kernels: 6.12 (debug)
+runs_on --all 6.12 --soak debug
 test_exclusive_mode_keeps_a_device_with_its_netdev() {
 	rdma system set netns exclusive
 	at_exit wait_for "shared mode" rdma system set netns shared
