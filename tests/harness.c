@@ -34,7 +34,7 @@ static struct report {
 static struct test *tests;
 static const struct test *running;
 static sigset_t awaited_signals;
-static bool interrupted;
+static bool interrupted, stock;
 
 static __noreturn void die(const char *what)
 {
@@ -77,6 +77,11 @@ void test_register(const struct test *test, const struct test_variant *variants,
 int test_variant(void)
 {
 	return running->variant;
+}
+
+bool test_is_stock(void)
+{
+	return stock;
 }
 
 double test_now(void)
@@ -245,8 +250,15 @@ static bool run_test(const struct test *test, bool timed)
 	return !report->failed;
 }
 
+static bool applies(const struct test *test)
+{
+	return test->library != (stock ? TEST_LIBRARY_PRESENT : TEST_LIBRARY_ABSENT);
+}
+
 static bool is_selected(const struct test *test, char **patterns)
 {
+	if (!applies(test))
+		return false;
 	if (!*patterns)
 		return true;
 	for (; *patterns; patterns++)
@@ -258,7 +270,7 @@ static bool is_selected(const struct test *test, char **patterns)
 static bool matches_a_test(const char *pattern)
 {
 	for (const struct test *test = tests; test; test = test->next)
-		if (!fnmatch(pattern, test->name, 0))
+		if (applies(test) && !fnmatch(pattern, test->name, 0))
 			return true;
 	return false;
 }
@@ -312,8 +324,11 @@ int main(int argc, char **argv)
 			list = true;
 		} else if (!strcmp(argv[i], "--time")) {
 			timed = true;
+		} else if (!strcmp(argv[i], "--stock")) {
+			stock = true;
 		} else {
-			fprintf(stderr, "usage: %s [--list] [--time] [NAME|GLOB]...\n", argv[0]);
+			fprintf(stderr, "usage: %s [--list] [--time] [--stock] [NAME|GLOB]...\n",
+				argv[0]);
 			return EXIT_USAGE;
 		}
 	}

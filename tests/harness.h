@@ -26,12 +26,20 @@
 
 #define TEST_DEFAULT_SECONDS 60
 
+/* A run with --stock is one in which libibverbs has its stock provider alone, and no libvhca. */
+enum test_library {
+	TEST_LIBRARY_OPTIONAL,
+	TEST_LIBRARY_PRESENT,
+	TEST_LIBRARY_ABSENT,
+};
+
 struct test {
 	const char *name;
 	void (*run)(void);
 	unsigned int seconds;
 	const char *file;
 	int line;
+	enum test_library library;
 	int variant;
 	struct test *next;
 };
@@ -47,14 +55,26 @@ void test_register(const struct test *test, const struct test_variant *variants,
 /* The number of the variant that is running: 0 in a plain TEST(). */
 int test_variant(void);
 
+/* Whether this run has --stock. */
+bool test_is_stock(void);
+
+/*
+ * Above the test @id, however it is defined: leave it and its variants out of
+ * the runs with --stock, or out of those without.
+ */
+#define TEST_NEEDS_LIBRARY(id) static enum test_library test_library_##id = TEST_LIBRARY_PRESENT
+#define TEST_NEEDS_STOCK(id) static enum test_library test_library_##id = TEST_LIBRARY_ABSENT
+
 /* Define a test for each of the variants that follow. Each may take up to @limit seconds. */
 #define TEST_VARIANTS(id, limit, ...)						\
 	static void test_body_##id(void);					\
+	static enum test_library test_library_##id;				\
 	static __attribute__((constructor)) void test_register_##id(void)	\
 	{									\
 		const struct test_variant variants[] = { __VA_ARGS__ };		\
 		const struct test test = {					\
-			#id, test_body_##id, limit, __FILE__, __LINE__, 0, NULL	\
+			#id, test_body_##id, limit, __FILE__, __LINE__,		\
+			test_library_##id, 0, NULL				\
 		};								\
 										\
 		test_register(&test, variants, ARRAY_SIZE(variants));		\
