@@ -22,7 +22,7 @@ ccflags-y += $(vhca-features)
 
 vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding group input limit main \
 	memory mr owner pd port post qp qp_attr quota resource ring salvage settings srq stats \
-	status trace wq
+	status trace user wq
 vhca-device := buffer carrier cq datagram device engine eq fault group inspect ip key message \
 	mr pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
 vhca-check := admit arm explain findings fingerprint ledger lookout receive region release round \

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What is left to kernel consumers once processes have all that is advertised. */
 
-#include <vhca/address.h>
-
 #include "fixture.h"
 
 #define RESERVE 1000
@@ -17,7 +15,6 @@ static void device_has_more_than_it_advertises(struct kunit *test)
 	KUNIT_EXPECT_GE(test, caps->max_cq, attrs->max_cq + RESERVE);
 	KUNIT_EXPECT_GE(test, caps->max_srq, attrs->max_srq + RESERVE);
 	KUNIT_EXPECT_GE(test, caps->max_mr, attrs->max_mr + RESERVE);
-	KUNIT_EXPECT_GT(test, VHCA_ADDRESSES, attrs->max_ah + RESERVE);
 }
 
 static void kernel_needs_no_quota(struct kunit *test)

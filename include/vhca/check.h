@@ -35,6 +35,7 @@ enum vhca_finding_kind {
 	VHCA_FOUND_OVERPOSTED,	/* queue */
 	VHCA_FOUND_OVERCOMMITTED,/* queue */
 	VHCA_FOUND_IN_USE,	/* key, which has only that */
+	VHCA_FOUND_AH_IN_USE,	/* none */
 	VHCA_FOUND_STRANDED,	/* stranded */
 	VHCA_FOUND_EXHAUSTED,	/* peer */
 	VHCA_FINDING_KINDS

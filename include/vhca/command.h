@@ -31,7 +31,6 @@ enum vhca_opcode {
 	VHCA_CMD_SET_MTU,	/* -		value: the longest datagram */
 	VHCA_CMD_ADD_GID,	/* GID index	gid */
 	VHCA_CMD_DEL_GID,	/* GID index */
-	VHCA_CMD_SET_ADDRESSES,	/* -		addresses: no pages for none */
 	VHCA_CMD_CREATE_EQ,	/* EQ number	eq */
 	VHCA_CMD_DESTROY_EQ,	/* EQ number */
 	VHCA_CMD_CREATE_CQ,	/* CQ number	cq */
@@ -59,6 +58,7 @@ enum vhca_opcode {
 	VHCA_CMD_TALLY_FINDINGS,/* -		tally */
 	VHCA_CMD_READ_FINDING,	/* from 0	finding, out */
 	VHCA_CMD_BEFORE_ARM,	/* CQ number	value, out: see check.h */
+	VHCA_CMD_DESTROY_AH,	/* AH number	value: its PD. Only a check needs this */
 	VHCA_CMD_SET_FAULT,	/* slot		fault, perhaps of no kind */
 	VHCA_CMD_QUERY_FAULT,	/* slot		fault, out */
 	VHCA_CMD_QUERY_HEALTH,	/* -		value, out: enum vhca_health */
@@ -127,6 +127,7 @@ enum vhca_counter {
 	VHCA_COUNT_BAD_PKEY,
 	VHCA_COUNT_BAD_QP,
 	VHCA_COUNT_BAD_SOURCE,
+	VHCA_COUNT_CNPS,		/* congestion notifications that came */
 	VHCA_COUNT_MMIO_WRITES,		/* that woke a PCI function */
 	VHCA_COUNTERS
 };
@@ -192,7 +193,7 @@ struct vhca_ring_desc {
 	__u32 entries;
 	__u32 entry_shift;
 	__u32 depth;
-	__u32 reserved;
+	__u32 requested;	/* the depth before the driver rounded it up */
 };
 
 /*
@@ -214,6 +215,7 @@ struct vhca_create_eq {
 
 enum vhca_cq_flags {
 	VHCA_CQ_USER = 1 << 0,
+	VHCA_CQ_STOCK = 1 << 1,	/* see VHCA_QP_STOCK. Its consumer index can lag the polls */
 };
 
 struct vhca_create_cq {
@@ -243,6 +245,9 @@ enum vhca_access {
 	VHCA_ACCESS_ALL = 0x11f,
 	/* Not a right: addresses count from the start of the region or window. */
 	VHCA_ZERO_BASED = 1 << 5,
+	/* Nor this: the bytes of a write may be stored in any order. */
+	VHCA_ACCESS_RELAXED = 1 << 9,
+	VHCA_MR_FLAGS = VHCA_ACCESS_ALL | VHCA_ZERO_BASED | VHCA_ACCESS_RELAXED,
 };
 
 enum vhca_mr_kind {
@@ -289,6 +294,12 @@ enum vhca_qp_flags {
 	VHCA_QP_SIGNAL_ALL = 1 << 0,
 	VHCA_QP_PRIVILEGED = 1 << 1,	/* its WQEs are the kernel's */
 	VHCA_QP_USES_SRQ = 1 << 2,	/* @srqn in place of @rq */
+	/*
+	 * Its process has only rdma-core's stock provider, which takes a slot back as soon as
+	 * the CQE is written. So where a CQ is as deep as its queues, a request or a receive
+	 * is not started until that CQ has room for it.
+	 */
+	VHCA_QP_STOCK = 1 << 3,
 };
 
 /* A WQE may use all the room in its entry, up to the device's limits. */
@@ -345,6 +356,8 @@ struct vhca_qp_attr {
 	__u8 traffic_class;
 	__u32 qkey;
 	__u32 flow_label;
+	__u8 service_level;
+	__u8 reserved[3];
 };
 
 struct vhca_command {
@@ -356,7 +369,6 @@ struct vhca_command {
 		__u64 counters[VHCA_COUNTERS];
 		__u32 value;
 		struct vhca_gid gid;
-		struct vhca_page_list addresses;
 		struct vhca_resize resize;
 		struct vhca_create_eq eq;
 		struct vhca_create_cq cq;

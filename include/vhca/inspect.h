@@ -14,6 +14,7 @@ enum vhca_wait {
 	VHCA_WAIT_SIGNALED,		/* it is full of unsignaled requests that are done */
 	VHCA_WAIT_RECEIVE,		/* the peer has sent an RNR NAK */
 	VHCA_WAIT_CHECK,		/* a check is holding requests or CQEs back */
+	VHCA_WAIT_CQ_ROOM,		/* see VHCA_QP_STOCK */
 	/* The rest wait for a reply. */
 	VHCA_WAIT_LINK,			/* our link is down, or our address is gone */
 	VHCA_WAIT_PEER_ADDRESS,		/* no port that is up has the destination's */
@@ -23,6 +24,7 @@ enum vhca_wait {
 	VHCA_WAIT_PEER_PSN,		/* ... or expects a PSN that we are not at */
 	VHCA_WAIT_ACK,			/* all seems well, so something was lost */
 	VHCA_WAIT_PEER_MTU,		/* only in a finding, since this fails at once */
+	VHCA_WAIT_PORT_MTU,		/* the packets are longer than a port's active MTU */
 	VHCA_WAITS
 };
 

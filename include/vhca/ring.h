@@ -33,10 +33,16 @@ struct vhca_ring_header {
 	__u32 flushing;		/* in a send queue: the device says that the QP is in error */
 	__u32 superseded;	/* in a CQ: it was resized, and this ring gets no more */
 	__u32 abandoned;	/* in an SRQ: receives that were taken and will have no CQE */
-	__u32 reserved0[27];
+	__u32 checked;		/* in a QP's queues: the device wants to hear of refused posts */
+	__u32 qp_state;		/* in a send queue: as the driver last set it */
+	__u32 reserved0[25];
 	__u32 producer;
-	__u32 produced;		/* in a CQ: @producer unmasked, and stored after it */
-	__u32 reserved1[30];
+	__u32 produced;		/* @producer unmasked; in a CQ it is stored after that */
+	/* The owner of a work queue keeps these three, unless it is VHCA_QP_STOCK. */
+	__u32 retrieved;	/* WQEs whose completion has been polled, unmasked */
+	__u32 refusals;		/* posts that found the queue full; stored after ... */
+	__u64 refused_wr_id;	/* ... the request of the latest */
+	__u32 reserved1[26];
 	__u32 consumer;
 	__u32 reserved2[31];
 };
@@ -142,7 +148,7 @@ struct vhca_wqe_control {
 		} flush;
 		struct {
 			__u32 reserved;
-			__u32 address;	/* an index into the address table */
+			__u32 address;	/* the number of its address handle */
 		} datagram;
 		struct {
 			__u64 length;
@@ -162,13 +168,26 @@ struct vhca_wqe_control {
 	};
 };
 
+/* An address vector: where a datagram goes. The post copies it from the address handle. */
+struct vhca_address {
+	__u8 dgid[16];
+	__u32 valid;
+	__u32 pdn;
+	__u32 flow_label;
+	__u8 sgid_index;
+	__u8 hop_limit;
+	__u8 traffic_class;
+	__u8 service_level;
+};
+
 /*
  * The device may read a send WQE again to repeat it, until its slot is free.
  * It moves the consumer index only when it writes a CQE, and before that CQE.
  */
 struct vhca_send_wqe {
 	struct vhca_wqe_control control;
-	__u8 reserved[128];
+	struct vhca_address av;
+	__u8 reserved[96];
 	struct vhca_wqe_data data;
 };
 
@@ -187,6 +206,7 @@ enum vhca_cqe_status {
 	VHCA_CQE_WR_FLUSH_ERR = 5,
 	VHCA_CQE_KEY_ERR = 6,
 	VHCA_CQE_BAD_RESP_ERR = 7,
+	VHCA_CQE_LOC_ACCESS_ERR = 8,
 	VHCA_CQE_REM_INV_REQ_ERR = 9,
 	VHCA_CQE_REM_ACCESS_ERR = 10,
 	VHCA_CQE_REM_OP_ERR = 11,
@@ -195,7 +215,7 @@ enum vhca_cqe_status {
 };
 
 /* A bit for each of those but success. */
-#define VHCA_CQE_FAILURES 0x3ef6
+#define VHCA_CQE_FAILURES 0x3ff6
 
 enum vhca_cqe_opcode {
 	VHCA_CQE_SEND = 0,
@@ -208,7 +228,7 @@ enum vhca_cqe_opcode {
 	VHCA_CQE_FLUSH = 8,
 	VHCA_CQE_ATOMIC_WRITE = 9,
 	VHCA_CQE_REGISTER = 127,	/* no process sees this one */
-	VHCA_CQE_RECV = 128,	/* this bit is set for all receives, failed ones too */
+	VHCA_CQE_RECV = 128,
 	VHCA_CQE_RECV_RDMA_WITH_IMM = 129,
 };
 
@@ -224,6 +244,10 @@ enum vhca_cqe_network {
 	VHCA_CQE_IPV4 = 2,
 };
 
+/*
+ * A CQE in error has only @wr_id, @status, @vendor_error, @qpn, @wqes_done and
+ * @is_receive. The rest is zero, unless a check has poisoned it.
+ */
 struct vhca_cqe {
 	__u64 wr_id;
 	__u32 status;
@@ -245,7 +269,9 @@ struct vhca_cqe {
 	/* WQEs of this queue that are now done, counted from the QP's reset. */
 	__u32 wqes_done;
 	__u16 vlan;	/* of a datagram's destination: 0, or its id with VHCA_CQE_VLAN */
-	__u16 reserved3[5];
+	__u8 is_receive;
+	__u8 is_poisoned;	/* the poll is to pass on the fields that have no meaning */
+	__u32 reserved3[2];
 };
 
 #define VHCA_CQE_VLAN 0x1000

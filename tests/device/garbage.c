@@ -156,15 +156,6 @@ static struct vhca_page_list random_pages(void)
 	return list;
 }
 
-static struct vhca_page_list random_address_table(void)
-{
-	struct memory *page = memory_create(pair->a.adapter, PAGE_BYTES);
-
-	random_fill(page->page[0], PAGE_BYTES);
-	return memory_repeat(pair->a.adapter, page,
-			     VHCA_ADDRESSES * sizeof(struct vhca_address) - one_in(4) * PAGE_BYTES);
-}
-
 /* Returns the size of the arguments. */
 static u32 plausible_arguments(struct vhca_command *cmd)
 {
@@ -209,9 +200,6 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 			cmd->object = end->qp->number;
 		cmd->gid = random_group();
 		return sizeof(cmd->gid);
-	case VHCA_CMD_SET_ADDRESSES:
-		cmd->addresses = random_address_table();
-		return sizeof(cmd->addresses);
 	case VHCA_CMD_SET_FAULT:
 		cmd->fault = (struct vhca_fault) {
 			one_in(2) * random_below(VHCA_FAULT_KINDS), random_below(16), 0,

@@ -127,17 +127,9 @@ TEST(keys_that_run_out_of_memory_change_nothing)
 TEST(srqs_and_groups_that_run_out_of_memory_change_nothing)
 {
 	struct adapter *adapter = adapter_create();
-	struct vhca_command addresses = {
-		.opcode = VHCA_CMD_SET_ADDRESSES,
-		.addresses = memory_repeat(adapter, memory_create(adapter, PAGE_BYTES),
-					   VHCA_ADDRESSES * sizeof(struct vhca_address)),
-	};
 	struct vhca_command qp = qp_command(cq_create(adapter, 1));
 	struct vhca_command leave = group_command(VHCA_CMD_LEAVE_GROUP, FRESH, 1);
 
-	/* The second table replaces the first. */
-	ASSERT_EQ(starve(adapter, addresses), 1);
-	ASSERT_EQ(starve(adapter, addresses), 1);
 	ASSERT_EQ(starve(adapter, srq_command(adapter)), 2 + TABLE_NODES);
 	qp.qp.type = VHCA_QP_UD;
 	qp.qp.flags = VHCA_QP_USES_SRQ;

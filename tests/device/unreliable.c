@@ -168,27 +168,24 @@ TEST_ON_CARRIERS(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_
 TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
 {
 	static const struct {
-		u32 index, version, pdn, status;
+		u32 valid, pdn, status;
 	} rows[] = {
-		{ VHCA_ADDRESSES - 1, 3, RIG_PDN, VHCA_CQE_SUCCESS },
-		{ VHCA_ADDRESSES, 1, RIG_PDN, VHCA_CQE_LOC_QP_OP_ERR },
-		{ U32_MAX, 1, RIG_PDN, VHCA_CQE_LOC_QP_OP_ERR },
-		{ 1, 2, RIG_PDN, VHCA_CQE_LOC_QP_OP_ERR },
-		{ 1, 1, RIG_PDN + 1, VHCA_CQE_LOC_QP_OP_ERR },
+		{ true, RIG_PDN, VHCA_CQE_SUCCESS },
+		{ false, RIG_PDN, VHCA_CQE_LOC_QP_OP_ERR },
+		{ true, RIG_PDN + 1, VHCA_CQE_LOC_QP_OP_ERR },
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_UD });
-		struct vhca_address *table = pair.a.adapter->addresses;
-		struct vhca_address *entry = &table[rows[i].index % RIG_ADDRESSES];
+		struct vhca_address *av = &pair.a.adapter->addresses[1];
 		struct send_wqe wqe = pair_wqe(&pair, 1, VHCA_WQE_SEND, 8);
 
 		test_case("row %u", i);
-		entry->version = rows[i].version;
-		entry->pdn = rows[i].pdn;
+		av->valid = rows[i].valid;
+		av->pdn = rows[i].pdn;
 		wqe.head.control.destination.qpn = pair.b.qp->number;
 		wqe.head.control.destination.qkey = VHCA_OWN_QKEY;
-		wqe.head.control.datagram.address = rows[i].index;
+		wqe.head.control.datagram.address = 1;
 		pair_post_recv(&pair, 2);
 		qp_post(pair.a.qp, wqe);
 		expect_cqe(HERE, pair.a.cq, 1, rows[i].status);

@@ -3,6 +3,7 @@
  * A process can write anything into its own rings. The worst that may come of
  * it is the end of its own QP, with the error that verbs defines.
  */
+#include "../../include/vhca/ring.h"
 #include "observe.h"
 
 /* Sizes by which find_ring() tells the victim's rings from all others. */
@@ -99,6 +100,7 @@ static struct rxe_send_wqe *draft_wqe(void)
 
 static void publish_wqe(void)
 {
+	((struct vhca_ring_header *)sq)->produced++;
 	__atomic_store_n(&sq->producer_index, (sq->producer_index + 1) & SQ_DEPTH,
 			 __ATOMIC_RELEASE);
 }
@@ -132,6 +134,7 @@ TEST(an_unknown_opcode_is_a_local_qp_error)
 TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
 {
 	static const u32 numbers[] = { 0, 0xffff, 0x10000, 0x7fffffff, ~0u };
+	struct rxe_send_wqe *wqe;
 
 	set_scene();
 	draft_wqe()->wr.opcode = IBV_WR_BIND_MW;
@@ -140,7 +143,11 @@ TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
 		test_case("address handle %#x", numbers[i]);
 		if (numbers[i] == datagram.wr.ud.ah_num)
 			continue;
-		draft_wqe()->wr.wr.ud.ah_num = numbers[i];
+		wqe = draft_wqe();
+		wqe->wr.wr.ud.ah_num = numbers[i];
+		/* For the stock provider the driver writes this. */
+		if (!test_is_stock())
+			((struct vhca_send_wqe *)wqe)->av.valid = false;
 		expect_wqe_to_fail(IBV_WC_LOC_QP_OP_ERR);
 	}
 }

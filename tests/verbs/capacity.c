@@ -287,24 +287,29 @@ SOAK(rule18_the_device_holds_all_its_regions_and_windows)
 SOAK(rule18_a_cq_holds_all_its_entries)
 {
 	const u32 entries = soaking() ? device_attr().max_cqe : 4 * LIST - 1;
-	struct endpoint *ep = new_loop(.send_cq = new_cq(entries), .send_depth = 2 * LIST);
-	static struct ibv_send_wr wrs[LIST];
+	struct ibv_cq *cq = new_cq(entries);
+	static struct ibv_recv_wr wrs[LIST];
 	u64 cqes = counter("cqes");
+	struct ibv_recv_wr *bad;
 
-	/* They come to one more than the CQ holds. */
-	for (u32 id = 0; id <= entries; id += LIST) {
-		for (u32 i = 0; i < LIST; i++)
-			wrs[i] = (struct ibv_send_wr){
-				.wr_id = id + i,
-				.opcode = IBV_WR_RDMA_WRITE,
-				.send_flags = IBV_SEND_SIGNALED,
-				.next = i + 1 < LIST ? &wrs[i + 1] : NULL,
-			};
-		WAIT_UNTIL(counter("cqes") == cqes + id);
-		post_wr(ep, wrs);
+	/* They come to one more than the CQ holds. Flushed receives need the least memory. */
+	for (u32 id = 0; id <= entries;) {
+		u32 depth = soaking() ? 31 * LIST : LIST;
+		struct endpoint *ep = new_loop(.recv_cq = cq, .recv_depth = depth, .sges = 1);
+
+		for (; depth && id <= entries; depth -= LIST) {
+			for (u32 i = 0; i < LIST; i++)
+				wrs[i] = (struct ibv_recv_wr){
+					.wr_id = id++,
+					.next = i + 1 < LIST ? &wrs[i + 1] : NULL,
+				};
+			ASSERT_EQ(ibv_post_recv(ep->qp, wrs, &bad), 0);
+		}
+		move_to(ep, IBV_QPS_ERR);
+		WAIT_UNTIL(id > entries || counter("cqes") == cqes + id);
 	}
-	expect_async(IBV_EVENT_CQ_ERR, ep->send_cq);
+	expect_async(IBV_EVENT_CQ_ERR, cq);
 	for (u32 id = 0; id < entries; id++)
-		expect_ok(ep->send_cq, id);
-	expect_empty(ep->send_cq);
+		expect_flushed(cq, id);
+	expect_empty(cq);
 }

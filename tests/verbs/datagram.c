@@ -283,7 +283,7 @@ TEST_UD(ud_address_handle_serves_every_qp_of_its_pd_and_holds_the_pd)
 	ASSERT_EQ(ibv_dealloc_pd(empty), 0);
 }
 
-TEST_UD(ud_request_does_not_take_the_successor_of_its_address_handle)
+TEST_UD(rule25_a_post_takes_what_it_needs_of_the_address_handle)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 
@@ -292,11 +292,14 @@ TEST_UD(ud_request_does_not_take_the_successor_of_its_address_handle)
 	post(a, IBV_WR_SEND, 1, 8);
 	ASSERT_EQ(ibv_destroy_ah(a->ah), 0);
 	a->ah = NULL;
+	a->attr.ah_attr.grh.traffic_class = 32;
 	ah_of(a);
 	move_to(a, IBV_QPS_RTS);
 
-	expect_wc(a->send_cq, 1, IBV_WC_LOC_QP_OP_ERR);
-	expect_empty(b->recv_cq);
+	expect_ok(a->send_cq, 1);
+	expect_ok(b->recv_cq, 2);
+	/* The traffic class is the first handle's. */
+	ASSERT_EQ(be32toh(header_of(b)->version_tclass_flow), 6 << 28);
 }
 
 TEST_UD(ud_address_handle_needs_a_port_and_a_source_gid)

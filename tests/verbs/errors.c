@@ -217,20 +217,6 @@ static void larger_mtu_there(struct trial *t)
 	reconnect(t);
 }
 
-static void destroy_ah_and_resume(struct trial *t)
-{
-	ASSERT_EQ(ibv_destroy_ah(t->ah), 0);
-	move_to(t->a, IBV_QPS_RTS);
-}
-
-static void ah_is_gone(struct trial *t)
-{
-	t->ah = ibv_create_ah(default_pd(), &t->a->attr.ah_attr);
-	ASSERT(t->ah);
-	move_to(t->a, IBV_QPS_SQD);
-	t->after_post = destroy_ah_and_resume;
-}
-
 static void ah_of_other_pd(struct trial *t)
 {
 	t->ah = ibv_create_ah(new_pd(), &t->a->attr.ah_attr);
@@ -400,7 +386,6 @@ static const struct error_row rows[] = {
 	{ "the type lacks the opcode", LACKING, LOCAL, NULL, &operation },
 	{ "inline", FETCHES, LOCAL, is_inline, &operation },
 	{ "max_rd_atomic is 0", HAS_RESPONSE, LOCAL, may_not_ask, &operation },
-	{ "address handle is gone", DATAGRAM, LOCAL, ah_is_gone, &operation },
 	{ "address handle of another PD", DATAGRAM, LOCAL, ah_of_other_pd, &operation },
 
 	{ "over 2 GiB", ANY_LENGTH, LOCAL, over_2_gib, &length },

@@ -54,6 +54,8 @@ struct ibv_context *context(void)
 {
 	static struct ibv_context *opened;
 
+	if (!opened && test_is_stock())
+		setenv("VHCA_NO_LIBRARY", "1", true);
 	for (int i = 0; !opened && devices && devices[i]; i++)
 		if (!strcmp(ibv_get_device_name(devices[i]), DEVICE_NAME))
 			opened = ibv_open_device(devices[i]);

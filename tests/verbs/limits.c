@@ -198,7 +198,7 @@ TEST_EACH_TYPE(rule18_the_most_sges_and_inline_bytes_arrive)
 		ASSERT_MEM_EQ(b->buf + KIB, a->buf + last, piece);
 	}
 	wr->sg_list->length++;
-	ASSERT_EQ(try_post_wr(a, wr), EINVAL);
+	ASSERT_EQ(try_post_wr(a, wr), test_is_stock() ? EINVAL : ENOMEM);
 }
 
 TEST(rule18_the_largest_cq_works)

@@ -179,7 +179,7 @@ TEST_EACH_TYPE(rule03_a_batch_that_does_not_fit_is_dropped_whole)
 			ibv_wr_set_ud_addr(qp, ah_of(a), b->qp->qp_num, QKEY);
 		ibv_wr_set_sge(qp, a->mr->lkey, (uintptr_t)a->buf, 8);
 	}
-	ASSERT_EQ(ibv_wr_complete(qp), ENOSPC);
+	ASSERT_EQ(ibv_wr_complete(qp), test_is_stock() ? ENOSPC : ENOMEM);
 
 	expect_idle(a);
 	ASSERT(is_zero(b->buf, 8));

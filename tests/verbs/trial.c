@@ -262,12 +262,12 @@ static void post_requests(struct trial *t, struct ibv_send_wr *subject, bool fai
 		list = new_wr(t->a, IBV_WR_SEND, EARLIER, 0);
 		list->next = subject;
 	}
-	if (has(t, ONE_WORD) || (has(t, HAS_RESPONSE) && t->request->opcode == WR_FLUSH))
+	/* In a batch, only the call that sets the data can make it inline. */
+	if ((has(t, ONE_WORD) && !(t->send_flags & IBV_SEND_INLINE)) ||
+	    (has(t, HAS_RESPONSE) && t->request->opcode == WR_FLUSH))
 		post_as_batch(t, list);
 	else
 		post_wr(t->a, list);
-	if (t->after_post)
-		t->after_post(t);
 }
 
 static void post_receives(struct trial *t, bool earlier)

@@ -47,7 +47,6 @@ struct trial {
 	u32 doomed_key;			/* 0: that of a window bound for the purpose */
 	struct ibv_ah *ah;		/* NULL: a's own */
 	bool no_receive;
-	void (*after_post)(struct trial *trial);
 };
 
 /* Zero stands for success, for a receive that does not fail, and for no event or drop. */

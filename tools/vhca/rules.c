@@ -271,6 +271,15 @@ const struct rule rules[RULES] = {
 		.cure = "Poll those completions, or destroy the QP, before ibv_dereg_mr().",
 		.reasons = region_reasons,
 	}, {
+		.name = "address-handle-in-use",
+		.is_hazard = true,
+		.summary = "an address handle destroyed under a send",
+		.message =
+			"An address handle was destroyed while request {wr_id} on QP {qp}, which uses it, had no polled completion.",
+		.rule =
+			"An address handle must last until the completions of all sends that use it are polled. Some adapters read it only when they send.",
+		.cure = "Poll those completions, or destroy the QP, before ibv_destroy_ah().",
+	}, {
 		.name = "cqe-stranded",
 		.is_hazard = true,
 		.summary = "a completion left behind by poll-then-arm",

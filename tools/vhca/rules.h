@@ -30,7 +30,7 @@ struct rule {
 	const struct reason *reasons;
 };
 
-#define RULES 9
+#define RULES 10
 
 extern const struct rule rules[RULES];
 

@@ -29,12 +29,9 @@
 
 #include "device.h"
 #include "fault.h"
-#include "pages.h"
 #include "port.h"
 #include "sweep.h"
 #include "table.h"
-
-#define VDEV_PD_MARKS 1024
 
 struct vdev_findings;
 
@@ -46,14 +43,12 @@ struct vdev {
 	struct vdev_table qps;
 	struct vdev_table mrs;
 	struct vdev_table srqs;
-	struct vdev_pages addresses;	/* changes only while there are no QPs */
 	struct xarray groups;
 	struct vdev_port port;
 	struct vdev_sweep sweep;
 	atomic_t settings[VHCA_SETTINGS];
 	struct vdev_faults faults;
 
-	bool abandoned[VDEV_PD_MARKS];
 	u64 quiet_at;	/* see vdev_check_delays_gsi() */
 
 	/* For commands. Others reach the last two only while they have a part in a check. */
@@ -65,20 +60,6 @@ struct vdev {
 static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)
 {
 	return atomic_read(&vdev->settings[setting]);
-}
-
-/*
- * A process that exits may lose its keys before its QPs, through no fault of their
- * peers. Its PD is abandoned from then until the number gets a new key or QP.
- */
-static inline void vdev_pd_set_abandoned(struct vdev *vdev, u32 pdn, bool abandoned)
-{
-	WRITE_ONCE(vdev->abandoned[pdn % VDEV_PD_MARKS], abandoned);
-}
-
-static inline bool vdev_pd_is_abandoned(struct vdev *vdev, u32 pdn)
-{
-	return READ_ONCE(vdev->abandoned[pdn % VDEV_PD_MARKS]);
 }
 
 static inline struct vdev *vdev_of_port(struct vdev_port *port)

@@ -5,6 +5,7 @@
 
 #define LOCKED_COPY_CQES 1024
 #define RESIZE_ROUNDS 32
+#define POISON 0x6b6b6b6b
 
 void vdev_cq_raise_event(struct vdev_cq *cq)
 {
@@ -113,6 +114,34 @@ static bool has_room(struct vdev_cq *cq)
 	return true;
 }
 
+bool vdev_cq_reserve(struct vdev_cq *cq, u32 srq_depth)
+{
+	u32 consumed, unpolled;
+	unsigned long flags;
+	bool is_full;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	consumed = cq->consumed;
+	/* An impossible index is for the next CQE to find. */
+	unpolled = vdev_ring_follow(&cq->ring, &consumed, READ_ONCE(cq->ring.header->consumer),
+				    cq->produced) ? cq->produced - consumed : 0;
+	/* With nothing to poll, no wait would make room. */
+	is_full = unpolled && unpolled + cq->reserved >= cq->ring.depth && !cq->dead &&
+		  cq->ring.depth >= READ_ONCE(cq->queue_depths) + srq_depth;
+	cq->reserved += !is_full;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return !is_full;
+}
+
+void vdev_cq_unreserve(struct vdev_cq *cq, u32 count)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->reserved -= min(cq->reserved, count);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
 void vdev_cq_publish(struct vdev_cq *cq)
 {
 	struct vhca_ring_header *header = cq->ring.header;
@@ -128,12 +157,38 @@ static u32 one_more(u32 count)
 	return count + (count < U32_MAX);
 }
 
+/* Under a check, the fields that have no meaning describe a completion of the other queue. */
+static struct vhca_cqe error_cqe(const struct vhca_cqe *cqe, bool poisoned)
+{
+	struct vhca_cqe error = {
+		.wr_id = cqe->wr_id,
+		.status = cqe->status,
+		.vendor_error = cqe->vendor_error,
+		.qpn = cqe->qpn,
+		.wqes_done = cqe->wqes_done,
+		.is_receive = cqe->is_receive,
+		.is_poisoned = poisoned,
+	};
+
+	if (poisoned) {
+		error.opcode = cqe->is_receive ? VHCA_CQE_SEND : VHCA_CQE_RECV;
+		error.length = POISON;
+		error.invalidated_key = POISON;
+		error.source_qpn = POISON & VHCA_MAX_QPN;
+		error.flags = VHCA_CQE_WITH_IMM;
+	}
+	return error;
+}
+
 static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
 {
 	struct vdev_ring *ring = &cq->ring;
 	struct vhca_cqe *slot = vdev_pages_at(&ring->pages, vdev_ring_offset(ring, cq->produced));
 
-	*slot = *cqe;
+	if (likely(!cqe->status))
+		*slot = *cqe;
+	else
+		*slot = error_cqe(cqe, cq->lookout);
 	trace_vhca_cqe(cq->object.name, cq->produced & ring->mask, cqe);
 	vdev_count(cq->vdev, VHCA_COUNT_CQES);
 	cq->produced++;
@@ -154,6 +209,7 @@ static void append(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited)
 {
 	lockdep_assert_held(&cq->lock);
+	cq->reserved -= !!cq->reserved;
 	if (!follow_consumer(cq) || !has_room(cq))
 		return false;
 	append(cq, cqe, solicited);
@@ -312,6 +368,7 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	cq->since_solicited = U32_MAX;
 	cq->owner = cmd->cq.owner;
 	cq->is_user = cmd->cq.flags & VHCA_CQ_USER;
+	cq->is_stock = cmd->cq.flags & VHCA_CQ_STOCK;
 	if (cq->is_user) {
 		cq->moderation.count = vdev_setting(vdev, VHCA_SET_USER_CQ_COUNT);
 		cq->moderation.period_us = vdev_setting(vdev, VHCA_SET_USER_CQ_PERIOD_US);

@@ -24,12 +24,15 @@ struct vdev_cq {
 	struct vdev_source errors;
 	u32 users;
 	bool is_user;
+	bool is_stock;
+	u64 queue_depths;	/* that its QPs asked for, less those of SRQs */
 	struct vhca_owner owner;
 
 	spinlock_t lock;	/* for the rest */
 	struct vdev_ring ring;
 	u32 produced;
 	u32 consumed;
+	u32 reserved;		/* entries, for the requests of stock QPs that are under way */
 	u32 since_event;	/* CQEs since the last event; saturates */
 	u32 since_solicited;	/* CQEs since the last solicited one; saturates */
 	enum vdev_arm arm;
@@ -47,6 +50,14 @@ enum vhca_status vdev_cq_moderate(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_cq_resize(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_cq_destroy(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_cq_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 cqn, u32 seen);
+
+/*
+ * Reserves an entry, which the next CQE uses up. Fails if the CQ is full though it is as deep as
+ * its queues, an SRQ of @srq_depth included.
+ */
+bool vdev_cq_reserve(struct vdev_cq *cq, u32 srq_depth);
+/* For requests that end without a CQE. */
+void vdev_cq_unreserve(struct vdev_cq *cq, u32 count);
 
 /* These return false if the completion was lost. */
 bool vdev_cq_write_locked(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicited);

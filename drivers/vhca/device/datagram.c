@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include <vhca/address.h>
-
 #include "carrier.h"
 #include "datagram.h"
 #include "group.h"
@@ -10,41 +8,11 @@
 
 #define FRAMING_SIZE (VDEV_UDP_SIZE + VDEV_BTH_SIZE + VDEV_DETH_SIZE + VDEV_ICRC_SIZE)
 
-enum vhca_status vdev_datagram_set_addresses(struct vdev *vdev, struct vhca_command *cmd)
+static bool read_address(struct vdev_qp *qp, struct vhca_address *address)
 {
-	struct vdev_pages pages = {};
-	enum vhca_status status;
-
-	if (vdev->qps.count)
-		return VHCA_IN_USE;
-
-	if (cmd->addresses.count) {
-		status = vdev_pages_import(&pages, vdev->host, &cmd->addresses, 0,
-					   VHCA_ADDRESSES * sizeof(struct vhca_address));
-		if (status)
-			return status;
-	}
-	vdev_pages_free(&vdev->addresses);
-	vdev->addresses = pages;
-	return VHCA_OK;
-}
-
-static bool read_address(struct vdev_qp *qp, u32 index, struct vhca_address *address)
-{
-	const struct vdev_pages *table = &qp->vdev->addresses;
-	const struct vhca_address *entry;
-	u32 version;
-
-	if (!table->page || index >= VHCA_ADDRESSES)
-		return false;
-	entry = vdev_pages_at(table, array_index_nospec(index, VHCA_ADDRESSES) * sizeof(*entry));
-
-	/* Pairs with the driver's release, which follows the fields. */
-	version = smp_load_acquire(&entry->version);
-	*address = *entry;
-	/* The copy is whole if the entry has not been withdrawn by its end. */
-	smp_rmb();
-	return version % 2 && READ_ONCE(entry->version) == version && address->pdn == qp->pdn;
+	vdev_ring_read(&qp->sq.ring, qp->sq.at.wqe_index, offsetof(struct vhca_send_wqe, av),
+		       address, sizeof(*address));
+	return address->valid && address->pdn == qp->pdn;
 }
 
 /* The IP header that the packet would have on a wire. The envelope starts out zeroed. */
@@ -75,7 +43,7 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	struct vhca_address address;
 	enum vdev_outcome outcome;
 
-	if (!read_address(qp, control->datagram.address, &address))
+	if (!read_address(qp, &address))
 		return VDEV_BAD_ADDRESS;
 	source = vdev_port_gid(&qp->vdev->port, address.sgid_index);
 	if (!source)
@@ -96,6 +64,17 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	return outcome;
 }
 
+/*
+ * What precedes an IPv4 header has no meaning. Under a check it starts as an IPv6 header would.
+ * The members of a group share the envelope, so each gets it written anew.
+ */
+static void fill_before_ipv4(struct vdev_envelope *envelope, bool poisoned)
+{
+	if (envelope->network == VHCA_CQE_IPV4)
+		memset(envelope->header, poisoned ? 0x66 : 0,
+		       sizeof(envelope->header) - VDEV_IPV4_SIZE);
+}
+
 bool vdev_datagram_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packet *request,
 			     enum vdev_outcome *outcome)
 {
@@ -105,6 +84,7 @@ bool vdev_datagram_hand_over(struct vdev *vdev, u32 qpn, const struct vdev_packe
 		return false;
 
 	spin_lock(&peer->rq.lock);
+	fill_before_ipv4(request->envelope, peer->ledger);
 	*outcome = vdev_responder_receive(peer, request, NULL);
 	spin_unlock(&peer->rq.lock);
 	return true;

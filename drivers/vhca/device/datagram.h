@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where datagrams go: the address table, the network header, and their one or many peers. */
+/* Where datagrams go: the address vector, the network header, and their one or many peers. */
 
 #ifndef _VDEV_DATAGRAM_H
 #define _VDEV_DATAGRAM_H
@@ -7,8 +7,6 @@
 #include "packet.h"
 
 struct vdev_carrier;
-
-enum vhca_status vdev_datagram_set_addresses(struct vdev *vdev, struct vhca_command *cmd);
 
 /* Under sq.lock: sends @packet to where the loaded WQE says. */
 enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier);

@@ -4,7 +4,6 @@
 #include "adapter.h"
 #include "check/check.h"
 #include "cq.h"
-#include "datagram.h"
 #include "eq.h"
 #include "group.h"
 #include "inspect.h"
@@ -68,7 +67,6 @@ static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
 	[VHCA_CMD_SET_MTU] = vdev_port_set_mtu,
 	[VHCA_CMD_ADD_GID] = vdev_port_add_gid,
 	[VHCA_CMD_DEL_GID] = vdev_port_del_gid,
-	[VHCA_CMD_SET_ADDRESSES] = vdev_datagram_set_addresses,
 	[VHCA_CMD_CREATE_EQ] = vdev_eq_create,
 	[VHCA_CMD_DESTROY_EQ] = vdev_eq_destroy,
 	[VHCA_CMD_CREATE_CQ] = vdev_cq_create,
@@ -96,6 +94,7 @@ static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
 	[VHCA_CMD_TALLY_FINDINGS] = vdev_check_tally,
 	[VHCA_CMD_READ_FINDING] = vdev_check_read,
 	[VHCA_CMD_BEFORE_ARM] = vdev_check_before_arm,
+	[VHCA_CMD_DESTROY_AH] = vdev_check_ah_going,
 	[VHCA_CMD_SET_FAULT] = vdev_fault_set,
 	[VHCA_CMD_QUERY_FAULT] = vdev_fault_query,
 	[VHCA_CMD_QUERY_HEALTH] = vdev_fault_health,
@@ -187,6 +186,5 @@ void vdev_destroy(struct vdev *vdev)
 	vdev_sweep_stop(&vdev->sweep);
 	vdev_check_free(vdev);
 	xa_destroy(&vdev->groups);
-	vdev_pages_free(&vdev->addresses);
 	kfree(vdev);
 }

@@ -18,6 +18,8 @@ static enum vhca_wait send_wait(struct vdev_qp *qp)
 			return VHCA_WAIT_RECEIVE;
 		if (at->unacked_psn != at->cursor_psn)
 			return vdev_carrier_diagnose(qp, &unused);
+		if (qp->sq.awaits_cq_room)
+			return VHCA_WAIT_CQ_ROOM;
 		if (qp->ledger && vdev_check_is_holding(qp))
 			return VHCA_WAIT_CHECK;
 	}

@@ -30,7 +30,7 @@ static enum vhca_status pin(struct vdev *vdev, struct vdev_mr *mr,
 {
 	mr->rkey_flip = desc->rkey_flip;
 	if (!vdev_mr_set_range(mr, desc->iova, desc->length, desc->access, desc->pages.page_shift))
-		return VHCA_BAD_PARAMETER;
+		return desc->length ? VHCA_BAD_PARAMETER : VHCA_OK;
 	return vdev_pages_import(&mr->pages, vdev->host, &desc->pages, mr->first,
 				 mr->first + mr->length);
 }
@@ -68,8 +68,7 @@ enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd)
 	enum vhca_status status;
 	struct vdev_mr *mr;
 
-	if ((cmd->mr.access & ~(VHCA_ACCESS_ALL | VHCA_ZERO_BASED)) ||
-	    cmd->mr.kind >= VHCA_MR_KINDS)
+	if ((cmd->mr.access & ~VHCA_MR_FLAGS) || cmd->mr.kind >= VHCA_MR_KINDS)
 		return VHCA_BAD_PARAMETER;
 
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
@@ -80,7 +79,6 @@ enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd)
 	mr->key = cmd->object;
 	mr->kind = cmd->mr.kind;
 	mr->pdn = cmd->mr.pdn;
-	vdev_pd_set_abandoned(vdev, mr->pdn, false);
 	spin_lock_init(&mr->lock);
 	status = set_up(vdev, mr, &cmd->mr) ?:
 		 vdev_table_add(&vdev->mrs, vdev_key_index(cmd->object), &mr->object);

@@ -12,6 +12,7 @@
 #define _VDEV_MR_H
 
 #include "adapter.h"
+#include "pages.h"
 
 #define VDEV_KEY_CLOSED INT_MIN
 

@@ -148,8 +148,16 @@ enum vhca_status vdev_qp_query(struct vdev *vdev, struct vhca_command *cmd)
 	return VHCA_OK;
 }
 
+/* Commands come one at a time. */
+static void count_depths(struct vdev_qp *qp, s64 sign)
+{
+	WRITE_ONCE(qp->sq.cq->queue_depths, qp->sq.cq->queue_depths + sign * qp->sq.ring.requested);
+	WRITE_ONCE(qp->rq.cq->queue_depths, qp->rq.cq->queue_depths + sign * qp->rq.ring.requested);
+}
+
 static void qp_free(struct vdev_qp *qp)
 {
+	count_depths(qp, -1);
 	vdev_source_detach(&qp->events);
 	qp->sq.cq->users--;
 	qp->rq.cq->users--;
@@ -221,9 +229,9 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	qp->vdev = vdev;
 	qp->type = cmd->qp.type;
 	qp->pdn = cmd->qp.pdn;
-	vdev_pd_set_abandoned(vdev, qp->pdn, false);
 	qp->owner = cmd->qp.owner;
 	qp->is_privileged = cmd->qp.flags & VHCA_QP_PRIVILEGED;
+	qp->is_stock = cmd->qp.flags & VHCA_QP_STOCK;
 	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;
 	qp->sq.cq = send_cq;
 	qp->rq.cq = recv_cq;
@@ -238,6 +246,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_source_attach(&qp->events, send_cq->errors.eq, cmd->object);
 
 	status = attach_queues(qp, &cmd->qp) ?: equip_queues(qp);
+	count_depths(qp, 1);
 	if (!status) {
 		spin_lock_bh(&qp->sq.lock);
 		reset(qp);

@@ -26,6 +26,8 @@ struct vdev_qp {
 	enum vhca_qp_type type;
 	u32 pdn;
 	bool is_privileged;
+	bool is_stock;
+	bool is_abandoned;	/* its process is exiting, and may lose its keys first */
 	struct vhca_owner owner;
 	u32 groups;	/* that it has joined */
 	struct vdev_source events;
@@ -95,6 +97,14 @@ static inline bool vdev_qp_is_doomed(const struct vdev_qp *qp)
 {
 	return vdev_cq_is_dead(qp->sq.cq) || vdev_cq_is_dead(qp->rq.cq) ||
 	       (vdev_faults_killed(&qp->vdev->faults) && qp->type != VHCA_QP_GSI);
+}
+
+/* For a stock QP. @cq is one of its two. */
+static inline bool vdev_qp_reserve_cqe(struct vdev_qp *qp, struct vdev_cq *cq)
+{
+	struct vdev_srq *srq = cq == qp->rq.cq ? qp->rq.srq : NULL;
+
+	return vdev_cq_reserve(cq, srq ? READ_ONCE(srq->ring.requested) : 0);
 }
 
 static inline void vdev_qp_schedule(struct vdev_qp *qp)

@@ -25,6 +25,7 @@ enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host
 	ring->mask = desc->entries - 1;
 	ring->entry_shift = desc->entry_shift;
 	ring->depth = desc->depth;
+	ring->requested = min(desc->requested, desc->depth);
 	return VHCA_OK;
 }
 

@@ -17,6 +17,7 @@ struct vdev_ring {
 	u32 mask;
 	u32 entry_shift;
 	u32 depth;
+	u32 requested;
 };
 
 enum vhca_status vdev_ring_import(struct vdev_ring *ring, struct vdev_host *host,

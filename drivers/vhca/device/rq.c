@@ -4,6 +4,8 @@
 
 void vdev_rq_reset(struct vdev_rq *rq)
 {
+	if (rq->at.holds_receive && rq->cq->is_stock)
+		vdev_cq_unreserve(rq->cq, 1);
 	if (!rq->srq) {
 		vdev_ring_release(&rq->ring, 0);
 	} else if (rq->at.holds_receive) {
@@ -54,10 +56,15 @@ bool vdev_rq_take(struct vdev_qp *qp)
 	if (rq->at.holds_receive)
 		return true;
 
+	if (unlikely(qp->is_stock) && !vdev_qp_reserve_cqe(qp, rq->cq))
+		return false;
+
 	result = rq->srq ? vdev_srq_take(rq->srq, &rq->wqe) : take_own(rq);
 	if (result == VDEV_QUEUE_CORRUPT)
 		vdev_qp_fatal(qp);
 	rq->at.holds_receive = result == VDEV_TAKEN;
+	if (unlikely(qp->is_stock) && !rq->at.holds_receive)
+		vdev_cq_unreserve(rq->cq, 1);
 	return rq->at.holds_receive;
 }
 
@@ -76,7 +83,7 @@ void vdev_rq_complete(struct vdev_qp *qp, struct vhca_cqe *cqe, bool solicited)
 		vdev_ring_release(&rq->ring, rq->at.done);
 
 	cqe->wr_id = rq->wqe.wr_id;
-	cqe->opcode |= VHCA_CQE_RECV;
+	cqe->is_receive = true;
 	cqe->qpn = qp->object.name;
 	cqe->port = VDEV_PORT;
 	cqe->wqes_done = rq->at.done;

@@ -7,6 +7,9 @@ void vdev_sq_reset(struct vdev_sq *sq)
 {
 	vdev_timer_stop(&sq->timer);
 	vdev_stray_drop_all(sq);
+	if (sq->at.reserved)
+		vdev_cq_unreserve(sq->cq, sq->at.reserved);
+	WRITE_ONCE(sq->awaits_cq_room, false);
 	memset(&sq->at, 0, sizeof(sq->at));
 	memset(&sq->route, 0, sizeof(sq->route));
 	WRITE_ONCE(sq->doorbell, 0);
@@ -81,6 +84,18 @@ static bool must_wait(const struct vdev_qp *qp)
 	return unacked + vdev_packets(sq->wqe.length, qp->attr.mtu) > VDEV_PSN_WINDOW;
 }
 
+/* Any request can fail and need a CQE. A poll has no doorbell, so a QP that waits is watched. */
+static bool vdev_sq_reserve_cqe(struct vdev_qp *qp)
+{
+	bool reserved = vdev_qp_reserve_cqe(qp, qp->sq.cq);
+
+	qp->sq.at.reserved += reserved;
+	WRITE_ONCE(qp->sq.awaits_cq_room, !reserved);
+	if (!reserved)
+		vdev_sweep_watch(&qp->vdev->sweep, qp);
+	return reserved;
+}
+
 /* Makes a request of the next WQE, which has been fetched. */
 static inline void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
 {
@@ -110,7 +125,7 @@ bool vdev_sq_start(struct vdev_qp *qp)
 		return false;
 
 	status = fetch(qp, index);
-	if (!status && must_wait(qp))
+	if ((!status && must_wait(qp)) || (unlikely(qp->is_stock) && !vdev_sq_reserve_cqe(qp)))
 		return false;
 
 	trace_vhca_wqe(qp->object.name, index & sq->ring.mask, &wqe->control, wqe->length);
@@ -138,11 +153,12 @@ struct vhca_cqe vdev_sq_release(struct vdev_qp *qp, const struct vdev_request *r
 {
 	/* Whoever sees the CQE may count on the slots. */
 	release_to(&qp->sq, end);
+	qp->sq.at.reserved -= !!qp->sq.at.reserved;
 	return (struct vhca_cqe) {
 		.wr_id = request->wr_id,
 		.status = request->status,
 		.opcode = vdev_operation_of(request)->completion,
-		.length = request->status ? 0 : request->length,
+		.length = request->length,
 		.qpn = qp->object.name,
 		.port = VDEV_PORT,
 		.wqes_done = end,
@@ -162,18 +178,22 @@ static bool count_done(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
 	u64 requests = 0, bytes = 0;
-	bool signaled = false;
+	u32 silent = 0;
 
 	for (u32 index = sq->at.reported; index != sq->at.done; index++) {
 		const struct vdev_request *request = vdev_sq_request(sq, index);
 
-		signaled |= request->signaled || request->status;
+		silent += !request->signaled && !request->status;
 		requests += !request->status;
 		bytes += request->status ? 0 : request->length;
 	}
 	vdev_host_count(qp->vdev->host, VHCA_COUNT_REQUESTS, requests);
 	vdev_host_count(qp->vdev->host, VHCA_COUNT_BYTES, bytes);
-	return signaled;
+	if (unlikely(qp->is_stock) && silent) {
+		sq->at.reserved -= min_t(u32, sq->at.reserved, silent);
+		vdev_cq_unreserve(sq->cq, silent);
+	}
+	return silent != sq->at.done - sq->at.reported;
 }
 
 /* Writes the CQEs of the requests that are done, in one hold of the CQ's lock. */
@@ -223,13 +243,16 @@ bool vdev_sq_flush(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
 
+	WRITE_ONCE(sq->awaits_cq_room, false);
 	while (sq->at.done != sq->at.posted && sq->at.done - sq->at.reported < VDEV_SQ_WINDOW) {
 		if (sq->at.done == sq->at.started) {
+			if (unlikely(qp->is_stock) && !vdev_sq_reserve_cqe(qp))
+				break;
 			fetch(qp, sq->at.started);
 			add_request(sq, VHCA_CQE_WR_FLUSH_ERR);
 		}
 		vdev_sq_retire(sq, VHCA_CQE_WR_FLUSH_ERR);
 	}
 	vdev_sq_report(qp);
-	return sq->at.done != sq->at.posted;
+	return sq->at.done != sq->at.posted && !sq->awaits_cq_room;
 }

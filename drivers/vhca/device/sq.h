@@ -56,6 +56,7 @@ struct vdev_sq_progress {
 	u64 timer_due;
 
 	bool wqe_valid;
+	u16 reserved;		/* entries of the CQ, by a stock QP */
 	u32 wqe_index;
 };
 
@@ -63,6 +64,7 @@ struct vdev_sq {
 	u32 doorbell;		/* the latest index rung; written without the lock */
 	bool rang_in_vain;	/* with that index again; likewise */
 	bool awaits_follow_up;	/* written with the lock, but read without */
+	bool awaits_cq_room;	/* likewise */
 
 	spinlock_t lock;	/* for the rest */
 	bool signal_all;

@@ -26,15 +26,22 @@ static void fail_doomed_qps(struct vdev *vdev)
 	}
 }
 
-static void look_for_receives(struct vdev_sweep *sweep)
+static void visit_qps(struct vdev_sweep *sweep)
 {
 	spin_lock_bh(&sweep->lock);
 	for (u32 left = min(sweep->count, QPS_PER_SWEEP); left; left--) {
-		struct vdev_qp *qp = list_first_entry(&sweep->flushing, typeof(*qp), sweep_link);
+		struct vdev_qp *qp = list_first_entry(&sweep->watched, typeof(*qp), sweep_link);
+		bool flushes = vdev_qp_state(qp) == VHCA_QPS_ERR && !qp->rq.srq;
+		bool waits = READ_ONCE(qp->sq.awaits_cq_room);
 
-		list_move_tail(&qp->sweep_link, &sweep->flushing);
-		if (vdev_rq_may_have_receives(&qp->rq))
+		if (waits || (flushes && vdev_rq_may_have_receives(&qp->rq)))
 			vdev_qp_schedule(qp);
+		if (waits || flushes) {
+			list_move_tail(&qp->sweep_link, &sweep->watched);
+		} else {
+			list_del_init(&qp->sweep_link);
+			sweep->count--;
+		}
 	}
 	if (sweep->count)
 		vdev_timer_start(&sweep->timer, SWEEP_PERIOD_NS);
@@ -47,7 +54,7 @@ static void sweep_run(struct vdev_work *work)
 
 	if (atomic_xchg(&sweep->doomed, 0))
 		fail_doomed_qps(to_vdev(sweep));
-	look_for_receives(sweep);
+	visit_qps(sweep);
 }
 
 static void sweep_tick(struct vdev_timer *timer)
@@ -68,7 +75,7 @@ void vdev_sweep_watch(struct vdev_sweep *sweep, struct vdev_qp *qp)
 {
 	spin_lock(&sweep->lock);
 	if (list_empty(&qp->sweep_link)) {
-		list_add_tail(&qp->sweep_link, &sweep->flushing);
+		list_add_tail(&qp->sweep_link, &sweep->watched);
 		if (!sweep->count++)
 			vdev_timer_start(&sweep->timer, SWEEP_PERIOD_NS);
 	}
@@ -88,7 +95,7 @@ void vdev_sweep_forget(struct vdev_sweep *sweep, struct vdev_qp *qp)
 void vdev_sweep_init(struct vdev_sweep *sweep)
 {
 	spin_lock_init(&sweep->lock);
-	INIT_LIST_HEAD(&sweep->flushing);
+	INIT_LIST_HEAD(&sweep->watched);
 	vdev_timer_init(&sweep->timer, sweep_tick);
 	vdev_work_init(&sweep->work, sweep_run);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Looks after QPs that no doorbell will wake: those in the error state, whose
- * new receives must be flushed, and those whose CQ or adapter has died. With
- * neither, it does not run.
+ * new receives must be flushed, those that wait for room in their CQ, and those
+ * whose CQ or adapter has died. With none of them, it does not run.
  */
 
 #ifndef _VDEV_SWEEP_H
@@ -14,7 +14,7 @@ struct vdev_qp;
 
 struct vdev_sweep {
 	spinlock_t lock;	/* for the list, and the QPs' links in it */
-	struct list_head flushing;
+	struct list_head watched;
 	u32 count;
 	atomic_t doomed;
 	struct vdev_timer timer;

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Address handles, which are entries of the device's address table. */
+/* Address handles. The device knows nothing of them: a post copies the address vector. */
 
 #ifndef _VHCA_HCA_AH_H
 #define _VHCA_HCA_AH_H
 
-#include <vhca/address.h>
+#include <vhca/ring.h>
 
 #include "hca.h"
 
 struct vhca_ah {
 	struct ib_ah ibah;
-	u32 index;
+	u32 number;
+	struct vhca_address av;
 };
 
 static inline struct vhca_ah *to_vhca_ah(struct ib_ah *ibah)
@@ -20,7 +21,7 @@ static inline struct vhca_ah *to_vhca_ah(struct ib_ah *ibah)
 
 extern const struct ib_device_ops vhca_ah_ops;
 
-int vhca_addresses_start(struct vhca_dev *dev);
-void vhca_addresses_stop(struct vhca_dev *dev);
+/* One that is not valid if no address handle of @ibpd has that number. */
+struct vhca_address vhca_ah_find_av(struct ib_pd *ibpd, u32 number);
 
 #endif

@@ -10,6 +10,7 @@
 #include "cq.h"
 #include "qp.h"
 #include "srq.h"
+#include "user.h"
 
 #define STALL_STEP_US 200
 
@@ -18,18 +19,13 @@ static bool is_from_ib_alloc_cq(const struct ib_cq *ibcq)
 	return ibcq->wc;
 }
 
-static u32 cqes_waiting(const struct vhca_cq *cq, u32 consumer)
-{
-	return (vhca_ring_producer(&cq->ring) - consumer) & cq->ring.mask;
-}
-
 /* The unmasked producer index. If we are held up in here it comes out low, which is safe. */
 static u32 cqes_seen(const struct vhca_cq *cq)
 {
 	/* Read first, so that it can only lag behind the masked index. */
 	u32 produced = smp_load_acquire(&cq->ring.header->produced);
 
-	return produced + cqes_waiting(cq, produced);
+	return produced + vhca_cq_waiting(&cq->ring, produced);
 }
 
 static void publish_consumer(struct vhca_cq *cq, u32 index)
@@ -40,11 +36,10 @@ static void publish_consumer(struct vhca_cq *cq, u32 index)
 		u32 seen = cqes_seen(cq);
 
 		index = seen - ((seen - index) & cq->ring.mask);
-		/* As below. The device may have turned to this ring already. */
-		smp_store_release(&successor->header->consumer, index & successor->mask);
+		/* The device may have turned to this ring already. */
+		vhca_cq_consume(successor, index);
 	}
-	/* Orders our use of the entries before the device's next writes to them. */
-	smp_store_release(&cq->ring.header->consumer, index & cq->ring.mask);
+	vhca_cq_consume(&cq->ring, index);
 }
 
 /*
@@ -62,23 +57,19 @@ static void follow_resize(struct vhca_cq *cq)
 
 static void free_slots(struct vhca_qp *qp, const struct vhca_cqe *cqe)
 {
-	if (!(cqe->opcode & VHCA_CQE_RECV))
-		vhca_wq_retire(&qp->sq, cqe->wqes_done);
+	if (!cqe->is_receive)
+		vhca_wq_retire(&qp->sq.ring, cqe->wqes_done);
 	else if (qp->ibqp.srq)
-		vhca_wq_retire_one(&to_vhca_srq(qp->ibqp.srq)->wq);
+		vhca_srq_free_slots(to_vhca_srq(qp->ibqp.srq), 1);
 	else
-		vhca_wq_retire(&qp->rq, cqe->wqes_done);
+		vhca_wq_retire(&qp->rq.ring, cqe->wqes_done);
 }
 
-static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_wc *wc)
+static void vhca_cq_read_details(const struct vhca_cqe *cqe, struct ib_wc *wc)
 {
 	*wc = (struct ib_wc) {
-		.wr_id = cqe->wr_id,
-		.status = cqe->status,
 		.opcode = cqe->opcode == VHCA_CQE_REGISTER ? IB_WC_REG_MR : cqe->opcode,
-		.vendor_err = cqe->vendor_error,
 		.byte_len = cqe->length,
-		.qp = &qp->ibqp,
 		.ex.imm_data = cqe->imm,	/* or the key that was invalidated */
 		.src_qp = cqe->source_qpn,
 		.wc_flags = cqe->flags & (VHCA_CQE_WITH_HEADER | VHCA_CQE_WITH_IMM),
@@ -96,6 +87,16 @@ static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_w
 		wc->wc_flags |= IB_WC_WITH_VLAN;
 		wc->vlan_id = cqe->vlan & ~VHCA_CQE_VLAN;
 	}
+}
+
+static void retrieve(struct vhca_qp *qp, const struct vhca_cqe *cqe, struct ib_wc *wc)
+{
+	if (likely(vhca_cqe_has_details(cqe)))
+		vhca_cq_read_details(cqe, wc);
+	wc->wr_id = cqe->wr_id;
+	wc->status = cqe->status;
+	wc->vendor_err = cqe->vendor_error;
+	wc->qp = &qp->ibqp;
 	free_slots(qp, cqe);
 }
 
@@ -106,49 +107,38 @@ static int vhca_poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	struct vhca_qp *qp = NULL;
 	unsigned long flags;
 	u32 consumer, waiting;
-	int count;
+	int count = 0;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	follow_resize(cq);
 	consumer = cq->ring.header->consumer;
-	waiting = cqes_waiting(cq, consumer);
+	waiting = vhca_cq_waiting(&cq->ring, consumer);
 	vhca_backlog_note(&cq->backlog, waiting);
-	count = min_t(int, wanted, waiting);
-	for (int i = 0; i < count; i++) {
-		const struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
 
-		/* It exists, since a QP purges its CQEs before it goes. */
-		if (!qp || qp->ibqp.qp_num != cqe->qpn)
-			qp = xa_load(&dev->qps, cqe->qpn);
-		retrieve(qp, cqe, &wc[i]);
+	for (; waiting && count < wanted; waiting--) {
+		struct vhca_cqe cqe = *(struct vhca_cqe *)vhca_ring_entry(&cq->ring, consumer++);
+
+		publish_consumer(cq, consumer);
+		if (!qp || qp->ibqp.qp_num != cqe.qpn)
+			qp = xa_load(&dev->qps, cqe.qpn);
+		/* A QP purges its CQEs before it goes, unless its consumer has leaked it. */
+		if (likely(qp))
+			retrieve(qp, &cqe, &wc[count++]);
 	}
-	if (count > 0)
-		publish_consumer(cq, consumer + count);
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return count;
 }
 
-/* Removes a stopped QP's entries from a kernel CQ, by moving older ones over them. */
+/* Removes a stopped QP's entries from a kernel CQ. */
 void vhca_cq_purge(struct vhca_cq *cq, struct vhca_qp *qp)
 {
-	u32 consumer, purged = 0;
+	u32 receives = 0;
 
 	mutex_lock(&cq->mutex);
 	spin_lock_irq(&cq->lock);
-	consumer = cq->ring.header->consumer;
-	for (u32 i = cqes_waiting(cq, consumer); i--;) {
-		struct vhca_cqe *cqe = vhca_ring_entry(&cq->ring, consumer + i);
-
-		if (cqe->qpn == qp->ibqp.qp_num) {
-			/* An SRQ outlives the QP too. */
-			free_slots(qp, cqe);
-			purged++;
-		} else if (purged) {
-			memcpy(vhca_ring_entry(&cq->ring, consumer + i + purged), cqe,
-			       sizeof(*cqe));
-		}
-	}
-	publish_consumer(cq, consumer + purged);
+	publish_consumer(cq, vhca_cq_remove_qp(&cq->ring, qp->ibqp.qp_num, &receives));
+	if (qp->ibqp.srq)
+		vhca_srq_free_slots(to_vhca_srq(qp->ibqp.srq), receives);
 	spin_unlock_irq(&cq->lock);
 	mutex_unlock(&cq->mutex);
 }
@@ -235,7 +225,8 @@ static int create_in_device(struct vhca_dev *dev, struct vhca_cq *cq)
 		.object = cq->cqn,
 		.cq = {
 			.eqn = cq->eq->eqn,
-			.flags = cq->is_user ? VHCA_CQ_USER : 0,
+			.flags = (cq->is_user ? VHCA_CQ_USER : 0) |
+				 (cq->is_stock ? VHCA_CQ_STOCK : 0),
 			.owner = cq->owner,
 		},
 	};
@@ -298,6 +289,7 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 		return err;
 	ibcq->cqe = cq->ring.depth;
 	cq->is_user = udata;
+	cq->is_stock = vhca_user_is_stock(udata);
 	vhca_owner_init(&cq->owner, &ibcq->res, udata);
 	cq->eq = &dev->eqs[1 + attr->comp_vector];
 	cq->call.run = call_handler;

@@ -15,6 +15,7 @@ struct vhca_cq {
 	struct ib_cq ibcq;
 	u32 cqn;
 	bool is_user;
+	bool is_stock;		/* its process lacks libvhca */
 	struct vhca_owner owner;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;

@@ -51,6 +51,7 @@ static const char *const statuses[] = {
 	[VHCA_CQE_WR_FLUSH_ERR] = "wr-flush-err",
 	[VHCA_CQE_KEY_ERR] = "mw-bind-err",
 	[VHCA_CQE_BAD_RESP_ERR] = "bad-resp-err",
+	[VHCA_CQE_LOC_ACCESS_ERR] = "loc-access-err",
 	[VHCA_CQE_REM_INV_REQ_ERR] = "rem-inv-req-err",
 	[VHCA_CQE_REM_ACCESS_ERR] = "rem-access-err",
 	[VHCA_CQE_REM_OP_ERR] = "rem-op-err",
@@ -66,7 +67,7 @@ static const char *const objects[VHCA_QUOTAS] = {
 static int parse_choice(struct vhca_dev *dev, enum fault_key key, const char *text,
 			const char *const *names, u32 count, u32 *choice)
 {
-	char list[192];
+	char list[208];
 	int length = 0;
 
 	for (*choice = 0; *choice < count; ++*choice) {

@@ -15,6 +15,7 @@ static const char *const kinds[VHCA_FINDING_KINDS] = {
 	[VHCA_FOUND_OVERPOSTED] = "queue-overposted",
 	[VHCA_FOUND_OVERCOMMITTED] = "cq-overcommitted",
 	[VHCA_FOUND_IN_USE] = "region-in-use",
+	[VHCA_FOUND_AH_IN_USE] = "address-handle-in-use",
 	[VHCA_FOUND_STRANDED] = "cqe-stranded",
 	[VHCA_FOUND_EXHAUSTED] = "retries-exhausted",
 };

@@ -10,7 +10,8 @@
  *				and dev->port_mutex, which in turn is under
  *				faults.mutex or the RTNL with main.c's devices_mutex
  *	    eq->lock		irqsave; asynchronous handlers run under it
- *	      wq->lock, cq->lock, addresses->lock	irqsave, never two
+ *	      cq->lock		irqsave
+ *	        wq->lock	irqsave; only an SRQ's is ever under a CQ's
  *
  * Lifetimes: interrupt handlers and poll find CQs, QPs and SRQs by number, and
  * take no reference. In exchange, destroying an object first stops it in the
@@ -36,7 +37,6 @@
 #define VHCA_GSI_QPN 1
 #define VHCA_PORT 1
 
-struct vhca_addresses;
 struct vhca_debugfs;
 struct vhca_eq;
 
@@ -54,10 +54,11 @@ struct vhca_dev {
 	struct xarray qps;
 	struct xarray srqs;
 	struct xarray mrs;		/* windows too */
-	struct vhca_addresses *addresses;
+	struct xarray ahs;		/* its lock is irqsave */
 	u32 next_pdn;
 	u32 next_qpn;
 	u32 next_mr;
+	u32 next_ah;
 
 	struct mutex port_mutex;	/* for writing the next three */
 	bool link_up;

@@ -18,6 +18,7 @@
 #include "resource.h"
 #include "srq.h"
 #include "stats.h"
+#include "user.h"
 
 /* A locally administered OUI, which no vendor has. */
 #define VHCA_VENDOR_ID 0x027668
@@ -70,14 +71,10 @@ static int vhca_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *uda
 	return 0;
 }
 
-/* A context has no state. That it can be disassociated lets a device go while it is open. */
+/* There is nothing to undo. That a context can be disassociated lets an open device go. */
 static void vhca_forget_ucontext(struct ib_ucontext *context)
 {
 }
-
-struct vhca_ucontext {
-	struct ib_ucontext ibucontext;
-};
 
 /* Brings the devices on @netdev in line with it. */
 static void follow_netdev(struct net_device *netdev)
@@ -129,7 +126,7 @@ static void release_bus(struct vhca_dev *dev)
 	bus->ops->release(bus);
 }
 
-/* What a kernel consumer has leaked would go on using the EQs and the address table. */
+/* What a kernel consumer has leaked would go on using the EQs. */
 void vhca_stop_leaked_queues(struct vhca_dev *dev)
 {
 	unsigned long number;
@@ -156,7 +153,6 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	vhca_debugfs_remove(dev);
 	vhca_groups_stop(dev);
 	vhca_stop_leaked_queues(dev);
-	vhca_addresses_stop(dev);
 	if (dev->eqs)
 		vhca_events_stop(dev);
 	release_bus(dev);
@@ -165,6 +161,7 @@ static void vhca_dealloc_driver(struct ib_device *ibdev)
 	xa_destroy(&dev->cqs);
 	xa_destroy(&dev->srqs);
 	xa_destroy(&dev->mrs);
+	xa_destroy(&dev->ahs);
 	queue_work(reaper, &dev->reap);
 }
 
@@ -207,8 +204,9 @@ static void describe_to_core(struct vhca_dev *dev)
 	ibdev->dev.parent = dev->bus->parent;
 	/* Registration sets this too, but the EQs need it before. */
 	ibdev->dma_device = dev->bus->dma_device;
-	strscpy(ibdev->node_desc, "vhca software adapter", sizeof(ibdev->node_desc));
+	strscpy(ibdev->node_desc, VHCA_NODE_DESC, sizeof(ibdev->node_desc));
 	ibdev->use_cq_dim = true;
+	ibdev->driver_def = vhca_user_methods;
 	/* In exclusive mode a device has one namespace, and ib_core would choose the first. */
 	if (!rdma_dev_access_netns(ibdev, dev_net(dev->bus->netdev)))
 		write_pnet(&ibdev->coredev.rdma_net, dev_net(dev->bus->netdev));
@@ -263,7 +261,7 @@ static int start(struct vhca_dev *dev, const char *name)
 	vhca_limits_init(dev);
 	dev->ibdev.num_comp_vectors = dev->caps.vectors - 1;
 
-	return vhca_events_start(dev, name) ?: vhca_addresses_start(dev) ?:
+	return vhca_events_start(dev, name) ?:
 	       ib_register_device(&dev->ibdev, name, dev->bus->dma_device);
 }
 
@@ -284,6 +282,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
+	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
 	INIT_LIST_HEAD(&dev->listeners);
 	INIT_WORK(&dev->reap, reap);
 	vhca_port_init(dev);

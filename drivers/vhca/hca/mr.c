@@ -134,7 +134,7 @@ static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 		.kind = VHCA_MR_PINNED,
 		.iova = iova,
 		.length = length,
-		.access = access & DEVICE_ACCESS,
+		.access = vhca_mr_flags(access),
 		.rkey_flip = vhca_is_checking(to_vhca(ibpd->device)) ? RKEY_FLIP : 0,
 	};
 	struct vhca_dev *dev = to_vhca(ibpd->device);
@@ -145,10 +145,11 @@ static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 
 	if (access & ~(DEVICE_ACCESS | HINTS))
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!length || offset_in_page(start) != offset_in_page(iova))
+	if (offset_in_page(start) != offset_in_page(iova))
 		return ERR_PTR(-EINVAL);
 
-	umem = ib_umem_get_va(ibpd->device, start, length, access);
+	/* An empty MR has a key and no pages. */
+	umem = !length ? NULL : ib_umem_get_va(ibpd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
@@ -158,7 +159,7 @@ static struct ib_mr *vhca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length,
 	}
 
 	mr->umem = umem;
-	ibmr = finish_mr(ibpd, mr, &desc, describe_umem(dev, mr, &desc, &chain));
+	ibmr = finish_mr(ibpd, mr, &desc, umem ? describe_umem(dev, mr, &desc, &chain) : 0);
 	vhca_chain_free(dev, &chain);
 	return ibmr;
 }

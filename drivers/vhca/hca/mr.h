@@ -26,6 +26,13 @@ static inline struct vhca_mr *to_vhca_mr(struct ib_mr *ibmr)
 	return container_of(ibmr, struct vhca_mr, ibmr);
 }
 
+/* The device's flags for the access flags of verbs. */
+static inline u32 vhca_mr_flags(int access)
+{
+	return (access & (VHCA_ACCESS_ALL | VHCA_ZERO_BASED)) |
+	       (access & IB_ACCESS_RELAXED_ORDERING ? VHCA_ACCESS_RELAXED : 0);
+}
+
 extern const struct ib_device_ops vhca_mr_ops;
 
 #endif

@@ -6,40 +6,15 @@
 #include "mr.h"
 #include "qp.h"
 
-static bool is_flushing(const struct vhca_qp *qp)
-{
-	return READ_ONCE(qp->state) != IB_QPS_RESET && READ_ONCE(qp->sq.ring.header->flushing);
-}
-
-static bool takes_sends(const struct vhca_qp *qp)
-{
-	return READ_ONCE(qp->state) >= IB_QPS_RTS || is_flushing(qp);
-}
-
-/* Inline data is named by kernel address, not by DMA address and key. */
-static int write_inline(const struct vhca_qp *qp, struct vhca_wqe_data *data,
-			const struct ib_send_wr *wr)
-{
-	*data = (struct vhca_wqe_data) {};
-	for (int i = 0; i < wr->num_sge; i++) {
-		const struct ib_sge *sge = &wr->sg_list[i];
-
-		if (sge->length > qp->max_inline - data->length)
-			return -EINVAL;
-		memcpy((void *)(data + 1) + data->length, (void *)(uintptr_t)sge->addr,
-		       sge->length);
-		data->length += sge->length;
-	}
-	return 0;
-}
-
-static int write_destination(struct vhca_wqe_control *control, const struct ib_ud_wr *wr)
+static int write_destination(struct vhca_send_wqe *wqe, const struct ib_ud_wr *wr)
 {
 	if (!wr->ah)
 		return -EINVAL;
-	control->destination.qpn = wr->remote_qpn;
-	control->destination.qkey = wr->remote_qkey;
-	control->datagram.address = to_vhca_ah(wr->ah)->index;
+
+	wqe->control.destination.qpn = wr->remote_qpn;
+	wqe->control.destination.qkey = wr->remote_qkey;
+	wqe->control.datagram.address = to_vhca_ah(wr->ah)->number;
+	wqe->av = to_vhca_ah(wr->ah)->av;
 	return 0;
 }
 
@@ -50,14 +25,14 @@ static void write_registration(struct vhca_wqe_control *control, const struct ib
 	control->reg.length = wr->mr->length;
 	control->reg.pages = to_vhca_mr(wr->mr)->pages_dma;
 	control->reg.key = (to_vhca_mr(wr->mr)->name & ~U8_MAX) | (u8)wr->key;
-	control->reg.access = wr->access & (VHCA_ACCESS_ALL | VHCA_ZERO_BASED);
+	control->reg.access = vhca_mr_flags(wr->access);
 	control->reg.page_shift = order_base_2(wr->mr->page_size);
 }
 
 /* An opcode that the QP's type lacks is left to the device: ib_drain_sq() always posts a write. */
-static int write_control(struct vhca_wqe_control *control, const struct ib_send_wr *wr,
-			 bool is_datagram)
+static int write_control(struct vhca_send_wqe *wqe, const struct ib_send_wr *wr, bool is_datagram)
 {
+	struct vhca_wqe_control *control = &wqe->control;
 	bool is_inline = wr->send_flags & IB_SEND_INLINE;
 
 	*control = (struct vhca_wqe_control) {
@@ -70,7 +45,7 @@ static int write_control(struct vhca_wqe_control *control, const struct ib_send_
 	switch (wr->opcode) {
 	case IB_WR_SEND:
 	case IB_WR_SEND_WITH_IMM:
-		return is_datagram ? write_destination(control, ud_wr(wr)) : 0;
+		return is_datagram ? write_destination(wqe, ud_wr(wr)) : 0;
 	case IB_WR_SEND_WITH_INV:
 	case IB_WR_LOCAL_INV:
 		return 0;
@@ -95,57 +70,74 @@ static int write_control(struct vhca_wqe_control *control, const struct ib_send_
 	}
 }
 
-static int write_send_wqe(struct vhca_qp *qp, const struct ib_send_wr *wr)
+static int write_send_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr *wr)
 {
-	void *entry = vhca_ring_entry(&qp->sq.ring, qp->sq.posted);
-	struct vhca_wqe_data *data = entry + offsetof(struct vhca_send_wqe, data);
+	const struct vhca_ring *sq = &qp->sq.ring;
 	enum ib_qp_type type = qp->ibqp.qp_type;
+	struct vhca_send_wqe *wqe;
 	int err;
 
-	if (!takes_sends(qp))
+	if (!vhca_qp_takes_sends(sq))
 		return -EINVAL;
-	if (vhca_wq_outstanding(&qp->sq) >= qp->sq.ring.depth)
+	wqe = vhca_wq_slot(sq, index, wr->wr_id);
+	if (!wqe)
 		return -ENOMEM;
 
-	err = write_control(entry, wr, type == IB_QPT_UD || type == IB_QPT_GSI);
+	err = write_control(wqe, wr, type == IB_QPT_UD || type == IB_QPT_GSI);
 	/* Consumers leave the gather list of these unset. */
 	if (err || wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
 		return err;
-	if (wr->send_flags & IB_SEND_INLINE)
-		return write_inline(qp, data, wr);
-	return vhca_wq_write_sges(&qp->sq, data, wr->sg_list, wr->num_sge);
+	if (!(wr->send_flags & IB_SEND_INLINE))
+		return vhca_wqe_set_sges(sq, &wqe->data, wr->sg_list, wr->num_sge) ? 0 : -EINVAL;
+	if (!vhca_wqe_set_inline(&wqe->data, wr->sg_list, wr->num_sge, qp->max_inline))
+		return -ENOMEM;
+	return 0;
 }
 
 static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 			     const struct ib_send_wr **bad_wr)
 {
-	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
+	const struct vhca_ring *sq = &qp->sq.ring;
 	const struct ib_send_wr *wr;
 	unsigned long flags;
 	int err = 0;
+	u32 index;
 
 	spin_lock_irqsave(&qp->sq.lock, flags);
-	for (wr = first; wr; wr = wr->next) {
-		err = write_send_wqe(qp, wr);
+	index = vhca_wq_posted(sq);
+	for (wr = first; wr; wr = wr->next, index++) {
+		err = write_send_wqe(qp, index, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;
 		}
-		qp->sq.posted++;
 	}
-	if (wr != first)
-		vhca_ring_doorbell(dev, VHCA_DB_SEND, qp->ibqp.qp_num, vhca_wq_publish(&qp->sq));
-	if (err == -ENOMEM && vhca_is_checking(dev))
-		vhca_ring_doorbell(dev, VHCA_DB_SEND, qp->ibqp.qp_num, vhca_wq_publish(&qp->sq));
+	if (wr != first || vhca_wq_reports_refusal(sq, err)) {
+		vhca_wq_publish(sq, index);
+		vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
+				   index & sq->mask);
+	}
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
 	return err;
+}
+
+/* The stock provider only names the address handle, and may destroy it once its post returns. */
+static void vhca_post_copy_avs(struct vhca_qp *qp, u32 producer)
+{
+	const struct vhca_ring *sq = &qp->sq.ring;
+
+	for (; (producer - qp->rung) & sq->mask; qp->rung++) {
+		struct vhca_send_wqe *wqe = vhca_ring_entry(sq, qp->rung);
+
+		wqe->av = vhca_ah_find_av(qp->ibqp.pd, READ_ONCE(wqe->control.datagram.address));
+	}
 }
 
 /*
  * The WQEs are in the ring already. If the QP cannot send, the device still
  * has to hear of them, so that it drops them and does not run them later.
  */
-static int ring_for_process(struct vhca_qp *qp)
+int vhca_post_for_process(struct vhca_qp *qp)
 {
 	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
 	u64 trap = vhca_trap_set(dev);
@@ -153,13 +145,11 @@ static int ring_for_process(struct vhca_qp *qp)
 	int err;
 
 	mutex_lock(&qp->mutex);
-	err = takes_sends(qp) ? 0 : -EINVAL;
+	err = vhca_qp_takes_sends(&qp->sq.ring) ? 0 : -EINVAL;
 	producer = vhca_ring_producer(&qp->sq.ring);
-	/* If another thread has rung for us, the same index again would say that a post failed. */
-	if (producer != qp->rung || !qp->ringer || qp->ringer == current->pid)
-		vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, producer);
-	qp->ringer = current->pid;
-	qp->rung = producer;
+	if (qp->is_stock && qp->ibqp.qp_type == IB_QPT_UD)
+		vhca_post_copy_avs(qp, producer);
+	vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, producer);
 	mutex_unlock(&qp->mutex);
 	/* The device is to see the buffers before the program can change them. */
 	if (vhca_is_checking(dev))
@@ -178,7 +168,7 @@ static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	/* Requests that come through the system call would be read as a kernel consumer's. */
 	*bad_wr = wr;
-	return wr ? -EINVAL : ring_for_process(qp);
+	return wr ? -EINVAL : vhca_post_for_process(qp);
 }
 
 /* For kernel QPs only: uverbs_cmd_mask keeps processes away. */
@@ -195,13 +185,12 @@ static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	}
 
 	spin_lock_irqsave(&qp->rq.lock, flags);
-	if (READ_ONCE(qp->state) == IB_QPS_RESET)
-		*bad_wr = wr;
+	if (vhca_qp_takes_receives(&qp->sq.ring))
+		err = vhca_wq_post_receives(&qp->rq, wr, bad_wr);
 	else
-		err = vhca_wq_write_receives(&qp->rq, wr, bad_wr);
-	vhca_wq_publish(&qp->rq);
-	/* Spares ib_drain_rq() the wait for the device's timer. */
-	if (is_flushing(qp))
+		*bad_wr = wr;
+	/* The first spares ib_drain_rq() the wait for the device's timer. */
+	if (vhca_sq_is_flushing(&qp->sq.ring) || vhca_wq_reports_refusal(&qp->rq.ring, err))
 		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);
 	spin_unlock_irqrestore(&qp->rq.lock, flags);
 	return err;

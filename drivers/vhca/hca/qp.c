@@ -6,6 +6,7 @@
 #include "pd.h"
 #include "qp.h"
 #include "srq.h"
+#include "user.h"
 
 #define QPN_RANGE XA_LIMIT(VHCA_GSI_QPN + 1, VHCA_MULTICAST_QPN - 1)
 #define USER_QP XA_MARK_1
@@ -99,7 +100,8 @@ static int create_in_device(struct vhca_dev *dev, struct vhca_qp *qp)
 			.send_cqn = to_vhca_cq(ibqp->send_cq)->cqn,
 			.recv_cqn = to_vhca_cq(ibqp->recv_cq)->cqn,
 			.flags = (qp->signal_all ? VHCA_QP_SIGNAL_ALL : 0) |
-				 (qp->is_user ? 0 : VHCA_QP_PRIVILEGED),
+				 (qp->is_user ? 0 : VHCA_QP_PRIVILEGED) |
+				 (qp->is_stock ? VHCA_QP_STOCK : 0),
 			.owner = qp->owner,
 		},
 	};
@@ -137,6 +139,7 @@ static int vhca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	if (err)
 		return err;
 	qp->is_user = udata;
+	qp->is_stock = vhca_user_is_stock(udata);
 	/* A QP that rdma_cm makes has its name, but the PD has the consumer's. */
 	vhca_owner_init(&qp->owner, &ibqp->pd->res, udata);
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -169,7 +172,7 @@ destroy_queues:
 	return err;
 }
 
-/* The CQs outlive the QP, and a kernel CQE leads back to it. */
+/* libvhca does the same for a process. */
 void vhca_qp_purge(struct vhca_qp *qp)
 {
 	struct ib_qp *ibqp = &qp->ibqp;

@@ -13,6 +13,7 @@ struct vhca_qp {
 	struct vhca_wq rq;	/* has no ring if the QP has an SRQ */
 	u32 max_inline;
 	bool is_user;
+	bool is_stock;		/* its process lacks libvhca */
 	bool signal_all;
 	struct vhca_owner owner;
 
@@ -20,8 +21,7 @@ struct vhca_qp {
 	/* As last set. If the device has since moved to the error state, the SQ says so. */
 	enum ib_qp_state state;
 	struct rdma_ah_attr path;
-	pid_t ringer;		/* the thread that rang last since any modification ... */
-	u32 rung;		/* ... and with what */
+	u32 rung;		/* the producer index of a process's last doorbell */
 	/* "rdma resource" can still find a QP just after it has been destroyed. */
 	bool destroyed;
 	bool is_salvaged;
@@ -37,8 +37,8 @@ static inline struct ib_qp_cap vhca_qp_cap(const struct vhca_qp *qp)
 	return (struct ib_qp_cap) {
 		.max_send_wr = qp->sq.ring.depth,
 		.max_recv_wr = qp->rq.ring.depth,
-		.max_send_sge = qp->sq.max_sge,
-		.max_recv_sge = qp->rq.max_sge,
+		.max_send_sge = qp->sq.ring.max_sge,
+		.max_recv_sge = qp->rq.ring.max_sge,
 		.max_inline_data = qp->max_inline,
 	};
 }
@@ -47,6 +47,7 @@ extern const struct ib_device_ops vhca_qp_ops;
 extern const struct ib_device_ops vhca_qp_attr_ops;
 extern const struct ib_device_ops vhca_post_ops;
 
+int vhca_post_for_process(struct vhca_qp *qp);
 void vhca_qp_purge(struct vhca_qp *qp);
 void vhca_qp_fail_processes(struct vhca_dev *dev);
 

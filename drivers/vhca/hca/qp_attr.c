@@ -63,6 +63,7 @@ static void merge_attr(struct vhca_qp_attr *to, const struct ib_qp_attr *attr, i
 		to->flow_label = grh->flow_label;
 		to->hop_limit = grh->hop_limit;
 		to->traffic_class = grh->traffic_class;
+		to->service_level = rdma_ah_get_sl(&attr->ah_attr);
 	}
 	if (mask & IB_QP_PATH_MTU)
 		to->mtu = ib_mtu_enum_to_int(attr->path_mtu);
@@ -91,6 +92,7 @@ static void set_state(struct vhca_qp *qp, enum ib_qp_state state)
 {
 	spin_lock_irq(&qp->sq.lock);
 	WRITE_ONCE(qp->state, state);
+	WRITE_ONCE(qp->sq.ring.header->qp_state, state);
 	spin_unlock_irq(&qp->sq.lock);
 }
 
@@ -120,9 +122,10 @@ static int modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *attr, int 
 	}
 	if (qp->state == IB_QPS_RESET) {
 		vhca_qp_purge(qp);
-		vhca_wq_reset(&qp->sq);
+		vhca_wq_clear(&qp->sq);
 		if (!qp->ibqp.srq)
-			vhca_wq_reset(&qp->rq);
+			vhca_wq_clear(&qp->rq);
+		qp->rung = 0;
 		memset(&qp->path, 0, sizeof(qp->path));
 	}
 	return 0;
@@ -135,7 +138,6 @@ static int vhca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	int err;
 
 	mutex_lock(&qp->mutex);
-	qp->ringer = 0;
 	err = modify_locked(qp, attr, mask);
 	mutex_unlock(&qp->mutex);
 	return err;

@@ -41,7 +41,7 @@ static int put_qp(struct sk_buff *msg, struct vhca_qp *qp)
 		{ "send_cqn", to_vhca_cq(qp->ibqp.send_cq)->cqn },
 		{ "recv_cqn", to_vhca_cq(qp->ibqp.recv_cq)->cqn },
 		{ "sq_depth", qp->sq.ring.depth },
-		{ "sq_sges", qp->sq.max_sge },
+		{ "sq_sges", qp->sq.ring.max_sge },
 		{ "inline", qp->max_inline },
 		{ srq ? "srqn" : "rq_depth", srq ? to_vhca_srq(srq)->srqn : qp->rq.ring.depth },
 	};
@@ -94,7 +94,7 @@ static int __maybe_unused vhca_fill_srq(struct sk_buff *msg, struct ib_srq *ibsr
 	const struct detail details[] = {
 		{ "srqn", srq->srqn },
 		{ "depth", READ_ONCE(srq->wq.ring.depth) },
-		{ "sges", srq->wq.max_sge },
+		{ "sges", srq->wq.ring.max_sge },
 	};
 
 	return put_details(msg, details, ARRAY_SIZE(details));

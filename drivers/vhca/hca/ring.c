@@ -7,10 +7,15 @@
 #include "cmd.h"
 #include "ring.h"
 
-/* Owns a user ring's memory, so that an mmap() under way can outlast the ring. */
-struct vhca_mapping {
+/* For a process it is freed with the entry, so that an mmap() under way can outlast the ring. */
+struct vhca_ring_backing {
+	struct vhca_memory memory;
+	u32 requested;
+	/* For a process's ring. */
+	struct mm_struct *charged;
+	bool has_entry;
 	struct rdma_user_mmap_entry entry;
-	void *cpu;
+	unsigned long mapped_at;
 };
 
 static size_t ring_size(const struct vhca_ring *ring)
@@ -28,35 +33,35 @@ static int charge(struct vhca_ring *ring)
 		atomic64_sub(pages, &current->mm->pinned_vm);
 		return -ENOMEM;
 	}
-	ring->charged = current->mm;
-	mmgrab(ring->charged);
+	ring->backing->charged = current->mm;
+	mmgrab(current->mm);
 	return 0;
 }
 
 static void uncharge(struct vhca_ring *ring)
 {
-	if (ring->charged) {
-		atomic64_sub(ring_size(ring) >> PAGE_SHIFT, &ring->charged->pinned_vm);
-		mmdrop(ring->charged);
+	struct mm_struct *mm = ring->backing->charged;
+
+	if (mm) {
+		atomic64_sub(ring_size(ring) >> PAGE_SHIFT, &mm->pinned_vm);
+		mmdrop(mm);
 	}
 }
 
 static int offer_mapping(struct vhca_ring *ring, struct ib_udata *udata)
 {
 	struct uverbs_attr_bundle *attrs = container_of(udata, typeof(*attrs), driver_udata);
-	struct vhca_mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
-	int err;
+	struct vhca_ring_backing *backing = ring->backing;
+	int err = rdma_user_mmap_entry_insert(attrs->context, &backing->entry, ring_size(ring));
 
-	if (!mapping)
-		return -ENOMEM;
-
-	mapping->cpu = ring->header;
-	err = rdma_user_mmap_entry_insert(attrs->context, &mapping->entry, ring_size(ring));
-	if (err)
-		kfree(mapping);
-	else
-		ring->mapping = &mapping->entry;
+	backing->has_entry = !err;
 	return err;
+}
+
+static void vhca_ring_free_backing(struct vhca_ring_backing *backing)
+{
+	vfree(backing->memory.cpu);
+	kfree(backing);
 }
 
 int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
@@ -71,16 +76,20 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 	ring->depth = vhca_grant(dev, limit, depth, ring->mask);
 	ring->entry_shift = order_base_2(entry_size);
 
-	err = udata ? charge(ring) : 0;
-	if (err)
-		return err;
-	err = vhca_memory_alloc(dev, &ring->memory, ring_size(ring));
+	ring->backing = kzalloc(sizeof(*ring->backing), GFP_KERNEL_ACCOUNT);
+	if (!ring->backing)
+		return -ENOMEM;
+
+	ring->backing->requested = depth;
+	err = (udata ? charge(ring) : 0) ?:
+	      vhca_memory_alloc(dev, &ring->backing->memory, ring_size(ring));
 	if (err) {
 		uncharge(ring);
+		kfree(ring->backing);
 		return err;
 	}
 
-	ring->header = ring->memory.cpu;
+	ring->header = ring->backing->memory.cpu;
 	ring->header->entry_shift = ring->entry_shift;
 	ring->header->index_mask = ring->mask;
 
@@ -92,22 +101,26 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 
 void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring)
 {
-	void *cpu = vhca_memory_unmap(dev, &ring->memory);
+	struct vhca_ring_backing *backing = ring->backing;
 
-	if (ring->mapping)
-		rdma_user_mmap_entry_remove(ring->mapping);
-	else
-		vfree(cpu);
 	uncharge(ring);
+	vhca_memory_unmap(dev, &backing->memory);
+	if (backing->has_entry)
+		rdma_user_mmap_entry_remove(&backing->entry);
+	else
+		vhca_ring_free_backing(backing);
 }
 
 int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
 		       struct vhca_ring_desc *desc, struct vhca_chain *chain)
 {
+	const struct vhca_memory *memory = &ring->backing->memory;
+
 	desc->entries = ring->mask + 1;
 	desc->entry_shift = ring->entry_shift;
 	desc->depth = ring->depth;
-	return vhca_chain_build(dev, chain, &desc->pages, ring->memory.pages, ring->memory.count);
+	desc->requested = ring->backing->requested;
+	return vhca_chain_build(dev, chain, &desc->pages, memory->pages, memory->count);
 }
 
 int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhca_command *cmd,
@@ -123,8 +136,19 @@ int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhc
 struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)
 {
 	return (struct mminfo) {
-		.offset = rdma_user_mmap_get_offset(ring->mapping),
+		.offset = rdma_user_mmap_get_offset(&ring->backing->entry),
 		.size = ring_size(ring),
+	};
+}
+
+struct vhca_user_ring vhca_ring_for_library(const struct vhca_ring *ring)
+{
+	return (struct vhca_user_ring) {
+		.address = READ_ONCE(ring->backing->mapped_at),
+		.mask = ring->mask,
+		.entry_shift = ring->entry_shift,
+		.depth = ring->depth,
+		.max_sge = ring->max_sge,
 	};
 }
 
@@ -154,23 +178,24 @@ static bool may_map(struct vm_area_struct *vma)
 int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
+	struct vhca_ring_backing *backing;
 	void *cpu;
 	int err;
 
 	if (!entry)
 		return -EINVAL;
 	err = may_map(vma) ? 0 : -ENOMEM;
-	cpu = container_of(entry, struct vhca_mapping, entry)->cpu;
+	backing = container_of(entry, struct vhca_ring_backing, entry);
+	cpu = backing->memory.cpu;
 	for (size_t offset = 0; !err && offset < entry->npages * PAGE_SIZE; offset += PAGE_SIZE)
 		err = vm_insert_page(vma, vma->vm_start + offset, vmalloc_to_page(cpu + offset));
+	if (!err)
+		WRITE_ONCE(backing->mapped_at, vma->vm_start);
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
 
 void vhca_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	struct vhca_mapping *mapping = container_of(entry, struct vhca_mapping, entry);
-
-	vfree(mapping->cpu);
-	kfree(mapping);
+	vhca_ring_free_backing(container_of(entry, struct vhca_ring_backing, entry));
 }

@@ -36,7 +36,7 @@ struct flow {
 	struct vhca_qp *qp;
 	struct vhca_wq *wq;
 	struct vhca_cq *cq;
-	u32 opcode;
+	bool is_receive;
 };
 
 static u32 withheld(const struct vhca_ring *ring)
@@ -46,31 +46,33 @@ static u32 withheld(const struct vhca_ring *ring)
 
 static u32 cqes_in(const struct vhca_ring *ring)
 {
-	return (vhca_ring_producer(ring) - READ_ONCE(ring->header->consumer)) & ring->mask;
+	return vhca_cq_waiting(ring, READ_ONCE(ring->header->consumer));
 }
 
 /*
- * The device may have gone between freeing slots and writing their CQEs. A process
- * has lost those. A kernel consumer must not, and its CQEs tell exactly.
+ * The device may have gone between freeing slots and writing their CQEs. What has been polled
+ * and what waits in the CQ tell exactly, but the stock provider keeps no count of its polls.
  */
 static u32 count_completed(const struct flow *flow)
 {
-	const struct vhca_ring *ring = &flow->cq->ring;
-	u32 done;
+	const struct vhca_ring *queue = &flow->wq->ring, *cq = &flow->cq->ring;
+	u32 released = READ_ONCE(queue->header->consumer) + withheld(queue);
+	u32 consumer, done;
 
-	if (flow->qp->is_user)
-		return READ_ONCE(flow->wq->ring.header->consumer) + withheld(&flow->wq->ring);
+	if (flow->qp->is_stock)
+		return released;
 
-	spin_lock_irq(&flow->cq->lock);
-	done = atomic_read(&flow->wq->retrieved);
-	for (u32 i = 0, count = cqes_in(ring); i < count; i++) {
-		const struct vhca_cqe *cqe = vhca_ring_entry(ring, ring->header->consumer + i);
+	/* A poll moves this index, and then gives back the slots of the CQE before it. */
+	consumer = smp_load_acquire(&cq->header->consumer);
+	done = READ_ONCE(queue->header->retrieved);
+	for (u32 i = 0, count = vhca_cq_waiting(cq, consumer); i <= count; i++) {
+		const struct vhca_cqe *cqe = vhca_ring_entry(cq, consumer - 1 + i);
+		u32 more = READ_ONCE(cqe->wqes_done) - done;
 
-		if (cqe->qpn == flow->qp->ibqp.qp_num &&
-		    (cqe->opcode & VHCA_CQE_RECV) == flow->opcode)
-			done = cqe->wqes_done;
+		if (cqe->qpn == flow->qp->ibqp.qp_num && cqe->is_receive == flow->is_receive &&
+		    more <= ((released - done) & queue->mask))
+			done += more;
 	}
-	spin_unlock_irq(&flow->cq->lock);
 	return done;
 }
 
@@ -84,10 +86,9 @@ static void flush_one(const struct flow *flow)
 	*(struct vhca_cqe *)vhca_ring_entry(cq, producer) = (struct vhca_cqe) {
 		.wr_id = wr_id,
 		.status = VHCA_CQE_WR_FLUSH_ERR,
-		.opcode = flow->opcode,
 		.qpn = flow->qp->ibqp.qp_num,
-		.port = VHCA_PORT,
 		.wqes_done = flow->wq->flushed,
+		.is_receive = flow->is_receive,
 	};
 	/* As the device does: whoever sees the CQE may count on the slot ... */
 	smp_store_release(&queue->header->consumer,
@@ -106,9 +107,9 @@ static void notify(struct vhca_cq *cq)
 }
 
 /* What finds no room in the CQ waits for the next round. */
-static void flush_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct ib_cq *ibcq, u32 opcode)
+static void flush_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct ib_cq *ibcq)
 {
-	const struct flow flow = { qp, wq, to_vhca_cq(ibcq), opcode };
+	const struct flow flow = { qp, wq, to_vhca_cq(ibcq), wq == &qp->rq };
 	u32 left;
 
 	mutex_lock(&flow.cq->mutex);
@@ -135,8 +136,8 @@ static void flush_qp(struct vhca_qp *qp)
 	mutex_lock(&qp->mutex);
 	if (!qp->destroyed && qp->state != IB_QPS_RESET) {
 		WRITE_ONCE(qp->sq.ring.header->flushing, true);
-		flush_queue(qp, &qp->sq, ibqp->send_cq, 0);
-		flush_queue(qp, &qp->rq, ibqp->recv_cq, VHCA_CQE_RECV);
+		flush_queue(qp, &qp->sq, ibqp->send_cq);
+		flush_queue(qp, &qp->rq, ibqp->recv_cq);
 		if (!qp->is_salvaged && ibqp->srq && ibqp->event_handler)
 			ibqp->event_handler(&last_wqe, ibqp->qp_context);
 		qp->is_salvaged = true;

@@ -55,7 +55,7 @@ static int vhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 		goto free_number;
 
 	attr->max_wr = srq->wq.ring.depth;
-	attr->max_sge = srq->wq.max_sge;
+	attr->max_sge = srq->wq.ring.max_sge;
 	return 0;
 
 free_number:
@@ -100,13 +100,12 @@ static int tell_process(const struct vhca_ring *ring, struct ib_udata *udata)
 static void mirror(struct vhca_srq *srq, u32 count)
 {
 	const struct vhca_ring *to = srq->successor, *from = &srq->wq.ring;
-	u32 posted = srq->wq.posted;
+	u32 posted = vhca_wq_posted(from);
 
 	for (u32 index = posted - count; index != posted; index++)
 		memcpy(vhca_ring_entry(to, index), vhca_ring_entry(from, index),
 		       BIT(to->entry_shift));
-	/* Orders the WQEs before the index. */
-	smp_store_release(&to->header->producer, posted & to->mask);
+	vhca_wq_publish(to, posted);
 }
 
 /* A kernel consumer goes on posting, to both rings, as much as both hold. */
@@ -116,7 +115,7 @@ static int start_mirror(struct vhca_srq *srq, struct vhca_ring *ring)
 	u32 outstanding;
 
 	spin_lock_irq(&wq->lock);
-	outstanding = vhca_wq_outstanding(wq);
+	outstanding = vhca_wq_outstanding(&wq->ring, vhca_wq_posted(&wq->ring));
 	if (outstanding <= ring->depth) {
 		wq->ring.depth = min(wq->ring.depth, ring->depth);
 		srq->successor = ring;
@@ -144,8 +143,11 @@ static int move_to(struct vhca_srq *srq, struct vhca_ring *ring, struct ib_udata
 	spin_lock_irq(&wq->lock);
 	srq->successor = NULL;
 	wq->ring.depth = old_depth;
-	if (!err)
+	if (!err) {
+		ring->header->produced = READ_ONCE(wq->ring.header->produced);
+		ring->header->retrieved = READ_ONCE(wq->ring.header->retrieved);
 		swap(wq->ring, *ring);
+	}
 	spin_unlock_irq(&wq->lock);
 	return err;
 }
@@ -153,7 +155,7 @@ static int move_to(struct vhca_srq *srq, struct vhca_ring *ring, struct ib_udata
 static int resize(struct vhca_srq *srq, u32 depth, u32 limit, struct ib_udata *udata)
 {
 	struct vhca_dev *dev = to_vhca(srq->ibsrq.device);
-	struct vhca_ring ring = {};
+	struct vhca_ring ring = { .max_sge = srq->wq.ring.max_sge };
 	int err;
 
 	if (!depth)
@@ -213,7 +215,7 @@ static int vhca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	err = vhca_cmd(to_vhca(ibsrq->device), &cmd);
 	*attr = (struct ib_srq_attr) {
 		.max_wr = srq->wq.ring.depth,
-		.max_sge = srq->wq.max_sge,
+		.max_sge = srq->wq.ring.max_sge,
 		.srq_limit = cmd.value,
 	};
 	mutex_unlock(&srq->mutex);
@@ -231,11 +233,10 @@ static int vhca_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 	int err;
 
 	spin_lock_irqsave(&wq->lock, flags);
-	before = wq->posted;
-	err = vhca_wq_write_receives(wq, wr, bad_wr);
+	before = vhca_wq_posted(&wq->ring);
+	err = vhca_wq_post_receives(wq, wr, bad_wr);
 	if (unlikely(srq->successor))
-		mirror(srq, wq->posted - before);
-	vhca_wq_publish(wq);
+		mirror(srq, vhca_wq_posted(&wq->ring) - before);
 	spin_unlock_irqrestore(&wq->lock, flags);
 	return err;
 }

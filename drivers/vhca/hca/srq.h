@@ -19,6 +19,14 @@ static inline struct vhca_srq *to_vhca_srq(struct ib_srq *ibsrq)
 	return container_of(ibsrq, struct vhca_srq, ibsrq);
 }
 
+/* From a kernel consumer's poll, with interrupts off. */
+static inline void vhca_srq_free_slots(struct vhca_srq *srq, u32 count)
+{
+	spin_lock(&srq->wq.lock);
+	vhca_srq_retire(&srq->wq.ring, count);
+	spin_unlock(&srq->wq.lock);
+}
+
 extern const struct ib_device_ops vhca_srq_ops;
 
 #endif

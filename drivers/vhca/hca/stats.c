@@ -39,6 +39,7 @@ static const struct rdma_stat_desc descriptions[STATS] = {
 	[VHCA_COUNT_BAD_PKEY].name = "bad_pkey",
 	[VHCA_COUNT_BAD_QP].name = "bad_qp",
 	[VHCA_COUNT_BAD_SOURCE].name = "bad_source",
+	[VHCA_COUNT_CNPS].name = "cnps_received",
 	[VHCA_COUNT_MMIO_WRITES].name = "mmio_writes",
 	[STAT_INTERRUPTS].name = "interrupts",
 	[STAT_TASKLET_RUNS].name = "tasklet_runs",

@@ -37,12 +37,14 @@ const char *const vhca_waits[VHCA_WAITS] = {
 	[VHCA_WAIT_SIGNALED] = "signaled-request",
 	[VHCA_WAIT_RECEIVE] = "peer-receive",
 	[VHCA_WAIT_CHECK] = "check",
+	[VHCA_WAIT_CQ_ROOM] = "cq-room",
 	[VHCA_WAIT_LINK] = "link",
 	[VHCA_WAIT_PEER_ADDRESS] = "peer-address",
 	[VHCA_WAIT_PEER_QP] = "peer-qp",
 	[VHCA_WAIT_PEER_READY] = "peer-ready",
 	[VHCA_WAIT_PEER_CONNECTED] = "peer-connection",
 	[VHCA_WAIT_PEER_PSN] = "peer-psn",
+	[VHCA_WAIT_PORT_MTU] = "port-mtu",
 	[VHCA_WAIT_ACK] = "ack",
 	[VHCA_WAIT_PEER_MTU] = "peer-mtu",
 };
@@ -73,6 +75,8 @@ static void show_known_qp(struct seq_file *file, const struct vhca_qp *qp,
 		   qp->sq.ring.depth, view->receives, view->send_cqn, view->recv_cqn);
 	seq_printf(file, " send_psn=%u recv_psn=%u retries=%u", view->send_psn, view->recv_psn,
 		   view->retries);
+	seq_printf(file, " library=%s",
+		   qp->is_stock ? "stock" : qp->is_user ? "libvhca" : "kernel");
 	show_owner(file, &qp->owner);
 }
 

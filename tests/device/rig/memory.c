@@ -102,16 +102,11 @@ u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages)
 
 void addresses_create(struct adapter *adapter)
 {
-	struct memory *page = memory_create(adapter, PAGE_BYTES);
-
-	adapter->addresses = (void *)page->page[0];
+	adapter->addresses = adapter_alloc(adapter, RIG_ADDRESSES * sizeof(*adapter->addresses));
 	for (u32 i = 0; i < RIG_ADDRESSES; i++) {
-		adapter->addresses[i] = (struct vhca_address) { .version = 1, .pdn = RIG_PDN };
+		adapter->addresses[i] = (struct vhca_address) { .valid = true, .pdn = RIG_PDN };
 		memcpy(adapter->addresses[i].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
 	}
-	MUST(adapter, SET_ADDRESSES, 0,
-	     .addresses = memory_repeat(adapter, page,
-					VHCA_ADDRESSES * sizeof(struct vhca_address)));
 }
 
 struct vhca_sge region_sge(const struct region *region, u32 offset, u32 length)

@@ -266,7 +266,7 @@ static void rewrite_an_address(void)
 	struct vhca_address *entry = &target.adapter->addresses[random_below(USED_ADDRESSES)];
 	struct vhca_gid gid = one_in(2) ? random_group() : target.adapter->gid;
 
-	*entry = (struct vhca_address) { .version = 1, .pdn = RIG_PDN };
+	*entry = (struct vhca_address) { .valid = true, .pdn = RIG_PDN };
 	memcpy(entry->dgid, gid.raw, sizeof(entry->dgid));
 	if (one_in(2))
 		spoil(entry, sizeof(*entry));
@@ -280,6 +280,7 @@ void misbehave(struct end *end)
 	struct qp *qp = end->qp;
 
 	wire_script(scripts[random_below(ARRAY_SIZE(scripts))]);
+	wqe_copy_av(&send, qp->adapter);
 	scribble(&qp->sq, &send, sizeof(send), !one_in(4));
 	if (one_in(2))
 		scribble(qp_receives(qp), &recv, sizeof(recv), !one_in(4));

@@ -157,9 +157,20 @@ struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region)
 	} };
 }
 
+void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter)
+{
+	u32 number = wqe->head.control.datagram.address;
+
+	if (adapter->addresses && number < RIG_ADDRESSES)
+		wqe->head.av = adapter->addresses[number];
+}
+
 void qp_push(struct qp *qp, const struct send_wqe *wqe)
 {
-	ring_push(&qp->sq, wqe, sizeof(*wqe));
+	struct send_wqe copy = *wqe;
+
+	wqe_copy_av(&copy, qp->adapter);
+	ring_push(&qp->sq, &copy, sizeof(copy));
 }
 
 void qp_ring(struct qp *qp)

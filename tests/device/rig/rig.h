@@ -8,7 +8,6 @@
 #ifndef VHCA_TESTS_RIG_H
 #define VHCA_TESTS_RIG_H
 
-#include <vhca/address.h>
 #include <vhca/event.h>
 #include <vhca/ring.h>
 
@@ -96,9 +95,9 @@ bool regions_match(const struct region *a, const struct region *b, u32 length);
 /* A fast region with room for @pages, or a window. Returns its key, whose low bits are zero. */
 u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages);
 
-#define RIG_ADDRESSES (PAGE_BYTES / sizeof(struct vhca_address))
+#define RIG_ADDRESSES 8
 
-/* A table that repeats one page of entries, each of which leads to the adapter itself. */
+/* Address handles, each of which leads to the adapter itself. */
 void addresses_create(struct adapter *adapter);
 
 struct ring {
@@ -221,6 +220,9 @@ struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vh
 /* These make @key lead to all of @region, at the same addresses. */
 struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region);
 struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region);
+/* Gives the WQE the address vector that control.datagram.address names, if there is one. */
+void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter);
+/* Does that too. */
 void qp_push(struct qp *qp, const struct send_wqe *wqe);
 /* Rings the send doorbell, and settles. */
 void qp_ring(struct qp *qp);

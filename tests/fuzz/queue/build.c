@@ -97,10 +97,6 @@ static void build_other(struct vhca_command *cmd, const struct step *step)
 	case VHCA_CMD_LEAVE_GROUP:
 		cmd->gid = (struct vhca_gid) { .raw = { 0xff, choice[0] % 2 } };
 		break;
-	case VHCA_CMD_SET_ADDRESSES:
-		if (choice[0] % 2)
-			cmd->addresses = arena.addresses;
-		break;
 	case VHCA_CMD_MODIFY_QP:
 		cmd->qp_attr = build_path(cmd->object, choice[0] % VHCA_QP_STATES);
 		cmd->qp_attr.resume = choice[1] % 2;
@@ -171,7 +167,9 @@ struct send_wqe build_send(const struct step *step, bool is_datagram)
 	if (is_datagram) {
 		wqe.head.control.destination.qpn = choice[1] % 4 == 3 ? VHCA_MULTICAST_QPN :
 									FIRST_QPN + choice[1] % 4;
-		wqe.head.control.datagram.address = choice[1] % 4 == 3;
+		wqe.head.av = (struct vhca_address) { { 0xff }, .valid = true, .pdn = RIG_PDN };
+		if (choice[1] % 4 != 3)
+			memcpy(wqe.head.av.dgid, arena.adapter->gid.raw, sizeof(wqe.head.av.dgid));
 	}
 	/* What lies between these two parts is reserved. */
 	if (step->flaw_at < 128)

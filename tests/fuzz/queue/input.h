@@ -76,7 +76,6 @@ struct arena {
 	struct ring sq[2], rq[2], cq;
 	struct ring spares[SPARES];	/* a page each, for whatever a command makes */
 	struct vhca_page_list open;
-	struct vhca_page_list addresses;
 	/* What the last input did with success: a bit for each opcode, of commands and of CQEs. */
 	u64 commands;
 	u32 completions;

@@ -17,7 +17,7 @@
 
 struct arena arena;
 
-static struct memory *eqs[2], *data, *address_page, *read_only, *foreign;
+static struct memory *eqs[2], *data, *read_only, *foreign;
 static bool is_datagram, shares_receives;
 static size_t allocations;
 
@@ -46,9 +46,6 @@ void target_create(void)
 		arena.spares[i] = new_ring(ENTRY_SHIFT);
 	data = memory_create(adapter, 2 * PAGE_BYTES);
 	arena.open = memory_repeat(adapter, data, OPEN_BYTES);
-	address_page = memory_create(adapter, PAGE_BYTES);
-	arena.addresses = memory_repeat(adapter, address_page,
-					VHCA_ADDRESSES * sizeof(struct vhca_address));
 
 	adapter->last_dma = GUARDED_DMA;
 	read_only = memory_create(adapter, GUARDED_BYTES);
@@ -76,7 +73,6 @@ static void clear_memory(void)
 		clear(arena.spares[i].memory);
 	clear(arena.cq.memory);
 	clear(data);
-	clear(address_page);
 }
 
 static void create_keys(struct adapter *adapter)
@@ -91,17 +87,6 @@ static void create_keys(struct adapter *adapter)
 	for (u32 kind = VHCA_MR_FAST; kind < VHCA_MR_KINDS; kind++)
 		MUST(adapter, CREATE_MR, key_of(KEY_FAST + kind - VHCA_MR_FAST),
 		     .mr = { .pages.count = 4, .pdn = RIG_PDN, .kind = kind });
-}
-
-/* Entry 0 leads to the adapter itself, and entry 1 to a group. */
-static void create_addresses(struct adapter *adapter)
-{
-	struct vhca_address *entries = (void *)address_page->page[0];
-
-	entries[0] = (struct vhca_address) { .version = 1, .pdn = RIG_PDN };
-	memcpy(entries[0].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
-	entries[1] = (struct vhca_address) { { 0xff }, .version = 1, .pdn = RIG_PDN };
-	MUST(adapter, SET_ADDRESSES, 0, .addresses = arena.addresses);
 }
 
 static void create_qp(struct adapter *adapter, u32 side, const struct setup *setup)
@@ -137,8 +122,6 @@ void target_begin(const struct setup *setup)
 	MUST(adapter, CREATE_CQ, 0, .cq = { arena.cq.desc, 1, VHCA_CQ_USER });
 	if (shares_receives)
 		MUST(adapter, CREATE_SRQ, 0, .srq = { arena.rq[0].desc, RIG_PDN });
-	if (is_datagram)
-		create_addresses(adapter);
 	create_keys(adapter);
 	create_qp(adapter, 0, setup);
 	create_qp(adapter, 1, setup);

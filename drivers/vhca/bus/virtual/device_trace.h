@@ -68,7 +68,7 @@ TRACE_EVENT(vhca_cqe,
 			   __entry->index = index;
 			   __entry->qpn = cqe->qpn;
 			   __entry->status = cqe->status;
-			   __entry->is_recv = cqe->opcode & VHCA_CQE_RECV;),
+			   __entry->is_recv = cqe->is_receive;),
 	    TP_printk("cqn=%u index=%u qpn=%u queue=%s wr_id=%#llx status=%u",
 		      __entry->cqn, __entry->index, __entry->qpn,
 		      __entry->is_recv ? "recv" : "send", __entry->wr_id, __entry->status));

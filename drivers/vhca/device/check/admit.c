@@ -196,6 +196,8 @@ static void admit(struct vdev_qp *qp, u32 index)
 
 	record->request.wr_id = control->wr_id;
 	record->is_owed = signaled;
+	if (sound && vdev_qp_is_datagram(qp))
+		record->ah = control->datagram.address;
 	sound = sound && look_at_buffer(qp, record);
 	adopt_plan(qp, index, &plan, sound);
 	if (sound && plan.held_until)

@@ -24,6 +24,7 @@ enum vhca_status vdev_check_stop(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_check_tally(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd);
 enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_check_ah_going(struct vdev *vdev, struct vhca_command *cmd);
 /* Once the objects are gone. */
 void vdev_check_free(struct vdev *vdev);
 

@@ -6,9 +6,11 @@
 #include "explain.h"
 #include "findings.h"
 
-static enum vhca_reason explain_absence(struct vdev *checker, struct vdev *home, u32 pdn, u32 key)
+static enum vhca_reason explain_absence(struct vdev *checker, struct vdev *home, u32 qpn, u32 key)
 {
-	if (vdev_pd_is_abandoned(home, pdn))
+	const struct vdev_qp *user = vdev_table_find(&home->qps, qpn);
+
+	if (user && READ_ONCE(user->is_abandoned))
 		return VHCA_REASON_NONE;
 	/* Only the adapter that is checking keeps graves. */
 	return home == checker && vdev_key_is_buried(home, key) ? VHCA_REASON_DEREGISTERED :
@@ -52,7 +54,7 @@ static enum vhca_reason explain_use(struct vdev *checker, const struct vdev_righ
 	enum vhca_reason reason;
 
 	if (!mr)
-		return explain_absence(checker, rights->vdev, rights->pdn, key);
+		return explain_absence(checker, rights->vdev, rights->qpn, key);
 	reason = explain_identity(mr, key, finding->key.is_remote);
 	if (reason)
 		return reason;
@@ -162,7 +164,7 @@ static enum vhca_reason explain_subject(struct vdev *checker, struct vdev_qp *qp
 	const struct vdev_mr *mr = vdev_table_find(&qp->vdev->mrs, vdev_key_index(key));
 
 	if (!mr)
-		return explain_absence(checker, qp->vdev, qp->pdn, key);
+		return explain_absence(checker, qp->vdev, qp->object.name, key);
 	if (mr->pdn != qp->pdn)
 		return VHCA_REASON_FOREIGN_PD;
 	return kinds & BIT(mr->kind) ? VHCA_REASON_NONE : VHCA_REASON_WRONG_KIND;
@@ -172,7 +174,7 @@ static enum vhca_reason explain_bind(struct vdev *checker, struct vdev_qp *qp,
 				     const struct vhca_wqe_control *control,
 				     struct vhca_finding *finding)
 {
-	struct vdev_rights rights = { .vdev = qp->vdev, .pdn = qp->pdn };
+	struct vdev_rights rights = qp->sq.rights;
 	enum vhca_reason reason;
 
 	describe_use(finding, control->bind.window_key, control->iova, control->bind.length, true);

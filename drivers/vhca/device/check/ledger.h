@@ -25,6 +25,7 @@ struct vdev_record {
 	struct vdev_request request;
 	struct vdev_fingerprint print;
 	u32 keys[VDEV_RECORD_KEYS];	/* the first that differ, as their indices; then zeros */
+	u32 ah;			/* the number of a datagram's address handle */
 	u32 round;
 	u32 cqe;		/* the index of the CQE that freed its slot */
 	bool is_owed;		/* these two count in the lookout */

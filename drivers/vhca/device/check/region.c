@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who still uses a region that is being deregistered. */
+/* Who still uses an MR or an address handle that is being destroyed. */
 
 #include "device/mr.h"
+#include "device/writes.h"
 #include "findings.h"
 #include "ledger.h"
 #include "lookout.h"
@@ -27,15 +28,21 @@ static void catch_up(struct vdev_qp *qp, struct vdev_cq *cq,
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
-static bool record_uses(const struct vdev_record *record, const struct vdev_mr *mr)
+static bool uses_key(const struct vdev_record *record, u32 key)
 {
 	for (u32 i = 0; i < VDEV_RECORD_KEYS; i++)
-		if (record->keys[i] == vdev_key_index(mr->key))
+		if (record->keys[i] == vdev_key_index(key))
 			return true;
 	return false;
 }
 
-static bool find_send(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_id)
+static bool uses_ah(const struct vdev_record *record, u32 number)
+{
+	return record->ah == number;
+}
+
+static bool find_send(struct vdev_qp *qp, bool (*uses)(const struct vdev_record *, u32), u32 object,
+		      u64 *wr_id)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	bool found = false;
@@ -43,7 +50,7 @@ static bool find_send(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_id)
 	spin_lock_bh(&qp->sq.lock);
 	catch_up(qp, qp->sq.cq, vdev_ledger_follow_sends);
 	for (u32 index = ledger->retrieved; !found && index != ledger->admitted; index++) {
-		found = record_uses(vdev_record(qp, index), mr);
+		found = uses(vdev_record(qp, index), object);
 		*wr_id = vdev_record(qp, index)->request.wr_id;
 	}
 	spin_unlock_bh(&qp->sq.lock);
@@ -91,17 +98,23 @@ static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_i
 	return false;
 }
 
+/* A QP in these states touches no memory again. */
+static bool is_stopped(const struct vdev_qp *qp)
+{
+	enum vhca_qp_state state = vdev_qp_state(qp);
+
+	return state == VHCA_QPS_ERR || state == VHCA_QPS_RESET;
+}
+
 static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_srq **searched,
 		     s64 *budget)
 {
-	enum vhca_qp_state state = vdev_qp_state(qp);
 	u64 wr_id;
 
-	/* Such a QP touches no memory again. */
-	if (state == VHCA_QPS_ERR || state == VHCA_QPS_RESET)
+	if (is_stopped(qp))
 		return;
 
-	if (qp->pdn == mr->pdn && find_send(qp, mr, &wr_id)) {
+	if (qp->pdn == mr->pdn && find_send(qp, uses_key, mr->key, &wr_id)) {
 		report_user(qp, mr, VHCA_REASON_SEND, wr_id);
 		vdev_ledger_finish(qp, budget);
 	}
@@ -112,6 +125,19 @@ static void check_qp(struct vdev_qp *qp, const struct vdev_mr *mr, struct vdev_s
 		report_user(qp, mr, VHCA_REASON_RECEIVE, wr_id);
 }
 
+/* For the checks of all adapters, since a QP's peer may be on another. */
+static void abandon_qps(struct vdev *vdev, u32 pdn)
+{
+	unsigned long number;
+	struct vdev_qp *qp;
+
+	xa_for_each(&vdev->qps.objects, number, qp) {
+		if (qp->pdn == pdn || qp->rq.rights.pdn == pdn)
+			WRITE_ONCE(qp->is_abandoned, true);
+		cond_resched();
+	}
+}
+
 void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit)
 {
 	s64 budget = VDEV_FINISHING_BUDGET;
@@ -119,8 +145,8 @@ void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool a
 	unsigned long number;
 	struct vdev_qp *qp;
 
-	if (at_exit)
-		vdev_pd_set_abandoned(vdev, mr->pdn, true);
+	if (at_exit && vdev_writes_are_logged())
+		abandon_qps(vdev, mr->pdn);
 	if (!vdev->checking)
 		return;
 
@@ -132,4 +158,22 @@ void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool a
 		cond_resched();
 	}
 	vdev_bury_key(vdev, mr->key);
+}
+
+enum vhca_status vdev_check_ah_going(struct vdev *vdev, struct vhca_command *cmd)
+{
+	struct vhca_finding finding;
+	unsigned long number;
+	struct vdev_qp *qp;
+	u64 wr_id;
+
+	xa_for_each(&vdev->qps.objects, number, qp) {
+		if (qp->ledger && qp->type == VHCA_QP_UD && qp->pdn == cmd->value &&
+		    !is_stopped(qp) && find_send(qp, uses_ah, cmd->object, &wr_id)) {
+			finding = vdev_finding_on(qp, VHCA_FOUND_AH_IN_USE, wr_id);
+			vdev_report(vdev, &finding);
+		}
+		cond_resched();
+	}
+	return VHCA_OK;
 }

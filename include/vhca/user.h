@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the driver offers libvhca beyond the stock provider's ABI: the methods of one object of
+ * RDMA_VERBS_IOCTL. The stock provider creates each queue and maps its ring, and the library
+ * then asks where that is.
+ */
+
+#ifndef _VHCA_USER_H
+#define _VHCA_USER_H
+
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <vhca/ring.h>
+
+/* Covers this file, ring.h and queue.h. The library and the module must have the same. */
+#define VHCA_USER_VERSION 1
+
+/* How the library tells a vhca device from Soft-RoCE, whose driver id it has. */
+#define VHCA_NODE_DESC "vhca software adapter"
+
+enum vhca_user_object {
+	VHCA_OBJECT_LIBRARY = 1 << UVERBS_ID_NS_SHIFT,
+};
+
+enum vhca_user_method {
+	/* Before any queue is created. EPROTO if the versions differ. */
+	VHCA_METHOD_ATTACH = 1 << UVERBS_ID_NS_SHIFT,	/* VALUE: VHCA_USER_VERSION */
+	VHCA_METHOD_QUERY_CQ,	/* HANDLE; RESULT: struct vhca_user_ring */
+	VHCA_METHOD_QUERY_SRQ,	/* likewise */
+	VHCA_METHOD_QUERY_QP,	/* HANDLE; RESULT: struct vhca_user_qp */
+	VHCA_METHOD_QUERY_AH,	/* HANDLE; RESULT: struct vhca_user_ah */
+	VHCA_METHOD_RING_QP,	/* HANDLE */
+	VHCA_METHOD_ARM_CQ,	/* HANDLE; VALUE: nonzero for solicited only */
+};
+
+enum vhca_user_attribute {
+	VHCA_ATTR_HANDLE = 1 << UVERBS_ID_NS_SHIFT,
+	VHCA_ATTR_VALUE,	/* a __u64 */
+	VHCA_ATTR_RESULT,
+};
+
+struct vhca_user_ring {
+	__aligned_u64 address;	/* where it was last mapped */
+	__u32 mask;
+	__u32 entry_shift;
+	__u32 depth;
+	__u32 max_sge;
+};
+
+struct vhca_user_qp {
+	struct vhca_user_ring sq;
+	struct vhca_user_ring rq;	/* zero if the QP has an SRQ */
+	__u32 max_inline;
+	__u32 reserved;
+};
+
+struct vhca_user_ah {
+	struct vhca_address av;
+	__u32 number;
+	__u32 reserved;
+};
+
+#endif
