@@ -15,11 +15,12 @@ PREFIX ?= /usr/local
 # Module BTF would need pahole and the kernel's vmlinux.
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) CONFIG_DEBUG_INFO_BTF_MODULES=
 COMMAND := tools/vhca/vhca
+LIBRARY := tools/libvhca/libvhca.so
 DAEMON := tools/vhcad/vhcad
 DAEMON_DIRS := tools/vhcad tools/host tools/host/env include/vhca drivers/vhca/device \
 	drivers/vhca/device/check drivers/vhca/device/wire
 
-all: modules command
+all: modules command library
 
 modules clean:
 	$(if $(word 2,$(CURDIR)),$(error Kbuild cannot work in a path with spaces; scripts/run can))
@@ -33,6 +34,14 @@ command: $(COMMAND)
 $(COMMAND): $(wildcard tools/vhca/*.[ch])
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-o $@ $(filter %.c,$^)
+
+library: $(LIBRARY)
+
+# It exports nothing, and stays loaded since the stock provider calls it.
+$(LIBRARY): $(wildcard tools/libvhca/*.[ch] include/vhca/*.h)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing \
+		-fPIC -fvisibility=hidden -pthread -Iinclude $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+		-shared -Wl,-z,nodelete,-z,defs -o $@ $(filter %.c,$^)
 
 daemon: $(DAEMON)
 
@@ -79,7 +88,7 @@ deb:
 clean: clean-command
 
 clean-command:
-	$(RM) $(COMMAND) $(DAEMON)
+	$(RM) $(COMMAND) $(LIBRARY) $(DAEMON)
 
-.PHONY: all modules command daemon install install-modules install-command install-daemon \
+.PHONY: all modules command library daemon install install-modules install-command install-daemon \
 	uninstall deb clean clean-command

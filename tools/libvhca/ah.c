@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Address handles. The module is asked for one's address vector when it is first used. */
+
+#include "libvhca.h"
+
+static int vhca_ah_learn(struct ibv_ah *ibah, struct vhca_ah **result)
+{
+	void **slot = vhca_table_slot(vhca_objects(ibah->context), ibah->handle), *known = NULL;
+	struct vhca_ah *ah = vhca_object_alloc(sizeof(*ah), (struct vhca_object) {});
+	int err = !ah || !slot ? ENOMEM :
+		  vhca_query(ibah->context, VHCA_METHOD_QUERY_AH, ibah->handle, &ah->data,
+			     sizeof(ah->data));
+
+	/* Another thread may be posting with the same handle. */
+	if (err || !__atomic_compare_exchange_n(slot, &known, ah, false, __ATOMIC_ACQ_REL,
+						__ATOMIC_ACQUIRE)) {
+		vhca_object_free(ah);
+		ah = known;
+	}
+	*result = ah;
+	return err;
+}
+
+int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint32_t qpn,
+			    uint32_t qkey)
+{
+	struct vhca_ah *ah;
+	int err;
+
+	if (!ibah)
+		return EINVAL;
+	ah = vhca_find(ibah);
+	err = ah ? 0 : vhca_ah_learn(ibah, &ah);
+	if (err)
+		return err;
+
+	wqe->control.destination.qpn = qpn;
+	wqe->control.destination.qkey = qkey;
+	wqe->control.datagram.address = ah->data.number;
+	wqe->av = ah->data.av;
+	return 0;
+}
+
+int vhca_destroy_ah(struct ibv_ah *ibah)
+{
+	vhca_object_free(vhca_forget(ibah));
+	return vhca_stock.destroy_ah(ibah);
+}

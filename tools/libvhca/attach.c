@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Getting between libibverbs and the stock provider. Only this file knows their insides.
+ *
+ * libibverbs loads us as it would a provider, under a name that ends in "-rdmavNN.so". But a
+ * provider needs private headers, so we register nothing. We load the stock provider instead,
+ * and take over its one call of verbs_set_ops(), which it makes for each device that is opened.
+ */
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libvhca.h"
+
+#define SET_OPS "verbs_set_ops"
+/* More than any release has, in its table of verbs and in struct verbs_context. */
+#define MAX_OPS 256
+
+static void (*set_ops)(void *verbs_context, void *const *ops);
+
+static void vhca_complain(const char *why)
+{
+	static bool has_complained;
+
+	if (!__atomic_exchange_n(&has_complained, true, __ATOMIC_RELAXED))
+		fprintf(stderr, "libvhca: %s; using the stock provider alone\n", why);
+}
+
+/* struct verbs_context grows at its front. It ends with its own size, and then the context. */
+static struct ibv_context *vhca_find_context(size_t *words)
+{
+	for (size_t i = 1; i < MAX_OPS; i++)
+		if (words[i - 1] == i * sizeof(*words) + sizeof(struct ibv_context))
+			return (struct ibv_context *)&words[i];
+	return NULL;
+}
+
+static bool vhca_is_ours(const struct ibv_device *device)
+{
+	char path[IBV_SYSFS_PATH_MAX + sizeof("/node_desc")], text[sizeof(VHCA_NODE_DESC)] = "";
+	bool is_ours;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/node_desc", device->ibdev_path);
+	file = fopen(path, "re");
+	if (!file)
+		return false;
+	is_ours = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);
+	fclose(file);
+	return is_ours;
+}
+
+/*
+ * The order of the table changes between releases. But verbs_set_ops() copies most of it to
+ * public structures, so a verb's place is where the table has what the public copy has.
+ */
+static int vhca_find_op(void *const *ops, const void *public_copy)
+{
+	for (int i = 0; i < MAX_OPS - 1; i++)
+		if (ops[i] == public_copy)
+			return i;
+	return -1;
+}
+
+/* Has @wrapper take the place of verb @index, which goes to *@stock. */
+static bool vhca_wrap(void *const *ops, void **ours, int index, void *wrapper, void *stock)
+{
+	if (index < 0 || !ops[index])
+		return false;
+
+	memcpy(stock, &ops[index], sizeof(*ops));
+	ours[index] = wrapper;
+	return true;
+}
+
+#define PLACE_OF(field) vhca_find_op(ops, context->ops.field)
+#define WRAP(name) vhca_wrap(ops, ours, PLACE_OF(_compat_##name), vhca_##name, &vhca_stock.name)
+
+static bool vhca_wrap_ops(struct ibv_context *context, void *const *ops, void **ours)
+{
+	/* The last has no public copy, but the table is in alphabetical order. */
+	return WRAP(create_cq) && WRAP(resize_cq) && WRAP(destroy_cq) && WRAP(create_srq) &&
+	       WRAP(modify_srq) && WRAP(destroy_srq) && WRAP(create_qp) && WRAP(modify_qp) &&
+	       WRAP(destroy_qp) && WRAP(destroy_ah) &&
+	       vhca_wrap(ops, ours, PLACE_OF(_compat_create_cq) + 1, vhca_create_cq_ex,
+			 &vhca_stock.create_cq_ex);
+}
+
+/* Programs call these two through the public structure alone. */
+static void vhca_wrap_extended_ops(struct verbs_context *extended)
+{
+	vhca_stock.create_qp_ex = extended->create_qp_ex;
+	vhca_stock.create_srq_ex = extended->create_srq_ex;
+	extended->create_qp_ex = vhca_create_qp_ex;
+	extended->create_srq_ex = vhca_create_srq_ex;
+}
+
+static void vhca_set_ops(void *verbs_context, void *const *ops)
+{
+	struct ibv_context *context = vhca_find_context(verbs_context);
+	void *ours[MAX_OPS] = {};
+	int err;
+
+	set_ops(verbs_context, ops);
+	if (getenv("VHCA_NO_LIBRARY") || (context && !vhca_is_ours(context->device)))
+		return;
+	if (!context || !vhca_wrap_ops(context, ops, ours)) {
+		vhca_complain("this release of libibverbs is not understood");
+		return;
+	}
+
+	err = vhca_context_attach(context);
+	if (err == EPROTO || err == EPROTONOSUPPORT) {
+		vhca_complain("the vhca module that is loaded is of another version");
+	} else if (err) {
+		vhca_complain(strerror(err));
+	} else {
+		/* It skips null entries. */
+		set_ops(verbs_context, ours);
+		vhca_wrap_extended_ops(verbs_get_ctx(context));
+	}
+}
+
+static const void *vhca_dynamic_entry(const struct link_map *map, int tag)
+{
+	for (__auto_type entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return (const void *)entry->d_un.d_ptr;
+	return NULL;
+}
+
+/* The word through which @map calls verbs_set_ops(), if one of these relocations fills it. */
+static void **vhca_find_slot(const struct link_map *map, int table_tag, int size_tag)
+{
+	const Elf64_Rela *table = vhca_dynamic_entry(map, table_tag);
+	const Elf64_Sym *symbols = vhca_dynamic_entry(map, DT_SYMTAB);
+	const char *names = vhca_dynamic_entry(map, DT_STRTAB);
+	size_t count = (size_t)vhca_dynamic_entry(map, size_tag) / sizeof(*table);
+
+	for (size_t i = 0; table && i < count; i++)
+		if (!strcmp(names + symbols[ELF64_R_SYM(table[i].r_info)].st_name, SET_OPS))
+			return (void **)(map->l_addr + table[i].r_offset);
+	return NULL;
+}
+
+/* The one that belongs to the libibverbs of this process, whose ABI is in our own name. */
+static void *vhca_load_stock_provider(void *libibverbs)
+{
+	static const char *const places[] = { "libibverbs/", "" };
+	char directory[PATH_MAX], path[2 * PATH_MAX];
+	void *provider = NULL;
+	const char *suffix;
+	Dl_info self;
+
+	if (!dladdr(vhca_set_ops, &self) || dlinfo(libibverbs, RTLD_DI_ORIGIN, directory))
+		return NULL;
+	suffix = strrchr(self.dli_fname, '-');
+	/* The second place is that of rdma-core's build tree. */
+	for (size_t i = 0; suffix && !provider && i < 2; i++) {
+		snprintf(path, sizeof(path), "%s/%slibrxe%s", directory, places[i], suffix);
+		provider = dlopen(path, RTLD_NOW);
+	}
+	return provider;
+}
+
+static bool vhca_intercept(void)
+{
+	void *libibverbs = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
+	void *provider = libibverbs ? vhca_load_stock_provider(libibverbs) : NULL;
+	size_t page_size = getpagesize();
+	struct link_map *map;
+	void **slot;
+
+	if (!provider || dlinfo(provider, RTLD_DI_LINKMAP, &map))
+		return false;
+
+	set_ops = dlsym(libibverbs, SET_OPS);
+	slot = vhca_find_slot(map, DT_JMPREL, DT_PLTRELSZ) ?:
+	       vhca_find_slot(map, DT_RELA, DT_RELASZ);
+	/* The page stays writable, since it may hold the provider's data too. */
+	if (!set_ops || !slot ||
+	    mprotect((void *)((uintptr_t)slot & -page_size), page_size, PROT_READ | PROT_WRITE))
+		return false;
+
+	*slot = vhca_set_ops;
+	return true;
+}
+
+static __attribute__((constructor)) void vhca_load(void)
+{
+	if (!vhca_intercept() && !access("/sys/module/vhca", F_OK))
+		vhca_complain("rdma-core's rxe provider is missing, or is not understood");
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An open device: its objects, and calls to the module. */
+
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <sys/ioctl.h>
+
+#include "libvhca.h"
+
+struct vhca_verbs vhca_stock;
+struct vhca_table vhca_contexts;
+
+struct request {
+	struct ib_uverbs_ioctl_hdr header;
+	struct ib_uverbs_attr attrs[2];
+};
+
+static void vhca_add_attr(struct request *request, enum vhca_user_attribute id, size_t length,
+			  uint64_t data)
+{
+	request->attrs[request->header.num_attrs++] = (struct ib_uverbs_attr) {
+		.attr_id = id,
+		.len = length,
+		.flags = UVERBS_ATTR_F_MANDATORY,
+		.data = data,
+	};
+}
+
+static int vhca_send(struct ibv_context *context, struct request *request)
+{
+	struct ib_uverbs_ioctl_hdr *header = &request->header;
+
+	header->length = sizeof(*header) + header->num_attrs * sizeof(*request->attrs);
+	header->object_id = VHCA_OBJECT_LIBRARY;
+	header->driver_id = RDMA_DRIVER_RXE;
+	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, request) ? errno : 0;
+}
+
+/* Passes @handle and @value if @method takes them. */
+int vhca_call(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+	      uint64_t value)
+{
+	struct request request = { .header.method_id = method };
+
+	if (method != VHCA_METHOD_ATTACH)
+		vhca_add_attr(&request, VHCA_ATTR_HANDLE, 0, handle);
+	if (method != VHCA_METHOD_RING_QP)
+		vhca_add_attr(&request, VHCA_ATTR_VALUE, sizeof(value), value);
+	return vhca_send(context, &request);
+}
+
+int vhca_query(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+	       void *result, size_t size)
+{
+	struct request request = { .header.method_id = method };
+
+	/* Valgrind does not know what the call writes. */
+	memset(result, 0, size);
+	vhca_add_attr(&request, VHCA_ATTR_HANDLE, 0, handle);
+	vhca_add_attr(&request, VHCA_ATTR_RESULT, size, (uintptr_t)result);
+	return vhca_send(context, &request);
+}
+
+struct vhca_ring vhca_ring_of(const struct vhca_user_ring *ring)
+{
+	return (struct vhca_ring) {
+		.header = (void *)(uintptr_t)ring->address,
+		.mask = ring->mask,
+		.entry_shift = ring->entry_shift,
+		.depth = ring->depth,
+		.max_sge = ring->max_sge,
+	};
+}
+
+int vhca_query_ring(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+		    struct vhca_ring *ring)
+{
+	struct vhca_user_ring result;
+	int err = vhca_query(context, method, handle, &result, sizeof(result));
+
+	if (!err)
+		*ring = vhca_ring_of(&result);
+	return err;
+}
+
+/*
+ * Even a resize that fails can cost the old mapping, if the new ring is not to be mapped. Such a
+ * queue is left empty and without room, so that using it crashes nothing.
+ */
+int vhca_follow_resize(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+		       struct vhca_ring *ring, int err)
+{
+	static struct vhca_ring_header no_ring;
+	int query_err = vhca_query_ring(context, method, handle, ring);
+
+	if (!ring->header || (query_err && !err))
+		*ring = (struct vhca_ring) { .header = &no_ring };
+	return err ?: query_err;
+}
+
+static void vhca_init_locks(void *entry)
+{
+	struct vhca_object *object = entry;
+
+	if (object->init_locks)
+		object->init_locks(object);
+}
+
+void *vhca_object_alloc(size_t size, struct vhca_object base)
+{
+	struct vhca_object *object = calloc(1, size);
+
+	if (object) {
+		*object = base;
+		vhca_init_locks(object);
+	}
+	return object;
+}
+
+void vhca_object_free(void *entry)
+{
+	struct vhca_object *object = entry;
+
+	if (object && object->release)
+		object->release(object);
+	free(object);
+}
+
+static void vhca_init_context_locks(void *objects)
+{
+	vhca_table_for_each(objects, vhca_init_locks);
+}
+
+static void vhca_after_fork(void)
+{
+	vhca_table_for_each(&vhca_contexts, vhca_init_context_locks);
+}
+
+static void vhca_watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, vhca_after_fork);
+}
+
+/* We do not hear of a close, so what a context leaves goes when its descriptor is used again. */
+static int vhca_prepare_objects(struct ibv_context *context)
+{
+	void **slot = vhca_table_slot(&vhca_contexts, context->cmd_fd);
+
+	if (!slot)
+		return ENOMEM;
+	if (!*slot) {
+		*slot = calloc(1, sizeof(struct vhca_table));
+		return *slot ? 0 : ENOMEM;
+	}
+	vhca_table_for_each(*slot, vhca_object_free);
+	vhca_table_clear(*slot);
+	return 0;
+}
+
+int vhca_context_attach(struct ibv_context *context)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct ibv_context_ops *ops = &context->ops;
+	int err = vhca_prepare_objects(context) ?:
+		  vhca_call(context, VHCA_METHOD_ATTACH, 0, VHCA_USER_VERSION);
+
+	if (err)
+		return err;
+
+	pthread_once(&once, vhca_watch_forks);
+	ops->poll_cq = vhca_poll_cq;
+	ops->req_notify_cq = vhca_req_notify_cq;
+	ops->post_send = vhca_post_send;
+	ops->post_recv = vhca_post_recv;
+	ops->post_srq_recv = vhca_post_srq_recv;
+	ops->bind_mw = vhca_bind_mw;
+	return 0;
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A CQ's life, the QPs that complete on it, and arming it. */
+
+#include "libvhca.h"
+
+static void vhca_cq_init_locks(struct vhca_object *object)
+{
+	((struct vhca_cq *)object)->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void vhca_cq_release(struct vhca_object *object)
+{
+	free(((struct vhca_cq *)object)->users);
+}
+
+/* Returns @ibcq, which may be NULL; or destroys it, and returns NULL. */
+static struct ibv_cq *vhca_cq_adopt(struct ibv_cq *ibcq)
+{
+	const struct vhca_object base = { vhca_cq_init_locks, vhca_cq_release };
+	struct vhca_cq *cq;
+	int err;
+
+	if (!ibcq)
+		return NULL;
+
+	cq = vhca_object_alloc(sizeof(*cq), base);
+	err = !cq ? ENOMEM :
+	      vhca_query_ring(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring) ?:
+	      vhca_remember(ibcq, cq);
+	if (!err)
+		return ibcq;
+
+	vhca_object_free(cq);
+	vhca_stock.destroy_cq(ibcq);
+	errno = err;
+	return NULL;
+}
+
+struct ibv_cq *vhca_create_cq(struct ibv_context *context, int cqe,
+			      struct ibv_comp_channel *channel, int vector)
+{
+	return vhca_cq_adopt(vhca_stock.create_cq(context, cqe, channel, vector));
+}
+
+struct ibv_cq_ex *vhca_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	struct ibv_cq_ex *ibcq = vhca_stock.create_cq_ex(context, attr);
+
+	if (!vhca_cq_adopt(ibv_cq_ex_to_cq(ibcq)))
+		return NULL;
+
+	vhca_poll_install(ibcq);
+	return ibcq;
+}
+
+int vhca_resize_cq(struct ibv_cq *ibcq, int cqe)
+{
+	struct vhca_cq *cq = vhca_find(ibcq);
+	int err;
+
+	pthread_mutex_lock(&cq->lock);
+	err = vhca_stock.resize_cq(ibcq, cqe);
+	err = vhca_follow_resize(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring, err);
+	pthread_mutex_unlock(&cq->lock);
+	return vhca_result(err);
+}
+
+int vhca_destroy_cq(struct ibv_cq *ibcq)
+{
+	struct vhca_cq *cq = vhca_forget(ibcq);
+	int err = vhca_stock.destroy_cq(ibcq);
+
+	if (err)
+		vhca_remember(ibcq, cq);
+	else
+		vhca_object_free(cq);
+	return err;
+}
+
+int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
+{
+	return vhca_call(ibcq->context, VHCA_METHOD_ARM_CQ, ibcq->handle, !!solicited_only);
+}
+
+/* The first user whose number is at least @qpn. */
+static size_t vhca_cq_search(const struct vhca_cq *cq, uint32_t qpn)
+{
+	size_t low = 0, high = cq->user_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (cq->users[middle].qpn < qpn)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct vhca_qp *vhca_cq_find_qp(const struct vhca_cq *cq, uint32_t qpn)
+{
+	size_t at = vhca_cq_search(cq, qpn);
+
+	return at < cq->user_count && cq->users[at].qpn == qpn ? cq->users[at].qp : NULL;
+}
+
+int vhca_cq_add_user(struct vhca_cq *cq, struct vhca_qp *qp)
+{
+	struct vhca_cq_user *users;
+	size_t at;
+
+	pthread_mutex_lock(&cq->lock);
+	at = vhca_cq_search(cq, qp->number);
+	users = reallocarray(cq->users, cq->user_count + 1, sizeof(*users));
+	if (users) {
+		memmove(&users[at + 1], &users[at], (cq->user_count++ - at) * sizeof(*users));
+		users[at] = (struct vhca_cq_user) { qp->number, qp };
+		cq->users = users;
+	}
+	pthread_mutex_unlock(&cq->lock);
+	return users ? 0 : ENOMEM;
+}
+
+void vhca_cq_remove_user(struct vhca_cq *cq, struct vhca_qp *qp)
+{
+	size_t at;
+
+	pthread_mutex_lock(&cq->lock);
+	vhca_poll_purge(cq, qp);
+	at = vhca_cq_search(cq, qp->number);
+	if (vhca_cq_find_qp(cq, qp->number))
+		memmove(&cq->users[at], &cq->users[at + 1],
+			(--cq->user_count - at) * sizeof(*cq->users));
+	pthread_mutex_unlock(&cq->lock);
+}

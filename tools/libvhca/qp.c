@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A QP's life. One that is reset or destroyed leaves no completions behind. */
+
+#include "libvhca.h"
+
+static void vhca_qp_init_locks(struct vhca_object *object)
+{
+	struct vhca_qp *qp = (struct vhca_qp *)object;
+
+	pthread_spin_init(&qp->sq.lock, PTHREAD_PROCESS_PRIVATE);
+	pthread_spin_init(&qp->rq.lock, PTHREAD_PROCESS_PRIVATE);
+}
+
+static int vhca_qp_set_up(struct vhca_qp *qp, struct ibv_qp *ibqp)
+{
+	struct vhca_user_qp result;
+	int err = vhca_query(ibqp->context, VHCA_METHOD_QUERY_QP, ibqp->handle, &result,
+			     sizeof(result));
+
+	qp->send_cq = vhca_find(ibqp->send_cq);
+	qp->recv_cq = vhca_find(ibqp->recv_cq);
+	qp->srq = ibqp->srq ? vhca_find(ibqp->srq) : NULL;
+	qp->number = ibqp->qp_num;
+	qp->sq.ring = vhca_ring_of(&result.sq);
+	qp->rq.ring = vhca_ring_of(&result.rq);
+	qp->max_inline = result.max_inline;
+	return err ?: vhca_cq_add_user(qp->send_cq, qp) ?:
+	       (qp->recv_cq == qp->send_cq ? 0 : vhca_cq_add_user(qp->recv_cq, qp)) ?:
+	       vhca_remember(ibqp, qp);
+}
+
+static void vhca_qp_free(struct vhca_qp *qp)
+{
+	vhca_cq_remove_user(qp->send_cq, qp);
+	if (qp->recv_cq != qp->send_cq)
+		vhca_cq_remove_user(qp->recv_cq, qp);
+	vhca_object_free(qp);
+}
+
+/* Returns @ibqp, which may be NULL; or destroys it, and returns NULL. */
+static struct ibv_qp *vhca_qp_adopt(struct ibv_qp *ibqp)
+{
+	struct vhca_qp *qp;
+	int err;
+
+	if (!ibqp)
+		return NULL;
+
+	qp = vhca_object_alloc(sizeof(*qp), (struct vhca_object) { vhca_qp_init_locks, NULL });
+	err = qp ? vhca_qp_set_up(qp, ibqp) : ENOMEM;
+	if (!err)
+		return ibqp;
+
+	if (qp)
+		vhca_qp_free(qp);
+	vhca_stock.destroy_qp(ibqp);
+	errno = err;
+	return NULL;
+}
+
+struct ibv_qp *vhca_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	return vhca_qp_adopt(vhca_stock.create_qp(pd, attr));
+}
+
+struct ibv_qp *vhca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct ibv_qp *ibqp = vhca_qp_adopt(vhca_stock.create_qp_ex(context, attr));
+
+	if (ibqp && (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		vhca_wr_install((struct ibv_qp_ex *)ibqp, attr->send_ops_flags);
+	return ibqp;
+}
+
+/* The module has cleared the counts, but a poll may since have retired an old completion. */
+static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_ring *wq, struct vhca_cq *cq)
+{
+	pthread_mutex_lock(&cq->lock);
+	vhca_poll_purge(cq, qp);
+	if (wq->header)
+		vhca_wq_retire(wq, 0);
+	pthread_mutex_unlock(&cq->lock);
+}
+
+int vhca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+{
+	struct vhca_qp *qp = vhca_find(ibqp);
+	int err;
+
+	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return vhca_stock.modify_qp(ibqp, attr, mask);
+
+	/* A post that has seen the old state must not publish its index after the reset. */
+	pthread_spin_lock(&qp->sq.lock);
+	pthread_spin_lock(&qp->rq.lock);
+	err = vhca_stock.modify_qp(ibqp, attr, mask);
+	pthread_spin_unlock(&qp->rq.lock);
+	pthread_spin_unlock(&qp->sq.lock);
+	if (err)
+		return err;
+
+	vhca_qp_empty_queue(qp, &qp->sq.ring, qp->send_cq);
+	vhca_qp_empty_queue(qp, &qp->rq.ring, qp->recv_cq);
+	return 0;
+}
+
+/* Has polls count in *@header from now on. Returns where they counted before. */
+static struct vhca_ring_header *vhca_qp_move_count(struct vhca_ring *wq, struct vhca_cq *cq,
+						   struct vhca_ring_header *header)
+{
+	struct vhca_ring_header *before = wq->header;
+
+	if (!before)
+		return NULL;
+
+	pthread_mutex_lock(&cq->lock);
+	header->retrieved = before->retrieved;
+	wq->header = header;
+	pthread_mutex_unlock(&cq->lock);
+	return before;
+}
+
+/*
+ * The stock provider unmaps the rings while other threads may be polling this QP's completions.
+ * We cannot hold the CQs' locks instead, since it waits for events to be acknowledged.
+ */
+int vhca_destroy_qp(struct ibv_qp *ibqp)
+{
+	struct vhca_ring_header private_sq, private_rq, *sq, *rq;
+	struct vhca_qp *qp = vhca_forget(ibqp);
+	int err;
+
+	sq = vhca_qp_move_count(&qp->sq.ring, qp->send_cq, &private_sq);
+	rq = vhca_qp_move_count(&qp->rq.ring, qp->recv_cq, &private_rq);
+	err = vhca_stock.destroy_qp(ibqp);
+	if (!err) {
+		vhca_qp_free(qp);
+		return 0;
+	}
+	vhca_qp_move_count(&qp->sq.ring, qp->send_cq, sq);
+	vhca_qp_move_count(&qp->rq.ring, qp->recv_cq, rq);
+	vhca_remember(ibqp, qp);
+	return err;
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "table.h"
+
+void **vhca_table_slot(struct vhca_table *table, uint32_t number)
+{
+	void ***place, **page, **fresh;
+
+	if (number / VHCA_TABLE_PAGE_ENTRIES >= VHCA_TABLE_PAGES)
+		return NULL;
+
+	place = &table->pages[number / VHCA_TABLE_PAGE_ENTRIES];
+	page = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+	if (!page) {
+		fresh = calloc(VHCA_TABLE_PAGE_ENTRIES, sizeof(*fresh));
+		if (__atomic_compare_exchange_n(place, &page, fresh, false, __ATOMIC_ACQ_REL,
+						__ATOMIC_ACQUIRE))
+			page = fresh;
+		else
+			free(fresh);
+	}
+	return page ? &page[number % VHCA_TABLE_PAGE_ENTRIES] : NULL;
+}
+
+int vhca_table_set(struct vhca_table *table, uint32_t number, void *entry)
+{
+	void **slot = vhca_table_slot(table, number);
+
+	if (!slot)
+		return ENOMEM;
+
+	__atomic_store_n(slot, entry, __ATOMIC_RELEASE);
+	return 0;
+}
+
+void *vhca_table_take(struct vhca_table *table, uint32_t number)
+{
+	void *entry = vhca_table_get(table, number);
+
+	if (entry)
+		vhca_table_set(table, number, NULL);
+	return entry;
+}
+
+void vhca_table_for_each(struct vhca_table *table, void (*visit)(void *entry))
+{
+	for (uint32_t i = 0; i < VHCA_TABLE_PAGES; i++)
+		for (uint32_t j = 0; table->pages[i] && j < VHCA_TABLE_PAGE_ENTRIES; j++)
+			if (table->pages[i][j])
+				visit(table->pages[i][j]);
+}
+
+void vhca_table_clear(struct vhca_table *table)
+{
+	for (uint32_t i = 0; i < VHCA_TABLE_PAGES; i++) {
+		if (table->pages[i]) {
+			free(table->pages[i]);
+			table->pages[i] = NULL;
+		}
+	}
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Pointers by small, dense numbers. No operation takes a lock. */
+
+#ifndef LIBVHCA_TABLE_H
+#define LIBVHCA_TABLE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Together more than a context can have objects, or a process files. */
+#define VHCA_TABLE_PAGES 4096U
+#define VHCA_TABLE_PAGE_ENTRIES 1024U
+
+/* Starts out zeroed. Its pages stay until it is cleared. */
+struct vhca_table {
+	void **pages[VHCA_TABLE_PAGES];
+};
+
+static inline void *vhca_table_get(struct vhca_table *table, uint32_t number)
+{
+	void **page = __atomic_load_n(&table->pages[number / VHCA_TABLE_PAGE_ENTRIES %
+						     VHCA_TABLE_PAGES], __ATOMIC_ACQUIRE);
+
+	return page ? __atomic_load_n(&page[number % VHCA_TABLE_PAGE_ENTRIES], __ATOMIC_ACQUIRE) :
+		      NULL;
+}
+
+/* Where the entry for @number is, or NULL without memory. */
+void **vhca_table_slot(struct vhca_table *table, uint32_t number);
+/* Returns 0 or ENOMEM. */
+int vhca_table_set(struct vhca_table *table, uint32_t number, void *entry);
+/* Removes the entry, if there is one, and returns it. */
+void *vhca_table_take(struct vhca_table *table, uint32_t number);
+void vhca_table_for_each(struct vhca_table *table, void (*visit)(void *entry));
+void vhca_table_clear(struct vhca_table *table);
+
+#endif
