@@ -232,7 +232,7 @@ static void run_last_cleanup(void)
 	cleanup->hook(cleanup->arg);
 }
 
-static bool run_test(const struct test *test, bool timed)
+static bool run_test(const struct test *test)
 {
 	double start = test_now();
 
@@ -244,9 +244,8 @@ static bool run_test(const struct test *test, bool timed)
 	for (; report->cleanup_count; report->cleanup_count--)
 		run_isolated(run_last_cleanup, TEST_DEFAULT_SECONDS);
 
-	if (timed)
-		test_note("%.2f s", test_now() - start);
-	printf("%s %s\n", report->failed ? "not ok" : "ok", test->name);
+	printf("%s %s (%.2f s)\n", report->failed ? "not ok" : "ok", test->name,
+	       test_now() - start);
 	return !report->failed;
 }
 
@@ -283,7 +282,7 @@ static int list_tests(char **patterns)
 	return EXIT_SUCCESS;
 }
 
-static int run_tests(char **patterns, bool timed)
+static int run_tests(char **patterns)
 {
 	unsigned int passed = 0, failed = 0;
 
@@ -304,7 +303,7 @@ static int run_tests(char **patterns, bool timed)
 	for (const struct test *test = tests; test && !interrupted; test = test->next) {
 		if (!is_selected(test, patterns))
 			continue;
-		if (run_test(test, timed))
+		if (run_test(test))
 			passed++;
 		else
 			failed++;
@@ -315,20 +314,17 @@ static int run_tests(char **patterns, bool timed)
 
 int main(int argc, char **argv)
 {
-	bool list = false, timed = false;
+	bool list = false;
 	int i;
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	for (i = 1; i < argc && argv[i][0] == '-'; i++) {
 		if (!strcmp(argv[i], "--list")) {
 			list = true;
-		} else if (!strcmp(argv[i], "--time")) {
-			timed = true;
 		} else if (!strcmp(argv[i], "--stock")) {
 			stock = true;
 		} else {
-			fprintf(stderr, "usage: %s [--list] [--time] [--stock] [NAME|GLOB]...\n",
-				argv[0]);
+			fprintf(stderr, "usage: %s [--list] [--stock] [NAME|GLOB]...\n", argv[0]);
 			return EXIT_USAGE;
 		}
 	}
@@ -338,5 +334,5 @@ int main(int argc, char **argv)
 			return EXIT_USAGE;
 		}
 	}
-	return list ? list_tests(&argv[i]) : run_tests(&argv[i], timed);
+	return list ? list_tests(&argv[i]) : run_tests(&argv[i]);
 }

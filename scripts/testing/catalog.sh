@@ -2,9 +2,36 @@
 # shellcheck shell=bash
 #
 # Which tests there are. A test's path is GROUP/NAME on the host, and
-# GROUP/KERNEL/NAME in a guest.
+# GROUP/KERNEL/NAME in a guest. The catalog has a line "SET PATH" for each,
+# with the smallest set that holds it: quick, all or soak.
 
 readonly GUESTS=(6.12 6.1 debug pci) SOAK_GUESTS=(pci-debug latest kcsan threaded)
+readonly HOST_GROUPS='lint|device|daemon|fuzz|runner|nodes' GUEST_GROUPS='verbs|stock|kunit|scenario'
+
+# Where the tests run that are not shell functions, in the form of declare.sh.
+declare -rA PLACEMENT=(
+	[lint]='--quick host'
+	[device]='--quick host'
+	[daemon]='--quick host'
+	[fuzz]='--quick host'
+	[verbs]='--quick 6.12 pci --all 6.1 debug --soak pci-debug latest kcsan threaded'
+	[stock]='--all 6.12 --soak pci debug'
+	[kunit]='--quick debug --soak pci-debug'
+)
+# Of the stock tests, those that cannot run with the library
+readonly STOCK_ONLY_PLACEMENT='--quick 6.12 --soak pci debug'
+
+# Tests in another set than their group, or in none. The first expression that matches counts.
+readonly EXCEPTIONS=(
+	soak 'lint/(latest|arm64)'
+	soak 'runner/package/the_packages_work_without_a_checkout'
+	# The debug kernel takes minutes to reach the limits.
+	soak 'verbs/debug/rule18_.*'
+	# To fill the device takes up to hours.
+	none 'verbs/(pci-debug|latest|kcsan|threaded)/.*_holds_all_.*'
+	soak 'kunit/pci-debug/(arm|eq)_test/.*'
+	none 'kunit/pci-debug/.*'
+)
 
 # run_guest GUEST ARGUMENT...: scripts/run, for a guest that may be more than a kernel.
 run_guest() {
@@ -16,29 +43,34 @@ run_guest() {
 	esac
 }
 
-prefix() {
-	sed "s|^|$1|"
+# place GROUP PLACEMENT NAME...: print the catalog's lines.
+place() {
+	local set='' prefix word
+
+	[ $# -gt 2 ] || return 0
+	for word in $2; do
+		if [[ $word =~ ^--(quick|all|soak)$ ]]; then
+			set=${word#--}
+			continue
+		elif [[ $set && $1 =~ $HOST_GROUPS && $word = host ]]; then
+			prefix=$1
+		elif [[ $set && $1 =~ $GUEST_GROUPS && " ${GUESTS[*]} ${SOAK_GUESTS[*]} " = *" $word "* ]]; then
+			prefix=$1/$word
+		else
+			die "$1/$3 cannot run on '$2'; see scripts/testing/declare.sh"
+		fi
+		printf "$set $prefix/%s\n" "${@:3}"
+	done
 }
 
-# list_program NAME: build NAME-test, and print its tests.
-list_program() {
-	build_program "$TOP/tests" "$1-test"
-	"$PROGRAMS/$1-test" --list | grep . || die "$1-test lists no tests"
-}
+# place_lines GROUP CMD...: the tests that CMD prints.
+place_lines() {
+	local text names
 
-# list_matches REGEX FILE...: print FILE/MATCH, less directory and suffix.
-list_matches() {
-	local regex=$1 file name
-	shift
-
-	for file; do
-		name=${file##*/}
-		grep -oP "$regex" "$file" | prefix "${name%.*}/" || true
-	done | grep . || die "found no tests in $*"
-}
-
-list_kunit() {
-	list_matches '^\s*KUNIT_CASE\w*\(\K\w+' "$@"
+	text=$("${@:2}")
+	[ "$text" ] || die "found no tests of $1"
+	mapfile -t names <<<"$text"
+	place "$1" "${PLACEMENT[$1]}" "${names[@]}"
 }
 
 # read_declarations FILE: in a subshell. The variables of a guest are not set here.
@@ -49,103 +81,137 @@ read_declarations() {
 	. "$1"
 }
 
-# place PATH PLACEMENT...: print "SET KERNEL PATH" for each kernel.
-place() {
-	local set='' word
-
-	for word in "${@:2}"; do
-		case $word in
-		--quick | --all | --soak) set=${word#--} ;;
-		*)
-			[[ $set && " host ${GUESTS[*]} ${SOAK_GUESTS[*]} " = *" $word "* ]] ||
-				die "$1 cannot run on '${*:2}'; see scripts/testing/declare.sh"
-			echo "$set $word $1"
-			;;
-		esac
-	done
-}
-
-# place_functions FILE [PLACEMENT]: its tests in their order, less those of files that it sources.
+# place_functions GROUP FILE [PLACEMENT]: in their order, less those of files that it sources.
 place_functions() (
-	local name=${1##*/} function line file placement at=0 functions
+	local name=${2##*/} function line file placement at=0 functions
 
-	read_declarations "$1"
+	read_declarations "$2"
 	mapfile -t functions < <(compgen -A function test_)
 	# This makes "declare -F" say where a function is defined.
 	shopt -s extdebug
 	declare -F "${functions[@]}" | sort -k2n | while read -r function line file; do
-		[ "$file" = "$1" ] || continue
-		placement=${PLACEMENTS[$1]:-${2:?$1 lacks all_run_on}}
+		[ "$file" = "$2" ] || continue
+		placement=${PLACEMENTS[$2]:-${3:?$2 lacks all_run_on}}
 		for (( ; at < line; at++)); do
-			placement=${PLACEMENTS[$1:$at]-$placement}
+			placement=${PLACEMENTS[$2:$at]-$placement}
 		done
-		# shellcheck disable=SC2086 # it is words
-		place "${name%.sh}/${function#test_}" $placement
+		place "$1" "$placement" "${name%.sh}/${function#test_}"
 	done
 )
 
-# place_directory DIR [PLACEMENT]
+# place_directory GROUP DIR [PLACEMENT]
 place_directory() {
 	local file
 
-	grep -l ^test_ "$TOP/tests/$1"/*.sh | while read -r file; do
-		place_functions "$file" "${2:-}"
+	grep -l ^test_ "$TOP/tests/$2"/*.sh | while read -r file; do
+		place_functions "$1" "$file" "${3:-}"
 	done
 }
 
-# placed_on KERNEL: filter the output of place.
-placed_on() {
-	awk -v kernel="$1" -v soak="${VHCA_SOAK:-}" '$2 == kernel && (soak || $1 != "soak") { print $3 }'
+# list_program NAME [OPTION]: build NAME-test, and print its tests.
+list_program() {
+	build_program "$TOP/tests" "$1-test"
+	"$PROGRAMS/$1-test" "${@:2}" --list
 }
 
-# scenarios_ask NEED FILE: what the scenarios that FILE lists have declared.
-scenarios_ask() {
-	local name
-
-	awk -F/ '$1 == "scenario" { print $3 }' "$2" | sort -u | while read -r name; do
-		(read_declarations "$TOP/tests/scenarios/$name.sh" && echo "${NEEDS[$1]}")
-	done | xargs -rn 1 | sort -u
+list_kunit() {
+	(cd "$TOP/kunit" && grep -oP '^\s*KUNIT_CASE\w*\(\K\w+' -- *.c) | sed 's|\.c:|/|'
 }
 
-# usual_verbs KERNEL: the debug kernel takes minutes to reach the limits, and does so in the
-# soak. To fill the device takes up to hours, so the soak's own guests do not.
-usual_verbs() {
-	case $1/${VHCA_SOAK:-} in
-	debug/) grep -v ^rule18_ ;;
-	pci-debug/* | latest/* | kcsan/* | threaded/*) grep -v _holds_all_ ;;
-	*) cat ;;
-	esac
+place_stock() {
+	local usual stock names
+
+	usual=$(list_program verbs)
+	stock=$("$PROGRAMS/verbs-test" --stock --list)
+	mapfile -t names < <(grep -Fx "$usual" <<<"$stock")
+	place stock "${PLACEMENT[stock]}" "${names[@]}"
+	mapfile -t names < <(grep -Fxv "$usual" <<<"$stock")
+	place stock "$STOCK_ONLY_PLACEMENT" "${names[@]}"
 }
 
+# may_match GROUP [NAME...]: whether a NAME can match a test of that program, whatever its
+# tests are called. If none can, the program need not be built to ask it.
+may_match() {
+	local name prefix
+
+	[ $# != 1 ] || return 0
+	for name in "${@:2}"; do
+		name=${name%/}
+		[[ $name = */* || $name =~ ^($HOST_GROUPS|$GUEST_GROUPS)$ ]] || return 0
+		while read -r _ prefix; do
+			# shellcheck disable=SC2053 # the name is a glob
+			[[ /$prefix != */${name%/*}/* ]] || return 0
+		done < <(place "$1" "${PLACEMENT[$1]}" '')
+	done
+	return 1
+}
+
+apply_exceptions() {
+	awk -v table="${EXCEPTIONS[*]}" '
+		BEGIN { count = split(table, word) }
+		{
+			for (i = 1; i < count && $2 !~ "^" word[i + 1] "$"; i += 2)
+				;
+			if (i < count)
+				$1 = word[i]
+		}
+		$1 != "none"'
+}
+
+# catalog [NAME...]: all tests, or at least those that a NAME matches.
+catalog() {
+	local group
+
+	{
+		place_lines lint "$TOP/scripts/lint" --list
+		for group in device daemon; do
+			! may_match $group "$@" || place_lines $group list_program $group
+		done
+		place_lines fuzz printf '%s\n' packet queue
+		place_directory runner runner '--all host'
+		place_directory nodes nodes '--all host'
+		! may_match verbs "$@" || place_lines verbs list_program verbs
+		! may_match stock "$@" || place_stock
+		place_lines kunit list_kunit
+		place_directory scenario scenarios
+	} | apply_exceptions
+}
+
+# list_tests SET [NAME...]: the host's tests, then each guest's with its final check.
 list_tests() {
-	local kernel verbs scenarios
+	catalog "${@:2}" | awk -v set="$1" -v host="^($HOST_GROUPS)\$" \
+		-v guests="${GUESTS[*]} ${SOAK_GUESTS[*]}" '
+		BEGIN { size["quick"] = 1; size["all"] = 2; size["soak"] = 3 }
+		size[$1] <= size[set] {
+			split($2, part, "/")
+			if (part[1] ~ host)
+				print $2
+			else
+				tests[part[2]] = tests[part[2]] $2 "\n"
+		}
+		END {
+			count = split(guests, guest)
+			for (i = 1; i <= count; i++)
+				if (guest[i] in tests)
+					print tests[guest[i]] "guest/" guest[i] "/ends_cleanly"
+		}'
+}
 
-	"$TOP/scripts/lint" --list | prefix lint/
-	list_program device | prefix device/
-	list_program daemon | prefix daemon/
-	printf 'fuzz/%s\n' packet queue
-	place_directory runner '--all host' | placed_on host |
-		if [ "${VHCA_SOAK:-}" ]; then cat; else grep -v /the_packages_work_; fi | prefix runner/
-	place_directory nodes '--all host' | placed_on host | prefix nodes/
+# declared NEED FILE: the words that the shell tests in FILE have declared with NEED.
+declared() {
+	local file
 
-	verbs=$(list_program verbs)
-	scenarios=$(place_directory scenarios)
-	for kernel in "${GUESTS[@]}" ${VHCA_SOAK:+"${SOAK_GUESTS[@]}"}; do
-		usual_verbs "$kernel" <<<"$verbs" | prefix "verbs/$kernel/"
-		case $kernel in
-		debug) list_kunit "$TOP"/kunit/*.c ;;
-		pci-debug) list_kunit "$TOP"/kunit/{arm,eq}_test.c ;;
-		esac | prefix "kunit/$kernel/"
-		placed_on "$kernel" <<<"$scenarios" | prefix "scenario/$kernel/"
-		echo "guest/$kernel/ends_cleanly"
-	done
+	awk -F/ '$1 == "scenario" { print "scenarios/" $3 } $1 ~ /^(runner|nodes)$/ { print $1 "/" $2 }' "$2" |
+		sort -u | while read -r file; do
+		(read_declarations "$TOP/tests/$file.sh" && echo "${NEEDS[$1]}")
+	done | xargs -rn 1 | sort -u
 }
 
 # select_tests FILE [NAME...]: the tests in FILE that a NAME matches, and the
 # final check of each guest that they need.
 select_tests() {
 	local -A chosen=()
-	local all name test kernel found
+	local all name test found
 
 	mapfile -t all <"$1"
 	shift
@@ -156,11 +222,11 @@ select_tests() {
 		for test in "${all[@]}"; do
 			# shellcheck disable=SC2053 # the name is a glob
 			[[ /$test/ = */${name%/}/* ]] || continue
-			kernel=${test#*/}
 			chosen[$test]=1 found=true
-			[[ $test =~ ^(runner|nodes)/ ]] || chosen[guest/${kernel%%/*}/ends_cleanly]=1
+			[[ ! $test =~ ^($GUEST_GROUPS)/([^/]+) ]] ||
+				chosen[guest/${BASH_REMATCH[2]}/ends_cleanly]=1
 		done
-		$found || die "no test matches '$name'; see scripts/test --list"
+		$found || die "no test matches '$name'; see scripts/test --all --list"
 	done
 	for test in "${all[@]}"; do
 		[ -z "${chosen[$test]:-}" ] || echo "$test"

@@ -29,7 +29,11 @@ counted_lines() {
 
 # verdict NAME CMD...
 verdict() {
-	if "${@:2}"; then echo "ok coverage/$1"; else echo "not ok coverage/$1"; fi
+	local status=0
+
+	start_timer
+	"${@:2}" || status=$?
+	result $status "coverage/$1"
 }
 
 enough_lines() {

@@ -3,6 +3,8 @@
 #
 # Open MPI on two nodes.
 
+installs openmpi-bin libopenmpi-dev
+
 # The block of Documentation/consumers.md that has two nodes
 recipe() {
 	awk -v RS='```(sh)?\n' '/scripts\/run --nodes 2 --/' "$TOP/Documentation/consumers.md"
@@ -11,7 +13,6 @@ recipe() {
 test_job_runs_as_documented() {
 	local bytes=10797184
 
-	from_library need_packages openmpi-bin libopenmpi-dev
 	mkdir checkout
 	cd checkout || exit
 	ln -s "$TOP"/{scripts,tests} .

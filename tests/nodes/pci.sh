@@ -3,6 +3,8 @@
 #
 # Two guests whose PCI functions are served by one vhcad.
 
+installs rdmacm-utils
+
 # On each node. perftest's first words go over TCP, and so through the functions' Ethernet.
 talk() {
 	# shellcheck source=scripts/vm/guest.sh
@@ -23,7 +25,6 @@ talk() {
 }
 
 test_rping_and_perftest_cross_the_daemon() {
-	from_library need_packages rdmacm-utils
 	record pci-nodes vm --bus pci --nodes 2 -- bash -ec "$(declare -f talk); talk"
 	status_is 0
 	counted_over $((3 * 100 * 65536)) bytes

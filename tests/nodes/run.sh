@@ -3,6 +3,8 @@
 #
 # What scripts/run --nodes promises.
 
+all_run_on --quick host
+
 probe() {
 	record nodes-probe vm --nodes 2 -- "$TOP/tests/nodes/probe" <<<typed
 }
@@ -35,6 +37,7 @@ test_status_is_that_of_the_failure() {
 }
 
 # Node 1 never ends by itself, and its report must outweigh node 0's status.
+runs_on --all host
 test_failure_stops_the_others_and_any_splat_counts() {
 	# shellcheck disable=SC2016 # for the guests' shells
 	record nodes-splat vm --nodes 2 -- sh -c '[ $VHCA_RANK = 0 ] || exec sleep infinity

@@ -3,9 +3,9 @@
 #
 # scripts/bench runs, and reports what it measured. No speed is judged here.
 
+installs jq
+
 short_run() {
-	# shellcheck disable=SC2016 # for the inner shell
-	bash -c '. "$0/scripts/lib/common.sh"; need_packages jq' "$TOP"
 	record bench "$TOP/scripts/bench" --timeout 600 --rounds 2 --json bench.json \
 		--plot bench.svg floors rate memory
 	status_is 0

@@ -3,6 +3,9 @@
 #
 # Other people's decoders, on what tcpdump sees in a guest with force_wire.
 
+installs tcpdump tshark python3-scapy
+builds verbs
+
 # Run in the guest. The last packet, which is no RoCE, shows that all are in the file.
 capture_in_guest() {
 	# shellcheck source=scripts/vm/guest.sh
@@ -18,13 +21,8 @@ capture_in_guest() {
 }
 
 capture() {
-	local programs
-
-	# shellcheck disable=SC2016 # for the inner shell
-	programs=$(bash -c '. "$0/scripts/lib/common.sh"
-		need_packages tcpdump tshark python3-scapy; echo "$PROGRAMS"' "$TOP")
 	record capture vm -- bash -ec "$(declare -f capture_in_guest); capture_in_guest \$0" \
-		"$programs/verbs-test"
+		"$VHCA_PROGRAMS/verbs-test"
 	status_is 0
 }
 

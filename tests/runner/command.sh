@@ -3,6 +3,8 @@
 #
 # What a command sees under scripts/run, and what its caller gets back.
 
+all_run_on --quick host
+
 readonly AWKWARD=$'a b,c "d\' $e=\n'
 # shellcheck disable=SC2016 # these must arrive unexpanded
 readonly ARGUMENTS=('' ' two  words ' '$(false)' '*' --kernel $'new\nline\n' $'\xff\\' "$AWKWARD")
@@ -72,12 +74,14 @@ boot_shell() {
 		'cd / && "$TOP/scripts/run" --timeout 600 -- bash --norc' /dev/null
 }
 
+runs_on --all host
 test_shell_has_a_terminal_and_ctrl_c() {
 	record shell boot_shell
 	contains "the terminal" "$OUT" $'on /dev/pts/0 in /\r'
 	status_is 130
 }
 
+runs_on --all host
 test_demonstration_shows_each_stage() {
 	record demo vm
 	status_is 0

@@ -3,6 +3,8 @@
 #
 # scripts/test passes only if every test that it chose has said so.
 
+all_run_on --quick host
+
 # tally NAME RESULT...: count the results of the tests a and b.
 tally() {
 	printf '%s\n' a b >expected
@@ -24,6 +26,42 @@ test_silence_fails() {
 	equal "the last line" "$SUMMARY" "1 passed, 1 failed"
 }
 
+test_the_slowest_ten_come_before_the_count() {
+	local results
+
+	mapfile -t results < <(printf 'ok c%s (%s.50 s)\n' {1..10}{,})
+	tally slowest 'ok a (0.25 s)' 'not ok b (100.00 s)' "${results[@]}"
+	equal "the slowest" "$(tail -n 11 <<<"$OUT" | awk '$1 == "#" { print $2, $4 }' | xargs)" \
+		"100.00 b $(for i in {10..2}; do echo "$i.50 c$i"; done | xargs)"
+	equal "the last line" "$SUMMARY" "11 passed, 1 failed"
+}
+
+test_each_set_holds_the_one_before() {
+	local set
+
+	for set in quick all soak; do
+		VHCA_SOAK='' VHCA_SECONDS='' "$TOP/scripts/test" --list --$set | sort >$set
+	done
+	VHCA_SOAK='' "$TOP/scripts/test" --list | sort | cmp - quick
+	equal "what only the quick set has" "$(comm -23 quick all)" ''
+	equal "what the soak lacks" "$(comm -23 all soak)" ''
+	equal "the quick set's groups" "$(grep -oE '^(verbs/[^/]+|\w+)' quick | grep -v stock | uniq | xargs)" \
+		'daemon device fuzz guest kunit lint nodes runner scenario verbs/6.12 verbs/pci'
+}
+
+# With no compiler, to build a test program would fail.
+test_a_name_builds_only_the_programs_that_it_can_match() {
+	local name
+
+	for name in lint 6.1/tools/rdma_statistic 'kunit/debug/arm_*'; do
+		VHCA_CACHE=$PWD/empty CC=false "$TOP/scripts/test" --list "$name"
+	done
+	for name in device 'verbs/6.1' '6.1/rule*' 'rule*'; do
+		VHCA_CACHE=$PWD/empty CC=false record "build-${name//\//-}" "$TOP/scripts/test" --list "$name"
+		contains stderr "$ERR" "failed while building"
+	done
+}
+
 test_a_name_that_matches_nothing_fails() {
 	record unmatched "$TOP/scripts/test" --list lint no_such_test
 	status_is 125
@@ -35,6 +73,7 @@ test_a_guest_test_brings_its_final_check() {
 	equal "the list" "$OUT" $'scenario/6.1/tools/rdma_statistic\nguest/6.1/ends_cleanly'
 }
 
+runs_on --all host
 test_a_signal_ends_the_run() {
 	"$TOP/scripts/test" lint/layers verbs/6.12 >signalled.out &
 	DEADLINE=600 wait_for "the first result" grep -q "ok lint/layers" signalled.out
@@ -45,5 +84,5 @@ test_a_signal_ends_the_run() {
 
 test_help_is_the_header_comment() {
 	equal "the last line" "$("$TOP/scripts/test" --help | tail -n 1)" \
-		'Prints a line for each test, then "N passed, N failed".'
+		'Prints a line for each test, the slowest ten, then "N passed, N failed".'
 }

@@ -50,6 +50,7 @@ test_panic_is_a_splat() {
 }
 
 # No option makes a kernel stall at will, so QEMU is a script.
+runs_on --quick host
 test_stalled_boot_is_a_splat() {
 	mkdir stalling
 	cat >stalling/qemu-system-x86_64 <<-'END'
@@ -66,6 +67,7 @@ test_stalled_boot_is_a_splat() {
 	log_was_kept "detected stalls"
 }
 
+runs_on --quick host
 test_timeout_ends_the_vm() {
 	record timeout "$TOP/scripts/run" --timeout 1 -- sleep infinity
 	status_is 124
@@ -84,6 +86,7 @@ ended() {
 	! grep -qsE '^State:\s+[^Z]' "/proc/$1/status"
 }
 
+runs_on --quick host
 test_no_signal_leaves_qemu_behind() {
 	local signal
 
@@ -96,6 +99,7 @@ test_no_signal_leaves_qemu_behind() {
 	done
 }
 
+runs_on --quick host
 test_no_apt_is_explained() {
 	local tool
 
@@ -116,6 +120,7 @@ rejected() {
 	contains stderr "$ERR" "$1"
 }
 
+runs_on --quick host
 test_bad_options_are_explained() {
 	rejected "unknown kernel '5.4'" --kernel 5.4
 	rejected "--kernel needs a value" --kernel

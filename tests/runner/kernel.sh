@@ -3,6 +3,7 @@
 #
 # A user's own build tree.
 
+runs_on --quick host
 test_a_tree_that_will_not_do_is_explained() {
 	mkdir -p poor-tree/arch/x86/boot
 	record unbuilt-tree vm --kernel ./poor-tree -- true

@@ -3,14 +3,15 @@
 #
 # What happens to a PCI function from outside its guest. The soak uses the debug kernel.
 
+installs rdmacm-utils fio libnvme1 libjson-c5
+unpacks nvme-cli
+builds verbs
+
 # tell STORY: one of tests/scenarios/pci.sh, whose requests for signals we carry out.
 tell() {
 	local kernel=6.12 line run from to
 
 	[ -z "${VHCA_SOAK:-}" ] || kernel=debug
-	# shellcheck disable=SC2016 # for the inner shell
-	bash -c '. "$0/scripts/lib/common.sh"; need_packages rdmacm-utils fio libnvme1 libjson-c5
-		need_unpacked nvme-cli' "$TOP"
 	mkfifo "$1.in" "$1.out"
 	VHCA_STORY=$1 NESTED=1 "$TOP/scripts/run" --bus pci --kernel $kernel --timeout 900 -- \
 		"$TOP/scripts/testing/run-function" "$TOP/tests/scenarios" pci/for_the_runner \
