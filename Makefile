@@ -11,11 +11,17 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib$(addprefix /,$(shell $(CC) -print-multiarch 2>/dev/null))
+LIBRARY_DIR ?= $(LIBDIR)/vhca
 
 # Module BTF would need pahole and the kernel's vmlinux.
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) CONFIG_DEBUG_INFO_BTF_MODULES=
 COMMAND := tools/vhca/vhca
-LIBRARY := tools/libvhca/libvhca.so
+# Beside vhca.ko, where "vhca up" looks for it.
+LIBRARY := libvhca.so
+# libibverbs adds "-rdmavNN.so" to a driver's name, and NN grows with rdma-core's releases.
+FIRST_ABI := 34
+LAST_ABI := 127
 DAEMON := tools/vhcad/vhcad
 DAEMON_DIRS := tools/vhcad tools/host tools/host/env include/vhca drivers/vhca/device \
 	drivers/vhca/device/check drivers/vhca/device/wire
@@ -39,6 +45,9 @@ library: $(LIBRARY)
 
 # It exports nothing, and stays loaded since the stock provider calls it.
 $(LIBRARY): $(wildcard tools/libvhca/*.[ch] include/vhca/*.h)
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include infiniband/verbs.h - </dev/null >/dev/null 2>&1 || { \
+		echo "No verbs headers: install libibverbs-dev, or rdma-core-devel on Fedora." >&2; \
+		exit 1; }
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing \
 		-fPIC -fvisibility=hidden -pthread -Iinclude $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 		-shared -Wl,-z,nodelete,-z,defs -o $@ $(filter %.c,$^)
@@ -56,6 +65,8 @@ RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h),$(s
 MODULE_FILE = $(DESTDIR)/lib/modules/$(RELEASE)/updates/vhca.ko
 DEPMOD = $(if $(DESTDIR),,/sbin/depmod $(RELEASE))
 TO = $(DESTDIR)$(PREFIX)
+LIBRARY_TO = $(DESTDIR)$(LIBRARY_DIR)
+DRIVER_FILE = $(DESTDIR)/etc/libibverbs.d/vhca.driver
 
 install: install-modules install-command
 
@@ -67,6 +78,16 @@ install-command: $(COMMAND)
 	install -D $< "$(TO)/bin/vhca"
 	install -D -m 644 $<.8 "$(TO)/share/man/man8/vhca.8"
 	install -D -m 644 $(<D)/completion.bash "$(TO)/share/bash-completion/completions/vhca"
+
+# The file in /etc is a link, which a package does not leave behind as it would a conffile.
+install-library: $(LIBRARY)
+	install -D -m 644 $< "$(LIBRARY_TO)/libvhca.so"
+	for abi in $$(seq $(FIRST_ABI) $(LAST_ABI)); do \
+		ln -sf libvhca.so "$(LIBRARY_TO)/libvhca-rdmav$$abi.so" || exit; done
+	echo "driver $(LIBRARY_DIR)/libvhca" >"$(LIBRARY_TO)/vhca.driver"
+	chmod 644 "$(LIBRARY_TO)/vhca.driver"
+	install -d "$(DESTDIR)/etc/libibverbs.d"
+	ln -sf "$(LIBRARY_DIR)/vhca.driver" "$(DRIVER_FILE)"
 
 install-daemon: $(DAEMON)
 	install -D $< "$(TO)/bin/vhcad"
@@ -90,5 +111,5 @@ clean: clean-command
 clean-command:
 	$(RM) $(COMMAND) $(LIBRARY) $(DAEMON)
 
-.PHONY: all modules command library daemon install install-modules install-command install-daemon \
-	uninstall deb clean clean-command
+.PHONY: all modules command library daemon install install-modules install-command \
+	install-library install-daemon uninstall deb clean clean-command

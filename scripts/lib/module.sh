@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The module and the command, built in a copy of their sources, and the test
+# The module, the command and the library, built in a copy of their sources, and the test
 # programs, built beside that. The checkout is only read.
 
 readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit tools)
-readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' '*.gcno' modules.order
+readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' '*.gcno' '*.so' modules.order
 	Module.symvers /tools/vhca/vhca /tools/vhcad/vhcad)
+readonly GUEST_LIBRARY_DIR=/run/vhca/lib
 
 need_module_tools() {
-	need_packages gcc libc6-dev libelf1 make kmod rsync xz-utils
+	need_packages gcc libc6-dev libelf1 libibverbs-dev make kmod rsync xz-utils
 }
 
 # copy_sources DIR: print what changed. Files are compared by content, and one
@@ -30,12 +31,15 @@ make_module() {
 		CONFIG_DEBUG_INFO_BTF_MODULES= "${MODULE_OPTIONS[@]}" "${@:2}"
 }
 
-# make_vhca DIR [ARGUMENT...]: the command is always for the host's C library.
+# make_vhca DIR [ARGUMENT...]: the command and the library are always for the host's C library.
 make_vhca() {
-	env -i PATH="$PATH" make --silent -C "$1" command && make_module "$@" modules
+	rm -rf "$1/.guest"
+	env -i PATH="$PATH" make --silent -j"$(nproc)" -C "$1" command install-library \
+		DESTDIR=.guest LIBRARY_DIR=$GUEST_LIBRARY_DIR && make_module "$@" modules
 }
 
-# need_module DIR: put the modules for $KERNEL into DIR, and the command into DIR/bin.
+# need_module DIR: put the modules for $KERNEL into DIR, the command into DIR/bin, and the
+# library into DIR/lib.
 need_module() {
 	local dir=$WORK/${KERNEL##*/} options=() changes
 
@@ -55,6 +59,7 @@ need_module() {
 		fi
 		cp "$dir"/*.ko "$1"
 		install -D -t "$1/bin" "$dir/tools/vhca/vhca"
+		cp -a "$dir/.guest$GUEST_LIBRARY_DIR" "$1"
 	) 9>"$dir.lock"
 }
 

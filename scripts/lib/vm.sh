@@ -22,7 +22,7 @@ readonly SPLAT='\[ *[0-9]+\.[0-9]+\] (WARNING:|BUG:|kernel BUG|Oops|UBSAN:|ODEBU
 
 # Variables that name things of the host's which the guest does not have.
 readonly HOST_VARIABLES='DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|SSH_AUTH_SOCK'\
-'|XDG_RUNTIME_DIR|TMPDIR|USER|LOGNAME|PATH'
+'|XDG_RUNTIME_DIR|TMPDIR|USER|LOGNAME|PATH|RDMAV_DRIVERS'
 
 # Number the modules that init needs, in the order in which it loads them.
 collect_boot_modules() {
@@ -62,9 +62,14 @@ need_vm() {
 	cached "$RELAYS" "building the relay to the guest" compile_relays
 }
 
+# A libibverbs from outside the system has a configuration of its own, but reads RDMAV_DRIVERS,
+# and IBV_DRIVERS only in its absence.
 guest_environment() {
+	local drivers=${RDMAV_DRIVERS-${IBV_DRIVERS:-}}
+
 	grep -zvE "^($HOST_VARIABLES)=" /proc/$$/environ | grep -z = || true
-	printf '%s\0' USER=root LOGNAME=root PATH="/run/vhca/bin:$PATH"
+	printf '%s\0' USER=root LOGNAME=root PATH="/run/vhca/bin:$PATH" \
+		RDMAV_DRIVERS="$GUEST_LIBRARY_DIR/libvhca${drivers:+:$drivers}"
 }
 
 # make_root DIR CMD...: the files of the initramfs.
