@@ -118,6 +118,8 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 		/* Orders the WQEs before the index, for whichever CPU runs the QP. */
 		smp_store_release(&qp->sq.doorbell, index);
 	}
+	if (unlikely(READ_ONCE(qp->ledger)))
+		vdev_check_doorbell(qp);
 	if (kind == VHCA_DB_SEND_NOW)
 		vdev_qp_run(qp);
 	else if (likely(qp->type != VHCA_QP_GSI) || !vdev_check_delays_gsi(qp))

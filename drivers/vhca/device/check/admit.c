@@ -231,6 +231,16 @@ static void check_refusal(struct vdev_qp *qp)
 			     sq->at.posted - first + 1);
 }
 
+void vdev_check_doorbell(struct vdev_qp *qp)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&qp->sq.cq->lock, flags);
+	if (qp->ledger)
+		qp->ledger->was_rung = true;
+	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
+}
+
 bool vdev_check_admit(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;

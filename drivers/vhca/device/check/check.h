@@ -36,6 +36,8 @@ void vdev_check_detach_cq(struct vdev_cq *cq);
 void vdev_check_finish(struct vdev_qp *qp);
 void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit);
 
+/* In any context, before the QP is run. */
+void vdev_check_doorbell(struct vdev_qp *qp);
 /*
  * From the GSI QP's doorbell, whether or not there is a check. Its messages wait out
  * the latest hold, or a client could connect while its server waits for a CQE, and

@@ -140,6 +140,7 @@ void vdev_check_finish(struct vdev_qp *qp)
 void vdev_check_detach_qp(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
+	unsigned long flags;
 
 	if (!ledger)
 		return;
@@ -150,7 +151,9 @@ void vdev_check_detach_qp(struct vdev_qp *qp)
 	if (qp->sq.at.done != qp->sq.at.posted)
 		vdev_qp_schedule(qp);
 	spin_lock(&qp->rq.lock);
+	spin_lock_irqsave(&qp->sq.cq->lock, flags);
 	qp->ledger = NULL;
+	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);
 

@@ -38,6 +38,8 @@ struct vdev_ledger {
 	struct vdev_qp *qp;
 	struct vdev_timer timer;
 
+	bool was_rung;		/* under the send CQ's lock */
+
 	/* Under rq.lock. */
 	u32 *receive_cqes;	/* for each slot, the index of its CQE; NULL with an SRQ */
 	u32 receives_retrieved;
