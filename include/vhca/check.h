@@ -16,7 +16,10 @@
 
 #include <linux/types.h>
 
+/* Notes have room of their own, so that they never cause a finding to be lost. */
 #define VHCA_MAX_FINDINGS 1024
+#define VHCA_MAX_NOTES 1024
+#define VHCA_FINDING_TABLE (VHCA_MAX_FINDINGS + VHCA_MAX_NOTES)
 #define VHCA_MAX_FEEDERS 6
 
 /* Who made an object. The device only compares and repeats this. */
@@ -38,10 +41,13 @@ enum vhca_finding_kind {
 	VHCA_FOUND_AH_IN_USE,	/* none */
 	VHCA_FOUND_STRANDED,	/* stranded */
 	VHCA_FOUND_EXHAUSTED,	/* peer */
+	/* Notes */
+	VHCA_FOUND_STOCK,	/* none. The owner lacks libvhca, so its polls are not known */
 	VHCA_FINDING_KINDS
 };
 
 #define VHCA_FIRST_HAZARD VHCA_FOUND_OVERPOSTED
+#define VHCA_FIRST_NOTE VHCA_FOUND_STOCK
 
 /* The reason of a VHCA_FOUND_EXHAUSTED is an enum vhca_wait instead. */
 enum vhca_reason {
@@ -136,7 +142,7 @@ struct vhca_tally {
 	__s32 pid;	/* in: whose findings ... */
 	__u32 kinds;	/* in: ... of which kinds, a bit for each ... */
 	__u64 count;	/* ... to add up here */
-	__u64 lost;	/* for want of room, of any owner and kind */
+	__u64 lost;	/* for want of room, of any owner and kind but notes */
 	__u32 findings;	/* in the table */
 	__u32 reserved;
 };

@@ -264,6 +264,57 @@ TEST(finding_in_use_names_a_send_that_is_not_retrieved)
 		       .key.key = pair.a.region->key);
 }
 
+TEST(finding_in_use_looks_at_every_entry_of_a_send)
+{
+	struct pair pair = checked_pair();
+	struct send_wqe wqe = pair_wqe(&pair, 1, VHCA_WQE_WRITE, 8);
+	u32 *count = &wqe.head.data.num_sge;
+
+	while (*count < VHCA_MAX_SGE) {
+		pair.a.region = region_create(pair.a.adapter, 8, VHCA_ACCESS_ALL);
+		wqe.sge[(*count)++] = region_sge(pair.a.region, 0, 8);
+	}
+	qp_post(pair.a.qp, wqe);
+	deregister(&pair.a, false);
+	EXPECT_FINDING(pair.a.qp, 0, IN_USE, .reason = VHCA_REASON_SEND, .wr_id = 1,
+		       .key.key = pair.a.region->key);
+}
+
+TEST(finding_in_use_names_a_receive_that_is_not_retrieved)
+{
+	struct pair pair = checked_pair();
+
+	for (u32 i = 1; i <= 2; i++) {
+		pair_post_recv(&pair, i);
+		pair_post(&pair, i, VHCA_WQE_SEND, 8);
+	}
+	elapse(LONG_ENOUGH);
+	EXPECT_CQE(pair.b.cq, 1, SUCCESS);
+	deregister(&pair.b, false);
+	EXPECT_FINDING(pair.b.qp, 0, IN_USE, .reason = VHCA_REASON_RECEIVE, .wr_id = 2,
+		       .key.key = pair.b.region->key);
+}
+
+TEST(finding_in_use_believes_no_impossible_count_of_polls)
+{
+	static const u32 counts[] = { 3, 0x7fffffff, 0x80000002, 1 - END_DEPTH };
+
+	for (u32 i = 0; i < ARRAY_SIZE(counts); i++) {
+		struct pair pair = checked_pair();
+
+		test_case("count %u", counts[i]);
+		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+		pair_post(&pair, 2, VHCA_WQE_WRITE, 8);
+		elapse(LONG_ENOUGH);
+		pair_post(&pair, 3, VHCA_WQE_WRITE, 8);
+		pair.a.qp->sq.header->retrieved = counts[i];
+		pair.a.qp->rq.header->retrieved = counts[i];
+		deregister(&pair.a, false);
+		EXPECT_FINDING(pair.a.qp, 0, IN_USE, .reason = VHCA_REASON_SEND, .wr_id = 3,
+			       .key.key = pair.a.region->key);
+	}
+}
+
 TEST_VARIANTS(finding_in_use_names_a_posted_receive, TEST_DEFAULT_SECONDS,
 	      { "", 0 }, { "_of_an_srq", VHCA_QP_USES_SRQ })
 {

@@ -14,37 +14,6 @@ static void post_writes(struct pair *pair, u64 first, u64 last)
 		pair_post(pair, first, VHCA_WQE_WRITE, 8);
 }
 
-TEST(finding_overposted_catches_a_process_that_waits_for_room_and_not_for_a_cqe)
-{
-	struct pair pair = process_pair(4);
-
-	post_writes(&pair, 1, 4);
-	while (ring_is_full(&pair.a.qp->sq))
-		await_timer();
-	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
-	post_writes(&pair, 5, 5);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 5,
-		       .queue = { 4, 5 });
-	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
-}
-
-TEST(finding_overposted_lets_a_batch_of_polls_take_half_a_second)
-{
-	struct pair pair = process_pair(4);
-
-	post_writes(&pair, 1, 4);
-	await_cqe(pair.a.cq);
-	post_writes(&pair, 5, 5);
-	elapse(500 * MS - 1);
-	post_writes(&pair, 6, 6);
-	EXPECT_FINDINGS(pair.a.adapter, 0);
-
-	elapse(1);
-	post_writes(&pair, 7, 7);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 7,
-		       .queue = { 4, 7 });
-}
-
 TEST(finding_overrun_is_not_averted_by_holding_the_sends_of_a_shared_cq)
 {
 	struct pair pair = checked_pair_as((struct shape) { 8, 4, VHCA_CQ_USER });
@@ -194,6 +163,37 @@ TEST(finding_stranded_reaches_a_process_that_gives_up_early)
 		check_stop(pair.a.adapter);
 		EXPECT_FINDINGS(pair.a.adapter, ms == 80);
 	}
+}
+
+/* As Valkey does: it arms, polls up to the first error, and then waits for rdma_cm's event. */
+TEST(finding_stranded_spares_flushed_requests)
+{
+	struct pair pair = process_pair(0);
+	struct cq *cq = pair.a.cq;
+
+	for (u32 i = 0; i < 8; i++)
+		qp_post_recv(pair.a.qp, i, region_sge(pair.a.region, 0, 8));
+	qp_move(pair.a.qp, VHCA_QPS_ERR);
+	cq_arm(cq, VHCA_DB_ARM_NEXT);
+	EXPECT_CQE(cq, 0, WR_FLUSH_ERR);
+	elapse(LONG_ENOUGH);
+	EXPECT_FINDINGS(cq->adapter, 0);
+}
+
+TEST(finding_stranded_names_a_completion_behind_flushed_ones)
+{
+	struct pair pair = process_pair(0);
+	struct cq *cq = pair.a.cq;
+
+	pair.a.qp = qp_create(cq, 4);
+	pair_connect(&pair, default_path());
+	cq_inject(cq, 1, CQE_FAILED);
+	post_writes(&pair, 2, 2);
+	elapse(LONG_ENOUGH);
+	cq_arm(cq, VHCA_DB_ARM_NEXT);
+	elapse(LONG_ENOUGH);
+	EXPECT_FINDING(pair.a.qp, 0, STRANDED, .wr_id = 2, .cqn = cq->number,
+		       .stranded = { 2, 300 });
 }
 
 TEST(finding_stranded_spares_a_cqe_that_was_left_in_plain_sight_for_the_next_event)

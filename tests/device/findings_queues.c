@@ -3,8 +3,6 @@
 
 #include "rig/checking.h"
 
-/* How long a process may keep its consumer index to itself. */
-#define POLL_BATCH_NS (50 * MS)
 #define PATIENCE_MS 300
 
 static void post_writes(struct pair *pair, u64 first, u64 last)
@@ -47,6 +45,7 @@ TEST(finding_unsignaled_is_a_queue_full_of_them_since_the_last_signaled)
 	EXPECT_FINDING(pair.a.qp, 0, UNSIGNALED, .wr_id = 16, .queue = { 8, 8 });
 
 	test_case("the post that is then refused is no second mistake");
+	ring_refuse(&pair.a.qp->sq, 17);
 	qp_ring(pair.a.qp);
 	EXPECT_FINDINGS(pair.a.adapter, 1);
 }
@@ -61,89 +60,94 @@ TEST(finding_unsignaled_honours_sq_sig_all)
 	EXPECT_FINDINGS(pair.a.adapter, 0);
 }
 
-TEST(finding_overposted_is_a_post_that_a_full_queue_refuses)
+TEST(finding_overposted_names_the_request_that_a_full_queue_refuses)
 {
 	struct pair pair = checked_pair_as((struct shape) { .depth = 8 });
 
-	post_writes(&pair, 1, 7);
+	post_writes(&pair, 1, 6);
+	test_case("in a list");
+	pair_push(&pair, 7, VHCA_WQE_WRITE, 8);
+	pair_push(&pair, 8, VHCA_WQE_WRITE, 8);
+	ring_refuse(&pair.a.qp->sq, 9);
 	qp_ring(pair.a.qp);
-	post_writes(&pair, 8, 8);
-	EXPECT_FINDINGS(pair.a.adapter, 0);
-
-	qp_ring(pair.a.qp);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 8,
+	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 9,
 		       .queue = { 8, 9 });
-}
 
-TEST(finding_overposted_knows_that_the_kernel_frees_slots_by_polling)
-{
-	struct pair pair = checked_pair_as((struct shape) { 4, .kind.flags = VHCA_QP_PRIVILEGED });
-
-	post_writes(&pair, 1, 4);
-	elapse(LONG_ENOUGH);
+	test_case("an empty doorbell is no refusal");
 	qp_ring(pair.a.qp);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 4,
-		       .queue = { 4, 5 });
+	ASSERT_EQ(tally(pair.a.adapter, 4242, ~0U).count, 1);
 }
 
-TEST(finding_overposted_counts_sends_that_are_not_retrieved)
+/* Or a trap would miss the call that is to blame. */
+TEST(finding_overposted_arises_at_the_doorbell_and_not_before)
 {
 	struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
 
 	post_writes(&pair, 1, 4);
+	ring_refuse(&pair.a.qp->sq, 5);
 	elapse(LONG_ENOUGH);
-	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-	post_writes(&pair, 5, 5);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
-
-	post_writes(&pair, 6, 6);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 6,
-		       .queue = { 4, 5 });
+	doorbell(pair.a.adapter, VHCA_DB_SEND_NOW, pair.a.qp->number, 4);
+	EXPECT_FINDINGS(pair.a.adapter, 1);
 }
 
-/* A process posts once more, @ns after its first CQE has come into sight. */
-static struct pair pair_overposted_after(u64 ns)
+TEST_VARIANTS(finding_overposted_names_a_receive_in_any_state, TEST_DEFAULT_SECONDS,
+	      { "_of_a_process", VHCA_DB_SEND_NOW }, { "_of_the_kernel", VHCA_DB_RECV })
 {
-	struct pair pair = checked_pair_as((struct shape) { 4, .cq_flags = VHCA_CQ_USER });
+	static const enum vhca_qp_state states[] = { VHCA_QPS_RTS, VHCA_QPS_ERR, VHCA_QPS_INIT };
 
-	post_writes(&pair, 1, 4);
-	await_cqe(pair.a.cq);
-	elapse(ns);
-	post_writes(&pair, 5, 5);
-	return pair;
+	for (u32 i = 0; i < ARRAY_SIZE(states); i++) {
+		struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
+
+		test_case("state %u", states[i]);
+		if (states[i] == VHCA_QPS_INIT)
+			qp_move(pair.a.qp, VHCA_QPS_RESET);
+		qp_move(pair.a.qp, states[i]);
+		post_receives(&pair.a, 1, 4);
+		ring_refuse(&pair.a.qp->rq, 5);
+		doorbell(pair.a.adapter, test_variant(), pair.a.qp->number, 0);
+		settle();
+		EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_RECEIVE, .wr_id = 5,
+			       .queue = { 4, 5 });
+	}
 }
 
-TEST(finding_overposted_gives_a_process_time_to_publish_its_consumer_index)
-{
-	struct pair prompt = pair_overposted_after(POLL_BATCH_NS - 1);
-	struct pair late = pair_overposted_after(POLL_BATCH_NS);
+enum ending { RESET, DESTROY, STOP };
 
-	EXPECT_FINDINGS(prompt.a.adapter, 0);
-	EXPECT_FINDING(late.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 5,
-		       .queue = { 4, 5 });
-}
-
-TEST(finding_overposted_counts_receives_that_are_not_retrieved)
+TEST_VARIANTS(finding_overposted_is_not_overtaken, TEST_DEFAULT_SECONDS,
+	      { "_by_a_reset", RESET }, { "_by_a_destroy", DESTROY }, { "_by_a_stop", STOP })
 {
 	struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
 
+	post_writes(&pair, 1, 4);
 	post_receives(&pair.a, 1, 4);
-	send_to_a(&pair);
-	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-	post_receives(&pair.a, 5, 5);
-	send_to_a(&pair);
-	EXPECT_FINDINGS(pair.a.adapter, 0);
-
-	post_receives(&pair.a, 6, 6);
-	send_to_a(&pair);
-	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_RECEIVE, .wr_id = 6,
+	ring_refuse(&pair.a.qp->sq, 5);
+	ring_refuse(&pair.a.qp->rq, 6);
+	if (test_variant() == RESET)
+		qp_move(pair.a.qp, VHCA_QPS_RESET);
+	else if (test_variant() == DESTROY)
+		MUST(pair.a.adapter, DESTROY_QP, pair.a.qp->number);
+	else
+		check_stop(pair.a.adapter);
+	EXPECT_FINDING(pair.a.qp, 0, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 5,
 		       .queue = { 4, 5 });
-
-	test_case("another reason is another finding");
-	post_writes(&pair, 1, 4);
-	qp_ring(pair.a.qp);
-	EXPECT_FINDING(pair.a.qp, 1, OVERPOSTED, .reason = VHCA_REASON_SEND, .wr_id = 4,
+	EXPECT_FINDING(pair.a.qp, 1, OVERPOSTED, .reason = VHCA_REASON_RECEIVE, .wr_id = 6,
 		       .queue = { 4, 5 });
+}
+
+TEST(finding_overposted_asks_for_refusals_only_during_the_check)
+{
+	struct pair pair = checked_pair();
+	struct qp *qp = pair.a.qp;
+
+	ASSERT(qp->sq.header->checked && qp->rq.header->checked);
+	check_stop(qp->adapter);
+	ASSERT(!qp->sq.header->checked && !qp->rq.header->checked);
+	ring_refuse(&qp->sq, 1);
+	ring_refuse(&qp->rq, 2);
+	check_start(qp->adapter, 1);
+	qp_ring(qp);
+	EXPECT_FINDINGS(qp->adapter, 0);
 }
 
 TEST(finding_overcommitted_counts_only_signaled_requests_that_are_not_retrieved)
@@ -162,16 +166,15 @@ TEST(finding_overcommitted_counts_only_signaled_requests_that_are_not_retrieved)
 		       .queue = { 4, 5 });
 }
 
-TEST(finding_overcommitted_gives_a_process_time_to_publish_its_consumer_index)
+TEST(finding_overcommitted_counts_a_cqe_from_its_first_moment)
 {
 	struct pair pair = checked_pair_as((struct shape) { 8, 1, VHCA_CQ_USER });
 
 	post_writes(&pair, 1, 1);
 	await_cqe(pair.a.cq);
 	post_writes(&pair, 2, 2);
-	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-	AWAIT_CQE(pair.a.cq, 2, SUCCESS);
-	EXPECT_FINDINGS(pair.a.adapter, 0);
+	EXPECT_FINDING(pair.a.qp, 0, OVERCOMMITTED, .wr_id = 2, .cqn = pair.a.cq->number,
+		       .queue = { 1, 2 });
 }
 
 TEST(finding_overrun_names_the_first_feeders_and_adds_up_all)
@@ -229,13 +232,29 @@ static struct pair pair_armed_over_two_cqes(void)
 	return pair;
 }
 
-TEST(finding_stranded_comes_after_a_while_and_wakes_the_program)
+TEST(finding_stranded_comes_after_a_while_and_lets_the_program_sleep_on)
 {
 	struct pair pair = pair_armed_over_two_cqes();
 
 	elapse(1);
 	EXPECT_FINDING(pair.a.qp, 0, STRANDED, .wr_id = 1, .cqn = pair.a.cq->number,
 		       .stranded = { 2, PATIENCE_MS });
+	elapse(10 * LONG_ENOUGH);
+	ASSERT_EQ(tally(pair.a.adapter, 4242, ~0U).count, 1);
+	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 0);
+
+	test_case("the CQ is still armed");
+	cq_inject(pair.a.cq, 3, CQE_PLAIN);
+	EXPECT_EVENT(pair.a.adapter->completions, COMPLETION, pair.a.cq->number);
+}
+
+TEST(finding_stranded_keeps_no_event_from_a_cq_that_dies)
+{
+	struct pair pair = pair_armed_over_two_cqes();
+
+	while (cq_inject(pair.a.cq, 3, CQE_PLAIN))
+		;
+	elapse(LONG_ENOUGH);
 	EXPECT_EVENT(pair.a.adapter->completions, COMPLETION, pair.a.cq->number);
 }
 
@@ -296,6 +315,18 @@ TEST(findings_count_repeats_for_each_owner_and_last_until_the_next_check)
 
 	check_start(adapter, 1);
 	EXPECT_FINDINGS(adapter, 0);
+}
+
+TEST(notes_take_no_room_from_findings_and_are_never_counted_as_lost)
+{
+	struct pair pair = checked_pair();
+	struct adapter *adapter = pair.a.adapter;
+
+	for (adapter->owner.pid = 1; adapter->owner.pid <= VHCA_MAX_NOTES + 3; adapter->owner.pid++)
+		qp_create_as(pair.a.cq, 1, (struct qp_kind) { .flags = VHCA_QP_STOCK }, NULL);
+	fill_with_unsignaled(&pair, 1, 0);
+	ASSERT_EQ(tally(adapter, 1, BIT(VHCA_FOUND_UNSIGNALED)).count, 1);
+	ASSERT_EQ(tally(adapter, 1, 0).lost, 0);
 }
 
 TEST(findings_beyond_a_full_table_are_counted_as_lost)

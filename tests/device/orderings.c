@@ -331,6 +331,37 @@ TEST_VARIANTS(ordering_lets_no_command_overtake_what_is_held, TEST_DEFAULT_SECON
 	}
 }
 
+/* Of two messages for @a, the first raises an event, after which a check hides CQEs. */
+static void send_two_to_an_armed_cq(struct pair *pair)
+{
+	struct pair back = { pair->b, pair->a };
+
+	cq_arm(pair->a.cq, VHCA_DB_ARM_NEXT);
+	for (u32 i = 0; i < 2; i++) {
+		pair_post_recv(&back, i);
+		pair_post(&back, i, VHCA_WQE_SEND, 8);
+	}
+	await_cqe(pair->a.cq);
+}
+
+/* On another CPU, a peer's messages can come in the middle of the command. */
+TEST_VARIANTS(rule19_a_check_hides_no_cqe_from_the_purge, TEST_DEFAULT_SECONDS,
+	      { "_after_a_reset", TO_RESET }, { "_after_a_destroy", DESTROY })
+{
+	struct pair pair = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
+	struct vdev_qp *qp = vdev_table_find(&pair.a.adapter->vdev->qps, pair.a.qp->number);
+
+	vdev_check_finish(qp);
+	if (test_variant() == DESTROY)
+		vdev_check_detach_qp(qp);
+	send_two_to_an_armed_cq(&pair);
+	if (test_variant() == TO_RESET) {
+		ASSERT_EQ(cq_unpolled(pair.a.cq), 1);
+		vdev_check_restart_receives(qp);
+	}
+	ASSERT_EQ(cq_unpolled(pair.a.cq), 2);
+}
+
 TEST(ordering_leaves_the_gsi_qp_alone)
 {
 	struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_GSI });

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A request keeps its slot until its completion has been retrieved. A software device may give
- * the slot back sooner, which hides a post that an adapter would refuse with ENOMEM.
+ * A request keeps its slot until its completion has been retrieved, however long ago it was
+ * done. A post to a full queue is refused with ENOMEM.
  */
-#include <sched.h>
-
 #include "example.h"
 
-enum form { RETRIES_THE_POST, SLEEPS_WHEN_FULL, REPOSTS_RECEIVES, FORMS };
+enum form { POSTS_ALL_AT_ONCE, SLEEPS_WHEN_FULL, REPOSTS_RECEIVES, FORMS };
 
 static enum form start(struct pair *pair, struct options *options)
 {
@@ -33,16 +31,6 @@ static void finish(struct pair *pair)
 	close_pair(pair);
 }
 
-static int post_until_accepted(struct end *client, int n)
-{
-	long deadline = now_ms() + DEADLINE_MS;
-	int error;
-
-	while ((error = post(client, n, IBV_SEND_SIGNALED)) == ENOMEM && now_ms() < deadline)
-		sched_yield();
-	return error;
-}
-
 /* Wrong in each form: the queue's completions are retrieved only at the end. */
 static void wrong(struct options *options)
 {
@@ -50,8 +38,8 @@ static void wrong(struct options *options)
 	enum form form = start(&pair, options);
 
 	for (int n = 0; n < options->count; n++) {
-		if (form == RETRIES_THE_POST) {
-			must_post(post_until_accepted(&pair.client, n));
+		if (form == POSTS_ALL_AT_ONCE) {
+			must_post(post(&pair.client, n, IBV_SEND_SIGNALED));
 		} else if (form == SLEEPS_WHEN_FULL) {
 			if (n && n % options->depth == 0)
 				sleep_ms(options->delay_ms + 1);

@@ -108,7 +108,7 @@ test_cq_overrun() {
 }
 
 test_queue_overposted() {
-	catches hazard queue-overposted '0 4'
+	catches hazard queue-overposted '0 2 4' send send receive
 }
 
 test_cq_overcommitted() {

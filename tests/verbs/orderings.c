@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a program sees of the device while it is being checked. */
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
 #include "observe.h"
 
 /* With this seed the last four exchanges start on time, and leave the server the most slack. */
@@ -138,4 +142,108 @@ TEST(checked_cq_holds_what_was_asked_and_dies_of_one_more)
 	for (int i = 0; i < entries; i++)
 		expect_ok(cq, i);
 	expect_empty(cq);
+}
+
+static atomic_int traps;
+
+static void count_trap(int number __attribute__((unused)))
+{
+	traps++;
+}
+
+static int start_trapping(const char *finding)
+{
+	int check = start_check(SEED);
+
+	signal(SIGTRAP, count_trap);
+	ASSERT_GT(dprintf(check, "stop"), 0);
+	ASSERT_GT(dprintf(check, "start seed=%u trap=%s", SEED, finding), 0);
+	return check;
+}
+
+/* What is new has @words; or for NULL, nothing is. */
+static void expect_report(int check, const char *words)
+{
+	char text[4096] = "", rest[4096];
+
+	ASSERT_GE(read(check, text, sizeof(text) - 1), 0);
+	if (words ? !strstr(text, words) : !!*text)
+		FAIL("expected '%s', but the check says '%s'", words ?: "", text);
+	ASSERT_EQ(read(check, rest, sizeof(rest)), 0);
+}
+
+static void expect_refusal(int check, const struct endpoint *ep, const char *queue, u32 wr_id)
+{
+	char words[80];
+
+	ASSERT_EQ(atomic_load(&traps), 1);
+	snprintf(words, sizeof(words), "reason=%s qp=%u wr_id=%#x depth=2 outstanding=3\n", queue,
+		 ep->qp->qp_num, wr_id);
+	expect_report(check, words);
+}
+
+TEST_NEEDS_LIBRARY(checked_refusal_in_a_list_is_named_and_trapped);
+TEST(checked_refusal_in_a_list_is_named_and_trapped)
+{
+	int check = start_trapping("queue-overposted");
+	struct endpoint *ep = new_loop(.send_depth = 2);
+	struct ibv_send_wr list[4], *bad;
+
+	for (int i = 0; i < 4; i++)
+		list[i] = (struct ibv_send_wr) {
+			.wr_id = 0x10 + i,
+			.next = i < 3 ? &list[i + 1] : NULL,
+			.opcode = IBV_WR_RDMA_WRITE,
+			.send_flags = IBV_SEND_SIGNALED,
+		};
+	ASSERT_EQ(ibv_post_send(ep->qp, list, &bad), ENOMEM);
+	expect_refusal(check, ep, "send", 0x12);
+}
+
+TEST_NEEDS_LIBRARY(checked_refusal_of_a_batch_is_named_and_trapped);
+TEST(checked_refusal_of_a_batch_is_named_and_trapped)
+{
+	int check = start_trapping("queue-overposted");
+	struct endpoint *ep = new_loop(.send_depth = 2, .extended = true);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
+
+	ibv_wr_start(qp);
+	qp->wr_flags = IBV_SEND_SIGNALED;
+	for (qp->wr_id = 0x10; qp->wr_id < 0x14; qp->wr_id++)
+		ibv_wr_send(qp);
+	ASSERT_EQ(ibv_wr_complete(qp), ENOMEM);
+	expect_refusal(check, ep, "send", 0x12);
+}
+
+TEST_NEEDS_LIBRARY(checked_refusal_of_a_receive_is_named_and_trapped);
+TEST(checked_refusal_of_a_receive_is_named_and_trapped)
+{
+	int check = start_trapping("queue-overposted");
+	struct endpoint *ep = new_endpoint(.recv_depth = 2);
+
+	restart_in(ep, IBV_QPS_INIT);
+	post_recv(ep, 0x10, 0);
+	post_recv(ep, 0x11, 0);
+	ASSERT_EQ(try_post_recv(ep, 0x12, 0), ENOMEM);
+	expect_refusal(check, ep, "receive", 0x12);
+}
+
+TEST(checked_region_may_go_within_a_batch_of_polls)
+{
+	int check = start_check(SEED);
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(context(), &(struct ibv_cq_init_attr_ex) {
+		.cqe = 64,
+	});
+	struct endpoint *ep = new_loop(.send_cq = ibv_cq_ex_to_cq(cq));
+	struct ibv_mr *mr = new_mr(default_pd(), new_buffer(LENGTH), LENGTH, FULL_ACCESS);
+	struct ibv_send_wr *wr = new_wr(ep, IBV_WR_RDMA_WRITE, 1, LENGTH);
+
+	expect_report(check, test_is_stock() ? "name=stock-provider class=note" : NULL);
+	*wr->sg_list = sge_in(mr, 0, LENGTH);
+	post_wr(ep, wr);
+	WAIT_UNTIL(!ibv_start_poll(cq, &(struct ibv_poll_cq_attr) {}));
+	ASSERT_EQ(cq->status, IBV_WC_SUCCESS);
+	ASSERT_EQ(ibv_dereg_mr(mr), 0);
+	ibv_end_poll(cq);
+	expect_report(check, NULL);
 }

@@ -141,10 +141,10 @@ static void check(const struct arguments *arguments)
 	exit(status);
 }
 
-static void print_rules(bool hazards)
+static void print_rules(enum class class)
 {
 	for (const struct rule *rule = rules; rule < rules + RULES; rule++)
-		if (rule->is_hazard == hazards)
+		if (rule->class == class)
 			printf("  %-22s %s\n", rule->name, rule->summary);
 }
 
@@ -163,9 +163,11 @@ static void print_details(void)
 	     "                 is one, so that gdb or a core shows the line\n"
 	     "  --json FILE    write the findings there too\n\n"
 	     "Violations are beyond doubt, and fail the check:");
-	print_rules(false);
+	print_rules(VIOLATION);
 	puts("\nHazards are suspicions, and are only printed:");
-	print_rules(true);
+	print_rules(HAZARD);
+	puts("\nNotes never fail the check:");
+	print_rules(NOTE);
 	puts("\nFrom a test that passes to the line that is wrong:\n"
 	     "  vhca check --runs 20 -- ./my-test\n"
 	     "  vhca check --seed 1234 --trap -- gdb -ex run ./my-test\n\n"

@@ -44,13 +44,18 @@ static void tell(struct checker *checker, const char *line)
 	give_up(checker);
 }
 
+static bool fails(const struct policy *policy, enum class class)
+{
+	return class == VIOLATION || (class == HAZARD && policy->hazards_fail);
+}
+
 /* The findings that would fail the run. */
 static const char *trap_word(const struct policy *policy)
 {
 	const char *word = "";
 
 	for (size_t i = 0; policy->traps && i < RULES; i++)
-		if (!policy->ignores[i] && (policy->hazards_fail || !rules[i].is_hazard))
+		if (!policy->ignores[i] && fails(policy, rules[i].class))
 			word = format("%s%s%s", word, *word ? "," : " trap=", rules[i].name);
 	return word;
 }
@@ -81,7 +86,7 @@ static void note_finding(struct checker *checker, const struct record *record)
 
 	*link = finding_create(record, checker->seed);
 	finding_report(*link);
-	if (checker->policy->hazards_fail || !finding_is_hazard(*link))
+	if (fails(checker->policy, finding_class(*link)))
 		checker->has_failed = true;
 }
 

@@ -4,7 +4,6 @@
 #define VHCA_TOOL_CHECKER_H
 
 #include "finding.h"
-#include "rules.h"
 
 struct policy {
 	bool ignores[RULES];	/* by the index in rules[] */

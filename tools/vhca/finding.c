@@ -33,9 +33,13 @@ const char *finding_name(const struct finding *finding)
 	return record_text(&finding->record, "name");
 }
 
-bool finding_is_hazard(const struct finding *finding)
+enum class finding_class(const struct finding *finding)
 {
-	return !strcmp(record_text(&finding->record, "class"), "hazard");
+	const char *name = record_text(&finding->record, "class");
+
+	if (!strcmp(name, "note"))
+		return NOTE;
+	return strcmp(name, "hazard") ? VIOLATION : HAZARD;
 }
 
 /* Takes the next QP:QUEUE:DEPTH off a list with commas. */

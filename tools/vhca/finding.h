@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "record.h"
+#include "rules.h"
 
 struct finding {
 	struct finding *next;
@@ -20,7 +21,7 @@ struct finding {
 struct finding *finding_create(const struct record *record, uint32_t seed);
 
 const char *finding_name(const struct finding *finding);
-bool finding_is_hazard(const struct finding *finding);
+enum class finding_class(const struct finding *finding);
 
 /* On stderr, and in one write, so that the program's output cannot come between its lines. */
 void finding_report(const struct finding *finding);

@@ -120,13 +120,13 @@ static const struct reason overpost_reasons[] = {
 	{
 		.name = "send",
 		.message =
-			" in its send queue of depth {depth}, counting those whose completions have not been polled.",
+			" its send queue of depth {depth} was full, counting requests whose completions had not been polled.",
 		.cure =
 			"Count the sends that no polled completion has covered, and poll before that count passes max_send_wr.",
 	}, {
 		.name = "receive",
 		.message =
-			" in its receive queue of depth {depth}, counting those whose completions have not been polled.",
+			" its receive queue of depth {depth} was full, counting requests whose completions had not been polled.",
 		.cure =
 			"Post a new receive only for one whose completion you have polled, or raise max_recv_wr.",
 	},
@@ -243,16 +243,16 @@ const struct rule rules[RULES] = {
 			"Make the CQ as deep as all its work queues together, or keep fewer requests outstanding.",
 	}, {
 		.name = "queue-overposted",
-		.is_hazard = true,
-		.summary = "more requests outstanding than a queue holds",
-		.message = "With request {wr_id}, QP {qp} has {outstanding:request} outstanding",
+		.class = HAZARD,
+		.summary = "a post refused by a full queue",
+		.message = "QP {qp} refused request {wr_id} with ENOMEM:",
 		.rule =
-			"A slot is free only when a completion that covers it has been polled; before that, an adapter may refuse to post with ENOMEM.",
+			"A slot is free only when a completion that covers it has been polled.",
 		.cure = "Poll before you post more requests than the queue's depth.",
 		.reasons = overpost_reasons,
 	}, {
 		.name = "cq-overcommitted",
-		.is_hazard = true,
+		.class = HAZARD,
 		.summary = "more completions to come than a CQ holds",
 		.message =
 			"With request {wr_id} on QP {qp}, CQ {cq} has {outstanding} signaled requests outstanding, and a depth of only {depth}.",
@@ -262,7 +262,7 @@ const struct rule rules[RULES] = {
 			"Make the CQ deeper, or poll before more signaled requests are outstanding than it holds.",
 	}, {
 		.name = "region-in-use",
-		.is_hazard = true,
+		.class = HAZARD,
 		.summary = "a region deregistered under a request",
 		.message =
 			"The region with key {key} was deregistered while request {wr_id} on QP {qp}, which uses it, had no polled completion.",
@@ -272,7 +272,7 @@ const struct rule rules[RULES] = {
 		.reasons = region_reasons,
 	}, {
 		.name = "address-handle-in-use",
-		.is_hazard = true,
+		.class = HAZARD,
 		.summary = "an address handle destroyed under a send",
 		.message =
 			"An address handle was destroyed while request {wr_id} on QP {qp}, which uses it, had no polled completion.",
@@ -281,7 +281,7 @@ const struct rule rules[RULES] = {
 		.cure = "Poll those completions, or destroy the QP, before ibv_destroy_ah().",
 	}, {
 		.name = "cqe-stranded",
-		.is_hazard = true,
+		.class = HAZARD,
 		.summary = "a completion left behind by poll-then-arm",
 		.message =
 			"CQ {cq} is armed, but has held {unpolled:completion} from before the arm for {waited_ms} ms, with no event and no poll. Request {wr_id} on QP {qp} is stranded there.",
@@ -291,13 +291,22 @@ const struct rule rules[RULES] = {
 			"After ibv_req_notify_cq(), poll until the CQ is empty, and only then wait for the event.",
 	}, {
 		.name = "retries-exhausted",
-		.is_hazard = true,
+		.class = HAZARD,
 		.summary = "a request gave up on its peer, and why",
 		.message = "Request {wr_id} ({opcode}) from QP {qp} to QP {peer}",
 		.rule =
 			"A request that no ready and matching peer answers is repeated only retry_cnt times, and then the QP fails.",
 		.cure = "Compare the two QPs in vhca status.",
 		.reasons = retry_reasons,
+	}, {
+		.name = "stock-provider",
+		.class = NOTE,
+		.summary = "a process lacks libvhca, so some findings are missed",
+		.message =
+			"This process does not have libvhca, so the check cannot find queue-overposted or cqe-stranded in it. It finds cq-overcommitted, region-in-use and address-handle-in-use only for requests whose completions have not come yet.",
+		.rule = "Only libvhca tells the device of each poll and of each refused post.",
+		.cure =
+			"Install vhca or run vhca up, link libibverbs dynamically, and leave VHCA_NO_LIBRARY unset.",
 	},
 };
 

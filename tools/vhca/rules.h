@@ -3,8 +3,6 @@
 #ifndef VHCA_TOOL_RULES_H
 #define VHCA_TOOL_RULES_H
 
-#include <stdbool.h>
-
 /*
  * In a message, {KEY} stands for that field of the finding, and {KEY:NOUN} for
  * that many of NOUN. No text has a double quote or a backslash.
@@ -18,9 +16,11 @@ struct reason {
 	const char *rule;
 };
 
+enum class { VIOLATION, HAZARD, NOTE, CLASSES };
+
 struct rule {
 	const char *name;
-	bool is_hazard;
+	enum class class;
 	/* For --help. */
 	const char *summary;
 	const char *message;
@@ -30,7 +30,7 @@ struct rule {
 	const struct reason *reasons;
 };
 
-#define RULES 10
+#define RULES 11
 
 extern const struct rule rules[RULES];
 

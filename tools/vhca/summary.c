@@ -36,14 +36,13 @@ static void report_name(const struct finding *first)
 
 static void report_counts(const struct checker *checker)
 {
-	unsigned long long violations = 0, hazards = 0;
+	unsigned long long counts[CLASSES] = {};
 	const struct finding *finding;
 
-	for (finding = checker->findings; finding; finding = finding->next) {
-		hazards += finding_is_hazard(finding);
-		violations += !finding_is_hazard(finding);
-	}
-	say("%s and %s%s%s", amount(violations, "violation"), amount(hazards, "hazard"),
+	for (finding = checker->findings; finding; finding = finding->next)
+		counts[finding_class(finding)]++;
+	say("%s and %s%s%s", amount(counts[VIOLATION], "violation"),
+	    amount(counts[HAZARD], "hazard"),
 	    checker->runs > 1 ? format(" in %u runs", checker->runs) : "",
 	    checker->is_broken ? " before the check broke off" : "");
 	for (finding = checker->findings; finding; finding = finding->next)
@@ -53,7 +52,7 @@ static void report_counts(const struct checker *checker)
 	if (checker->lost)
 		say("the device had no room for %s, which fails the check",
 		    amount(checker->lost, "more finding"));
-	if (hazards && !checker->policy->hazards_fail)
+	if (counts[HAZARD] && !checker->policy->hazards_fail)
 		say("a hazard fails the check only with --hazards");
 }
 
@@ -96,16 +95,29 @@ void summary_report(const struct checker *checker, char **words, int status)
 	report_replay(checker, words);
 }
 
+static void print_json_array(FILE *out, const struct checker *checker, bool of_notes)
+{
+	const char *gap = "\n  ";
+
+	fprintf(out, " \"%s\": [", of_notes ? "notes" : "findings");
+	for (const struct finding *finding = checker->findings; finding; finding = finding->next) {
+		if ((finding_class(finding) == NOTE) != of_notes)
+			continue;
+		fputs(gap, out);
+		finding_print_json(out, finding);
+		gap = ",\n  ";
+	}
+	fputc(']', out);
+}
+
 void summary_print_json(FILE *out, const struct checker *checker, int status)
 {
 	fputs("{\"device\": ", out);
 	json_string(out, printable(checker->device));
 	fprintf(out, ", \"seed\": %u, \"runs\": %u, \"status\": %d, \"lost\": %llu,\n",
 		checker->seed, checker->runs, status, checker->lost);
-	fputs(" \"findings\": [", out);
-	for (const struct finding *finding = checker->findings; finding; finding = finding->next) {
-		fputs(finding == checker->findings ? "\n  " : ",\n  ", out);
-		finding_print_json(out, finding);
-	}
-	fputs("]}\n", out);
+	print_json_array(out, checker, false);
+	fputs(",\n", out);
+	print_json_array(out, checker, true);
+	fputs("}\n", out);
 }

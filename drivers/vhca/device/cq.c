@@ -7,7 +7,7 @@
 #define RESIZE_ROUNDS 32
 #define POISON 0x6b6b6b6b
 
-void vdev_cq_raise_event(struct vdev_cq *cq)
+static void vdev_cq_raise_event(struct vdev_cq *cq)
 {
 	cq->arm = VDEV_UNARMED;
 	cq->since_event = 0;

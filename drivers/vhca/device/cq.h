@@ -65,7 +65,6 @@ bool vdev_cq_write(struct vdev_cq *cq, const struct vhca_cqe *cqe, bool solicite
 
 /* For checks and faults, under the lock. */
 void vdev_cq_publish(struct vdev_cq *cq);
-void vdev_cq_raise_event(struct vdev_cq *cq);
 /* Raises an event that is being held, if there is one. */
 void vdev_cq_release_event(struct vdev_cq *cq);
 void vdev_cq_overrun(struct vdev_cq *cq);

@@ -14,7 +14,7 @@ struct vhca_check_reader {
 	bool started;
 	u32 next;
 	u64 lost;	/* this and the counts are as last told */
-	u64 counts[VHCA_MAX_FINDINGS];
+	u64 counts[VHCA_FINDING_TABLE];
 	char text[4096];
 };
 
@@ -127,7 +127,7 @@ static int gather_news(struct vhca_dev *dev, struct vhca_check_reader *reader, s
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS };
 	int err = vhca_cmd(dev, &cmd);
-	u32 findings = min_t(u32, cmd.tally.findings, VHCA_MAX_FINDINGS);
+	u32 findings = min_t(u32, cmd.tally.findings, VHCA_FINDING_TABLE);
 
 	if (!err && !reader->next && cmd.tally.lost != reader->lost) {
 		reader->lost = cmd.tally.lost;

@@ -18,6 +18,7 @@ static const char *const kinds[VHCA_FINDING_KINDS] = {
 	[VHCA_FOUND_AH_IN_USE] = "address-handle-in-use",
 	[VHCA_FOUND_STRANDED] = "cqe-stranded",
 	[VHCA_FOUND_EXHAUSTED] = "retries-exhausted",
+	[VHCA_FOUND_STOCK] = "stock-provider",
 };
 
 static const char *const reasons[VHCA_REASONS] = {
@@ -146,13 +147,19 @@ static void print_details(struct seq_buf *out, const struct vhca_finding *findin
 	}
 }
 
+static const char *vhca_finding_class(const struct vhca_finding *finding)
+{
+	if (finding->kind >= VHCA_FIRST_NOTE)
+		return "note";
+	return finding->kind >= VHCA_FIRST_HAZARD ? "hazard" : "violation";
+}
+
 void vhca_finding_print(struct seq_buf *out, u32 id, const struct vhca_finding *finding)
 {
 	struct vhca_owner_text room;
 
 	seq_buf_printf(out, "finding id=%u name=%s class=%s count=%llu pid=%d owner=%s", id,
-		       NAME(finding->kind, kinds),
-		       finding->kind < VHCA_FIRST_HAZARD ? "violation" : "hazard", finding->count,
+		       NAME(finding->kind, kinds), vhca_finding_class(finding), finding->count,
 		       finding->owner.pid, vhca_owner_name(&finding->owner, &room));
 	seq_buf_printf(out, " reason=%s qp=%u wr_id=0x%llx",
 		       finding->kind == VHCA_FOUND_EXHAUSTED ? NAME(finding->reason, vhca_waits) :

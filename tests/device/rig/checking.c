@@ -18,6 +18,8 @@ struct pair checked_pair_as(struct shape shape)
 	struct pair pair = { .a.adapter = adapter };
 
 	adapter->owner = (struct vhca_owner) { 4242, "program" };
+	if (shape.kind.type == VHCA_QP_UD)
+		addresses_create(adapter);
 	check_start(adapter, 1);
 	pair.a.cq = cq_create_on(adapter->completions, shape.cq_depth ?: 2 * END_DEPTH,
 				 shape.cq_flags);
@@ -33,6 +35,12 @@ struct pair checked_pair_as(struct shape shape)
 struct pair checked_pair(void)
 {
 	return checked_pair_as((struct shape) {});
+}
+
+void ring_refuse(struct ring *ring, u64 wr_id)
+{
+	ring->header->refused_wr_id = wr_id;
+	ring->header->refusals++;
 }
 
 struct send_wqe unsignaled(struct send_wqe wqe)

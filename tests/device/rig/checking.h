@@ -18,11 +18,18 @@ struct shape {
 	struct qp_kind kind;
 };
 
+#define STOCK_SHAPE(sq_depth, cq_depth) \
+	((struct shape) { sq_depth, cq_depth, VHCA_CQ_USER | VHCA_CQ_STOCK, \
+			  .kind.flags = VHCA_QP_STOCK })
+
 /* Connected, on one adapter, with an owner, and under a check. */
 struct pair checked_pair_as(struct shape shape);
 struct pair checked_pair(void);
 void check_start(struct adapter *adapter, u32 seed);
 void check_stop(struct adapter *adapter);
+
+/* What a post does that finds @ring full, short of ringing. */
+void ring_refuse(struct ring *ring, u64 wr_id);
 
 struct send_wqe unsignaled(struct send_wqe wqe);
 /* Goes from timer to timer until @cq has something to poll. Returns how long that took. */

@@ -64,8 +64,11 @@ void qp_move(struct qp *qp, enum vhca_qp_state state)
 	MUST(qp->adapter, MODIFY_QP, qp->number, .qp_attr = attr);
 	if (state == VHCA_QPS_RESET) {
 		qp->sq.header->producer = 0;
-		if (!qp->srq)
+		qp->sq.header->retrieved = 0;
+		if (!qp->srq) {
 			qp->rq.header->producer = 0;
+			qp->rq.header->retrieved = 0;
+		}
 	}
 }
 

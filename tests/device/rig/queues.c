@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The driver's side of rings, EQs and CQs. */
 
-#include "device/cq.h"
+#include "device/qp.h"
 #include "rig.h"
 
 struct ring ring_create(struct adapter *adapter, u32 entries, u32 entry_shift, u32 depth)
@@ -12,7 +12,7 @@ struct ring ring_create(struct adapter *adapter, u32 entries, u32 entry_shift, u
 	return (struct ring) {
 		.memory = memory,
 		.header = (void *)memory->page[0],
-		.desc = { memory->list, entries, entry_shift, depth },
+		.desc = { memory->list, entries, entry_shift, depth, .requested = depth },
 	};
 }
 
@@ -111,6 +111,15 @@ u32 cq_unpolled(const struct cq *cq)
 	return (cq->ring.header->producer - cq->ring.header->consumer) % cq->ring.desc.entries;
 }
 
+/* Gives back the slots that @cqe covers, unless the QP is gone or has the stock provider. */
+static void retire(struct adapter *adapter, const struct vhca_cqe *cqe)
+{
+	struct vdev_qp *qp = vdev_table_find(&adapter->vdev->qps, cqe->qpn);
+
+	if (qp && !qp->is_stock && !(cqe->is_receive && qp->rq.srq))
+		(cqe->is_receive ? &qp->rq.ring : &qp->sq.ring)->header->retrieved = cqe->wqes_done;
+}
+
 bool cq_poll(struct cq *cq, struct vhca_cqe *cqe)
 {
 	struct ring *ring = &cq->ring;
@@ -119,6 +128,7 @@ bool cq_poll(struct cq *cq, struct vhca_cqe *cqe)
 		return false;
 	memory_read(ring->memory, ring_offset(ring, ring->header->consumer), cqe, sizeof(*cqe));
 	ring->header->consumer = (ring->header->consumer + 1) % ring->desc.entries;
+	retire(cq->adapter, cqe);
 	return true;
 }
 

@@ -2,7 +2,6 @@
 /* A send request's way into the ledger: what is wrong with posting it, and its plan. */
 
 #include "device/carrier.h"
-#include "device/mr.h"
 #include "explain.h"
 #include "findings.h"
 #include "ledger.h"
@@ -20,33 +19,14 @@
 #define MOST_TURNS 8U
 
 static void report_queue(struct vdev_qp *qp, enum vhca_finding_kind kind, enum vhca_reason reason,
-			 u64 wr_id, u32 outstanding)
+			 u64 wr_id, u32 depth, u32 outstanding)
 {
 	struct vhca_finding finding = vdev_finding_on(qp, kind, wr_id);
 
 	finding.reason = reason;
-	finding.queue.depth = qp->sq.ring.depth;
+	finding.queue.depth = depth;
 	finding.queue.outstanding = outstanding;
 	vdev_report(qp->vdev, &finding);
-}
-
-/* Whether more than the depth are unretrieved for certain, with those up to @end. */
-static bool is_overposted(struct vdev_qp *qp, u32 end)
-{
-	u32 first_allowed = end - qp->sq.ring.depth;
-
-	return end - qp->ledger->retrieved > qp->sq.ring.depth &&
-	       vdev_lookout_is_unretrieved(qp->sq.cq, vdev_record(qp, first_allowed - 1)->cqe);
-}
-
-static void note_keys(struct vdev_record *record, const struct vdev_send_wqe *wqe)
-{
-	const struct vhca_sge *sge = wqe->tail.sge;
-	u32 count = 0;
-
-	for (u32 left = wqe->length; left && count < VDEV_RECORD_KEYS; left -= sge++->length)
-		if (sge->length && (!count || record->keys[count - 1] != vdev_key_index(sge->key)))
-			record->keys[count++] = vdev_key_index(sge->key);
 }
 
 /* Returns false if the request is bound to fail here. */
@@ -57,7 +37,6 @@ static bool look_at_buffer(struct vdev_qp *qp, struct vdev_record *record)
 
 	if (!wqe->length || wqe->is_inline)
 		return true;
-	note_keys(record, wqe);
 	if (wqe->operation->has_response)
 		return vdev_buffer_check(&buffer, wqe->length);
 	qp->ledger->spent += vdev_fingerprint_cost(wqe->length);
@@ -150,7 +129,7 @@ static void keep_peer_waiting(struct vdev_qp *qp, u64 until)
 /* A program that leaves its completions unpolled gets no relief. */
 static u32 max_turns(struct vdev_qp *qp)
 {
-	if (qp->ledger->retrieved != qp->sq.at.released)
+	if (vdev_ledger_retrieved_sends(qp) != qp->sq.at.released)
 		return U32_MAX;
 	return min(max(qp->sq.ring.depth / 2, FEWEST_TURNS), MOST_TURNS);
 }
@@ -160,17 +139,12 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	const struct vdev_send_wqe *wqe = &ledger->wqe;
+	u32 outstanding = index + 1 - vdev_ledger_retrieved_sends(qp);
 	struct vdev_cq *cq = qp->sq.cq;
 	struct vdev_plan plan;
 	unsigned long flags;
-	u32 outstanding;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	vdev_ledger_follow_sends(qp, vdev_lookout_consumer(cq));
-	outstanding = index + 1 - ledger->retrieved;
-	if (is_overposted(qp, index + 1))
-		report_queue(qp, VHCA_FOUND_OVERPOSTED, VHCA_REASON_SEND, wqe->control.wr_id,
-			     outstanding);
 	if (signaled)
 		vdev_lookout_check_room(cq, qp, wqe->control.wr_id, 1);
 	cq->lookout->owed += signaled;
@@ -181,7 +155,6 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 	if (plan.held_until)
 		WRITE_ONCE(qp->vdev->quiet_at, vdev_host_now() + QUIET_AFTER_NS);
 	ledger->owed += signaled;
-	ledger->was_filled |= plan.is_long && outstanding >= qp->sq.ring.depth;
 	return plan;
 }
 
@@ -196,8 +169,6 @@ static void admit(struct vdev_qp *qp, u32 index)
 
 	record->request.wr_id = control->wr_id;
 	record->is_owed = signaled;
-	if (sound && vdev_qp_is_datagram(qp))
-		record->ah = control->datagram.address;
 	sound = sound && look_at_buffer(qp, record);
 	adopt_plan(qp, index, &plan, sound);
 	if (sound && plan.held_until)
@@ -209,28 +180,37 @@ static void admit(struct vdev_qp *qp, u32 index)
 		ledger->unsignaled_from = index + 1;
 	else if (index + 1 - ledger->unsignaled_from == qp->sq.ring.depth)
 		report_queue(qp, VHCA_FOUND_UNSIGNALED, VHCA_REASON_NONE, control->wr_id,
-			     qp->sq.ring.depth);
+			     qp->sq.ring.depth, qp->sq.ring.depth);
 }
 
-/* A post that is refused for want of room still rings. We never see that request itself. */
-static void check_refusal(struct vdev_qp *qp)
+static void vdev_check_refusal(struct vdev_qp *qp, const struct vdev_ring *ring, u32 *seen,
+			       enum vhca_reason reason)
+{
+	/* Pairs with the post's release, which follows refused_wr_id. */
+	u32 refusals = smp_load_acquire(&ring->header->refusals);
+
+	if (refusals != *seen)
+		report_queue(qp, VHCA_FOUND_OVERPOSTED, reason,
+			     READ_ONCE(ring->header->refused_wr_id), ring->depth, ring->depth + 1);
+	*seen = refusals;
+}
+
+void vdev_ledger_report_refusals(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
-	struct vdev_sq *sq = &qp->sq;
-	u32 first = sq->at.released;
+	const struct vdev_ring *sq = &qp->sq.ring;
 
-	WRITE_ONCE(sq->rang_in_vain, false);
-	if (!sq->ring.depth || sq->at.posted - ledger->unsignaled_from == sq->ring.depth)
-		return;
-	/* The kernel's slots are free only once their CQE has been polled. */
-	if (qp->is_privileged)
-		first = ledger->retrieved;
-	if (sq->at.posted - first >= sq->ring.depth)
-		report_queue(qp, VHCA_FOUND_OVERPOSTED, VHCA_REASON_SEND,
-			     vdev_record(qp, sq->at.posted - 1)->request.wr_id,
-			     sq->at.posted - first + 1);
+	/* A queue that is full of unsignaled requests has had its finding, with the right cure. */
+	if (sq->depth && ledger->admitted - ledger->unsignaled_from == sq->depth)
+		ledger->send_refusals = READ_ONCE(sq->header->refusals);
+	else
+		vdev_check_refusal(qp, sq, &ledger->send_refusals, VHCA_REASON_SEND);
+	if (!qp->rq.srq)
+		vdev_check_refusal(qp, &qp->rq.ring, &ledger->receive_refusals,
+				   VHCA_REASON_RECEIVE);
 }
 
+/* Refusals are read only after a doorbell, so that the finding arises in the refused call. */
 void vdev_check_doorbell(struct vdev_qp *qp)
 {
 	unsigned long flags;
@@ -256,11 +236,7 @@ bool vdev_check_admit(struct vdev_qp *qp)
 	}
 	rcu_read_unlock();
 
-	if (ledger->admitted != qp->sq.at.posted)
-		return true;
-	if (READ_ONCE(qp->sq.rang_in_vain))
-		check_refusal(qp);
-	return false;
+	return ledger->admitted != qp->sq.at.posted;
 }
 
 bool vdev_check_delays_gsi(struct vdev_qp *qp)

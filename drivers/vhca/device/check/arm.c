@@ -6,7 +6,8 @@
  * After an event we may draw a curtain, behind which new CQEs stay unpublished
  * until the arm is about to happen. If there are none, the driver makes the arm
  * wait for one. Once a CQ is armed with CQEs unpolled we watch it, and defer
- * the event of a later CQE, which would cover the mistake up.
+ * the event of a later CQE, which would cover the mistake up. We raise no event
+ * of our own, so a program that would sleep for ever on an adapter does so here.
  */
 
 #include "findings.h"
@@ -17,9 +18,10 @@
 #define STALL_US 120000
 /* Ticks and not time, so that a machine that stood still accuses nobody. */
 #define TICK_MS 2
-#define FIRST_PATIENCE 150
-#define LATER_PATIENCE 25
+#define PATIENCE 150
 #define LAST_PATIENCE 40
+/* Bounds the time under the CQ's lock. */
+#define SEARCHED_CQES 1024U
 
 static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
 {
@@ -29,7 +31,6 @@ static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
 
 void vdev_check_lift_curtain(struct vdev_cq *cq)
 {
-	vdev_lookout_consumer(cq);
 	cq->lookout->curtain = false;
 	cq->lookout->hidden = 0;
 	vdev_cq_publish(cq);
@@ -57,12 +58,22 @@ void vdev_lookout_reveal(struct vdev_cq *cq)
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
+void vdev_lookout_dismiss(struct vdev_cq *cq, const struct vdev_qp *qp)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->lookout->leaving_qpn = qp->object.name;
+	vdev_check_lift_curtain(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
 bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe)
 {
 	struct vdev_lookout *lookout = cq->lookout;
 
 	lookout->hidden += lookout->curtain;
-	if (lookout->curtain && cqe->status)
+	if (lookout->curtain && (cqe->status || cqe->qpn == lookout->leaving_qpn))
 		vdev_check_lift_curtain(cq);
 	return lookout->curtain;
 }
@@ -105,7 +116,9 @@ void vdev_check_armed(struct vdev_cq *cq, u32 later)
 	vdev_check_lift_curtain(cq);
 	lookout->armed_at = cq->produced - later;
 	lookout->watched_consumer = vdev_lookout_consumer(cq);
-	lookout->watching = (s32)(lookout->armed_at - lookout->watched_consumer) > 0 &&
+	/* The stock provider's index stands still while its program is in a batch of polls. */
+	lookout->watching = !cq->is_stock &&
+			    (s32)(lookout->armed_at - lookout->watched_consumer) > 0 &&
 			    (cq->arm == VDEV_ARMED_NEXT ||
 			     cq->since_solicited < cq->produced - lookout->watched_consumer);
 	/* Whoever leaves a CQE that was in plain sight may mean to wait for the next. */
@@ -122,20 +135,27 @@ bool vdev_check_defers(struct vdev_cq *cq)
 	return cq->lookout->defers && vdev_lookout_consumer(cq) == cq->lookout->watched_consumer;
 }
 
+/* A program whose QP has failed may leave its flushed requests unpolled, so those do not count. */
 static void report_stranded(struct vdev_cq *cq, u32 consumer)
 {
-	struct vhca_finding finding = {
-		.owner = cq->owner,
-		.kind = VHCA_FOUND_STRANDED,
-		.cqn = cq->object.name,
-		.stranded = { cq->lookout->armed_at - consumer, cq->lookout->ticks * TICK_MS },
-	};
+	u32 unpolled = cq->lookout->armed_at - consumer;
 	struct vhca_cqe cqe;
 
-	vdev_ring_read(&cq->ring, consumer, 0, &cqe, sizeof(cqe));
-	finding.qpn = cqe.qpn;
-	finding.wr_id = cqe.wr_id;
-	vdev_report(cq->vdev, &finding);
+	for (u32 i = 0; i < min(unpolled, SEARCHED_CQES); i++) {
+		vdev_ring_read(&cq->ring, consumer + i, 0, &cqe, sizeof(cqe));
+		if (cqe.status == VHCA_CQE_WR_FLUSH_ERR)
+			continue;
+		cq->lookout->has_stranded = true;
+		vdev_report(cq->vdev, &(struct vhca_finding) {
+			.owner = cq->owner,
+			.kind = VHCA_FOUND_STRANDED,
+			.wr_id = cqe.wr_id,
+			.qpn = cqe.qpn,
+			.cqn = cq->object.name,
+			.stranded = { unpolled, cq->lookout->ticks * TICK_MS },
+		});
+		return;
+	}
 }
 
 void vdev_lookout_last_look(struct vdev_cq *cq)
@@ -151,18 +171,19 @@ static void watch(struct vdev_cq *cq, struct vdev_lookout *lookout)
 {
 	u32 consumer = vdev_lookout_consumer(cq);
 
-	if (consumer != lookout->watched_consumer) {
+	if (cq->dead) {
+		lookout->watching = false;
+	} else if (consumer != lookout->watched_consumer) {
 		lookout->watched_consumer = consumer;
 		lookout->ticks = 0;
 		lookout->watching = (s32)(lookout->armed_at - consumer) > 0;
-		if (lookout->defers)
-			vdev_cq_release_event(cq);
-		lookout->defers = false;
-	} else if (++lookout->ticks >= (lookout->has_stranded ? LATER_PATIENCE : FIRST_PATIENCE)) {
+	} else if (++lookout->ticks >= PATIENCE) {
 		report_stranded(cq, consumer);
-		lookout->has_stranded = true;
-		/* Some adapters do this for every arm. It lets the program go on. */
-		vdev_cq_raise_event(cq);
+		lookout->watching = false;
+	}
+	if (lookout->defers && (!lookout->watching || !lookout->ticks)) {
+		lookout->defers = false;
+		vdev_cq_release_event(cq);
 	}
 	if (lookout->watching)
 		vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
@@ -177,7 +198,7 @@ void vdev_lookout_tick(struct vdev_timer *timer)
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->lookout == lookout) {
 		vdev_check_lift_curtain(cq);
-		if (lookout->watching && !cq->dead)
+		if (lookout->watching)
 			watch(cq, lookout);
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);

@@ -3,8 +3,8 @@
  * The checker, as the rest of the device sees it.
  *
  * A QP is being checked while it has a ledger, which comes and goes under both
- * its locks. A CQ is while it has a lookout, which does so under the CQ's lock,
- * and outlasts the ledgers of its QPs. Callers test those pointers.
+ * its locks and that of its send CQ. A CQ is while it has a lookout, which does so
+ * under the CQ's lock, and outlasts the ledgers of its QPs. Callers test those pointers.
  */
 
 #ifndef _VDEV_CHECK_H
@@ -62,6 +62,7 @@ void vdev_check_collect(struct vdev_qp *qp);
 void vdev_check_restart(struct vdev_qp *qp);
 
 /* Under rq.lock. */
+/* The QP has been reset. */
 void vdev_check_restart_receives(struct vdev_qp *qp);
 /* The receive that was taken is about to complete ... */
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status);

@@ -28,18 +28,21 @@ static struct vhca_finding *find_like(struct vdev_findings *findings,
 void vdev_report(struct vdev *vdev, const struct vhca_finding *finding)
 {
 	struct vdev_findings *findings = vdev->findings;
+	bool is_note = finding->kind >= VHCA_FIRST_NOTE;
 	struct vhca_finding *known;
 	unsigned long flags;
 
 	spin_lock_irqsave(&findings->lock, flags);
 	known = find_like(findings, finding);
-	if (!known && findings->count < VHCA_MAX_FINDINGS) {
+	if (!known && (is_note ? findings->notes < VHCA_MAX_NOTES :
+				 findings->count - findings->notes < VHCA_MAX_FINDINGS)) {
+		findings->notes += is_note;
 		known = &findings->table[findings->count++];
 		*known = *finding;
 	}
 	if (known)
 		known->count++;
-	else
+	else if (!is_note)
 		findings->lost++;
 	spin_unlock_irqrestore(&findings->lock, flags);
 }

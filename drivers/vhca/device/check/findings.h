@@ -11,8 +11,9 @@
 struct vdev_findings {
 	spinlock_t lock;	/* for all of it; innermost, and irqsave */
 	u32 count;
+	u32 notes;		/* among those */
 	u64 lost;
-	struct vhca_finding table[VHCA_MAX_FINDINGS];
+	struct vhca_finding table[VHCA_FINDING_TABLE];
 	u32 buried;
 	u32 graves[VDEV_GRAVES];	/* the keys that went last */
 };

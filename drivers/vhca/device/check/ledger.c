@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a ledger. */
 
+#include "findings.h"
 #include "ledger.h"
 #include "lookout.h"
 
@@ -12,7 +13,6 @@ static void timer_expired(struct vdev_timer *timer)
 static void ledger_free(struct vdev_ledger *ledger)
 {
 	kfree(ledger->wqe.tail.bytes);
-	kvfree(ledger->receive_cqes);
 	kvfree(ledger);
 }
 
@@ -27,10 +27,7 @@ static struct vdev_ledger *ledger_create(struct vdev_qp *qp)
 
 	ledger->qp = qp;
 	vdev_timer_init(&ledger->timer, timer_expired);
-	if (!qp->rq.srq)
-		ledger->receive_cqes = kvmalloc_array(qp->rq.ring.mask + 1ULL, sizeof(u32), how);
-	if ((qp->rq.srq || ledger->receive_cqes) &&
-	    vdev_wqe_tail_alloc(&ledger->wqe.tail, &qp->sq.ring, sizeof(struct vhca_send_wqe)))
+	if (vdev_wqe_tail_alloc(&ledger->wqe.tail, &qp->sq.ring, sizeof(struct vhca_send_wqe)))
 		return ledger;
 	ledger_free(ledger);
 	return NULL;
@@ -46,11 +43,12 @@ void vdev_check_restart(struct vdev_qp *qp)
 	spin_lock_irqsave(&cq->lock, flags);
 	cq->lookout->owed -= ledger->owed;
 	cq->lookout->held -= ledger->held;
+	/* The owner purges the CQ after a reset, and must find all of the QP's CQEs. */
+	vdev_check_lift_curtain(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 
 	ledger->owed = 0;
 	ledger->held = 0;
-	ledger->retrieved = at->released;
 	ledger->rechecked = at->released;
 	ledger->unsignaled_from = at->released;
 	ledger->shown = at->reported;
@@ -62,7 +60,21 @@ void vdev_check_restart(struct vdev_qp *qp)
 
 void vdev_check_restart_receives(struct vdev_qp *qp)
 {
-	qp->ledger->receives_retrieved = qp->rq.at.done;
+	/* The owner is about to purge the CQ, and must find all of the QP's CQEs. */
+	vdev_lookout_reveal(qp->rq.cq);
+}
+
+/* Under both of the QP's locks. Tells its owner whether to ring for a refused post. */
+static void vdev_ledger_install(struct vdev_qp *qp, struct vdev_ledger *ledger)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&qp->sq.cq->lock, flags);
+	WRITE_ONCE(qp->ledger, ledger);
+	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
+	WRITE_ONCE(qp->sq.ring.header->checked, !!ledger);
+	if (!qp->rq.srq)
+		WRITE_ONCE(qp->rq.ring.header->checked, !!ledger);
 }
 
 bool vdev_ledger_attach(struct vdev_qp *qp)
@@ -78,15 +90,22 @@ bool vdev_ledger_attach(struct vdev_qp *qp)
 	}
 	vdev_lookout_attach(qp->sq.cq, for_sends);
 	vdev_lookout_attach(qp->rq.cq, for_receives);
+	ledger->send_refusals = READ_ONCE(qp->sq.ring.header->refusals);
+	if (!qp->rq.srq)
+		ledger->receive_refusals = READ_ONCE(qp->rq.ring.header->refusals);
 
 	spin_lock_bh(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
-	qp->ledger = ledger;
+	vdev_ledger_install(qp, ledger);
 	vdev_check_restart(qp);
-	vdev_check_restart_receives(qp);
-	WRITE_ONCE(qp->sq.rang_in_vain, false);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);
+	if (qp->is_stock)
+		vdev_report(qp->vdev, &(struct vhca_finding) {
+			.owner = qp->owner,
+			.kind = VHCA_FOUND_STOCK,
+			.qpn = qp->object.name,
+		});
 	return true;
 }
 
@@ -126,6 +145,10 @@ void vdev_ledger_finish(struct vdev_qp *qp, s64 *budget)
 		more = run_slice_from(qp, budget);
 	if (more)
 		vdev_qp_schedule(qp);
+	/* The doorbell for a refusal may still be on its way. */
+	spin_lock_bh(&qp->sq.lock);
+	vdev_ledger_report_refusals(qp);
+	spin_unlock_bh(&qp->sq.lock);
 	vdev_lookout_reveal(qp->sq.cq);
 	vdev_lookout_reveal(qp->rq.cq);
 }
@@ -140,20 +163,19 @@ void vdev_check_finish(struct vdev_qp *qp)
 void vdev_check_detach_qp(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
-	unsigned long flags;
 
 	if (!ledger)
 		return;
 
+	vdev_lookout_dismiss(qp->sq.cq, qp);
+	vdev_lookout_dismiss(qp->rq.cq, qp);
 	spin_lock_bh(&qp->sq.lock);
 	vdev_ledger_release_all(qp);
 	vdev_check_restart(qp);
 	if (qp->sq.at.done != qp->sq.at.posted)
 		vdev_qp_schedule(qp);
 	spin_lock(&qp->rq.lock);
-	spin_lock_irqsave(&qp->sq.cq->lock, flags);
-	qp->ledger = NULL;
-	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
+	vdev_ledger_install(qp, NULL);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);
 
@@ -163,31 +185,16 @@ void vdev_check_detach_qp(struct vdev_qp *qp)
 
 struct vdev_record *vdev_ledger_add(struct vdev_qp *qp)
 {
-	struct vdev_ledger *ledger = qp->ledger;
-	struct vdev_record *record = vdev_record(qp, ledger->admitted);
+	struct vdev_record *record = vdev_record(qp, qp->ledger->admitted++);
 
-	/* A process that never polls can get a whole ring ahead. */
-	if (ledger->admitted++ - ledger->retrieved > qp->sq.ring.mask)
-		ledger->retrieved++;
 	memset(record, 0, sizeof(*record));
 	return record;
 }
 
-void vdev_ledger_follow_sends(struct vdev_qp *qp, u32 consumer)
+u32 vdev_ledger_retrieved(const struct vdev_qp *qp, const struct vdev_ring *ring, u32 completed)
 {
-	struct vdev_ledger *ledger = qp->ledger;
+	u32 claimed = READ_ONCE(ring->header->retrieved);
 
-	while (ledger->retrieved != qp->sq.at.released &&
-	       (s32)(consumer - vdev_record(qp, ledger->retrieved)->cqe) > 0)
-		ledger->retrieved++;
-}
-
-void vdev_ledger_follow_receives(struct vdev_qp *qp, u32 consumer)
-{
-	struct vdev_ledger *ledger = qp->ledger;
-	u32 *retrieved = &ledger->receives_retrieved;
-
-	while (*retrieved != qp->rq.at.done &&
-	       (s32)(consumer - ledger->receive_cqes[*retrieved & qp->rq.ring.mask]) > 0)
-		++*retrieved;
+	/* A count that cannot be true is no ground for a finding. */
+	return qp->is_stock || completed - claimed > ring->depth ? completed : claimed;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the checker knows of a QP: a record of each send request, from its
- * doorbell until its completion has been retrieved. With those of sq.h:
+ * doorbell until its CQE. With the indices of sq.h:
  *
- *	retrieved <= released <= shown <= reported <= started <= admitted <= posted
+ *	released <= shown <= reported <= started <= admitted <= posted
  *
  * Requests from @shown to @reported are done, and wait for their round to end.
  */
@@ -14,7 +14,6 @@
 #include "device/qp.h"
 #include "fingerprint.h"
 
-#define VDEV_RECORD_KEYS 4
 /* In bytes read for fingerprints, of which each request counts some too. */
 #define VDEV_CHECK_SLICE (1024 * 1024)
 #define VDEV_RECORD_COST (VDEV_CHECK_SLICE / 1024)
@@ -24,10 +23,7 @@
 struct vdev_record {
 	struct vdev_request request;
 	struct vdev_fingerprint print;
-	u32 keys[VDEV_RECORD_KEYS];	/* the first that differ, as their indices; then zeros */
-	u32 ah;			/* the number of a datagram's address handle */
 	u32 round;
-	u32 cqe;		/* the index of the CQE that freed its slot */
 	bool is_owed;		/* these two count in the lookout */
 	bool is_held;
 	bool loses_ack;
@@ -40,13 +36,10 @@ struct vdev_ledger {
 
 	bool was_rung;		/* under the send CQ's lock */
 
-	/* Under rq.lock. */
-	u32 *receive_cqes;	/* for each slot, the index of its CQE; NULL with an SRQ */
-	u32 receives_retrieved;
-
 	/* Under sq.lock. */
 	struct vdev_send_wqe wqe;	/* for a second look at one */
-	u32 retrieved;
+	u32 send_refusals;	/* these two as last read from the rings */
+	u32 receive_refusals;
 	u32 rechecked;		/* from @released to @shown */
 	u32 shown;
 	u32 admitted;
@@ -57,7 +50,6 @@ struct vdev_ledger {
 	u64 spent;		/* in all its slices, counted as for VDEV_CHECK_SLICE */
 	u32 owed;
 	u32 held;
-	bool was_filled;	/* in a long round, since its last CQE */
 	bool keeps_ack;		/* that was lost, in case the peer is gone when we ask again */
 	u32 ack_psn;
 	struct vdev_record records[];
@@ -93,10 +85,20 @@ static inline struct vdev_buffer vdev_ledger_buffer(struct vdev_qp *qp)
 	return vdev_sq_buffer_of(&qp->sq, &qp->ledger->wqe, 0);
 }
 
-/* These move on to the first request that the CQ's @consumer index does not cover. */
-void vdev_ledger_follow_sends(struct vdev_qp *qp, u32 consumer);
-void vdev_ledger_follow_receives(struct vdev_qp *qp, u32 consumer);
+/*
+ * The first WQE of @ring that has its slot, given that CQEs cover those before @completed. The
+ * stock provider does not say what it has polled, so there all of those count as retrieved.
+ */
+u32 vdev_ledger_retrieved(const struct vdev_qp *qp, const struct vdev_ring *ring, u32 completed);
 
+/* Under sq.lock. */
+static inline u32 vdev_ledger_retrieved_sends(const struct vdev_qp *qp)
+{
+	return vdev_ledger_retrieved(qp, &qp->sq.ring, qp->sq.at.released);
+}
+
+/* Reports the posts that a full queue has refused since the last call. */
+void vdev_ledger_report_refusals(struct vdev_qp *qp);
 /* Writes all the CQEs that are held, without looking at buffers. */
 void vdev_ledger_release_all(struct vdev_qp *qp);
 

@@ -4,16 +4,13 @@
 #include "findings.h"
 #include "lookout.h"
 
-/* How soon after its first CQE a batch of polls shows itself, and how long it may then take. */
-#define BATCH_START_NS (50 * NSEC_PER_MSEC)
-#define BATCH_NS (500 * NSEC_PER_MSEC)
-
 struct vdev_lookout *vdev_lookout_create(struct vdev_cq *cq)
 {
 	struct vdev_lookout *lookout = kzalloc(sizeof(*lookout), GFP_KERNEL);
 
 	if (lookout) {
 		lookout->cq = cq;
+		lookout->leaving_qpn = VHCA_MULTICAST_QPN;
 		lookout->rounds.seed = cq->vdev->seed;
 		vdev_timer_init(&lookout->timer, vdev_lookout_tick);
 	}
@@ -29,8 +26,6 @@ void vdev_lookout_attach(struct vdev_cq *cq, struct vdev_lookout *lookout)
 		return;
 	}
 	spin_lock_irqsave(&cq->lock, flags);
-	lookout->consumed = cq->consumed;
-	lookout->untouched_since = vdev_host_now();
 	cq->lookout = lookout;
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
@@ -56,42 +51,25 @@ void vdev_check_detach_cq(struct vdev_cq *cq)
 
 u32 vdev_lookout_consumer(struct vdev_cq *cq)
 {
-	struct vdev_lookout *lookout = cq->lookout;
 	u32 consumed = cq->consumed;
 
 	/* An impossible index is for the next CQE to find. */
 	vdev_ring_follow(&cq->ring, &consumed, READ_ONCE(cq->ring.header->consumer), cq->produced);
-	if (consumed != lookout->consumed || consumed == cq->produced - lookout->hidden) {
-		lookout->untouched_since = vdev_host_now();
-		lookout->assumes_batch = false;
-	}
-	lookout->consumed = consumed;
 	return consumed;
 }
 
-bool vdev_lookout_is_unretrieved(struct vdev_cq *cq, u32 index)
+/* For certain. The stock provider moves its index only at the end of a batch of polls. */
+static u32 vdev_lookout_unpolled(struct vdev_cq *cq)
 {
-	struct vdev_lookout *lookout = cq->lookout;
-
-	if ((s32)(vdev_lookout_consumer(cq) - index) > 0)
-		return false;
-	if (!cq->is_user || (s32)(cq->produced - lookout->hidden - index) <= 0)
-		return true;
-	if (vdev_host_now() - lookout->untouched_since >=
-	    (lookout->assumes_batch ? BATCH_NS : BATCH_START_NS))
-		return true;
-	lookout->assumes_batch = true;
-	return false;
+	return cq->is_stock ? 0 : cq->produced - vdev_lookout_consumer(cq);
 }
 
 void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more)
 {
-	u32 end = cq->produced + cq->lookout->owed + more;
-	u32 outstanding = end - vdev_lookout_consumer(cq);
+	u32 outstanding = vdev_lookout_unpolled(cq) + cq->lookout->owed + more;
 	struct vhca_finding finding;
 
-	if (outstanding <= cq->ring.depth || cq->dead ||
-	    !vdev_lookout_is_unretrieved(cq, end - cq->ring.depth - 1))
+	if (outstanding <= cq->ring.depth || cq->dead)
 		return;
 	finding = vdev_finding_on(qp, VHCA_FOUND_OVERCOMMITTED, wr_id);
 	finding.cqn = cq->object.name;
@@ -137,14 +115,12 @@ static void report_overrun(struct vdev_cq *cq, struct vdev_qp *culprit, u64 wr_i
 }
 
 bool vdev_lookout_write(struct vdev_cq *cq, struct vdev_qp *qp, const struct vhca_cqe *cqe,
-			bool solicited, u32 *index)
+			bool solicited)
 {
 	bool written, overran;
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	vdev_lookout_consumer(cq);
-	*index = cq->produced;
 	overran = !cq->dead;
 	written = vdev_cq_write_locked(cq, cqe, solicited);
 	overran &= cq->overrunning;
@@ -160,8 +136,8 @@ void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id)
 	bool overran;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	overran = vdev_lookout_is_unretrieved(cq, cq->produced + cq->lookout->held++ -
-						      cq->ring.depth) && !cq->dead;
+	cq->lookout->held++;
+	overran = vdev_lookout_unpolled(cq) + cq->lookout->held > cq->ring.depth && !cq->dead;
 	if (overran)
 		vdev_cq_overrun(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);

@@ -12,9 +12,6 @@ struct vdev_lookout {
 	struct vdev_rounds rounds;
 	u32 owed;		/* CQEs, to signaled requests */
 	u32 held;		/* those of them that are due, and held back */
-	u32 consumed;
-	u64 untouched_since;	/* when the CQ was last seen empty, or newly polled */
-	bool assumes_batch;	/* since then */
 
 	/* See arm.c. */
 	struct vdev_timer timer;
@@ -22,6 +19,7 @@ struct vdev_lookout {
 	u32 events;
 	bool curtain;
 	u32 hidden;		/* the newest CQEs, behind it */
+	u32 leaving_qpn;	/* whose CQEs are not hidden */
 	u32 in_sight;		/* the producer index when the process came to arm */
 	bool watching;
 	bool defers;
@@ -38,22 +36,19 @@ void vdev_lookout_attach(struct vdev_cq *cq, struct vdev_lookout *lookout);
 
 /* The unmasked consumer index. */
 u32 vdev_lookout_consumer(struct vdev_cq *cq);
-/*
- * For accusing someone. ibv_end_poll() publishes the index only after a batch, so
- * a CQE that is in sight counts as retrieved until it has lain there for a while.
- */
-bool vdev_lookout_is_unretrieved(struct vdev_cq *cq, u32 index);
 /* Reports if @more CQEs, beside those that are owed or unpolled, would not fit. */
 void vdev_lookout_check_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more);
 /* Keeps the next CQEs out of sight for a while, unless an event is to announce them. */
 void vdev_lookout_conceal(struct vdev_cq *cq);
 
-/* These take the CQ's lock. *@index is where the CQE went. */
+/* These take the CQ's lock. */
 bool vdev_lookout_write(struct vdev_cq *cq, struct vdev_qp *qp, const struct vhca_cqe *cqe,
-			bool solicited, u32 *index);
+			bool solicited);
 /* One more CQE is held back. If the CQ would have no room for them all, it overruns now. */
 void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id);
 void vdev_lookout_reveal(struct vdev_cq *cq);
+/* @qp may be being destroyed. Its owner then purges the CQ, so none of its CQEs may be hidden. */
+void vdev_lookout_dismiss(struct vdev_cq *cq, const struct vdev_qp *qp);
 
 /* Under the CQ's lock again. Reports a CQE that has been stranded for long enough. */
 void vdev_lookout_last_look(struct vdev_cq *cq);

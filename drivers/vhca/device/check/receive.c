@@ -3,7 +3,6 @@
 
 #include "explain.h"
 #include "findings.h"
-#include "ledger.h"
 #include "lookout.h"
 
 static void explain_receive(struct vdev_qp *qp)
@@ -18,26 +17,6 @@ static void explain_receive(struct vdev_qp *qp)
 		vdev_report(qp->vdev, &finding);
 }
 
-/* Under the CQ's lock. @posted includes the receive that is completing. */
-static void check_depth(struct vdev_qp *qp, u32 posted)
-{
-	struct vdev_ledger *ledger = qp->ledger;
-	struct vdev_rq *rq = &qp->rq;
-	u32 end = rq->at.done + posted, one_too_old = end - rq->ring.depth - 1;
-	struct vhca_finding finding;
-
-	if (posted > rq->ring.depth || end - ledger->receives_retrieved <= rq->ring.depth ||
-	    !vdev_lookout_is_unretrieved(rq->cq, ledger->receive_cqes[one_too_old & rq->ring.mask]))
-		return;
-
-	finding = vdev_finding_on(qp, VHCA_FOUND_OVERPOSTED, 0);
-	vdev_ring_read(&rq->ring, end - 1, 0, &finding.wr_id, sizeof(finding.wr_id));
-	finding.reason = VHCA_REASON_RECEIVE;
-	finding.queue.depth = rq->ring.depth;
-	finding.queue.outstanding = end - ledger->receives_retrieved;
-	vdev_report(qp->vdev, &finding);
-}
-
 static void check_queue(struct vdev_qp *qp)
 {
 	struct vdev_rq *rq = &qp->rq;
@@ -45,8 +24,6 @@ static void check_queue(struct vdev_qp *qp)
 	unsigned long flags;
 
 	spin_lock_irqsave(&rq->cq->lock, flags);
-	vdev_ledger_follow_receives(qp, vdev_lookout_consumer(rq->cq));
-	check_depth(qp, posted);
 	vdev_lookout_check_room(rq->cq, qp, rq->wqe.wr_id, posted);
 	spin_unlock_irqrestore(&rq->cq->lock, flags);
 }
@@ -70,17 +47,5 @@ void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status)
 
 bool vdev_check_write_receive(struct vdev_qp *qp, const struct vhca_cqe *cqe, bool solicited)
 {
-	struct vdev_ledger *ledger = qp->ledger;
-	struct vdev_rq *rq = &qp->rq;
-	bool written;
-	u32 index;
-
-	written = vdev_lookout_write(rq->cq, qp, cqe, solicited, &index);
-	if (rq->srq)
-		return written;
-
-	ledger->receive_cqes[(rq->at.done - 1) & rq->ring.mask] = index;
-	if (rq->at.done - ledger->receives_retrieved > rq->ring.mask + 1)
-		ledger->receives_retrieved++;
-	return written;
+	return vdev_lookout_write(qp->rq.cq, qp, cqe, solicited);
 }

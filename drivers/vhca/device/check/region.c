@@ -5,7 +5,6 @@
 #include "device/writes.h"
 #include "findings.h"
 #include "ledger.h"
-#include "lookout.h"
 
 static void report_user(struct vdev_qp *qp, const struct vdev_mr *mr, enum vhca_reason reason,
 			u64 wr_id)
@@ -17,43 +16,42 @@ static void report_user(struct vdev_qp *qp, const struct vdev_mr *mr, enum vhca_
 	vdev_report(qp->vdev, &finding);
 }
 
-/* Under the lock that @follow needs. */
-static void catch_up(struct vdev_qp *qp, struct vdev_cq *cq,
-		     void (*follow)(struct vdev_qp *qp, u32 consumer))
+static bool uses_key(const struct vdev_send_wqe *wqe, u32 key)
 {
-	unsigned long flags;
+	const struct vhca_sge *sge = wqe->tail.sge;
 
-	spin_lock_irqsave(&cq->lock, flags);
-	follow(qp, vdev_lookout_consumer(cq));
-	spin_unlock_irqrestore(&cq->lock, flags);
-}
-
-static bool uses_key(const struct vdev_record *record, u32 key)
-{
-	for (u32 i = 0; i < VDEV_RECORD_KEYS; i++)
-		if (record->keys[i] == vdev_key_index(key))
+	for (u32 left = wqe->length; left && !wqe->is_inline; left -= sge++->length)
+		if (sge->length && vdev_key_index(sge->key) == vdev_key_index(key))
 			return true;
 	return false;
 }
 
-static bool uses_ah(const struct vdev_record *record, u32 number)
+static bool uses_ah(const struct vdev_send_wqe *wqe, u32 number)
 {
-	return record->ah == number;
+	return wqe->control.datagram.address == number;
 }
 
-static bool find_send(struct vdev_qp *qp, bool (*uses)(const struct vdev_record *, u32), u32 object,
-		      u64 *wr_id)
+/* A WQE stays in the ring until it is retrieved. The lock is let go, since a queue can be long. */
+static bool find_send(struct vdev_qp *qp, bool (*uses)(const struct vdev_send_wqe *, u32),
+		      u32 object, u64 *wr_id)
 {
-	struct vdev_ledger *ledger = qp->ledger;
+	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
 	bool found = false;
+	u32 index, end;
 
 	spin_lock_bh(&qp->sq.lock);
-	catch_up(qp, qp->sq.cq, vdev_ledger_follow_sends);
-	for (u32 index = ledger->retrieved; !found && index != ledger->admitted; index++) {
-		found = uses(vdev_record(qp, index), object);
-		*wr_id = vdev_record(qp, index)->request.wr_id;
-	}
+	vdev_sq_follow_doorbell(qp);
+	index = vdev_ledger_retrieved_sends(qp);
+	end = qp->sq.at.posted;
 	spin_unlock_bh(&qp->sq.lock);
+
+	for (; !found && index != end; index++) {
+		spin_lock_bh(&qp->sq.lock);
+		found = (s32)(index - vdev_ledger_retrieved_sends(qp)) >= 0 &&
+			vdev_ledger_fetch(qp, index) && uses(wqe, object);
+		*wr_id = wqe->control.wr_id;
+		spin_unlock_bh(&qp->sq.lock);
+	}
 	return found;
 }
 
@@ -86,9 +84,8 @@ static bool find_receive(struct vdev_qp *qp, const struct vdev_mr *mr, u64 *wr_i
 		first = READ_ONCE(rq->srq->taken);
 		end = first + vdev_rq_posted(rq);
 	} else {
-		catch_up(qp, rq->cq, vdev_ledger_follow_receives);
+		first = vdev_ledger_retrieved(qp, ring, rq->at.done);
 		end = rq->at.done + vdev_rq_posted(rq);
-		first = end - min(end - qp->ledger->receives_retrieved, ring->mask);
 	}
 	spin_unlock_bh(&rq->lock);
 

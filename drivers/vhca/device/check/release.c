@@ -64,13 +64,10 @@ static void verify(struct vdev_qp *qp, u32 index)
 static void write_cqe(struct vdev_qp *qp, const struct vdev_record *record)
 {
 	struct vdev_ledger *ledger = qp->ledger;
-	u32 first = qp->sq.at.released, index;
 	struct vhca_cqe cqe = vdev_sq_release(qp, &record->request, ledger->shown);
 
-	if (!vdev_lookout_write(qp->sq.cq, qp, &cqe, false, &index))
+	if (!vdev_lookout_write(qp->sq.cq, qp, &cqe, false))
 		vdev_qp_fatal(qp);
-	for (; first != ledger->shown; first++)
-		vdev_record(qp, first)->cqe = index;
 	ledger->rechecked = ledger->shown;
 	if ((s32)(ledger->shown - ledger->unsignaled_from) > 0)
 		ledger->unsignaled_from = ledger->shown;
@@ -95,10 +92,6 @@ static void show(struct vdev_qp *qp)
 		spin_lock_irqsave(&cq->lock, flags);
 		cq->lookout->owed -= record->is_owed;
 		cq->lookout->held -= record->is_held;
-		/* Whoever takes these slots before the CQE is in sight has not polled for it. */
-		if (ledger->was_filled && record->is_held)
-			vdev_lookout_conceal(cq);
-		ledger->was_filled = false;
 		spin_unlock_irqrestore(&cq->lock, flags);
 		ledger->owed -= record->is_owed;
 		ledger->held -= record->is_held;
@@ -137,10 +130,26 @@ static u64 end_of(struct vdev_cq *cq, u32 round)
 	return ends;
 }
 
+static bool vdev_check_take_doorbell(struct vdev_qp *qp)
+{
+	unsigned long flags;
+	bool was_rung;
+
+	spin_lock_irqsave(&qp->sq.cq->lock, flags);
+	was_rung = qp->ledger->was_rung;
+	qp->ledger->was_rung = false;
+	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
+	return was_rung;
+}
+
 bool vdev_check_release(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	u64 end = ledger->spent + VDEV_CHECK_SLICE, wake = 0, now;
+
+	/* Here, since this runs in every state, and after the requests before the refused one. */
+	if (ledger->admitted == qp->sq.at.posted && vdev_check_take_doorbell(qp))
+		vdev_ledger_report_refusals(qp);
 
 	rcu_read_lock();
 	while (ledger->shown != qp->sq.at.reported && ledger->spent < end) {

@@ -80,7 +80,6 @@ struct vdev_plan vdev_rounds_join(struct vdev_rounds *rounds, u32 opcode, u32 ou
 	if (!is_long)
 		return plan;
 
-	plan.is_long = true;
 	plan.loses_ack = (dice >> 28 & 7) < 2;
 	plan.meets_rnr = (dice >> 28 & 7) == 2;
 	return plan;

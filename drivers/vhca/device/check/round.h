@@ -45,7 +45,6 @@ struct vdev_plan {
 	u32 round;
 	u64 starts;	/* or 0, for at once */
 	u64 held_until;	/* or 0, for only a moment */
-	bool is_long;
 	bool loses_ack;
 	bool meets_rnr;
 };
