@@ -113,8 +113,6 @@ void vdev_qp_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 i
 
 	if (kind != VHCA_DB_RECV) {
 		vdev_count(vdev, VHCA_COUNT_SEND_DOORBELLS);
-		if (unlikely(index == READ_ONCE(qp->sq.doorbell)))
-			WRITE_ONCE(qp->sq.rang_in_vain, true);
 		/* Orders the WQEs before the index, for whichever CPU runs the QP. */
 		smp_store_release(&qp->sq.doorbell, index);
 	}

@@ -62,7 +62,6 @@ struct vdev_sq_progress {
 
 struct vdev_sq {
 	u32 doorbell;		/* the latest index rung; written without the lock */
-	bool rang_in_vain;	/* with that index again; likewise */
 	bool awaits_follow_up;	/* written with the lock, but read without */
 	bool awaits_cq_room;	/* likewise */
 
