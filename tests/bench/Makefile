@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 .PHONY: all
 all: $(O)/bench
 
-$(O)/bench: $(wildcard *.[ch]) Makefile
+$(O)/bench: $(wildcard *.[ch] ../../include/vhca/*.h) Makefile
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-missing-field-initializers -Werror \
-		$(CFLAGS) -pthread -o $@ $(filter %.c,$^) -lrdmacm -libverbs -lm
+		-I../../include $(CFLAGS) -pthread -o $@ $(filter %.c,$^) -lrdmacm -libverbs -lm

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the guest itself can do. */
 
-#include <rdma/ib_user_verbs.h>
-#include <unistd.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+#include <sys/ioctl.h>
+#include <vhca/user.h>
 
 #include "link.h"
 
@@ -12,24 +13,24 @@
 /* The library's system call, with nothing new in the queue. */
 static double empty_doorbell(struct ibv_qp *qp)
 {
-	struct ib_uverbs_post_send_resp response;
 	struct {
-		struct ib_uverbs_cmd_hdr header;
-		struct ib_uverbs_post_send body;
-	} command = {
-		.header.command = IB_USER_VERBS_CMD_POST_SEND,
-		.header.in_words = sizeof(command) / 4,
-		.header.out_words = sizeof(response) / 4,
-		.body.response = (uintptr_t)&response,
-		.body.qp_handle = qp->handle,
-		.body.wqe_size = sizeof(struct ibv_send_wr),
+		struct ib_uverbs_ioctl_hdr header;
+		struct ib_uverbs_attr handle;
+	} request = {
+		.header.length = sizeof(request),
+		.header.object_id = VHCA_OBJECT_LIBRARY,
+		.header.method_id = VHCA_METHOD_RING_QP,
+		.header.num_attrs = 1,
+		.header.driver_id = RDMA_DRIVER_RXE,
+		.handle.attr_id = VHCA_ATTR_HANDLE,
+		.handle.data = qp->handle,
 	};
 	double start = seconds();
 	unsigned long count;
 
 	for (count = 0; seconds() < start + SAMPLE_SECONDS; count += DOORBELLS)
 		for (int i = 0; i < DOORBELLS; i++)
-			must(write(qp->context->cmd_fd, &command, sizeof(command)) > 0);
+			must(!ioctl(qp->context->cmd_fd, RDMA_VERBS_IOCTL, &request));
 	return (seconds() - start) * 1e6 / count;
 }
 
