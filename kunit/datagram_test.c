@@ -193,14 +193,6 @@ static void rule04_wrong_datagram_fails_before_it_is_sent(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, ib_post_send(p.a->ibqp, &send.wr, NULL), 0);
 	expect_send_error(test, &p, IB_WC_LOC_QP_OP_ERR);
 
-	send.ah = rdma_create_ah(p.a->ibqp->pd, &path, RDMA_CREATE_AH_SLEEPABLE);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, send.ah);
-	move_qp(test, p.a, IB_QPS_SQD);
-	KUNIT_EXPECT_EQ(test, ib_post_send(p.a->ibqp, &send.wr, NULL), 0);
-	rdma_destroy_ah(send.ah, RDMA_DESTROY_AH_SLEEPABLE);
-	move_qp(test, p.a, IB_QPS_RTS);
-	expect_send_error(test, &p, IB_WC_LOC_QP_OP_ERR);
-
 	send.ah = p.a->to.ah;
 	KUNIT_ASSERT_EQ(test, ib_post_send(p.a->ibqp, &send.wr, NULL), 0);
 	KUNIT_EXPECT_EQ(test, expect_wc(test, p.cq, 2, IB_WC_SUCCESS).byte_len,

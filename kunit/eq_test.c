@@ -311,6 +311,17 @@ static void leaked_queues_keep_no_eq_in_the_device(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, remake_eq(eq), 0);
 }
 
+static void poll_passes_over_the_cqes_of_a_leaked_qp(struct kunit *test)
+{
+	struct test_cq *cq;
+
+	patch_bus(test)->exec = exec_forgiving;
+	cq = make_cq(test, 1);
+	write_cqe(test, make_loop(test, cq->ibcq, 1), 1);
+	vhca_stop_leaked_queues(first_eq(test)->dev);
+	expect_empty(test, cq);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(rule11_consumer_index_only_on_empty_fills_the_eq),
 	KUNIT_CASE_SLOW(rule11_eq_that_never_empties_never_fills),
@@ -325,6 +336,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(late_eqe_misses_the_next_qp_of_that_number),
 	KUNIT_CASE(eqe_for_no_object_is_dropped),
 	KUNIT_CASE(leaked_queues_keep_no_eq_in_the_device),
+	KUNIT_CASE(poll_passes_over_the_cqes_of_a_leaked_qp),
 	{}
 };
 

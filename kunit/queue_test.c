@@ -206,7 +206,7 @@ static void rule05_cqe_is_there_when_its_event_comes(struct kunit *test)
 	}
 }
 
-static void reset_and_destroy_purge_only_that_qps_cqes(struct kunit *test)
+static void rule19_reset_and_destroy_purge_only_that_qps_cqes(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 15);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 3), *kept = make_loop(test, cq->ibcq, 3);
@@ -335,6 +335,56 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 	KUNIT_EXPECT_EQ(test, init_qp(idle), -EINVAL);
 }
 
+static void rule03_too_much_inline_data_is_enomem_and_too_many_sges_einval(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+	struct ib_sge sge = { (uintptr_t)qp->buffer, to_vhca_qp(qp->ibqp)->max_inline + 1 };
+	struct ib_ud_wr send = send_wr(qp, 1, &sge, IB_SEND_INLINE);
+
+	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, &send.wr, NULL), -ENOMEM);
+	send.wr.send_flags = 0;
+	send.wr.num_sge = VHCA_MAX_SGE + 1;
+	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, &send.wr, NULL), -EINVAL);
+}
+
+static void rule22_poll_writes_only_four_fields_of_an_error(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+	struct ib_wc wc, expected;
+
+	memset(&wc, 0x5a, sizeof(wc));
+	memset(&expected, 0x5a, sizeof(expected));
+	expected.wr_id = 1;
+	expected.status = IB_WC_LOC_PROT_ERR;
+	expected.vendor_err = 0;
+	expected.qp = qp->ibqp;
+
+	KUNIT_ASSERT_EQ(test, post_bad_send(test, qp, 1), 0);
+	WAIT_UNTIL(test, ib_poll_cq(cq->ibcq, 1, &wc));
+	KUNIT_EXPECT_MEMEQ(test, &wc, &expected, sizeof(wc));
+}
+
+static void rule25_post_takes_what_it_needs_of_the_address_handle(struct kunit *test)
+{
+	struct test_cq *cq = make_cq(test, 7);
+	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
+	struct rdma_ah_attr path = path_from(test, 0);
+	struct ib_sge sge = sge_of(test, qp->buffer, MESSAGE_BYTES);
+	struct ib_ud_wr send = send_wr(qp, 2, &sge, 0);
+
+	send.ah = rdma_create_ah(qp->ibqp->pd, &path, 0);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, send.ah);
+	move_qp(test, qp, IB_QPS_SQD);
+	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 1, MESSAGE_BYTES), 0);
+	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, &send.wr, NULL), 0);
+	rdma_destroy_ah(send.ah, 0);
+
+	move_qp(test, qp, IB_QPS_RTS);
+	expect_wc(test, cq, 1, IB_WC_SUCCESS);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(rule01_slots_come_back_at_poll, all_types),
 	KUNIT_CASE_PARAM(rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe, all_types),
@@ -343,10 +393,13 @@ static struct kunit_case cases[] = {
 			 all_types),
 	KUNIT_CASE_PARAM(rule04_receives_go_on_in_sqe_and_sends_resume_in_rts, unreliable_types),
 	KUNIT_CASE_PARAM(rule04_qp_that_fails_in_rtr_flushes_sends, all_types),
+	KUNIT_CASE(rule03_too_much_inline_data_is_enomem_and_too_many_sges_einval),
+	KUNIT_CASE(rule22_poll_writes_only_four_fields_of_an_error),
+	KUNIT_CASE_PARAM(rule25_post_takes_what_it_needs_of_the_address_handle, datagram_types),
 	KUNIT_CASE(post_that_races_with_a_reset_is_refused),
 	KUNIT_CASE(rule05_short_poll_has_drained_the_cq),
 	KUNIT_CASE(rule05_cqe_is_there_when_its_event_comes),
-	KUNIT_CASE_PARAM(reset_and_destroy_purge_only_that_qps_cqes, all_types),
+	KUNIT_CASE_PARAM(rule19_reset_and_destroy_purge_only_that_qps_cqes, all_types),
 	KUNIT_CASE(resized_cq_keeps_its_entries_and_has_its_new_depth),
 	KUNIT_CASE(rule05_poll_finds_a_cqe_that_went_to_the_new_ring_during_a_resize),
 	KUNIT_CASE_PARAM(rule13_overrun_loses_one_cqe_and_fails_only_its_qp, all_types),

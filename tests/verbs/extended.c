@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ibv_wr_*() calls and the extended CQ, which fill and read the rings in their own way. */
-#include "fixture.h"
+#include "observe.h"
 
 static struct ibv_qp_ex *start_batch(struct endpoint *ep)
 {
@@ -165,4 +165,78 @@ TEST(an_extended_cq_reports_every_field)
 		ibv_end_poll(cq);
 		ASSERT_EQ(ibv_start_poll(cq, &attr), ENOENT);
 	}
+}
+
+TEST_NEEDS_LIBRARY(wr_calls_send_a_list_of_inline_data);
+TEST_EACH_TYPE(wr_calls_send_a_list_of_inline_data)
+{
+	struct endpoint *a = new_pair(.extended = true, .inline_size = 16), *b = a->peer;
+	const struct ibv_data_buf list[] = { { "in ", 3 }, { NULL, 0 }, { "pieces", 7 } };
+	struct ibv_qp_ex *qp = start_batch(a);
+
+	post_recv(b, 2, b->size);
+	ibv_wr_send(qp);
+	if (tested_type() == IBV_QPT_UD)
+		ibv_wr_set_ud_addr(qp, ah_of(a), b->qp->qp_num, QKEY);
+	ibv_wr_set_inline_data_list(qp, ARRAY_SIZE(list), list);
+	ASSERT_EQ(ibv_wr_complete(qp), 0);
+
+	ASSERT_EQ(expect_ok(b->recv_cq, 2).byte_len, header_size(b) + 10);
+	ASSERT_STR_EQ((char *)b->buf, "in pieces");
+}
+
+static struct endpoint *new_loop_on_extended_cq(struct ibv_cq_ex **cq)
+{
+	*cq = ibv_create_cq_ex(context(), &(struct ibv_cq_init_attr_ex){ .cqe = 3 });
+	ASSERT(*cq);
+	return new_loop(.send_cq = ibv_cq_ex_to_cq(*cq), .send_depth = 3);
+}
+
+TEST_NEEDS_LIBRARY(rule14_a_batch_of_polls_may_go_on_until_the_cq_is_empty);
+TEST(rule14_a_batch_of_polls_may_go_on_until_the_cq_is_empty)
+{
+	struct ibv_poll_cq_attr attr = {};
+	struct ibv_cq_ex *cq;
+	struct endpoint *a = new_loop_on_extended_cq(&cq);
+	u64 posted = 0, polled = 0;
+
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i <= round % 3; i++)
+			post_nop(a, posted++);
+		while (polled < posted) {
+			WAIT_UNTIL(!ibv_start_poll(cq, &attr));
+			do {
+				ASSERT_EQ(cq->status, IBV_WC_SUCCESS);
+				ASSERT_EQ(cq->wr_id, polled++);
+			} while (!ibv_next_poll(cq));
+			ibv_end_poll(cq);
+		}
+		ASSERT_EQ(ibv_start_poll(cq, &attr), ENOENT);
+	}
+	expect_no_async();
+}
+
+TEST_NEEDS_LIBRARY(a_batch_of_polls_can_post_resize_and_destroy);
+TEST(a_batch_of_polls_can_post_resize_and_destroy)
+{
+	struct ibv_poll_cq_attr attr = {};
+	struct ibv_cq_ex *cq;
+	struct endpoint *a = new_loop_on_extended_cq(&cq);
+
+	for (int i = 0; i < 3; i++)
+		post_nop(a, i);
+	WAIT_UNTIL(!ibv_start_poll(cq, &attr));
+	/* The queue and the CQ are full, but for the completion that is being read. */
+	for (int i = 0; i < 20; i++) {
+		ASSERT_EQ(cq->wr_id, i);
+		post_nop(a, i + 3);
+		if (i == 10)
+			ASSERT_EQ(ibv_resize_cq(a->send_cq, 100), 0);
+		ASSERT_EQ(ibv_wc_read_opcode(cq), IBV_WC_RDMA_WRITE);
+		WAIT_UNTIL(!ibv_next_poll(cq));
+	}
+	ASSERT_EQ(ibv_destroy_qp(a->qp), 0);
+	ASSERT_EQ(ibv_next_poll(cq), ENOENT);
+	ibv_end_poll(cq);
+	expect_no_async();
 }

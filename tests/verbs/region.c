@@ -244,3 +244,17 @@ TEST(region_on_transparent_huge_pages_may_have_unaligned_ends)
 	ASSERT_EQ(transparent_huge_memory() - before, 2 * HUGE);
 	expect_exact_on_huge_pages(memory);
 }
+
+TEST(rule26_a_region_may_be_empty)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_mr *empty = new_mr(default_pd(), b->buf, 0, FULL_ACCESS);
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_RDMA_WRITE, 1, 0);
+
+	ASSERT_EQ(ibv_dereg_mr(new_mr(default_pd(), NULL, 0, 0)), 0);
+	set_remote(wr, (uintptr_t)b->buf, empty->rkey);
+	post_wr(a, wr);
+	expect_ok(a->send_cq, 1);
+	expect_denied(a, IBV_WR_RDMA_WRITE, b->buf, empty->rkey);
+	ASSERT_EQ(ibv_dereg_mr(empty), 0);
+}

@@ -196,7 +196,7 @@ TEST(query_returns_what_create_granted)
 	ASSERT_EQ(init.sq_sig_all, 1);
 }
 
-TEST_EACH_TYPE(a_send_posted_before_rts_is_refused_and_never_runs)
+TEST_EACH_TYPE(rule26_a_send_posted_before_rts_is_refused_and_never_runs)
 {
 	struct endpoint *a = new_pair(.send_depth = 3), *b = a->peer;
 

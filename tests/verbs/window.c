@@ -424,3 +424,16 @@ TEST(window_is_bound_only_when_earlier_requests_have_completed)
 	expect_ok(owner->send_cq, 6);
 	expect_reach(neighbour, memory, key, memory, 8);
 }
+
+TEST_NEEDS_LIBRARY(rule26_a_window_of_type_1_is_unbound_with_no_region);
+TEST_CONNECTED(rule26_a_window_of_type_1_is_unbound_with_no_region)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_mw *mw = new_window(default_pd(), IBV_MW_TYPE_1);
+	struct ibv_mr *mr = new_bindable(KIB);
+	u32 key = bind_window(b, mw, part_of(mr, 0, KIB));
+
+	expect_no_reach(a, mr->addr, bind_window(b, mw, (struct ibv_mw_bind_info){}));
+	expect_no_reach(a, mr->addr, key);
+	ASSERT_EQ(ibv_dereg_mr(mr), 0);
+}
