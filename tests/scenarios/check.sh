@@ -101,6 +101,51 @@ test_hazards_ignore_and_trap_decide_what_fails() {
 	contains "the report" "$REPORT" "ended with status $((128 + $(kill -l TRAP)))"
 }
 
+test_json_overwrites_only_a_report() {
+	local file
+
+	cp /bin/true "$FILES/program"
+	echo '{"device": "eth0", "mtu": 1500}' >"$FILES/settings"
+	ln -s program "$FILES/link"
+	for file in "$FILES"/{program,settings,link}; do
+		cp "$file" "$FILES/before"
+		rejected 1 "will not overwrite $file" vhca check --json "$file" 100
+		cmp "$file" "$FILES/before"
+	done
+
+	: >$JSON
+	checked 66 --seed 1 --json $JSON -- "${VIOLATOR[@]}"
+	checked 0 --json $JSON true
+	json_says '.findings == [] and .notes == []'
+	equal "the status in a pipe" "$(vhca check --json /dev/stdout true | jq .status)" 0
+}
+
+test_closed_streams_take_no_file_of_ours() {
+	vhca check --json $JSON true >&- 2>&-
+	json_says '.status == 0'
+	vhca check --json $JSON sh -c 'test ! -e /dev/fd/2' <&- 2>&-
+	json_says '.status == 0'
+	refuses vhca status >&-
+}
+
+test_a_process_without_the_library_gets_a_note() {
+	checked 0 --seed 1 --hazards --trap --json $JSON -- \
+		env VHCA_NO_LIBRARY=1 "$EXAMPLE" region-in-use cured
+	equal "the notes" "$(grep -c '^vhca: note: stock-provider$' <<<"$REPORT")" 1
+	json_says '.findings == [] and (.notes | length) == 1 and (.notes[0] | .class == "note" and
+		.process == "example" and (.message | contains("queue-overposted")))'
+	checked 66 --seed 1 --hazards --ignore stock-provider --json $JSON -- \
+		env VHCA_NO_LIBRARY=1 "$EXAMPLE" region-in-use wrong 3
+	json_says '[.findings[].name] == ["region-in-use"] and .notes == []'
+}
+
+# The example sleeps until a timeout of its own, and then fails.
+test_a_stranded_program_is_reported_and_not_woken() {
+	checked 1 --seed 1 -- "$EXAMPLE" cqe-stranded wrong
+	contains "the report" "${REPORT%%no event in*}" 'vhca: hazard: cqe-stranded'
+	contains "the report" "$REPORT" 'no event in 3000 ms'
+}
+
 test_runs_go_on_until_one_fails() {
 	checked 0 --seed 4294967295 --runs 3 true
 	equal "the seeds" "$(grep -oP 'with seed \K\d+' <<<"$REPORT" | xargs)" '4294967295 0 1'
@@ -135,11 +180,11 @@ test_a_check_has_the_device_until_it_is_killed() {
 	vhca set arm_fires_on_unpolled=1
 	settings=$(vhca set)
 	depth=$(granted_cq_depth)
+	checked 0 --seed 77 --json $JSON true
 	start_check
 	equal "the depth under the check" "$(granted_cq_depth)" 8
-	echo kept >$JSON
 	rejected 1 "vhca0 is already being checked" vhca check --json $JSON true
-	equal "the refused check's file" "$(<$JSON)" kept
+	json_says '.seed == 77'
 
 	kill -KILL "$CHECK"
 	check_ends_with 137

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base.h"
 #include "child.h"
@@ -105,6 +107,42 @@ static int verdict(const struct checker *checker, int program_status)
 	return program_status;
 }
 
+/* Whether writing to @path would destroy anything but an earlier report. */
+static bool holds_other_data(const char *path)
+{
+	struct stat status;
+	bool is_report;
+	FILE *in;
+
+	if (stat(path, &status))
+		return false;
+	if (!S_ISREG(status.st_mode))
+		return S_ISBLK(status.st_mode);
+	/* An empty file is from mktemp or from a check that was killed, unless it is a program. */
+	if (!status.st_size)
+		return !access(path, X_OK);
+
+	in = fopen(path, "re");
+	if (!in)
+		die("cannot read %s: %m", printable(path));
+	is_report = summary_is_json(in);
+	fclose(in);
+	return !is_report;
+}
+
+static FILE *open_json(void)
+{
+	FILE *json;
+
+	if (holds_other_data(json_path))
+		die("--json will not overwrite %s, which is not a report of a check",
+		    printable(json_path));
+	json = fopen(json_path, "we");
+	if (!json)
+		die("cannot write %s: %m", printable(json_path));
+	return json;
+}
+
 static bool save_json(FILE *json, const struct checker *checker, int status)
 {
 	summary_print_json(json, checker, status);
@@ -124,9 +162,7 @@ static void check(const struct arguments *arguments)
 		die("cannot choose a seed: %m");
 	/* In this order, a check that is refused leaves the other one's file alone. */
 	checker_open(&checker, arguments->device, &policy);
-	json = json_path ? fopen(json_path, "we") : NULL;
-	if (json_path && !json)
-		die("cannot write %s: %m", printable(json_path));
+	json = json_path ? open_json() : NULL;
 
 	child_take_signals();
 	do {
@@ -161,7 +197,7 @@ static void print_details(void)
 	     "  --ignore NAME  leave that finding out; can be repeated\n"
 	     "  --trap         send SIGTRAP to the offender at the offending call, where there\n"
 	     "                 is one, so that gdb or a core shows the line\n"
-	     "  --json FILE    write the findings there too\n\n"
+	     "  --json FILE    write the findings there too; it must be new, empty or a report\n\n"
 	     "Violations are beyond doubt, and fail the check:");
 	print_rules(VIOLATION);
 	puts("\nHazards are suspicions, and are only printed:");

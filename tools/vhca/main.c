@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The vhca command: its command line. */
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
@@ -146,11 +147,23 @@ static void dispatch(int argc, char **argv, struct arguments *arguments, bool *g
 	command->run(arguments);
 }
 
+/*
+ * The next file that we open would become a standard stream that is closed, and get our messages.
+ * Its stand-in fails each read or write as before, and the programs that we run do not inherit it.
+ */
+static void reserve_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+			die("cannot stand in for a closed stream: %m");
+}
+
 int main(int argc, char **argv)
 {
 	struct arguments arguments = { .device = DEFAULT_DEVICE };
 	bool given[CHAR_MAX] = {};
 
+	reserve_closed_streams();
 	if (parse_options(argc, argv, NULL, &arguments, given))
 		dispatch(argc - optind, argv + optind, &arguments, given);
 	if (fflush(stdout))

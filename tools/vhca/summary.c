@@ -14,9 +14,11 @@ static const char *amount(unsigned long long count, const char *noun)
 		       format("no %ss", noun);
 }
 
-static const struct finding *find_named(const struct finding *finding, const char *name)
+/* The first from @finding on that has the name and the class of @model. */
+static const struct finding *find_like(const struct finding *finding, const struct finding *model)
 {
-	while (finding && strcmp(finding_name(finding), name))
+	while (finding && (strcmp(finding_name(finding), finding_name(model)) ||
+			   finding_class(finding) != finding_class(model)))
 		finding = finding->next;
 	return finding;
 }
@@ -26,7 +28,7 @@ static void report_name(const struct finding *first)
 	const char *name = finding_name(first);
 	unsigned long long reports = 0, times = 0;
 
-	for (const struct finding *same = first; same; same = find_named(same->next, name)) {
+	for (const struct finding *same = first; same; same = find_like(same->next, first)) {
 		reports++;
 		times += same->count;
 	}
@@ -46,7 +48,7 @@ static void report_counts(const struct checker *checker)
 	    checker->runs > 1 ? format(" in %u runs", checker->runs) : "",
 	    checker->is_broken ? " before the check broke off" : "");
 	for (finding = checker->findings; finding; finding = finding->next)
-		if (find_named(checker->findings, finding_name(finding)) == finding)
+		if (find_like(checker->findings, finding) == finding)
 			report_name(finding);
 
 	if (checker->lost)
@@ -93,6 +95,14 @@ void summary_report(const struct checker *checker, char **words, int status)
 	if (status)
 		say("the program ended with status %d", status);
 	report_replay(checker, words);
+}
+
+bool summary_is_json(FILE *in)
+{
+	char first;
+
+	return fscanf(in, "{\"device\": %*s \"seed\": %*u, \"runs\": %*u, \"status\": %c",
+		      &first) == 1;
 }
 
 static void print_json_array(FILE *out, const struct checker *checker, bool of_notes)
