@@ -37,6 +37,7 @@ enum vhca_finding_kind {
 	/* Hazards */
 	VHCA_FOUND_OVERPOSTED,	/* queue */
 	VHCA_FOUND_OVERCOMMITTED,/* queue */
+	VHCA_FOUND_KEY_REFUSED,	/* key. A bad key, unless its owner on the wire has exited */
 	VHCA_FOUND_IN_USE,	/* key, which has only that */
 	VHCA_FOUND_AH_IN_USE,	/* none */
 	VHCA_FOUND_STRANDED,	/* stranded */

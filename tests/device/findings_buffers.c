@@ -365,3 +365,47 @@ TEST_VARIANTS(finding_in_use_spares, TEST_DEFAULT_SECONDS,
 	ASSERT(regions_match(pair.a.region, pair.b.region, 8));
 	EXPECT_FINDINGS(pair.a.adapter, 0);
 }
+
+static void destroy_ah(struct pair *pair, u32 number, u32 pdn)
+{
+	MUST(pair->a.adapter, DESTROY_AH, number, .value = pdn);
+}
+
+TEST(finding_ah_in_use_names_a_datagram_that_is_not_retrieved)
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UD });
+
+	for (u32 ah = 1; ah <= 2; ah++)
+		qp_post(pair.a.qp, datagram_wqe(&pair, 10 + ah, ah));
+	elapse(LONG_ENOUGH);
+	EXPECT_CQE(pair.a.cq, 11, SUCCESS);
+	destroy_ah(&pair, 1, RIG_PDN);
+	destroy_ah(&pair, 3, RIG_PDN);
+	destroy_ah(&pair, 2, RIG_PDN + 1);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+
+	destroy_ah(&pair, 2, RIG_PDN);
+	EXPECT_FINDING(pair.a.qp, 0, AH_IN_USE, .wr_id = 12);
+}
+
+TEST(finding_ah_in_use_does_not_fail_the_datagram)
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UD });
+
+	pair_post_recv(&pair, 1);
+	qp_post(pair.a.qp, unsignaled(datagram_wqe(&pair, 2, 1)));
+	destroy_ah(&pair, 1, RIG_PDN);
+	EXPECT_FINDING(pair.a.qp, 0, AH_IN_USE, .wr_id = 2);
+	AWAIT_CQE(pair.b.cq, 1, SUCCESS);
+}
+
+TEST_VARIANTS(finding_ah_in_use_spares, TEST_DEFAULT_SECONDS,
+	      { "_a_qp_in_error", VHCA_QPS_ERR }, { "_a_qp_that_was_reset", VHCA_QPS_RESET })
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UD });
+
+	qp_post(pair.a.qp, datagram_wqe(&pair, 1, 1));
+	qp_move(pair.a.qp, test_variant());
+	destroy_ah(&pair, 1, RIG_PDN);
+	EXPECT_FINDINGS(pair.a.adapter, 0);
+}

@@ -193,7 +193,7 @@ TEST(finding_bad_key_tells_of_a_refusal_by_another_host)
 		await_cqe(end.cq);
 		EXPECT_FINDINGS(end.adapter, rows[i][2]);
 		if (rows[i][2])
-			EXPECT_FINDING(end.qp, 0, BAD_KEY, .reason = VHCA_REASON_REFUSED,
+			EXPECT_FINDING(end.qp, 0, KEY_REFUSED, .reason = VHCA_REASON_REFUSED,
 				       .opcode = rows[i][0], .wr_id = WR_ID,
 				       .key = { far.addr, LENGTH, .key = far.key,
 						.is_remote = true });
@@ -311,6 +311,35 @@ TEST(finding_bad_key_spares_a_key_that_died_with_the_peers_process)
 	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
+}
+
+TEST(finding_bad_key_is_not_hidden_by_the_exit_of_another_process)
+{
+	for (u32 shift = 0; shift < 32; shift++) {
+		struct pair pair = checked_pair();
+		u32 theirs = second_key(&pair.b, RIG_PDN + BIT(shift), VHCA_ACCESS_ALL, 0);
+
+		test_case("PD %lu", RIG_PDN + BIT(shift));
+		MUST(pair.b.adapter, DESTROY_MR, theirs, .value = true);
+		MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+		AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
+		ASSERT_EQ(tally(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
+		adapter_destroy(pair.a.adapter);
+	}
+}
+
+TEST(finding_bad_key_is_not_hidden_by_the_exit_of_an_earlier_owner_of_the_pd)
+{
+	struct pair pair = checked_pair();
+
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key, .value = true);
+	pair.b = end_create(pair.b.adapter);
+	pair_connect(&pair, default_path());
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
+	ASSERT_EQ(tally(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
 }
 
 #define OUR_PSN 500

@@ -45,6 +45,31 @@ TEST(ordering_lets_no_connection_request_overtake_a_hold)
 	ASSERT_EQ(await_cqe(pair.b.cq), 200 * MS);
 }
 
+TEST(ordering_delays_no_connection_request_for_longer_than_one_hold)
+{
+	struct pair pair = checked_pair(), busy = pair;
+	struct cq *cq = cq_create(pair.a.adapter, END_DEPTH);
+	struct qp *gsi = qp_create_as(cq, END_DEPTH, (struct qp_kind) { VHCA_QP_GSI }, NULL);
+	u32 done = 0;
+
+	addresses_create(gsi->adapter);
+	qp_connect(gsi, gsi, default_path());
+	settle();
+	for (u32 sent = 1; sent <= 20; sent++) {
+		struct send_wqe wqe = pair_wqe(&pair, sent, VHCA_WQE_SEND, 0);
+
+		/* Each new CQ begins with a long hold. */
+		busy.a.qp = qp_create(cq_create(gsi->adapter, 1), 1);
+		qp_connect(busy.a.qp, busy.a.qp, default_path());
+		post_writes(&busy, 1, 1);
+		qp_push(gsi, &wqe);
+		doorbell(gsi->adapter, VHCA_DB_SEND, gsi->number, gsi->sq.header->producer);
+		elapse(50 * MS);
+		done += cq_drain(cq);
+		ASSERT_EQ(done, sent / 4 * 4);
+	}
+}
+
 /* A turn of a dialogue, in which @a waits only for the reply. */
 static void ask(struct pair *pair)
 {

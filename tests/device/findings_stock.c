@@ -59,6 +59,20 @@ TEST(stock_process_is_told_of_a_region_under_a_request_without_a_cqe)
 		       .key.key = pair.a.region->key);
 }
 
+TEST(stock_process_is_told_of_an_address_handle_under_a_request_without_a_cqe)
+{
+	struct shape shape = STOCK_SHAPE(4, 8);
+	struct pair pair;
+
+	shape.kind.type = VHCA_QP_UD;
+	pair = checked_pair_as(shape);
+	qp_post(pair.a.qp, datagram_wqe(&pair, 1, 1));
+	elapse(LONG_ENOUGH);
+	qp_post(pair.a.qp, datagram_wqe(&pair, 2, 1));
+	MUST(pair.a.adapter, DESTROY_AH, 1, .value = RIG_PDN);
+	EXPECT_FINDING(pair.a.qp, NOTE, AH_IN_USE, .wr_id = 2);
+}
+
 TEST(stock_process_is_told_of_a_queue_full_of_unsignaled_requests)
 {
 	struct pair pair = checked_pair_as(STOCK_SHAPE(2, 8));

@@ -54,6 +54,25 @@ TEST(ordering_reads_a_send_buffer_late)
 	ASSERT_EQ(region_word(pair.b.region, 0), later);
 }
 
+TEST(ordering_reads_a_datagram_late_if_it_has_a_receive)
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UD });
+	const u64 later = 0x1122334455667788;
+
+	pair_post_recv(&pair, 1);
+	qp_post(pair.a.qp, datagram_wqe(&pair, 2, 1));
+	elapse(LATE_START_NS - 1);
+	region_write(pair.a.region, 0, &later, sizeof(later));
+	AWAIT_CQE(pair.b.cq, 1, SUCCESS);
+	ASSERT_EQ(region_word(pair.b.region, VHCA_NETWORK_HEADER_SIZE), later);
+
+	test_case("a receive that is posted too late does not get the next one");
+	qp_post(pair.a.qp, datagram_wqe(&pair, 3, 1));
+	pair_post_recv(&pair, 4);
+	elapse(LONG_ENOUGH);
+	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
+}
+
 struct mishaps {
 	u32 lost_acks;
 	u32 rnr_naks;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Each finding of "vhca check" has a file here, with a program that earns it and one that
- * does the same work correctly. They run on a pair of RC QPs in one process.
+ * does the same work correctly. They run on a pair of QPs in one process.
  */
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #define DEADLINE_MS 3000
+#define QKEY 0x11111111
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 enum { EXIT_SYMPTOM = 1, EXIT_SETUP };
@@ -30,6 +31,7 @@ struct options {
 	enum cq_layout layout;
 	bool events;		/* sleep on a completion channel instead of spinning */
 	bool sq_sig_all;
+	bool datagrams;		/* the QPs are UD, and not RC */
 	int send_depth;
 	int receive_depth;
 	int cq_size;		/* 0 is enough for all the queues that feed a CQ */
@@ -43,7 +45,8 @@ struct example {
 };
 
 extern const struct example send_queue_unsignaled, send_buffer_changed, bad_key, cq_overrun,
-	queue_overposted, cq_overcommitted, region_in_use, cqe_stranded, retries_exhausted;
+	queue_overposted, cq_overcommitted, region_in_use, address_handle_in_use, cqe_stranded,
+	retries_exhausted;
 
 struct end {
 	const struct options *options;
@@ -77,6 +80,7 @@ void create_pair(struct pair *pair, const struct options *options);
 struct link usual_link(const struct end *end);
 void connect_end(struct end *end, struct link link);
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t length, int access);
+struct ibv_ah *create_own_address(struct end *end);
 void deregister(struct end *end);
 void destroy_qp(struct end *end);
 void close_pair(struct pair *pair);

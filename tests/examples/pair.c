@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Two RC QPs on the first vhca device, each with its own PD and memory. */
+/* Two QPs on the first vhca device, each with its own PD and memory. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,7 +62,7 @@ static void create_cqs(struct end *end)
 static void create_qp(struct end *end)
 {
 	struct ibv_qp_init_attr init = {
-		.qp_type = IBV_QPT_RC,
+		.qp_type = end->options->datagrams ? IBV_QPT_UD : IBV_QPT_RC,
 		.send_cq = end->send_cq,
 		.recv_cq = end->receive_cq,
 		.sq_sig_all = end->options->sq_sig_all,
@@ -76,8 +76,10 @@ static void create_qp(struct end *end)
 		.qp_state = IBV_QPS_INIT,
 		.port_num = PORT,
 		.qp_access_flags = ALL_ACCESS,
+		.qkey = QKEY,
 	};
-	int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+	int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+		   (end->options->datagrams ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
 
 	end->qp = made(ibv_create_qp(end->pd, &init), "a QP");
 	end->cap = init.cap;
@@ -139,6 +141,13 @@ static struct ibv_ah_attr own_address(struct ibv_context *context)
 	errx(EXIT_SETUP, "the device has no GID");
 }
 
+struct ibv_ah *create_own_address(struct end *end)
+{
+	struct ibv_ah_attr address = own_address(end->pd->context);
+
+	return made(ibv_create_ah(end->pd, &address), "an address handle");
+}
+
 void connect_end(struct end *end, struct link link)
 {
 	int to_rtr = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -160,6 +169,10 @@ void connect_end(struct end *end, struct link link)
 		.rnr_retry = link.rnr_retry,
 	};
 
+	if (end->options->datagrams) {
+		to_rtr = IBV_QP_STATE;
+		to_rts = IBV_QP_STATE | IBV_QP_SQ_PSN;
+	}
 	done(ibv_modify_qp(end->qp, &attr, to_rtr), "move a QP to RTR");
 	attr.qp_state = IBV_QPS_RTS;
 	done(ibv_modify_qp(end->qp, &attr, to_rts), "move a QP to RTS");

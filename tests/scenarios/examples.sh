@@ -119,6 +119,12 @@ test_region_in_use() {
 	catches hazard region-in-use '0 3'
 }
 
+# How the driver knows ib_uverbs' cleanup depends on the kernel.
+runs_on --all 6.12 6.1 --soak pci latest
+test_address_handle_in_use() {
+	catches hazard address-handle-in-use '0 1 2'
+}
+
 runs_on --all 6.12 pci --soak pci-debug
 test_cqe_stranded() {
 	catches hazard cqe-stranded 0

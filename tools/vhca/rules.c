@@ -109,7 +109,7 @@ static const struct reason key_reasons[] = {
 	}, {
 		.name = "refused",
 		.message =
-			" for {length:byte} at {address}, and the peer refused access. A peer across the network does not say why.",
+			" for {length:byte} at {address}, and the peer refused access. A peer across the network does not say why, and may only have exited.",
 		.cure =
 			"Compare the key, the address and the length with the peer's registration, or run both ends on one host, where a check can see both.",
 	},

@@ -49,7 +49,10 @@ struct vdev {
 	atomic_t settings[VHCA_SETTINGS];
 	struct vdev_faults faults;
 
-	u64 quiet_at;	/* see vdev_check_delays_gsi() */
+	/* See vdev_check_delays_gsi(). */
+	u64 quiet_at;
+	u64 gsi_due;	/* when its latest wait ends, or 0 */
+	u32 gsi_posted;	/* its send queue's index when that wait began */
 
 	/* For commands. Others reach the last two only while they have a part in a check. */
 	bool checking;

@@ -23,20 +23,39 @@ struct vhca_address vhca_ah_find_av(struct ib_pd *ibpd, u32 number)
 	return av;
 }
 
+/*
+ * Whether ib_uverbs is destroying what a closed file has left, which it does in any order. This
+ * verb gets no udata that would say so. But an object has one reference from its file's table and
+ * one from its list, and only a process's own call holds a third.
+ */
+static bool vhca_ah_is_cleaned_up(const struct ib_ah *ibah)
+{
+	return ibah->uobject && kref_read(&ibah->uobject->ref) <= 2;
+}
+
+static void vhca_ah_tell_check(struct ib_ah *ibah)
+{
+	struct vhca_dev *dev = to_vhca(ibah->device);
+	u64 trap = vhca_trap_set(dev);
+
+	vhca_cmd(dev, &(struct vhca_command) {
+		.opcode = VHCA_CMD_DESTROY_AH,
+		.object = to_vhca_ah(ibah)->number,
+		.value = vhca_pdn(ibah->pd),
+	});
+	if (ibah->uobject)
+		vhca_trap_spring(dev, trap);
+}
+
 static int vhca_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 {
 	struct vhca_dev *dev = to_vhca(ibah->device);
 	u32 number = to_vhca_ah(ibah)->number;
 	unsigned long flags;
 
-	/* The cleanup after a process takes its objects in any order. */
 	if (vhca_is_checking(dev) && (destroy_flags & RDMA_DESTROY_AH_SLEEPABLE) &&
-	    !(current->flags & PF_EXITING))
-		vhca_cmd(dev, &(struct vhca_command) {
-			.opcode = VHCA_CMD_DESTROY_AH,
-			.object = number,
-			.value = vhca_pdn(ibah->pd),
-		});
+	    !vhca_ah_is_cleaned_up(ibah))
+		vhca_ah_tell_check(ibah);
 
 	xa_lock_irqsave(&dev->ahs, flags);
 	__xa_erase(&dev->ahs, number);

@@ -14,6 +14,7 @@ static const char *const kinds[VHCA_FINDING_KINDS] = {
 	[VHCA_FOUND_OVERRUN] = "cq-overrun",
 	[VHCA_FOUND_OVERPOSTED] = "queue-overposted",
 	[VHCA_FOUND_OVERCOMMITTED] = "cq-overcommitted",
+	[VHCA_FOUND_KEY_REFUSED] = "bad-key",
 	[VHCA_FOUND_IN_USE] = "region-in-use",
 	[VHCA_FOUND_AH_IN_USE] = "address-handle-in-use",
 	[VHCA_FOUND_STRANDED] = "cqe-stranded",
@@ -120,6 +121,7 @@ static void print_details(struct seq_buf *out, const struct vhca_finding *findin
 			       finding->change.offset, finding->change.span);
 		break;
 	case VHCA_FOUND_BAD_KEY:
+	case VHCA_FOUND_KEY_REFUSED:
 		print_key(out, finding);
 		break;
 	case VHCA_FOUND_OVERRUN:

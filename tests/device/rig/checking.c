@@ -49,6 +49,16 @@ struct send_wqe unsignaled(struct send_wqe wqe)
 	return wqe;
 }
 
+struct send_wqe datagram_wqe(const struct pair *pair, u64 wr_id, u32 ah)
+{
+	struct send_wqe wqe = pair_wqe(pair, wr_id, VHCA_WQE_SEND, 8);
+
+	wqe.head.control.destination.qpn = pair->b.qp->number;
+	wqe.head.control.destination.qkey = VHCA_OWN_QKEY;
+	wqe.head.control.datagram.address = ah;
+	return wqe;
+}
+
 u64 await_cqe(struct cq *cq)
 {
 	u64 start = vdev_host_now();

@@ -32,6 +32,8 @@ void check_stop(struct adapter *adapter);
 void ring_refuse(struct ring *ring, u64 wr_id);
 
 struct send_wqe unsignaled(struct send_wqe wqe);
+/* From @a to @b of a pair of UD QPs, through the address handle @ah. */
+struct send_wqe datagram_wqe(const struct pair *pair, u64 wr_id, u32 ah);
 /* Goes from timer to timer until @cq has something to poll. Returns how long that took. */
 u64 await_cqe(struct cq *cq);
 void await_and_expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 status);

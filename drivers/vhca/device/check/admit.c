@@ -49,6 +49,34 @@ static bool takes_receive(const struct vdev_operation *operation)
 	       (operation->packet == VDEV_SEND || (operation->last_flags & VDEV_IMMEDIATE));
 }
 
+/* Under RCU. Whether datagram @index would find a receive now. One for a group counts as not. */
+static bool vdev_check_destination_is_ready(struct vdev_qp *qp, u32 index)
+{
+	u32 qpn = qp->ledger->wqe.control.destination.qpn & VHCA_MAX_QPN;
+	const struct vhca_gid *source;
+	struct vdev_route route = {};
+	struct vhca_address av;
+	struct vdev_port *port;
+	struct vdev_qp *peer;
+	bool ready;
+
+	vdev_ring_read(&qp->sq.ring, index, offsetof(struct vhca_send_wqe, av), &av, sizeof(av));
+	source = vdev_port_gid(&qp->vdev->port, av.sgid_index);
+	if (!source || qpn == VHCA_MULTICAST_QPN)
+		return false;
+	port = vdev_port_route(&qp->vdev->port, av.dgid, source->network, &route);
+	if (!port)
+		return vdev_port_is_wired(&qp->vdev->port);
+	peer = vdev_table_find(&vdev_of_port(port)->qps, qpn);
+	if (!peer)
+		return false;
+
+	spin_lock(&peer->rq.lock);
+	ready = vdev_qp_receives(peer) && vdev_rq_posted(&peer->rq) > index - qp->sq.at.done;
+	spin_unlock(&peer->rq.lock);
+	return ready;
+}
+
 /*
  * Whether the peer would take the request now. If not, a late start would give
  * the program time that it has no right to.
@@ -60,6 +88,9 @@ static bool peer_is_ready(struct vdev_qp *qp, u32 index, u8 *rnr_timer)
 	struct vhca_finding unused;
 	struct vdev_qp *peer;
 	bool ready;
+
+	if (vdev_qp_is_datagram(qp))
+		return vdev_check_destination_is_ready(qp, index);
 
 	vdev_carrier_open(&carrier, qp);
 	/* Of that peer we know nothing. */
@@ -84,8 +115,7 @@ static void adopt_plan(struct vdev_qp *qp, u32 index, const struct vdev_plan *pl
 	u8 rnr_timer = 0;
 
 	record->round = plan->round;
-	/* Nothing would tell us to catch up before a datagram's address handle goes. */
-	if (vdev_ledger_is_hurried(qp, index) || vdev_qp_is_datagram(qp) ||
+	if (vdev_ledger_is_hurried(qp, index) ||
 	    !(ledger->starts || plan->starts || plan->loses_ack || plan->meets_rnr))
 		return;
 	if (!sound || !peer_is_ready(qp, index, &rnr_timer)) {
@@ -241,11 +271,20 @@ bool vdev_check_admit(struct vdev_qp *qp)
 
 bool vdev_check_delays_gsi(struct vdev_qp *qp)
 {
-	u64 quiet_at = READ_ONCE(qp->vdev->quiet_at), now = vdev_host_now();
+	struct vdev *vdev = qp->vdev;
+	u64 due = READ_ONCE(vdev->gsi_due), now = vdev_host_now();
+	u32 posted = READ_ONCE(qp->sq.at.posted);
 
-	if (now < quiet_at)
-		vdev_timer_start(&qp->sq.timer, quiet_at - now);
-	return now < quiet_at;
+	/* If the QP has not run since a wait began, this message joins the ones that wait. */
+	if (!due || posted != READ_ONCE(vdev->gsi_posted))
+		due = READ_ONCE(vdev->quiet_at);
+	if (now >= due)
+		return false;
+
+	WRITE_ONCE(vdev->gsi_due, due);
+	WRITE_ONCE(vdev->gsi_posted, posted);
+	vdev_timer_start(&qp->sq.timer, due - now);
+	return true;
 }
 
 bool vdev_check_may_start(struct vdev_qp *qp, u32 index)

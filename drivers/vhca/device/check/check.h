@@ -41,7 +41,8 @@ void vdev_check_doorbell(struct vdev_qp *qp);
 /*
  * From the GSI QP's doorbell, whether or not there is a check. Its messages wait out
  * the latest hold, or a client could connect while its server waits for a CQE, and
- * does not listen yet. If this returns true, the QP's timer will run it.
+ * does not listen yet. No later hold or message makes a wait longer. If this returns
+ * true, the QP's timer will run it.
  */
 bool vdev_check_delays_gsi(struct vdev_qp *qp);
 

@@ -152,6 +152,7 @@ bool vdev_explain_refusal(const struct vdev_send_wqe *wqe, struct vhca_finding *
 		return false;
 
 	describe_use(finding, range.key, range.addr, range.length, true);
+	finding->kind = VHCA_FOUND_KEY_REFUSED;
 	finding->reason = VHCA_REASON_REFUSED;
 	return true;
 }
