@@ -22,10 +22,20 @@
 
 static void (*set_ops)(void *verbs_context, void *const *ops);
 
+static bool vhca_is_turned_off(void)
+{
+	const char *value = getenv("VHCA_NO_LIBRARY");
+
+	return value && *value && strcmp(value, "0");
+}
+
+/* We are loaded into every verbs program, and must not trouble those that cannot be using vhca. */
 static void vhca_complain(const char *why)
 {
 	static bool has_complained;
 
+	if (vhca_is_turned_off() || access("/sys/module/vhca", F_OK))
+		return;
 	if (!__atomic_exchange_n(&has_complained, true, __ATOMIC_RELAXED))
 		fprintf(stderr, "libvhca: %s; using the stock provider alone\n", why);
 }
@@ -106,7 +116,7 @@ static void vhca_set_ops(void *verbs_context, void *const *ops)
 	int err;
 
 	set_ops(verbs_context, ops);
-	if (getenv("VHCA_NO_LIBRARY") || (context && !vhca_is_ours(context->device)))
+	if (vhca_is_turned_off() || (context && !vhca_is_ours(context->device)))
 		return;
 	if (!context || !vhca_wrap_ops(context, ops, ours)) {
 		vhca_complain("this release of libibverbs is not understood");
@@ -167,6 +177,13 @@ static void *vhca_load_stock_provider(void *libibverbs)
 	return provider;
 }
 
+static bool vhca_is_in_a_libvhca(const void *function)
+{
+	Dl_info info;
+
+	return dladdr(function, &info) && strstr(info.dli_fname, "/libvhca-rdmav");
+}
+
 static bool vhca_intercept(void)
 {
 	void *libibverbs = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
@@ -181,9 +198,13 @@ static bool vhca_intercept(void)
 	set_ops = dlsym(libibverbs, SET_OPS);
 	slot = vhca_find_slot(map, DT_JMPREL, DT_PLTRELSZ) ?:
 	       vhca_find_slot(map, DT_RELA, DT_RELASZ);
+	if (!set_ops || !slot)
+		return false;
+	/* The first copy stays: libibverbs loads that of RDMAV_DRIVERS before the installed one. */
+	if (vhca_is_in_a_libvhca(*slot))
+		return true;
 	/* The page stays writable, since it may hold the provider's data too. */
-	if (!set_ops || !slot ||
-	    mprotect((void *)((uintptr_t)slot & -page_size), page_size, PROT_READ | PROT_WRITE))
+	if (mprotect((void *)((uintptr_t)slot & -page_size), page_size, PROT_READ | PROT_WRITE))
 		return false;
 
 	*slot = vhca_set_ops;
@@ -192,6 +213,6 @@ static bool vhca_intercept(void)
 
 static __attribute__((constructor)) void vhca_load(void)
 {
-	if (!vhca_intercept() && !access("/sys/module/vhca", F_OK))
+	if (!vhca_intercept())
 		vhca_complain("rdma-core's rxe provider is missing, or is not understood");
 }
