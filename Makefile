@@ -2,10 +2,11 @@
 #
 # make [KDIR=...] builds vhca.ko against the running or the named kernel, and
 # vhca_kunit.ko too if that kernel can run it. It also builds the command,
-# tools/vhca/vhca. "make modules" and "make command" build one or the other.
+# tools/vhca/vhca, and libvhca.so. "make modules", "make command" and "make library"
+# build one of the three.
 # "make daemon" builds tools/vhcad/vhcad, which needs zlib and no kernel.
 #
-# "make install" installs the module and the command, and "make install-daemon" vhcad.
+# "make install" installs those, and "make install-daemon" vhcad.
 # "make uninstall" removes them. "make deb" builds the packages vhca-dkms and vhca-tools.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -37,9 +38,9 @@ modules clean:
 
 command: $(COMMAND)
 
-$(COMMAND): $(wildcard tools/vhca/*.[ch])
-	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
-		-o $@ $(filter %.c,$^)
+$(COMMAND): $(wildcard tools/vhca/*.[ch]) Makefile
+	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -DFIRST_ABI=$(FIRST_ABI) -DLAST_ABI=$(LAST_ABI) \
+		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
 
 library: $(LIBRARY)
 
@@ -68,7 +69,7 @@ TO = $(DESTDIR)$(PREFIX)
 LIBRARY_TO = $(DESTDIR)$(LIBRARY_DIR)
 DRIVER_FILE = $(DESTDIR)/etc/libibverbs.d/vhca.driver
 
-install: install-modules install-command
+install: install-modules install-command install-library
 
 install-modules: modules
 	install -D -m 644 vhca.ko "$(MODULE_FILE)"
@@ -86,7 +87,7 @@ install-library: $(LIBRARY)
 		ln -sf libvhca.so "$(LIBRARY_TO)/libvhca-rdmav$$abi.so" || exit; done
 	echo "driver $(LIBRARY_DIR)/libvhca" >"$(LIBRARY_TO)/vhca.driver"
 	chmod 644 "$(LIBRARY_TO)/vhca.driver"
-	install -d "$(DESTDIR)/etc/libibverbs.d"
+	[ -d "$(DESTDIR)/etc/libibverbs.d" ] || install -d "$(DESTDIR)/etc/libibverbs.d"
 	ln -sf "$(LIBRARY_DIR)/vhca.driver" "$(DRIVER_FILE)"
 
 install-daemon: $(DAEMON)
@@ -96,6 +97,9 @@ install-daemon: $(DAEMON)
 uninstall:
 	$(RM) "$(MODULE_FILE)" $(patsubst %,"$(TO)/%",bin/vhca bin/vhcad share/man/man8/vhca.8 \
 		share/man/man1/vhcad.1 share/bash-completion/completions/vhca)
+	[ "$$(readlink "$(DRIVER_FILE)")" != "$(LIBRARY_DIR)/vhca.driver" ] || rm "$(DRIVER_FILE)"
+	$(RM) "$(LIBRARY_TO)"/libvhca*.so "$(LIBRARY_TO)/vhca.driver"
+	[ ! -d "$(LIBRARY_TO)" ] || rmdir --ignore-fail-on-non-empty "$(LIBRARY_TO)"
 	$(DEPMOD)
 
 # In a copy, since dpkg-buildpackage writes beside the tree.

@@ -50,13 +50,20 @@ latest_kernel() {
 	rm -r "$APT_STATE"
 }
 
-unpack_latest_library() {
-	use_suites testing
+# unpack_library SUITE
+unpack_library() {
+	use_suites "$1"
 	unpack_system system ibverbs-providers ibverbs-utils python3-pyverbs iproute2 gzip
 	rm -r "$APT_STATE"
 }
 
+# The rdma-core of the next release, with its test suite.
+need_newer_library() {
+	cached "$CACHE/packages/newer-rdma-core" "fetching the rdma-core of $NEWER_SUITE" \
+		unpack_library "$NEWER_SUITE"
+}
+
 # The newest rdma-core, with its test suite.
 need_latest_library() {
-	cached "$CACHE/packages/latest-rdma-core" "fetching the newest rdma-core" unpack_latest_library
+	cached "$CACHE/packages/latest-rdma-core" "fetching the newest rdma-core" unpack_library testing
 }

@@ -11,7 +11,7 @@ needs() {
 
 # The scripts only read the checkout.
 build_packages() {
-	needs need_packages git build-essential debhelper dh-dkms zlib1g-dev
+	needs need_packages git build-essential debhelper dh-dkms libibverbs-dev zlib1g-dev
 	git clone --quiet "file://$TOP" clone
 	make -C clone deb
 	mv clone/*.deb .
@@ -20,9 +20,9 @@ build_packages() {
 
 install_tools() {
 	mkdir tree
-	cp -r "$TOP"/{Makefile,tools} tree
+	cp -r "$TOP"/{Makefile,include,tools} tree
 	make -C tree clean-command
-	make -C tree install-command CFLAGS= DESTDIR="$PWD/a root" PREFIX=/usr
+	(umask 077 && make -C tree install-{command,library} CFLAGS= DESTDIR="$PWD/a root" PREFIX=/usr)
 }
 
 # completes WORD...: what bash offers for the last, on one line.
@@ -51,14 +51,38 @@ test_the_installed_command_completes() {
 	equal programs "$(completes check --json a --seed 1 -- sha256su)" sha256sum
 }
 
+test_the_installed_library_is_found_by_every_release_and_user() {
+	local file name abi
+
+	record install install_tools
+	status_is 0
+	file=$(readlink 'a root/etc/libibverbs.d/vhca.driver')
+	read -r _ name <"a root$file"
+	equal "the driver" "$name" /usr/lib/x86_64-linux-gnu/vhca/libvhca
+	for abi in 34 57 65 127; do
+		cmp tree/libvhca.so "a root$name-rdmav$abi.so"
+	done
+	equal "what not all can read" "$(find 'a root' -mindepth 1 ! -perm -o+r)" ''
+}
+
+test_make_names_the_package_of_the_verbs_headers() {
+	record install install_tools
+	record headers make -C tree --always-make library CPPFLAGS=-nostdinc
+	status_is 2
+	contains "the message" "$ERR" 'install libibverbs-dev'
+}
+
 test_uninstall_removes_what_install_made() {
+	local library=usr/lib/x86_64-linux-gnu/vhca
+
 	record install install_tools
 	status_is 0
 	cp -r 'a root' 'another root'
-	equal "the files" "$(find 'another root' -type f -printf '%P\n' | sort | xargs)" \
-		'usr/bin/vhca usr/share/bash-completion/completions/vhca usr/share/man/man8/vhca.8'
+	equal "the files" "$(find 'another root' -type f -printf '%P\n' | sort)" \
+		"$(printf '%s\n' usr/bin/vhca $library/{libvhca.so,vhca.driver} \
+			usr/share/{bash-completion/completions/vhca,man/man8/vhca.8})"
 	make -C tree uninstall DESTDIR="$PWD/another root" PREFIX=/usr
-	equal "what is left" "$(find 'another root' -type f)" ''
+	equal "what is left" "$(find 'another root' ! -type d -o -name vhca)" ''
 }
 
 # An emulated guest would compile for half an hour. So DKMS builds the packaged source
@@ -84,5 +108,6 @@ test_the_packages_work_without_a_checkout() { # soak
 	needs need_packages lsb-release patch
 	apt-get download dkms
 	build_with_dkms
+	make -C "$TOP/tests/loading" O="$PWD" "$PWD/loopback"
 	"$TOP/scripts/run" --timeout 900 -- "$TOP/tests/runner/install"
 }

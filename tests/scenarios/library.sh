@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# The newest rdma-core that Debian has, in the place of the host's.
+# Newer releases of rdma-core in the place of the host's: that of the next Debian, and the newest
+# that Debian has.
 
 all_run_on --soak latest
-prepared_by need_latest_library
+prepared_by need_newer_library need_latest_library
+builds loading
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
 
-readonly SYSTEM=$VHCA_PACKAGES/latest-rdma-core/system LEAST_PASSES=97
+readonly LEAST_PASSES=97
 
-# The providers that a library looks for are listed in /etc.
-use_latest_library() {
+# use_library newer|latest. The providers that a library looks for are listed in /etc.
+use_library() {
+	SYSTEM=$VHCA_PACKAGES/$1-rdma-core/system
 	mount --bind "$SYSTEM/etc/libibverbs.d" /etc/libibverbs.d
 	at_exit umount /etc/libibverbs.d
 }
@@ -21,15 +24,31 @@ with_it() {
 	"$TOP/scripts/vm/with-usr" "$SYSTEM" "$@"
 }
 
-test_verbs() {
-	use_latest_library
+# run_verbs newer|latest
+run_verbs() {
+	local said provider
+
+	use_library "$1"
+	said=$(with_it "$VHCA_PROGRAMS/loopback" -x vhca0 2>&1)
+	provider=("$SYSTEM"/usr/lib/*/libibverbs/librxe-*.so)
+	equal "what polls" "$said" "vhca0: /run/vhca/lib/libvhca-${provider[0]##*-}"
 	VHCA_SOAK='' with_it "$VHCA_PROGRAMS/verbs-test"
+}
+
+runs_on --soak 6.12 pci
+test_verbs_with_the_newer() {
+	run_verbs newer
+}
+
+runs_on --soak 6.12 pci latest
+test_verbs_with_the_latest() {
+	run_verbs latest
 }
 
 test_its_own_suite() {
 	local ran skipped
 
-	use_latest_library
+	use_library latest
 	cp -r "$SYSTEM/usr/share/doc/rdma-core/tests" "$FILES"
 	rm "$FILES"/tests/test_{mlx5,efa,cuda}*
 	gunzip "$FILES"/tests/*.gz

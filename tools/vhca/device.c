@@ -9,6 +9,7 @@
 
 #include "base.h"
 #include "device.h"
+#include "journal.h"
 #include "netlink.h"
 
 #include <rdma/rdma_netlink.h>
@@ -115,6 +116,14 @@ bool device_any_left(void)
 {
 	for (char **name = list_devices(); *name; name++)
 		if (is_vhca(*name))
+			return true;
+	return false;
+}
+
+bool device_any_raised(void)
+{
+	for (char **name = list_devices(); *name; name++)
+		if (journal_has(DEED_RAISED, format(CLASS "/%s", *name)))
 			return true;
 	return false;
 }

@@ -22,6 +22,8 @@ struct device {
  */
 bool device_find(struct device *device, const char *name);
 bool device_any_left(void);
+/* Whether a device has had an "up", and no "down" since. */
+bool device_any_raised(void);
 /* Whether an RDMA device of any driver, other than @except, is on @netdev. */
 bool device_shares(const struct netdev *netdev, const char *except);
 

@@ -6,6 +6,7 @@
 #include "base.h"
 #include "command.h"
 #include "journal.h"
+#include "library.h"
 #include "module.h"
 #include "undo.h"
 
@@ -25,6 +26,7 @@ static bool undo_device(const struct device *device)
 	}
 
 	journal_drop(DEED_RAISED, netdev_sysfs(netdev));
+	journal_drop(DEED_RAISED, device->sysfs);
 	if (made)
 		device_delete(device);
 	else if (raised)
@@ -36,20 +38,24 @@ static void down(const struct arguments *arguments)
 {
 	struct device device;
 
-	if (device_find(&device, arguments->device) && !undo_device(&device))
-		return;
-	if (!strcmp(device.name, DEFAULT_DEVICE))
-		undo_stand_in();
-	if (journal_has(DEED_MADE, MODULE_SYSFS) && !device_any_left())
-		module_unload();
+	if (!device_find(&device, arguments->device) || undo_device(&device)) {
+		if (!strcmp(device.name, DEFAULT_DEVICE))
+			undo_stand_in();
+		if (journal_has(DEED_MADE, MODULE_SYSFS) && !device_any_left())
+			module_unload();
+	}
+	/* A module that "up" loaded keeps its library. */
+	if (!journal_has(DEED_MADE, MODULE_SYSFS) && !device_any_raised())
+		library_remove();
 }
 
 const struct command down_command = {
 	.name = "down",
 	.synopsis = "down",
-	.help = "    Undo what \"up\" did, and only that: its address goes, then the device and\n"
-		"    the module if \"up\" made them. A device stays while anything of yours\n"
-		"    is on its netdev, and the module while it has other devices.\n",
+	.help = "    Undo what \"up\" did, and only that: its address goes, then the device,\n"
+		"    the module and the copy of libvhca if \"up\" made them. A device stays\n"
+		"    while anything of yours is on its netdev, and the rest while there are\n"
+		"    other devices.\n",
 	.options = "",
 	.keeps_journal = true,
 	.run = down,

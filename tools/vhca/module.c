@@ -80,7 +80,7 @@ static const char *signature_hint(void)
 }
 
 /* NULL for a copy of this program elsewhere, whose surroundings may be anybody's. */
-static const char *file_in_build_tree(void)
+static const char *file_in_build_tree(const char *name)
 {
 	static const char place[] = "/tools/vhca/vhca";
 	char *program = realpath("/proc/self/exe", NULL);
@@ -91,7 +91,16 @@ static const char *file_in_build_tree(void)
 	tree = strlen(program) - strlen(place);
 	if (tree < 0 || strcmp(program + tree, place))
 		return NULL;
-	return format("%.*s/vhca.ko", tree, program);
+	return format("%.*s/%s", tree, program, name);
+}
+
+const char *module_sibling(const char *name)
+{
+	const char *file = getenv("VHCA_MODULE");
+
+	if (!file || !*file)
+		return file_in_build_tree(name);
+	return format("%.*s%s", (int)(basename(file) - file), file, name);
 }
 
 const char *module_find(void)
@@ -105,7 +114,7 @@ const char *module_find(void)
 	}
 	if (run_loader("--dry-run", "vhca"))
 		return NULL;
-	file = file_in_build_tree();
+	file = file_in_build_tree("vhca.ko");
 	if (file && exists(file))
 		return file;
 	blame_dkms();

@@ -9,6 +9,8 @@
 
 /* The file to load vhca from, or NULL if it is installed. Ends the program if there is none. */
 const char *module_find(void);
+/* The path of @name beside $VHCA_MODULE, else in the build tree, else NULL. It may not exist. */
+const char *module_sibling(const char *name);
 void module_load(const char *file);
 void module_unload(void);
 

@@ -8,6 +8,7 @@
 #include "base.h"
 #include "command.h"
 #include "journal.h"
+#include "library.h"
 #include "module.h"
 #include "undo.h"
 
@@ -126,6 +127,8 @@ static void up(const struct arguments *arguments)
 	gid = device_await_gid(&device, address.ip);
 	if (device_is_active(&device))
 		await_ipv6(&device.netdev);
+	journal_add(DEED_RAISED, device.sysfs);
+	library_install();
 
 	printf("device: %s\nnetdev: %s\naddress: %s\ngid index: %d\n", device.name,
 	       device.netdev.name, inet_ntoa(address.ip), gid);
@@ -139,6 +142,7 @@ const struct command up_command = {
 	.help = "    Make the device ready, and print its address and GID index. Loads the\n"
 		"    module and creates vhca0 if need be; running it again is harmless.\n"
 		"    The module is $VHCA_MODULE, else the installed one, else the build tree's.\n"
+		"    Unless libvhca is installed, programs get a copy of the one beside it.\n"
 		"    A is an IPv4 address, and replaces the one from an earlier \"up\". Without\n"
 		"    it, the netdev keeps the address that it has, or gets 192.0.2.1/24.\n",
 	.options = "a",
