@@ -56,7 +56,7 @@ on_cm() {
 
 # server_said TEXT
 server_said() {
-	grep -qF "$1" "$FILES/server"
+	[[ $(<"$FILES/server") = *"$1"* ]]
 }
 
 server_is() {
