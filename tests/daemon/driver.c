@@ -233,6 +233,15 @@ void guest_send(struct guest *guest, __u32 opcode, struct vhca_sge sge, __u64 re
 	guest_record(guest, VHCA_DB_SEND, QPN, guest->sq->producer);
 }
 
+void guest_send_unsignaled(struct guest *guest, struct vhca_sge sge, __u64 remote)
+{
+	struct vhca_send_wqe *wqe = ring_entry(guest->sq, guest->sq->producer, SEND_SHIFT);
+
+	write_send(guest, VHCA_WQE_WRITE, sge, remote, DMA_KEY);
+	wqe->control.flags = 0;
+	guest_record(guest, VHCA_DB_SEND, QPN, guest->sq->producer);
+}
+
 void guest_receive(struct guest *guest, struct vhca_sge sge)
 {
 	__u32 index = guest->rq->producer;
@@ -252,6 +261,16 @@ struct vhca_cqe guest_poll(struct guest *guest)
 	memcpy(&cqe, ring_entry(guest->cq, index, VHCA_CQE_SHIFT), sizeof(cqe));
 	STORE(guest->cq->consumer, (index + 1) % ENTRIES);
 	return cqe;
+}
+
+__u32 first_failure(struct guest *guest)
+{
+	__u32 status;
+
+	do {
+		status = guest_poll(guest).status;
+	} while (status == VHCA_CQE_SUCCESS);
+	return status;
 }
 
 __u32 guest_write(struct guest *guest, __u64 local, __u64 remote, __u32 length)

@@ -127,17 +127,6 @@ TEST(garbage_registers_harm_no_other_guest)
 	end_with_bystanders(&daemon);
 }
 
-/* Skip the writes that succeeded. */
-static __u32 first_failure(struct guest *guest)
-{
-	__u32 status;
-
-	do {
-		status = guest_poll(guest).status;
-	} while (status == VHCA_CQE_SUCCESS);
-	return status;
-}
-
 TEST_VARIANTS(a_guest_can_leave_in_mid_traffic, TEST_DEFAULT_SECONDS, { "", 0 },
 	      { "_on_the_wire", 1 })
 {

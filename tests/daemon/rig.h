@@ -112,8 +112,12 @@ void guests_connect(struct guest *a, struct guest *b, bool force_wire);
 /* Take their QPs through RESET, and connect them again. */
 void guests_reconnect(struct guest *a, struct guest *b);
 void guest_send(struct guest *guest, __u32 opcode, struct vhca_sge sge, __u64 remote, __u32 rkey);
+/* A write between DMA regions. */
+void guest_send_unsignaled(struct guest *guest, struct vhca_sge sge, __u64 remote);
 void guest_receive(struct guest *guest, struct vhca_sge sge);
 struct vhca_cqe guest_poll(struct guest *guest);
+/* Skip the requests that succeeded, and return the status of the next. */
+__u32 first_failure(struct guest *guest);
 /* Between DMA regions. Returns the status of the CQE. */
 __u32 guest_write(struct guest *guest, __u64 local, __u64 remote, __u32 length);
 /* A write from @a must arrive at @b. */

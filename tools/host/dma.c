@@ -5,6 +5,8 @@
 
 #include "user_host.h"
 
+static struct list_head aliases = { &aliases, &aliases };
+
 /* The first window that ends above @dma, or the number of windows. */
 static size_t search(const struct vdev_host *host, u64 dma)
 {
@@ -32,6 +34,29 @@ void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length)
 	if (dma < window->dma || length > window->size - (dma - window->dma))
 		return NULL;
 	return window->memory + (dma - window->dma);
+}
+
+void host_alias_add(struct host_alias *alias, const void *memory, u64 size, uintptr_t location)
+{
+	*alias = (struct host_alias) { .memory = memory, .size = size, .location = location };
+	list_add_tail(&alias->link, &aliases);
+}
+
+void host_alias_remove(struct host_alias *alias)
+{
+	list_del_init(&alias->link);
+}
+
+uintptr_t vdev_host_location(const void *bytes)
+{
+	for (const struct list_head *link = aliases.next; link != &aliases; link = link->next) {
+		const struct host_alias *alias = container_of(link, struct host_alias, link);
+		uintptr_t offset = (uintptr_t)bytes - (uintptr_t)alias->memory;
+
+		if (offset < alias->size)
+			return alias->location + offset;
+	}
+	return (uintptr_t)bytes;
 }
 
 bool vdev_host_is_fenced(const struct vdev_host *host)

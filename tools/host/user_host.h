@@ -29,6 +29,14 @@ struct host_packet {
 	u8 bytes[];
 };
 
+/* One of several mappings of the same memory, which all have the same @location. */
+struct host_alias {
+	struct list_head link;
+	const u8 *memory;
+	u64 size;
+	uintptr_t location;
+};
+
 /* Starts out zeroed. */
 struct vdev_host {
 	struct host_window *windows;	/* the DMA arena, in order of address */
@@ -52,6 +60,10 @@ void host_destroy(struct vdev_host *host);
 int host_dma_add(struct vdev_host *host, u64 dma, void *memory, u64 size);
 /* The device keeps pointers to the pages of its objects: destroy those first. */
 int host_dma_remove(struct vdev_host *host, u64 dma);
+
+/* For vdev_host_location(). No pointer may have the value of a location. */
+void host_alias_add(struct host_alias *alias, const void *memory, u64 size, uintptr_t location);
+void host_alias_remove(struct host_alias *alias);
 
 /* How often @vector has been raised since the last call. */
 u32 host_take_interrupts(struct vdev_host *host, u32 vector);

@@ -26,6 +26,7 @@ struct guest {
 	int memory;
 	u64 size;
 	u64 below_4g;	/* the rest starts at 4 GiB */
+	uintptr_t location;	/* of its memory, for vdev_host_location() */
 };
 
 struct function {
@@ -39,6 +40,7 @@ struct function {
 
 	/* While it runs. */
 	u8 *memory;
+	struct host_alias alias;
 	struct vdev_host host;
 	struct vdev *vdev;
 	u32 eqs;

@@ -27,6 +27,7 @@ void function_stop(struct function *function)
 	host_destroy(&function->host);
 	function->vdev = NULL;
 	WRITE_ONCE(function->memory, NULL);
+	host_alias_remove(&function->alias);
 	munmap(memory, function->guest->size);
 }
 
@@ -38,6 +39,7 @@ static bool map_memory(struct function *function)
 
 	if (memory == MAP_FAILED)
 		return false;
+	host_alias_add(&function->alias, memory, guest->size, guest->location);
 	function->host.is_fenced = false;
 	/* The fence watches it from here on. */
 	smp_store_release(&function->memory, memory);

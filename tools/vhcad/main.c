@@ -13,6 +13,7 @@
 #define EXIT_USAGE 2
 #define MIB BIT_ULL(20)
 #define GIB BIT_ULL(30)
+#define MAX_MEMORY (1024 * GIB)
 #define FEWEST_VECTORS 3
 
 static const char help[] =
@@ -71,7 +72,7 @@ int main(int argc, char **argv)
 	argv[0] = program_invocation_short_name;
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == 'm')
-			size = parse("memory", optarg, MIB, 1024 * GIB, true);
+			size = parse("memory", optarg, MIB, MAX_MEMORY, true);
 		else if (option == 'b')
 			below_4g = parse("below-4g", optarg, MIB, 4 * GIB, true);
 		else if (option == 'v')
@@ -97,6 +98,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++) {
 		guests[i].size = size;
 		guests[i].below_4g = below_4g;
+		/* In the half of the address space that holds no pointer of ours. */
+		guests[i].location = BIT_ULL(63) + i * MAX_MEMORY;
 		guest_open(&guests[i], argv[optind + i]);
 	}
 	serve(guests, count, vectors, look_us * NSEC_PER_USEC);

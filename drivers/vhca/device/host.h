@@ -24,6 +24,12 @@ struct vhca_gid;
 void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length);
 
 /*
+ * Devices may reach the same memory through different pointers. This is a number for the byte
+ * at @bytes that is the same for all of them, and counts up through one mapping.
+ */
+uintptr_t vdev_host_location(const void *bytes);
+
+/*
  * Each host_env.h declares vdev_host_is_fenced(host), so that it can be inline: whether the
  * driver has taken its memory back. Pointers stay valid, but a copy that was under way is void.
  */

@@ -42,7 +42,7 @@ void vdev_writes_stop(void)
 
 void vdev_write_begin(const void *bytes, u32 length)
 {
-	uintptr_t first = (uintptr_t)bytes;
+	uintptr_t first = vdev_host_location(bytes);
 
 	spin_lock(&log_lock);
 	/* Held until vdev_write_end(), under a condition that sparse cannot follow. */
@@ -91,7 +91,7 @@ static bool logged_since(u64 mark, uintptr_t first, u32 length)
 
 bool vdev_written_since(u64 mark, const void *bytes, u32 length)
 {
-	uintptr_t first = (uintptr_t)bytes;
+	uintptr_t first = vdev_host_location(bytes);
 	bool written;
 
 	spin_lock(&log_lock);

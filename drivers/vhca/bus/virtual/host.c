@@ -23,6 +23,11 @@ void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length)
 	return (void *)(uintptr_t)dma;
 }
 
+uintptr_t vdev_host_location(const void *bytes)
+{
+	return (uintptr_t)bytes;
+}
+
 void vdev_host_raise(struct vdev_host *host, u32 vector)
 {
 	vhca_irqchip_raise(host->irqchip, vector);
