@@ -29,6 +29,15 @@ enum {
 	/* A device that has not seen @run change this long after a wake does no more DMA. */
 	VHCA_STOP_MS = 2000,
 
+	/*
+	 * The guest-physical address of 32 bits that a reset of the guest clears. A device that
+	 * starts makes them non-zero, and stops once they change. They are in the BIOS data
+	 * area, which Linux leaves alone.
+	 */
+	VHCA_BOOT_ID_ADDRESS = 0x4f0,
+	/* The device does no DMA later than this after they have changed. */
+	VHCA_RESET_MS = 5,
+
 	VHCA_RECORDS = 16384,
 	VHCA_FRAME_SLOTS = 128,
 	VHCA_MAX_FRAME = 9018,

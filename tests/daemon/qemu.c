@@ -90,6 +90,11 @@ void guest_unplug(struct guest *guest)
 	munmap(guest->memory, MEMORY);
 }
 
+void guest_reset(struct guest *guest)
+{
+	STORE(*(__u32 *)guest_at(guest, VHCA_BOOT_ID_ADDRESS), 0);
+}
+
 void *guest_at(const struct guest *guest, __u64 dma)
 {
 	ASSERT(dma < LOW_END || (dma >= HIGH_START && dma < HIGH_END));

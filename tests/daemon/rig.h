@@ -88,6 +88,8 @@ void daemon_freeze(struct daemon *daemon);
 int guest_dial(const struct guest *guest);
 void guest_plug(struct guest *guest);
 void guest_unplug(struct guest *guest);
+/* A hard reset, of which an ivshmem device tells its server nothing. */
+void guest_reset(struct guest *guest);
 void *guest_at(const struct guest *guest, __u64 dma);
 void guest_wake(struct guest *guest);
 /* How often @vector has been raised since the last call. */

@@ -40,6 +40,7 @@ struct function {
 
 	/* While it runs. */
 	u8 *memory;
+	u32 boot_id;			/* as it was at the start */
 	struct host_alias alias;
 	struct vdev_host host;
 	struct vdev *vdev;
@@ -68,6 +69,7 @@ void function_disconnect(struct function *function);
 bool function_step(struct function *function);
 void function_interrupt(struct function *function);
 void function_count_wakes(struct function *function);
+void function_follow_reset(struct function *function);
 void function_stop(struct function *function);
 
 /* switch.c: Ethernet frames, and the RoCE packets of functions that are told to use the wire. */
@@ -78,6 +80,8 @@ void switch_forget(struct function *function);
 /* fence.c: keeping a function that has been reset away from its guest's memory. */
 void fence_start(void);
 void fence_off(struct function *function);
+void fence_note_boot(struct function *function, u8 *memory);
+bool fence_guest_was_reset(const struct function *function);
 
 /* loop.c: returns on SIGINT, SIGTERM or SIGHUP. */
 void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns);

@@ -3,6 +3,9 @@
  * A driver that gets no answer resets its function, waits VHCA_STOP_MS, and frees its
  * memory. If we were only stopped, we might then go on with a copy into that memory. But
  * the timer's signal is pending by then, and its handler runs before our next instruction.
+ *
+ * A guest that is reset says nothing, and neither does QEMU's ivshmem device. But the reset
+ * clears the boot id in the guest's memory, and the same handler looks at that.
  */
 
 #include <err.h>
@@ -13,7 +16,34 @@
 
 #include "daemon.h"
 
-static_assert(VHCA_STOP_MS > 1000, "the timer ticks once a second");
+#define TICK_US 4000
+
+static_assert(TICK_US < VHCA_RESET_MS * 1000 && VHCA_RESET_MS < VHCA_STOP_MS, "too slow a timer");
+
+static u32 *boot_id_in(u8 *memory)
+{
+	return (u32 *)(memory + VHCA_BOOT_ID_ADDRESS);
+}
+
+/* A guest's functions share its id. Each is new, so that none hides a reset from another. */
+void fence_note_boot(struct function *function, u8 *memory)
+{
+	static u32 last_id;
+
+	function->boot_id = READ_ONCE(*boot_id_in(memory));
+	if (!function->boot_id) {
+		last_id = last_id + 1 ?: 1;
+		function->boot_id = last_id;
+		WRITE_ONCE(*boot_id_in(memory), last_id);
+	}
+}
+
+bool fence_guest_was_reset(const struct function *function)
+{
+	u8 *memory = READ_ONCE(function->memory);
+
+	return memory && READ_ONCE(*boot_id_in(memory)) != function->boot_id;
+}
 
 /* Private pages take the place of the guest's, so that every pointer stays valid. */
 void fence_off(struct function *function)
@@ -27,16 +57,20 @@ void fence_off(struct function *function)
 static void tick(int signal)
 {
 	for_each_function(function)
-		if (READ_ONCE(function->memory) &&
-		    READ_ONCE(function->registers->run) != READ_ONCE(function->run))
+		if (READ_ONCE(function->memory) && !READ_ONCE(function->host.is_fenced) &&
+		    (READ_ONCE(function->registers->run) != READ_ONCE(function->run) ||
+		     fence_guest_was_reset(function)))
 			fence_off(function);
 }
 
 void fence_start(void)
 {
 	const struct sigaction action = { .sa_handler = tick, .sa_flags = SA_RESTART };
-	const struct itimerval second = { .it_interval.tv_sec = 1, .it_value.tv_sec = 1 };
+	const struct itimerval period = {
+		.it_interval.tv_usec = TICK_US,
+		.it_value.tv_usec = TICK_US,
+	};
 
-	if (sigaction(SIGALRM, &action, NULL) || setitimer(ITIMER_REAL, &second, NULL))
+	if (sigaction(SIGALRM, &action, NULL) || setitimer(ITIMER_REAL, &period, NULL))
 		err(EXIT_FAILURE, "cannot start a timer");
 }

@@ -31,6 +31,13 @@ void function_stop(struct function *function)
 	munmap(memory, function->guest->size);
 }
 
+/* The registers outlast the reset, so nothing starts until a driver writes another run. */
+void function_follow_reset(struct function *function)
+{
+	if (unlikely(fence_guest_was_reset(function)))
+		function_stop(function);
+}
+
 /* A mapping of its own, which can be fenced off alone. */
 static bool map_memory(struct function *function)
 {
@@ -41,10 +48,11 @@ static bool map_memory(struct function *function)
 		return false;
 	host_alias_add(&function->alias, memory, guest->size, guest->location);
 	function->host.is_fenced = false;
+	fence_note_boot(function, memory);
 	/* The fence watches it from here on. */
 	smp_store_release(&function->memory, memory);
 	barrier();
-	if (READ_ONCE(function->registers->run) != function->run)
+	if (READ_ONCE(function->registers->run) != function->run || fence_guest_was_reset(function))
 		fence_off(function);
 	return !host_dma_add(&function->host, 0, memory, guest->below_4g) &&
 	       (guest->size == guest->below_4g ||

@@ -19,6 +19,7 @@ struct loop {
 	unsigned int guest_count;
 	u32 vectors;
 	int signals;
+	sigset_t blocked_in_sleep;
 	u64 listened_at;
 };
 
@@ -36,6 +37,9 @@ static bool step(void)
 {
 	bool busy = false;
 
+	/* Before any work, since one function's requests write to another's guest. */
+	for_each_function(function)
+		function_follow_reset(function);
 	for_each_function(function)
 		busy |= function->guest && function_step(function);
 	busy |= host_run_work();
@@ -71,7 +75,8 @@ static bool listen_until(struct loop *loop, u64 end)
 		*fd++ = (struct pollfd) { loop->guests[i].listener, POLLIN };
 
 	loop->listened_at = now;
-	if (ppoll(fds, fd - fds, end == HOST_NEVER ? NULL : &timeout, NULL) <= 0)
+	if (ppoll(fds, fd - fds, end == HOST_NEVER ? NULL : &timeout,
+		  &loop->blocked_in_sleep) <= 0)
 		return true;
 
 	fd = fds + 1;
@@ -111,6 +116,9 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look
 
 	host_use_real_clock();
 	fence_start();
+	/* The fence's timer need not wake us. Its handler runs as soon as something else does. */
+	sigprocmask(SIG_BLOCK, NULL, &loop.blocked_in_sleep);
+	sigaddset(&loop.blocked_in_sleep, SIGALRM);
 	puts("ready");
 	fflush(stdout);
 	while (goes_on) {

@@ -27,6 +27,7 @@ static const char help[] =
 	"  -object memory-backend-file,id=ram,size=SIZE,share=on,mem-path=PATH.ram\n"
 	"  -chardev socket,id=vhcad,path=PATH.socket\n"
 	"  -device ivshmem-doorbell,chardev=vhcad,vectors=N\n"
+	"  -device loader,addr=0x4f0,data=0,data-len=4\n"
 	"\n"
 	"  --memory SIZE    of each guest, in M or G (default 2G)\n"
 	"  --below-4g SIZE  how much of it lies below 4 GiB (default: as on QEMU's \"pc\")\n"
