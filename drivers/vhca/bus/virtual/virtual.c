@@ -4,6 +4,7 @@
 
 #include <linux/module.h>
 #include <linux/netdevice.h>
+#include <linux/pci.h>
 #include <linux/platform_device.h>
 #include <rdma/rdma_netlink.h>
 
@@ -21,12 +22,74 @@ static unsigned int devices = 1;
 module_param(devices, uint, 0444);
 MODULE_PARM_DESC(devices, "Devices to start with, PCI functions included (0 to 32; default 1)");
 
+#define PCI_FIELDS_SIZE (offsetof(struct pci_dev, dev) - offsetof(struct platform_device, dev))
+
+/*
+ * A device's parent. SMC applies to_pci_dev() to the parent of any RDMA device, and tells any
+ * user the ids that it finds there. They lie before the struct device, so we put zeros there.
+ */
+struct vhca_slot {
+	u8 pci_fields[PCI_FIELDS_SIZE];
+	struct platform_device platform;
+	struct list_head link;
+};
+
+static_assert(offsetof(struct vhca_slot, platform.dev) >= offsetof(struct pci_dev, dev));
+static_assert(offsetofend(struct pci_dev, subsystem_device) <= PCI_FIELDS_SIZE);
+
+static LIST_HEAD(removed_slots);
+static DEFINE_MUTEX(slots_mutex);
+
 struct vhca_virtual {
 	struct vhca_bus bus;
-	struct platform_device *slot;
+	struct vhca_slot *slot;
 	bool owns_netdev;
 	struct vdev_host host;
 };
+
+static void vhca_virtual_free_slot(struct device *device)
+{
+	kfree(container_of(device, struct vhca_slot, platform.dev));
+}
+
+static struct vhca_slot *vhca_virtual_add_slot(void)
+{
+	struct vhca_slot *slot = kzalloc(sizeof(*slot), GFP_KERNEL);
+	int err;
+
+	if (!slot)
+		return ERR_PTR(-ENOMEM);
+	slot->platform.name = KBUILD_MODNAME;
+	slot->platform.id = PLATFORM_DEVID_AUTO;
+	slot->platform.dev.release = vhca_virtual_free_slot;
+	err = platform_device_register(&slot->platform);
+	if (err) {
+		platform_device_put(&slot->platform);
+		return ERR_PTR(err);
+	}
+	return slot;
+}
+
+/*
+ * The SCSI host of an SRP disk that is still open holds on to its parent, even after this module
+ * and its release function have gone. So ours must be the last reference that is dropped. A slot
+ * that has others waits for the next removal, and is leaked if there is none.
+ */
+static void vhca_virtual_remove_slot(struct vhca_slot *slot)
+{
+	struct vhca_slot *next;
+
+	platform_device_del(&slot->platform);
+	mutex_lock(&slots_mutex);
+	list_add(&slot->link, &removed_slots);
+	list_for_each_entry_safe(slot, next, &removed_slots, link) {
+		if (kref_read(&slot->platform.dev.kobj.kref) == 1) {
+			list_del(&slot->link);
+			platform_device_put(&slot->platform);
+		}
+	}
+	mutex_unlock(&slots_mutex);
+}
 
 static struct vhca_virtual *to_virtual(struct vhca_bus *bus)
 {
@@ -62,7 +125,8 @@ static void virtual_release(struct vhca_bus *bus)
 		vhca_netdev_destroy(bus->netdev);
 	else
 		dev_put(bus->netdev);
-	platform_device_unregister(virt->slot);
+	if (!IS_ERR(virt->slot))
+		vhca_virtual_remove_slot(virt->slot);
 	kfree(virt);
 }
 
@@ -78,11 +142,11 @@ static int virtual_build(struct vhca_virtual *virt, const char *name, struct net
 	u32 vectors = 1 + num_online_cpus();
 	int err;
 
-	virt->slot = platform_device_register_simple(KBUILD_MODNAME, PLATFORM_DEVID_AUTO, NULL, 0);
+	virt->slot = vhca_virtual_add_slot();
 	if (IS_ERR(virt->slot))
 		return PTR_ERR(virt->slot);
 	virt->bus.ops = &virtual_ops;
-	virt->bus.parent = &virt->slot->dev;
+	virt->bus.parent = &virt->slot->platform.dev;
 
 	if (netdev) {
 		dev_hold(netdev);
