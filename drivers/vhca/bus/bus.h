@@ -41,6 +41,9 @@ void vhca_remove(struct vhca_bus *bus);
 /* Commands have begun to fail. May sleep. */
 void vhca_device_lost(struct vhca_bus *bus);
 
+/* Whether the device on @netdev has a QP besides the GSI's, or an rdma_cm id. May sleep. */
+bool vhca_device_is_in_use(const struct net_device *netdev);
+
 /* Writes the first of vhca0, vhca1 ... that is free, and returns its number. */
 unsigned int vhca_choose_name(char name[IB_DEVICE_NAME_MAX]);
 

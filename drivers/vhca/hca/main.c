@@ -341,6 +341,35 @@ void vhca_device_lost(struct vhca_bus *bus)
 	mutex_unlock(&devices_mutex);
 }
 
+/* The last argument of rdma_restrack_count() came together with this mark. */
+#ifdef RESTRACK_DD
+#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type, true)
+#else
+#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type)
+#endif
+
+/* A listener has no QP until a request comes, and no verb tells a driver of it. */
+static bool vhca_has_consumers(struct vhca_dev *dev)
+{
+	unsigned long qpn = VHCA_GSI_QPN;
+
+	return xa_find_after(&dev->qps, &qpn, ULONG_MAX, XA_PRESENT) ||
+	       vhca_restrack_count(&dev->ibdev, RDMA_RESTRACK_CM_ID);
+}
+
+bool vhca_device_is_in_use(const struct net_device *netdev)
+{
+	struct vhca_dev *dev;
+	bool in_use = false;
+
+	mutex_lock(&devices_mutex);
+	list_for_each_entry(dev, &devices, link)
+		if (dev->bus && dev->bus->netdev == netdev)
+			in_use |= vhca_has_consumers(dev);
+	mutex_unlock(&devices_mutex);
+	return in_use;
+}
+
 static bool is_taken(const char *name)
 {
 	struct vhca_dev *dev;

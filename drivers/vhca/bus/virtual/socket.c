@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/ipv6.h>
+#include <linux/module.h>
 #include <net/netns/generic.h>
 #include <net/rtnetlink.h>
 #include <net/udp_tunnel.h>
 
+#include "bus/bus.h"
 #include "compat.h"
 #include "device/device.h"
 #include "kernel_host.h"
@@ -17,6 +19,7 @@ struct vhca_sockets {
 	struct socket __rcu *ipv4;
 	struct socket __rcu *ipv6;
 	unsigned int users;
+	bool is_left_to_rxe;	/* while that module starts */
 };
 
 struct receiver {
@@ -28,6 +31,7 @@ struct receiver {
 static unsigned int net_id;
 /* For the sockets and the hosts. Nests inside the RTNL and inside commands. */
 static DEFINE_MUTEX(sockets_mutex);
+/* Changes to this list, and to the namespace of a host, also hold the RTNL. */
 static LIST_HEAD(hosts);
 static unsigned int forced_hosts;
 static struct receiver __percpu *receivers;
@@ -122,6 +126,8 @@ static int take_port(struct net *net)
 	struct vhca_sockets *sockets = net_generic(net, net_id);
 	int err;
 
+	if (sockets->is_left_to_rxe)
+		return -EADDRINUSE;
 	if (!sockets->users) {
 		err = open_socket(net, AF_INET, &sockets->ipv4);
 		if (err)
@@ -155,7 +161,7 @@ static bool leads_somewhere(const struct net_device *netdev)
 
 static void set_wired(struct vdev_host *host, bool wired)
 {
-	host->has_port = wired;
+	WRITE_ONCE(host->has_port, wired);
 	vdev_set_wired(host->vdev, wired);
 }
 
@@ -202,7 +208,7 @@ static void move_to(struct vdev_host *host, struct net *net)
 static void set_forced(struct vdev_host *host, bool forced)
 {
 	WRITE_ONCE(forced_hosts, forced_hosts + forced - host->is_forced);
-	host->is_forced = forced;
+	WRITE_ONCE(host->is_forced, forced);
 }
 
 bool vdev_host_force_wire(struct vdev_host *host, bool forced)
@@ -231,6 +237,7 @@ void vhca_socket_attach(struct vdev_host *host)
 
 void vhca_socket_detach(struct vdev_host *host)
 {
+	rtnl_lock();
 	mutex_lock(&sockets_mutex);
 	set_forced(host, false);
 	if (host->link.next) {
@@ -238,6 +245,7 @@ void vhca_socket_detach(struct vdev_host *host)
 		list_del(&host->link);
 	}
 	mutex_unlock(&sockets_mutex);
+	rtnl_unlock();
 }
 
 /* A netdev that moves is unregistered and registered. Coming up is a chance to try again. */
@@ -257,6 +265,86 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	return NOTIFY_DONE;
 }
 
+/* Why @host cannot do without the port, or NULL. */
+static const char *vhca_socket_reason_to_keep(const struct vdev_host *host)
+{
+	/* The driver takes locks that are outside this one. */
+	lockdep_assert_not_held(&sockets_mutex);
+	if (!READ_ONCE(host->has_port))
+		return NULL;
+	if (READ_ONCE(host->is_forced))
+		return "force_wire is set";
+	if (vhca_device_is_in_use(host->netdev))
+		return "its device is in use (see \"rdma resource\")";
+	return NULL;
+}
+
+/* rdma_rxe cannot be loaded unless it gets the port in the first namespace. */
+static void vhca_socket_leave_to_rxe(struct vhca_sockets *sockets)
+{
+	struct vdev_host *host;
+	bool keep = false;
+
+	list_for_each_entry(host, &hosts, link) {
+		const char *why = host->net == &init_net ? vhca_socket_reason_to_keep(host) : NULL;
+
+		if (why)
+			netdev_warn(host->netdev, "vhca keeps UDP port %u from rdma_rxe: %s\n",
+				    VDEV_ROCE_PORT, why);
+		keep = keep || why;
+	}
+	if (keep)
+		return;
+
+	mutex_lock(&sockets_mutex);
+	sockets->is_left_to_rxe = true;
+	list_for_each_entry(host, &hosts, link) {
+		if (host->net == &init_net && host->has_port) {
+			set_wired(host, false);
+			leave_port(&init_net);
+			host->has_complained = false;
+		}
+	}
+	mutex_unlock(&sockets_mutex);
+}
+
+/* The port is still free if rxe has failed to start, or opens it only for its first device. */
+static void vhca_socket_take_back(struct vhca_sockets *sockets)
+{
+	struct vdev_host *host;
+
+	mutex_lock(&sockets_mutex);
+	sockets->is_left_to_rxe = false;
+	list_for_each_entry(host, &hosts, link) {
+		if (host->net != &init_net || host->has_port)
+			continue;
+		move_to(host, &init_net);
+		if (host->has_port)
+			netdev_info(host->netdev,
+				    "vhca has UDP port %u: no rxe device can be added in this namespace\n",
+				    VDEV_ROCE_PORT);
+	}
+	mutex_unlock(&sockets_mutex);
+}
+
+static int vhca_socket_module_event(struct notifier_block *block, unsigned long state, void *data)
+{
+	struct vhca_sockets *sockets = net_generic(&init_net, net_id);
+	const struct module *module = data;
+
+	if (strcmp(module->name, "rdma_rxe"))
+		return NOTIFY_DONE;
+
+	rtnl_lock();
+	if (state == MODULE_STATE_COMING)
+		vhca_socket_leave_to_rxe(sockets);
+	else
+		vhca_socket_take_back(sockets);
+	rtnl_unlock();
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block module_notifier = { .notifier_call = vhca_socket_module_event };
 static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
 static struct pernet_operations net_ops = { .id = &net_id, .size = sizeof(struct vhca_sockets) };
 
@@ -273,8 +361,13 @@ int __init vhca_socket_init(void)
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		goto unregister_net_ops;
+	err = register_module_notifier(&module_notifier);
+	if (err)
+		goto unregister_netdev_notifier;
 	return 0;
 
+unregister_netdev_notifier:
+	unregister_netdevice_notifier(&netdev_notifier);
 unregister_net_ops:
 	unregister_pernet_subsys(&net_ops);
 free_receivers:
@@ -284,6 +377,7 @@ free_receivers:
 
 void vhca_socket_exit(void)
 {
+	unregister_module_notifier(&module_notifier);
 	unregister_netdevice_notifier(&netdev_notifier);
 	/* Its grace period also sees out the last call of receive(). */
 	unregister_pernet_subsys(&net_ops);

@@ -2,6 +2,7 @@
 /*
  * RoCEv2's UDP port. A network namespace has it open while a device there needs
  * it: one whose netdev leads somewhere, or one that is told to use the wire.
+ * Devices that are idle give it up to rdma_rxe when that is loaded.
  */
 
 #ifndef _VHCA_SOCKET_H
