@@ -10,11 +10,28 @@ struct vhca_chain_link {
 	u64 dma;
 };
 
+/*
+ * A ring cannot be synced: both sides use it at once, and a process does so without a system
+ * call. Nor can dma_alloc_coherent() give pages that stay with a process after the device has
+ * gone. So the pages are ordinary ones, and the DMA API has to confirm that their mapping is
+ * coherent. Where it is not, a process's MRs would not work either.
+ */
+static bool vhca_memory_is_coherent(struct vhca_dev *dev, u64 dma)
+{
+	struct device *device = dev->ibdev.dma_device;
+
+	if (!device || !dma_need_sync(device, dma))
+		return true;
+	dev_err_ratelimited(device, "DMA is not coherent: vhca cannot use bounce buffers\n");
+	return false;
+}
+
 int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t size)
 {
 	/* The cgroup's charge stays with the pages, for as long as a process maps them. */
 	gfp_t flags = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	u32 count = DIV_ROUND_UP(size, PAGE_SIZE);
+	int err = -ENOMEM;
 
 	memory->count = 0;
 	memory->cpu = __vmalloc(PAGE_ALIGN(size), flags | __GFP_ZERO);
@@ -22,19 +39,23 @@ int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t s
 	if (!memory->cpu || !memory->pages)
 		goto fail;
 
-	for (; memory->count < count; memory->count++) {
+	while (memory->count < count) {
 		struct page *page = vmalloc_to_page(memory->cpu + memory->count * PAGE_SIZE);
 		u64 dma = ib_dma_map_page(&dev->ibdev, page, 0, PAGE_SIZE, DMA_BIDIRECTIONAL);
 
 		if (ib_dma_mapping_error(&dev->ibdev, dma))
 			goto fail;
-		memory->pages[memory->count] = dma;
+		memory->pages[memory->count++] = dma;
+		if (!vhca_memory_is_coherent(dev, dma)) {
+			err = -EIO;
+			goto fail;
+		}
 	}
 	return 0;
 
 fail:
 	vfree(vhca_memory_unmap(dev, memory));
-	return -ENOMEM;
+	return err;
 }
 
 void *vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory)

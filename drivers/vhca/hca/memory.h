@@ -6,7 +6,7 @@
 
 #include "hca.h"
 
-/* Zeroed, contiguous to the CPU, and fit to be mapped by a process. */
+/* Zeroed, coherent, contiguous to the CPU, and fit to be mapped by a process. */
 struct vhca_memory {
 	void *cpu;
 	u64 *pages;
