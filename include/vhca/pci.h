@@ -16,14 +16,15 @@
 enum {
 	VHCA_PCI_VENDOR = 0x1af4,
 	VHCA_PCI_DEVICE = 0x1110,
-	VHCA_PCI_VERSION = 1,
+	VHCA_PCI_VERSION = 2,
 
 	VHCA_WAKE_BAR = 0,
 	VHCA_WAKE_OFFSET = 12,	/* a 32-bit write of zero here wakes the device */
 	VHCA_REGISTER_BAR = 2,
 	VHCA_REGISTER_BAR_SIZE = 65536,
 
-	VHCA_SERVICE_VECTOR = 0,	/* of MSI-X: a command is done, or a frame */
+	/* Of MSI-X: a command or a frame is done, or a record of a ring that was over half full. */
+	VHCA_SERVICE_VECTOR = 0,
 	VHCA_FIRST_EQ_VECTOR = 1,
 
 	/* A device that has not seen @run change this long after a wake does no more DMA. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -105,6 +106,25 @@ TEST(no_wake_is_lost)
 		for (int spins = 0; spins < 5000 && LOAD(progress->done) != progress->posted;)
 			spins++;
 		AWAIT(LOAD(progress->done) == progress->posted);
+	}
+	daemon_end(&daemon);
+}
+
+/* The driver then posts the doorbells that found no room. */
+TEST(a_ring_that_was_over_half_full_interrupts)
+{
+	struct daemon daemon;
+	struct guest *guest = daemon_start(&daemon, 1, "");
+
+	guest_start(guest);
+	for (int records = VHCA_RECORDS / 2; records <= VHCA_RECORDS / 2 + 1; records++) {
+		daemon_freeze(&daemon);
+		for (int i = 0; i < records; i++)
+			guest_record(guest, VHCA_RECORD_NOTHING, 0, 0);
+		ASSERT_EQ(kill(daemon.pid, SIGCONT), 0);
+		AWAIT(LOAD(guest->exchange->progress.done) == guest->exchange->progress.posted);
+		await_sleep(&daemon);
+		ASSERT_EQ(guest_interrupts(guest, VHCA_SERVICE_VECTOR), records > VHCA_RECORDS / 2);
 	}
 	daemon_end(&daemon);
 }

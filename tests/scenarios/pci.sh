@@ -151,6 +151,11 @@ daemon_stops_and_then_dies() {
 	rmmod vhca
 }
 
+doorbells_outlast_a_full_ring() {
+	ROLE=congester "$VHCA_PROGRAMS/verbs-test" congester
+	port_is vhca0 ACTIVE
+}
+
 stranger_stays() {
 	local stranger=/sys/bus/pci/devices/0000:00:10.0
 

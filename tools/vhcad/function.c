@@ -156,6 +156,9 @@ static u32 take_record(struct function *function)
 			      READ_ONCE(record->index));
 	/* After a command's answer. */
 	smp_store_release(&exchange->progress.done, ++function->records_done);
+	/* The driver may have doorbells that are waiting for room. */
+	if (waiting > VHCA_RECORDS / 2)
+		function->needs_service = true;
 	return kind == VHCA_RECORD_COMMAND || kind == VHCA_DB_SEND_NOW ? RECORDS_PER_STEP : 1;
 }
 

@@ -4,11 +4,11 @@
 #include <linux/random.h>
 
 #include "channel.h"
+#include "compat.h"
 
-/* How long a device may leave its records untouched. Well below any lockup detector's time. */
+/* How long a device may leave its records untouched. */
 #define PATIENCE_SECONDS 5
 #define POLL_US 200
-#define STALL_US 20
 
 static void wake_device(struct vhca_channel *channel)
 {
@@ -28,67 +28,233 @@ void vhca_channel_alert(struct vhca_channel *channel)
 	}
 }
 
-static bool is_full(const struct vhca_channel *channel)
+static bool vhca_channel_has_room(const struct vhca_channel *channel, u32 records)
 {
-	return channel->posted - vhca_progress_done(&channel->exchange->progress) >= VHCA_RECORDS;
+	u32 waiting = channel->posted - vhca_progress_done(&channel->exchange->progress);
+
+	return !channel->is_closed && waiting <= VHCA_RECORDS - records;
 }
 
-/* No doorbell may be dropped or may sleep, so it stalls, as a write to a congested bus does. */
-static void await_room(struct vhca_channel *channel)
+static struct vhca_record vhca_channel_record(u8 kind, u32 object, u32 index)
 {
-	/* Not by the clock, for the reason that watch() has. */
-	for (u32 us = 0; is_full(channel) && us < PATIENCE_SECONDS * USEC_PER_SEC; us += STALL_US)
-		udelay(STALL_US);
-	if (is_full(channel))
-		WRITE_ONCE(channel->is_closed, true);
+	return (struct vhca_record) { (u32)kind << VHCA_RECORD_KIND_SHIFT | object, index };
 }
 
-/* Returns the count of records that the device must reach to be done with this one. */
-static u32 post_record(struct vhca_channel *channel, u8 kind, u32 object, u32 index)
+static void vhca_channel_post(struct vhca_channel *channel, struct vhca_record record)
 {
-	struct vhca_exchange *exchange = channel->exchange;
-	unsigned long flags;
-	u32 number;
+	lockdep_assert_held(&channel->lock);
+	channel->exchange->records[channel->posted++ % VHCA_RECORDS] = record;
+	vhca_progress_post(&channel->exchange->progress, channel->posted);
+}
 
-	spin_lock_irqsave(&channel->lock, flags);
-	if (unlikely(is_full(channel)) && !channel->is_closed)
-		await_room(channel);
-	number = channel->posted + 1;
-	if (likely(!channel->is_closed)) {
-		exchange->records[channel->posted++ % VHCA_RECORDS] = (struct vhca_record) {
-			.what = (u32)kind << VHCA_RECORD_KIND_SHIFT | object,
-			.index = index,
-		};
-		vhca_progress_post(&exchange->progress, number);
+/*
+ * Of each kind of doorbell, only the first and the latest are kept. The latest has the newest
+ * index, and the first arm is owed an event for the CQEs that came before the later arms.
+ */
+static void vhca_channel_defer(struct vhca_channel *channel, struct vhca_deferred *deferred,
+			       struct vhca_record record)
+{
+	u32 kept = 0, alike = 0;
+
+	lockdep_assert_held(&channel->lock);
+	for (u32 i = 0; i < deferred->count; i++)
+		if (deferred->records[i].what != record.what || !alike++)
+			deferred->records[kept++] = deferred->records[i];
+	deferred->records[kept] = record;
+	deferred->count = kept + 1;
+	if (list_empty(&deferred->link))
+		list_add_tail(&deferred->link, &channel->deferred);
+}
+
+/* What is left finds the ring nearly full, so the device will interrupt as it makes room. */
+static void vhca_channel_post_deferred(struct vhca_channel *channel)
+{
+	struct vhca_deferred *deferred, *next;
+	u32 before = channel->posted;
+
+	list_for_each_entry_safe(deferred, next, &channel->deferred, link) {
+		if (!vhca_channel_has_room(channel, deferred->count))
+			break;
+		for (u32 i = 0; i < deferred->count; i++)
+			vhca_channel_post(channel, deferred->records[i]);
+		if (deferred == &channel->command)
+			channel->command_end = channel->posted;
+		deferred->count = 0;
+		list_del_init(&deferred->link);
 	}
-	vhca_channel_alert(channel);
-	spin_unlock_irqrestore(&channel->lock, flags);
-	return number;
+	if (channel->posted != before)
+		vhca_channel_alert(channel);
+}
+
+/* An object's index in channel->objects. Its type is named by the command that creates it. */
+static unsigned long vhca_channel_key(enum vhca_opcode create, u32 object)
+{
+	return (unsigned long)create << VHCA_RECORD_KIND_SHIFT | object;
+}
+
+static struct vhca_deferred *vhca_channel_find(struct vhca_channel *channel,
+					       enum vhca_doorbell kind, u32 object)
+{
+	switch (kind) {
+	case VHCA_DB_SEND:
+	case VHCA_DB_SEND_NOW:
+	case VHCA_DB_RECV:
+		return xa_load(&channel->objects, vhca_channel_key(VHCA_CMD_CREATE_QP, object));
+	case VHCA_DB_ARM_NEXT:
+	case VHCA_DB_ARM_SOLICITED:
+		return xa_load(&channel->objects, vhca_channel_key(VHCA_CMD_CREATE_CQ, object));
+	case VHCA_DB_EQ_UPDATE:
+	case VHCA_DB_EQ_ARM:
+		return xa_load(&channel->objects, vhca_channel_key(VHCA_CMD_CREATE_EQ, object));
+	}
+	return NULL;
 }
 
 void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 index)
 {
-	post_record(channel, kind, object, index);
+	struct vhca_record record = vhca_channel_record(kind, object, index);
+	unsigned long flags;
+
+	spin_lock_irqsave(&channel->lock, flags);
+	if (likely(list_empty(&channel->deferred) && vhca_channel_has_room(channel, 1))) {
+		vhca_channel_post(channel, record);
+		vhca_channel_alert(channel);
+	} else {
+		struct vhca_deferred *deferred = vhca_channel_find(channel, kind, object);
+
+		/* The device would ignore the doorbell of an object that does not exist. */
+		if (deferred)
+			vhca_channel_defer(channel, deferred, record);
+		vhca_channel_post_deferred(channel);
+	}
+	spin_unlock_irqrestore(&channel->lock, flags);
 }
+EXPORT_SYMBOL_IF_KUNIT(vhca_channel_ring);
+
+void vhca_channel_interrupt(struct vhca_channel *channel)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&channel->lock, flags);
+	vhca_channel_post_deferred(channel);
+	spin_unlock_irqrestore(&channel->lock, flags);
+	wake_up(&channel->answered);
+}
+EXPORT_SYMBOL_IF_KUNIT(vhca_channel_interrupt);
 
 static bool has_reached(const struct vhca_channel *channel, u32 number)
 {
 	return (s32)(vhca_progress_done(&channel->exchange->progress) - number) >= 0;
 }
 
-/* The watchdog is the timeout: a command may wait behind much work, as long as that moves. */
-int vhca_channel_exec(struct vhca_channel *channel, struct vhca_command *cmd)
+static bool vhca_channel_is_answered(struct vhca_channel *channel)
 {
-	u32 number;
+	bool answered;
 
+	spin_lock_irq(&channel->lock);
+	answered = !channel->command.count && has_reached(channel, channel->command_end);
+	spin_unlock_irq(&channel->lock);
+	return answered;
+}
+
+/* The watchdog is the timeout: a command may wait behind much work, as long as that moves. */
+static int vhca_channel_run(struct vhca_channel *channel, struct vhca_command *cmd)
+{
 	channel->exchange->command = *cmd;
-	number = post_record(channel, VHCA_RECORD_COMMAND, 0, 0);
-	wait_event(channel->answered, has_reached(channel, number) || READ_ONCE(channel->is_lost));
-	if (!has_reached(channel, number))
+	spin_lock_irq(&channel->lock);
+	/* Behind the doorbells that are waiting for room, if there are any. */
+	vhca_channel_defer(channel, &channel->command,
+			   vhca_channel_record(VHCA_RECORD_COMMAND, 0, 0));
+	vhca_channel_post_deferred(channel);
+	spin_unlock_irq(&channel->lock);
+
+	wait_event(channel->answered,
+		   vhca_channel_is_answered(channel) || READ_ONCE(channel->is_lost));
+	if (!vhca_channel_is_answered(channel))
 		return -ENODEV;
 	*cmd = channel->exchange->command;
 	return 0;
 }
+
+static void vhca_channel_forget(struct vhca_channel *channel, unsigned long key)
+{
+	struct vhca_deferred *deferred = xa_erase(&channel->objects, key);
+
+	if (!deferred)
+		return;
+	/* A doorbell that has found it holds the lock. */
+	spin_lock_irq(&channel->lock);
+	list_del(&deferred->link);
+	spin_unlock_irq(&channel->lock);
+	kfree(deferred);
+}
+
+/* A doorbell can neither sleep nor fail, so the place for deferring it is made with its object. */
+static int vhca_channel_create(struct vhca_channel *channel, struct vhca_command *cmd)
+{
+	struct vhca_deferred *deferred = kzalloc(sizeof(*deferred), GFP_KERNEL);
+	unsigned long key = vhca_channel_key(cmd->opcode, cmd->object);
+	int err = -ENOMEM;
+
+	if (deferred) {
+		INIT_LIST_HEAD(&deferred->link);
+		err = xa_insert(&channel->objects, key, deferred, GFP_KERNEL);
+	}
+	if (err) {
+		kfree(deferred);
+		cmd->status = err == -EBUSY ? VHCA_BAD_OBJECT : VHCA_NO_RESOURCES;
+		return 0;
+	}
+
+	err = vhca_channel_run(channel, cmd);
+	if (err || cmd->status)
+		vhca_channel_forget(channel, key);
+	return err;
+}
+
+static int vhca_channel_destroy(struct vhca_channel *channel, struct vhca_command *cmd,
+				enum vhca_opcode create)
+{
+	unsigned long key = vhca_channel_key(create, cmd->object);
+	int err = vhca_channel_run(channel, cmd);
+
+	if (err || !cmd->status)
+		vhca_channel_forget(channel, key);
+	return err;
+}
+
+int vhca_channel_exec(struct vhca_channel *channel, struct vhca_command *cmd)
+{
+	switch (cmd->opcode) {
+	case VHCA_CMD_CREATE_EQ:
+	case VHCA_CMD_CREATE_CQ:
+	case VHCA_CMD_CREATE_QP:
+		return vhca_channel_create(channel, cmd);
+	case VHCA_CMD_DESTROY_EQ:
+		return vhca_channel_destroy(channel, cmd, VHCA_CMD_CREATE_EQ);
+	case VHCA_CMD_DESTROY_CQ:
+		return vhca_channel_destroy(channel, cmd, VHCA_CMD_CREATE_CQ);
+	case VHCA_CMD_DESTROY_QP:
+		return vhca_channel_destroy(channel, cmd, VHCA_CMD_CREATE_QP);
+	default:
+		return vhca_channel_run(channel, cmd);
+	}
+}
+EXPORT_SYMBOL_IF_KUNIT(vhca_channel_exec);
+
+void vhca_channel_empty(struct vhca_channel *channel)
+{
+	struct vhca_deferred *deferred;
+	unsigned long key;
+
+	xa_for_each(&channel->objects, key, deferred)
+		vhca_channel_forget(channel, key);
+	spin_lock_irq(&channel->lock);
+	list_del_init(&channel->command.link);
+	channel->command.count = 0;
+	spin_unlock_irq(&channel->lock);
+}
+EXPORT_SYMBOL_IF_KUNIT(vhca_channel_empty);
 
 static int set_run(struct vhca_channel *channel, u32 run)
 {
@@ -121,12 +287,13 @@ static void watch(struct work_struct *work)
 
 	channel->silent_seconds = done == channel->last_done ? channel->silent_seconds + 1 : 0;
 	channel->last_done = done;
-	if (channel->silent_seconds >= PATIENCE_SECONDS || READ_ONCE(channel->is_closed)) {
+	if (channel->silent_seconds >= PATIENCE_SECONDS) {
 		pci_err(channel->pdev, "the device has stopped answering; is vhcad running?\n");
 		give_up(channel);
 		return;
 	}
-	post_record(channel, VHCA_RECORD_NOTHING, 0, 0);
+	/* If there is no room for this, the device has enough records to show that it lives. */
+	vhca_channel_ring(channel, VHCA_RECORD_NOTHING, 0, 0);
 	queue_delayed_work(system_long_wq, &channel->watchdog, HZ);
 }
 
@@ -190,6 +357,9 @@ void vhca_channel_stop(struct vhca_channel *channel)
 int vhca_channel_init(struct vhca_channel *channel, void (*on_loss)(struct vhca_channel *))
 {
 	spin_lock_init(&channel->lock);
+	INIT_LIST_HEAD(&channel->deferred);
+	INIT_LIST_HEAD(&channel->command.link);
+	xa_init(&channel->objects);
 	init_waitqueue_head(&channel->answered);
 	INIT_DELAYED_WORK(&channel->watchdog, watch);
 	channel->on_loss = on_loss;

@@ -5,8 +5,19 @@
 #define _VHCA_CHANNEL_H
 
 #include <linux/pci.h>
+#include <linux/xarray.h>
 #include <vhca/doorbell.h>
 #include <vhca/pci.h>
+
+/* A QP has three kinds of doorbell, a CQ or an EQ two, and two of each kind are kept. */
+#define VHCA_DEFERRED_RECORDS 6
+
+/* The records of one object that are waiting for room in the ring, oldest first. */
+struct vhca_deferred {
+	struct list_head link;
+	u32 count;
+	struct vhca_record records[VHCA_DEFERRED_RECORDS];
+};
 
 struct vhca_channel {
 	struct pci_dev *pdev;
@@ -15,9 +26,14 @@ struct vhca_channel {
 	struct vhca_exchange *exchange;
 	dma_addr_t exchange_dma;
 
-	spinlock_t lock;	/* irqsave and innermost; for writing the next two */
+	spinlock_t lock;	/* irqsave and innermost; for this paragraph */
 	u32 posted;
 	bool is_closed;		/* to new records */
+	struct list_head deferred;
+	struct vhca_deferred command;
+	u32 command_end;	/* the value of @posted just after the latest command */
+
+	struct xarray objects;	/* a struct vhca_deferred for each QP, CQ and EQ */
 
 	bool is_lost;		/* the device has stopped answering, and does no more DMA */
 	wait_queue_head_t answered;
@@ -33,9 +49,14 @@ int vhca_channel_init(struct vhca_channel *channel, void (*on_loss)(struct vhca_
 int vhca_channel_start(struct vhca_channel *channel, u32 eqs);
 /* Makes the device lost, whether or not it answers. */
 void vhca_channel_stop(struct vhca_channel *channel);
+/* Once it has stopped and the driver has let go: drops what was kept for the device. */
+void vhca_channel_empty(struct vhca_channel *channel);
 
 int vhca_channel_exec(struct vhca_channel *channel, struct vhca_command *cmd);
+/* Never waits: a doorbell that finds the ring full is posted once there is room. */
 void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 index);
+/* For the service vector. */
+void vhca_channel_interrupt(struct vhca_channel *channel);
 /* After posting anything, in any context. */
 void vhca_channel_alert(struct vhca_channel *channel);
 

@@ -57,7 +57,7 @@ static irqreturn_t service_interrupt(int irq, void *data)
 {
 	struct vhca_function *function = data;
 
-	wake_up(&function->channel.answered);
+	vhca_channel_interrupt(&function->channel);
 	vhca_ether_interrupt(function->bus.netdev);
 	return IRQ_HANDLED;
 }
@@ -84,6 +84,7 @@ static int start_device(struct vhca_function *function)
 static void stop_device(struct vhca_function *function)
 {
 	vhca_channel_stop(&function->channel);
+	vhca_channel_empty(&function->channel);
 	vhca_ether_stop(function->bus.netdev);
 	function->is_running = false;
 }
