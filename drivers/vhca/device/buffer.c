@@ -66,17 +66,29 @@ static __always_inline const struct vdev_mr *peek(const struct vdev_buffer *buff
 	return mr && vdev_mr_is_open(mr) && permits(mr, buffer, key) ? mr : NULL;
 }
 
+static __always_inline bool vdev_buffer_check_entry(const struct vdev_buffer *buffer,
+						    const struct vhca_sge *sge, u32 offset,
+						    u32 length)
+{
+	const struct vdev_mr *mr = peek(buffer, sge->key);
+	u64 addr = sge->addr + offset;
+
+	return mr && addr >= sge->addr && vdev_mr_contains(buffer->rights->vdev, mr, addr, length);
+}
+
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length)
 {
 	struct cursor cursor = cursor_start(buffer);
 
-	while (buffer->rights && length) {
-		u32 part = cursor_settle(&cursor, length);
-		const struct vdev_mr *mr = peek(buffer, cursor.sge->key);
-		u64 addr = cursor.sge->addr + cursor.offset;
+	if (!buffer->rights || !length)
+		return true;
+	if (likely(!buffer->offset && length <= buffer->sge->length))
+		return vdev_buffer_check_entry(buffer, buffer->sge, 0, length);
 
-		if (!mr || addr < cursor.sge->addr ||
-		    !vdev_mr_contains(buffer->rights->vdev, mr, addr, part))
+	while (length) {
+		u32 part = cursor_settle(&cursor, length);
+
+		if (!vdev_buffer_check_entry(buffer, cursor.sge, cursor.offset, part))
 			return false;
 		cursor.offset += part;
 		length -= part;
@@ -87,6 +99,13 @@ bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length)
 bool vdev_buffer_check_key(const struct vdev_buffer *buffer)
 {
 	return peek(buffer, buffer->sge->key);
+}
+
+bool vdev_buffer_is_relaxed(const struct vdev_buffer *buffer)
+{
+	const struct vdev_mr *mr = peek(buffer, buffer->sge->key);
+
+	return mr && (mr->access & VHCA_ACCESS_RELAXED);
 }
 
 /*
@@ -125,14 +144,58 @@ static void move_bytes(u8 *to, const u8 *from, u32 length)
 		memcpy(to, from, length);
 }
 
-static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length, bool logged)
+static void vdev_buffer_move_unaligned(u8 *to, const u8 *from, u32 length)
+{
+	u32 body = length - min_t(u32, length, sizeof(long));
+	u8 tail[sizeof(long)];
+
+	/* The tail is read first, since the body may overwrite it. */
+	memcpy(tail, from + body, length - body);
+	move_bytes(to, from, body);
+	for (u32 i = body; i < length; i++) {
+		/* Orders all that was stored so far before this byte. */
+		smp_store_release(&to[i], tail[i - body]);
+	}
+}
+
+/*
+ * memcpy() stores in any order, and programs poll the end of an RDMA write to learn that all of
+ * it has come. So the last word is stored after the rest: at once if it is aligned, or else from
+ * its first byte to its last.
+ */
+static __always_inline void vdev_buffer_move_ordered(u8 *to, const u8 *from, u32 length)
+{
+	u32 body = length - sizeof(long);
+	unsigned long word;
+
+	if (unlikely(length < sizeof(word) || (uintptr_t)(to + length) % sizeof(word))) {
+		vdev_buffer_move_unaligned(to, from, length);
+		return;
+	}
+	/* The word is read first, since the body may overwrite it. */
+	memcpy(&word, from + body, sizeof(word));
+	move_bytes(to, from, body);
+	/* Orders the body, and all earlier writes, before the word. */
+	smp_store_release((unsigned long *)(to + body), word);
+}
+
+static __always_inline void vdev_buffer_move_span(u8 *to, const u8 *from, u32 length, bool ordered)
+{
+	if (ordered)
+		vdev_buffer_move_ordered(to, from, length);
+	else
+		move_bytes(to, from, length);
+}
+
+static void copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length, bool logged,
+		       bool ordered)
 {
 	for (;;) {
 		u32 span = min(min(to.span, from.span), length);
 
 		if (logged)
 			vdev_write_begin(to.bytes, span);
-		move_bytes(to.bytes, from.bytes, span);
+		vdev_buffer_move_span(to.bytes, from.bytes, span, ordered && span == length);
 		if (logged)
 			vdev_write_end();
 		length -= span;
@@ -152,6 +215,7 @@ static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from
 {
 	while (length) {
 		u32 readable = length, writable = length, part;
+		bool ordered = to->buffer->access & VHCA_ACCESS_REMOTE_WRITE, logged;
 		struct vdev_walk source, destination;
 
 		if (!cursor_open(from, &readable, &source))
@@ -160,8 +224,11 @@ static enum vdev_copy_result copy_entries(struct cursor *to, struct cursor *from
 			return VDEV_BAD_DESTINATION;
 
 		part = min(readable, writable);
-		copy_walks(destination, source, part,
-			   vdev_writes_are_logged() && to->buffer->rights);
+		logged = vdev_writes_are_logged() && to->buffer->rights;
+		if (likely(part <= source.span && part <= destination.span && !logged))
+			vdev_buffer_move_span(destination.bytes, source.bytes, part, ordered);
+		else
+			copy_walks(destination, source, part, logged, ordered);
 		if (is_fenced(from->buffer))
 			return VDEV_BAD_SOURCE;
 		if (is_fenced(to->buffer))

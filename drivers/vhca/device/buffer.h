@@ -47,7 +47,12 @@ enum vdev_copy_result {
 bool vdev_buffer_check(const struct vdev_buffer *buffer, u32 length);
 /* The first entry's key and rights, whatever its range. */
 bool vdev_buffer_check_key(const struct vdev_buffer *buffer);
-/* Checks each entry before it touches that entry. */
+/* Whether the first entry's MR lets the bytes of a write be stored in any order. */
+bool vdev_buffer_is_relaxed(const struct vdev_buffer *buffer);
+/*
+ * Checks each entry before it touches that entry. If @to is the target of an RDMA write, its
+ * last byte is stored last.
+ */
 enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
 				       const struct vdev_buffer *from, u32 length);
 

@@ -126,6 +126,22 @@ static bool write_is_valid(struct vdev_qp *qp, const struct vdev_packet *request
 	return qp->attr.access & VHCA_ACCESS_REMOTE_WRITE;
 }
 
+/* Under a check, a program that polls the end of a write to a relaxed MR sees it too soon. */
+static enum vdev_copy_result vdev_message_copy_checked(const struct vdev_buffer *target,
+						       const struct vdev_packet *request)
+{
+	struct vdev_buffer to = *target, from = request->payload;
+	u32 last = request->length - 1;
+
+	if (!(request->flags & VDEV_LAST) || !request->length || !vdev_buffer_is_relaxed(target) ||
+	    !vdev_buffer_check(target, request->length))
+		return vdev_buffer_copy(target, &request->payload, request->length);
+
+	to.offset += last;
+	from.offset += last;
+	return vdev_buffer_copy(&to, &from, 1) ?: vdev_buffer_copy(target, &request->payload, last);
+}
+
 static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packet *request)
 {
 	struct vdev_rq_progress *at = &qp->rq.at;
@@ -147,7 +163,9 @@ static enum vdev_verdict place_write(struct vdev_qp *qp, const struct vdev_packe
 	if ((request->flags & VDEV_IMMEDIATE) && !vdev_rq_take(qp))
 		return no_receive(qp);
 
-	switch (vdev_buffer_copy(&buffer, &request->payload, request->length)) {
+	switch (unlikely(qp->ledger) ?
+		vdev_message_copy_checked(&buffer, request) :
+		vdev_buffer_copy(&buffer, &request->payload, request->length)) {
 	case VDEV_BAD_SOURCE:
 		return VDEV_PAYLOAD_GONE;
 	case VDEV_BAD_DESTINATION:
