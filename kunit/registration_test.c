@@ -265,8 +265,24 @@ static void rule17_key_is_good_only_from_registration_to_invalidation(struct kun
 	map(test, b.mr, b.memory, 8);
 	KUNIT_ASSERT_EQ(test, enable(test, &b, b.mr, ALL_RIGHTS), IB_WC_SUCCESS);
 	KUNIT_EXPECT_FALSE(test, is_valid(test, &b, b.mr->iova, stale));
-	KUNIT_EXPECT_EQ(test, invalidate(test, &b, stale), IB_WC_MW_BIND_ERR);
 	KUNIT_EXPECT_TRUE(test, is_valid(test, &b, b.mr->iova, b.mr->lkey));
+}
+
+/* Lustre invalidates the key that it posted last, though that registration was flushed. */
+static void invalidation_needs_only_the_index_of_a_key(struct kunit *test)
+{
+	struct bench b = make_bench(test, 1);
+	u32 valid;
+
+	map(test, b.mr, b.memory, 8);
+	KUNIT_ASSERT_EQ(test, enable(test, &b, b.mr, ALL_RIGHTS), IB_WC_SUCCESS);
+	valid = b.mr->lkey;
+	map(test, b.mr, b.memory, 8);
+
+	KUNIT_EXPECT_EQ(test, invalidate(test, &b, b.mr->rkey), IB_WC_SUCCESS);
+	KUNIT_EXPECT_FALSE(test, is_valid(test, &b, b.mr->iova, valid));
+	map(test, b.mr, b.memory, 8);
+	KUNIT_EXPECT_EQ(test, enable(test, &b, b.mr, ALL_RIGHTS), IB_WC_SUCCESS);
 }
 
 static void rule17_valid_region_keeps_its_pages_and_rights(struct kunit *test)
@@ -441,6 +457,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(one_list_registers_uses_and_invalidates_a_key, connected_types),
 	KUNIT_CASE_PARAM(rule17_key_is_good_only_from_registration_to_invalidation,
 			 connected_types),
+	KUNIT_CASE(invalidation_needs_only_the_index_of_a_key),
 	KUNIT_CASE(rule17_valid_region_keeps_its_pages_and_rights),
 	KUNIT_CASE(rule17_foreign_and_dma_regions_are_beyond_a_qps_reach),
 	KUNIT_CASE(send_with_invalidate_tells_the_receiver_which_key_is_gone),

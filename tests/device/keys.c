@@ -209,3 +209,30 @@ TEST_ON_CARRIERS(rule17_process_cannot_register_by_rewriting_a_wqe_that_waits)
 		expect_registration_refused(&pair.a, wqe);
 	}
 }
+
+/* As Lustre does: it goes on with the next keys, though the last pair was flushed. */
+TEST(local_invalidation_of_a_fast_mr_ignores_the_low_bits_of_the_key)
+{
+	struct pair pair = kernel_pair();
+	u32 key = key_create(pair.b.adapter, VHCA_MR_FAST, REGION_PAGES);
+
+	run(&pair.b, register_wqe(1, key, pair.b.region));
+	run(&pair.b, wqe_with_key(&pair, 2, VHCA_WQE_LOCAL_INVALIDATE, key + 1));
+	run(&pair.b, register_wqe(3, key + 2, pair.b.region));
+	run(&pair.a, wqe_with_key(&pair, 4, VHCA_WQE_WRITE, key + 2));
+
+	/* A peer must know all of it. */
+	pair_post_recv(&pair, 5);
+	qp_post(pair.a.qp, wqe_with_key(&pair, 6, VHCA_WQE_SEND_INVALIDATE, key + 1));
+	EXPECT_CQE(pair.a.cq, 6, REM_ACCESS_ERR);
+}
+
+TEST(local_invalidation_of_a_window_needs_its_whole_key)
+{
+	struct pair pair = kernel_pair();
+	u32 key = key_create(pair.b.adapter, VHCA_MR_WINDOW_2, 0);
+
+	run(&pair.b, bind_wqe(1, key, pair.b.region));
+	qp_post(pair.b.qp, wqe_with_key(&pair, 2, VHCA_WQE_LOCAL_INVALIDATE, key + 1));
+	EXPECT_CQE(pair.b.cq, 2, KEY_ERR);
+}

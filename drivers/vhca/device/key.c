@@ -94,13 +94,26 @@ static bool invalidate(struct vdev_qp *qp, struct vdev_mr *mr,
 {
 	if (mr->kind != VHCA_MR_FAST && mr->kind != VHCA_MR_WINDOW_2)
 		return false;
-	/* Kernel consumers choose a region's next key before they invalidate it. */
+	/* To invalidate twice is no error, even if the owner has chosen the MR's next key. */
 	if (!vdev_mr_is_open(mr))
 		return mr->kind == VHCA_MR_FAST || mr->key == control->invalidate_key;
 	if (mr->key != control->invalidate_key ||
 	    (mr->kind == VHCA_MR_WINDOW_2 && mr->qpn != qp->object.name))
 		return false;
 
+	vdev_mr_close(mr);
+	return true;
+}
+
+/*
+ * As on mlx5, a fast-registered MR's owner need only name its index. A consumer that chooses the
+ * next key as it posts is ahead of the device once a registration has been flushed.
+ */
+static bool vdev_key_invalidate_own(struct vdev_qp *qp, struct vdev_mr *mr,
+				    const struct vhca_wqe_control *control)
+{
+	if (mr->kind != VHCA_MR_FAST)
+		return invalidate(qp, mr, control);
 	vdev_mr_close(mr);
 	return true;
 }
@@ -139,6 +152,6 @@ bool vdev_key_change(struct vdev_qp *qp, const struct vhca_wqe_control *control)
 	case VHCA_WQE_REGISTER:
 		return change_key(qp, control->reg.key, control, register_pages);
 	default:
-		return vdev_key_invalidate(qp, control->invalidate_key);
+		return change_key(qp, control->invalidate_key, control, vdev_key_invalidate_own);
 	}
 }

@@ -22,6 +22,7 @@ static inline u32 vdev_bind_needs(const struct vhca_wqe_control *control)
 
 /* A bind, a fast registration or a local invalidation. */
 bool vdev_key_change(struct vdev_qp *qp, const struct vhca_wqe_control *control);
+/* For a peer's send with invalidate. */
 bool vdev_key_invalidate(struct vdev_qp *qp, u32 key);
 
 #endif
