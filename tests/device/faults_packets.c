@@ -181,6 +181,48 @@ TEST_ON_CARRIERS(fault_for_one_qp_spares_the_other)
 	ASSERT_EQ(fault_query(pair.a.adapter, 0).fired, 8);
 }
 
+/* What a write of 64 KiB costs, with no fault in the way: 1 request and 3 locks. */
+static void expect_full_speed(struct pair *pair)
+{
+	u64 locks = host_context.locks_taken;
+
+	wire_script("");
+	pair_post(pair, 1, VHCA_WQE_WRITE, 64 * KIB);
+	ASSERT_EQ(wire.count, 1);
+	ASSERT_EQ(host_context.locks_taken - locks, 3);
+	EXPECT_CQE(pair->a.cq, 1, SUCCESS);
+}
+
+TEST(fault_for_one_qp_does_not_slow_another)
+{
+	struct pair pair = pair_of(VHCA_QP_RC);
+
+	for (u32 kind = VHCA_FAULT_DROP; kind < VHCA_FAULT_KINDS; kind++) {
+		test_case("kind %u", kind);
+		MUST(pair.a.adapter, SET_FAULT, 0,
+		     .fault = { kind, VHCA_CQE_LOC_LEN_ERR, pair.b.qp->number, .nth = 1 });
+		expect_full_speed(&pair);
+	}
+}
+
+TEST(fault_that_is_spent_slows_nothing)
+{
+	for (u32 kind = VHCA_FAULT_DROP; kind <= VHCA_FAULT_QP_FATAL; kind++) {
+		struct pair pair = pair_of(VHCA_QP_RC);
+
+		test_case("kind %u", kind);
+		MUST(pair.a.adapter, SET_FAULT, 0,
+		     .fault = { kind, VHCA_CQE_LOC_LEN_ERR, .nth = 1 });
+		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
+		elapse(LONG_ENOUGH);
+		ASSERT_EQ(cq_drain(pair.a.cq), 1);
+		ASSERT_EQ(fault_query(pair.a.adapter, 0).fired, 1);
+		if (kind >= VHCA_FAULT_FAIL)
+			pair_connect(&pair, default_path());
+		expect_full_speed(&pair);
+	}
+}
+
 TEST_ON_CARRIERS(fault_in_the_first_slot_decides)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);

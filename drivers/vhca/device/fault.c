@@ -13,6 +13,11 @@ static bool is_immediate(const struct vhca_fault *fault)
 	return fault->kind >= VHCA_FAULT_QP_FATAL && !has_trigger(fault);
 }
 
+static bool vdev_fault_is_pending(const struct vhca_fault *fault)
+{
+	return fault->kind && !is_immediate(fault) && !(fault->nth && fault->seen >= fault->nth);
+}
+
 static bool concerns(const struct vhca_fault *fault, const struct vdev_qp *qp)
 {
 	/* Nothing would revive the GSI QP, so it only ever loses packets. */
@@ -21,23 +26,43 @@ static bool concerns(const struct vhca_fault *fault, const struct vdev_qp *qp)
 	return !fault->qpn || fault->qpn == qp->object.name;
 }
 
+bool vdev_faults_concern(const struct vdev_qp *qp, u32 kinds)
+{
+	const struct vdev_faults *faults = &qp->vdev->faults;
+
+	if (qp->type != VHCA_QP_GSI && (READ_ONCE(faults->common_kinds) & kinds))
+		return true;
+	for (u32 i = 0; i < VHCA_MAX_FAULTS; i++)
+		if ((READ_ONCE(faults->aimed[i].kinds) & kinds) &&
+		    READ_ONCE(faults->aimed[i].qpn) == qp->object.name)
+			return true;
+	return false;
+}
+
 /* Under the lock, after a change to the slots. Returns whether the health has changed. */
 static bool sum_up(struct vdev *vdev)
 {
 	struct vdev_faults *faults = &vdev->faults;
-	u32 kinds = 0, health = 0, before = faults->health;
+	u32 kinds = 0, common_kinds = 0, health = 0, before = faults->health;
 
 	for (u32 i = 0; i < VHCA_MAX_FAULTS; i++) {
 		const struct vhca_fault *fault = &faults->slots[i];
+		u32 pending = vdev_fault_is_pending(fault) ? BIT(fault->kind) : 0;
 
-		if (fault->kind && !is_immediate(fault))
-			kinds |= BIT(fault->kind);
+		kinds |= pending;
+		common_kinds |= fault->qpn ? 0 : pending;
+		WRITE_ONCE(faults->aimed[i].kinds, fault->qpn ? pending : 0);
+		WRITE_ONCE(faults->aimed[i].qpn, fault->qpn);
 		if (fault->fired && fault->kind == VHCA_FAULT_PORT_DOWN)
 			health |= VHCA_PORT_CUT;
 		if (fault->fired && fault->kind == VHCA_FAULT_DEVICE_FATAL)
 			health |= VHCA_PORT_CUT | VHCA_DEVICE_DEAD;
 	}
-	WRITE_ONCE(faults->kinds, kinds);
+	/* A dead device fails the requests of QPs that have yet to be put in the error state. */
+	if (health & VHCA_DEVICE_DEAD)
+		common_kinds |= BIT(VHCA_FAULT_DEVICE_FATAL);
+	WRITE_ONCE(faults->common_kinds, common_kinds);
+	WRITE_ONCE(faults->kinds, kinds | common_kinds);
 	WRITE_ONCE(faults->health, health);
 	WRITE_ONCE(vdev->port.cut, health & VHCA_PORT_CUT);
 	return health != before;
@@ -62,12 +87,15 @@ static enum vhca_fault_kind roll(struct vdev_qp *qp, u32 kinds, bool by_chance, 
 	for (u32 i = 0; i < VHCA_MAX_FAULTS; i++) {
 		struct vhca_fault *fault = &faults->slots[i];
 
-		if (!(BIT(fault->kind) & kinds) || is_immediate(fault) || !concerns(fault, qp) ||
-		    (by_chance && !fault->chance) || !vhca_fault_fires(fault))
+		if (!(BIT(fault->kind) & kinds) || !vdev_fault_is_pending(fault) ||
+		    !concerns(fault, qp) || (by_chance && !fault->chance) ||
+		    !vhca_fault_fires(fault))
 			continue;
-		if (fault->kind >= VHCA_FAULT_PORT_DOWN) {
+		if (fault->nth || fault->kind >= VHCA_FAULT_PORT_DOWN)
 			changed |= sum_up(qp->vdev);
-		} else if (kind) {
+		if (fault->kind >= VHCA_FAULT_PORT_DOWN)
+			continue;
+		if (kind) {
 			fault->fired--;
 		} else {
 			kind = fault->kind;

@@ -17,8 +17,15 @@ struct vdev_qp;
 #define VDEV_REQUEST_FAULTS (BIT(VHCA_FAULT_KINDS) - BIT(VHCA_FAULT_FAIL))
 
 struct vdev_faults {
-	u32 kinds;		/* a bit for each that waits to fire; read without the lock ... */
-	u32 health;		/* ... like this */
+	/* These sum up the slots, and are read without the lock. */
+	u32 kinds;		/* a bit for each that waits to fire ... */
+	u32 common_kinds;	/* ... for all QPs but the GSI ... */
+	struct {
+		u32 kinds;	/* ... and in each slot that names a QP */
+		u32 qpn;
+	} aimed[VHCA_MAX_FAULTS];
+	u32 health;
+
 	spinlock_t lock;	/* innermost */
 	struct vhca_fault slots[VHCA_MAX_FAULTS];
 };
@@ -33,10 +40,8 @@ bool vdev_fault_drops_reply(struct vdev_qp *qp);
 /* The status of a request that is starting. */
 enum vhca_cqe_status vdev_fault_of_request(struct vdev_qp *qp);
 
-static inline bool vdev_faults_await(const struct vdev_faults *faults, u32 kinds)
-{
-	return unlikely(READ_ONCE(faults->kinds) & kinds);
-}
+/* The slow part of vdev_qp_awaits_fault(). */
+bool vdev_faults_concern(const struct vdev_qp *qp, u32 kinds);
 
 static inline bool vdev_faults_killed(const struct vdev_faults *faults)
 {

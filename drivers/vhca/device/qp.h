@@ -93,6 +93,13 @@ static inline struct vdev_buffer vdev_qp_target(struct vdev_qp *qp, const struct
 	return vdev_buffer_of(&qp->rq.peer_rights, sge, access, offset);
 }
 
+/* Whether a fault of one of these @kinds can still fire for this QP. */
+static inline bool vdev_qp_awaits_fault(const struct vdev_qp *qp, u32 kinds)
+{
+	return unlikely(READ_ONCE(qp->vdev->faults.kinds) & kinds) &&
+	       vdev_faults_concern(qp, kinds);
+}
+
 static inline bool vdev_qp_is_doomed(const struct vdev_qp *qp)
 {
 	return vdev_cq_is_dead(qp->sq.cq) || vdev_cq_is_dead(qp->rq.cq) ||

@@ -279,8 +279,8 @@ void vdev_requester_take(struct vdev_qp *qp, const struct vdev_packet *reply)
 	struct vdev_sq_progress *at = &qp->sq.at;
 	u32 unacked_psn = at->unacked_psn, done = at->done;
 
-	if ((vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS) &&
-	     vdev_fault_drops_reply(qp)) || (qp->ledger && vdev_check_loses_reply(qp, reply)))
+	if ((vdev_qp_awaits_fault(qp, VDEV_PACKET_FAULTS) && vdev_fault_drops_reply(qp)) ||
+	    (qp->ledger && vdev_check_loses_reply(qp, reply)))
 		return;
 
 	/* The rest of a long response may be ahead of the part that we have asked for again. */
@@ -497,12 +497,27 @@ static bool wire_has_room(struct vdev_qp *qp)
 	return false;
 }
 
+/*
+ * Whether to send a packet at a time. That goes on after a fault until its packets are through:
+ * a responder takes a whole run for a duplicate if it has had the first packet.
+ */
+static bool vdev_requester_is_faulty(struct vdev_qp *qp)
+{
+	struct vdev_sq_progress *at = &qp->sq.at;
+
+	if (vdev_qp_awaits_fault(qp, VDEV_PACKET_FAULTS))
+		at->is_faulty = true;
+	else if (unlikely(at->is_faulty))
+		at->is_faulty = qp->sq.stray_count ||
+				(!at->on_wire && at->unacked_psn != at->unsent_psn);
+	return at->is_faulty;
+}
+
 /* Returns whether there is more to send. */
 static bool send_slice(struct vdev_qp *qp)
 {
-	struct vdev_carrier carrier = {
-		.is_faulty = vdev_faults_await(&qp->vdev->faults, VDEV_PACKET_FAULTS),
-	};
+	struct vdev_carrier carrier = { .is_faulty = vdev_requester_is_faulty(qp) };
+	bool may_cut_port = vdev_qp_awaits_fault(qp, VDEV_REQUEST_FAULTS);
 	struct vdev_request *request;
 	u32 cost = 0;
 
@@ -514,7 +529,7 @@ static bool send_slice(struct vdev_qp *qp)
 			cost += deliver_strays(&carrier);
 		request = next_to_send(qp);
 		/* Starting a request may have cut the port. */
-		if (vdev_faults_await(&qp->vdev->faults, VDEV_REQUEST_FAULTS)) {
+		if (unlikely(may_cut_port)) {
 			vdev_carrier_close(&carrier);
 			vdev_carrier_open(&carrier, qp);
 		}

@@ -129,7 +129,7 @@ bool vdev_sq_start(struct vdev_qp *qp)
 		return false;
 
 	trace_vhca_wqe(qp->object.name, index & sq->ring.mask, &wqe->control, wqe->length);
-	if (vdev_faults_await(&qp->vdev->faults, VDEV_REQUEST_FAULTS))
+	if (vdev_qp_awaits_fault(qp, VDEV_REQUEST_FAULTS))
 		status = vdev_fault_of_request(qp) ?: status;
 	add_request(sq, status ?: check_wqe(qp));
 	if (!wqe->operation->is_local)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Packets that a fault drops, doubles or holds up. While there are such faults a
+ * Packets that a fault drops, doubles or holds up. While one can fire for its QP, a
  * requester sends one packet at a time. A stray is a copy of one, payload and
  * all, that its sender's QP delivers later. All of this is under sq.lock.
  */
