@@ -2,7 +2,7 @@
 /* Which adapters reach each other. */
 
 #include "rig/network.h"
-#include "rig/rig.h"
+#include "rig/peer.h"
 
 static struct pair two_adapters(void)
 {
@@ -155,4 +155,138 @@ TEST(inspecting_tells_whose_link_is_down)
 	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_ACK);
 	elapse(NSEC_PER_SEC);
 	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_NOTHING);
+}
+
+TEST_ON_CARRIERS(rule24_packets_longer_than_either_ports_mtu_do_not_arrive)
+{
+	static const u32 opcodes[] = { VHCA_WQE_WRITE, VHCA_WQE_SEND, VHCA_WQE_READ };
+	static const u32 lengths[] = { 513, 1024 + 8, END_BYTES };
+
+	for (u32 i = 0; i < 2 * ARRAY_SIZE(opcodes) * ARRAY_SIZE(lengths); i++) {
+		u32 opcode = opcodes[i / 2 % ARRAY_SIZE(opcodes)];
+		u32 length = lengths[i / 2 / ARRAY_SIZE(opcodes)];
+		struct pair pair = two_adapters();
+		struct end *small = i % 2 ? &pair.b : &pair.a;
+
+		test_case("opcode %u, %u bytes, the %s port", opcode, length,
+			  i % 2 ? "far" : "near");
+		MUST(small->adapter, SET_MTU, 0, .value = 512);
+		pair_post_recv(&pair, 1);
+		pair_post_recv(&pair, 2);
+		pair_post(&pair, 3, opcode, 512);
+		EXPECT_CQE(pair.a.cq, 3, SUCCESS);
+
+		pair_post(&pair, 4, opcode, length);
+		ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_PORT_MTU);
+		elapse(NSEC_PER_SEC);
+		EXPECT_CQE(pair.a.cq, 4, RETRY_EXC_ERR);
+		ASSERT_GT(counter(small->adapter, VHCA_COUNT_BAD_LENGTH), 0);
+		adapter_destroy(pair.a.adapter);
+		adapter_destroy(pair.b.adapter);
+	}
+}
+
+TEST_ON_CARRIERS(rule24_unreliable_messages_longer_than_a_ports_mtu_are_dropped)
+{
+	for (u32 i = 0; i < 3; i++) {
+		struct qp_kind kind = { i < 2 ? VHCA_QP_UC : VHCA_QP_UD };
+		struct pair pair = two_adapters();
+		struct end *small = i ? &pair.b : &pair.a;
+
+		test_case("QP type %u, the %s port", kind.type, i ? "far" : "near");
+		addresses_create(pair.a.adapter);
+		memcpy(pair.a.adapter->addresses[0].dgid, pair.b.adapter->gid.raw, 16);
+		pair.a.qp = qp_create_as(pair.a.cq, END_DEPTH, kind, NULL);
+		pair.b.qp = qp_create_as(pair.b.cq, END_DEPTH, kind, NULL);
+		pair_connect(&pair, default_path());
+		MUST(small->adapter, SET_MTU, 0, .value = 512);
+		pair_post_recv(&pair, 1);
+		for (u32 length = 513; length >= 512; length--) {
+			qp_post(pair.a.qp, make_wqe(2, VHCA_WQE_SEND,
+						    region_sge(pair.a.region, 0, length),
+						    (struct vhca_sge) { pair.b.qp->number }));
+			EXPECT_CQE(pair.a.cq, 2, SUCCESS);
+			ASSERT_EQ(cq_unpolled(pair.b.cq), length == 512);
+		}
+		ASSERT_EQ(counter(small->adapter, VHCA_COUNT_DROPPED_INVALID), 1);
+	}
+}
+
+/* As if @from had sent it. */
+static void forge(const struct end *from, const struct end *to, struct fields fields)
+{
+	struct raw raw = {};
+
+	fields.qpn = to->qp->number;
+	raw_build(&raw, from->adapter->gid.raw, to->adapter->gid.raw, &fields);
+	peer_send(raw);
+}
+
+TEST_ON_IP(a_qp_whose_peer_is_local_takes_no_packet_from_the_wire)
+{
+	struct pair pair = { end_create(adapter_create()), end_create(adapter_create()) };
+	u64 before = region_word(pair.b.region, 0), other = ~before;
+	struct fields write = {
+		OP_WRITE_ONLY, .remote = region_sge(pair.b.region, 0, 8), .payload = &other,
+		.length = 8,
+	};
+
+	network_join(pair.a.adapter, test_variant());
+	network_join(pair.b.adapter, test_variant());
+	MUST(pair.a.adapter, SET_SETTING, VHCA_SET_FORCE_WIRE, .value = false);
+	MUST(pair.b.adapter, SET_SETTING, VHCA_SET_FORCE_WIRE, .value = false);
+	pair_connect(&pair, default_path());
+
+	forge(&pair.a, &pair.b, write);
+	ASSERT_EQ(region_word(pair.b.region, 0), before);
+	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_BAD_SOURCE), 1);
+
+	/* No receive is posted, so this is not acknowledged. */
+	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
+	forge(&pair.b, &pair.a, (struct fields) { OP_ACK, .syndrome = AETH_ACK });
+	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
+	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_BAD_SOURCE), 1);
+
+	/* It is enough that one end is forced onto the wire. */
+	MUST(pair.a.adapter, SET_SETTING, VHCA_SET_FORCE_WIRE, .value = true);
+	pair_post_recv(&pair, 2);
+	await_timer();
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_BAD_SOURCE), 1);
+}
+
+TEST_ON_IP(wire_packets_are_not_ecn_capable_whatever_the_traffic_class)
+{
+	for (u32 type = VHCA_QP_RC; type <= VHCA_QP_UD; type++) {
+		struct vhca_qp_attr path = default_path();
+		struct send_wqe wqe;
+		struct end end;
+		struct raw raw;
+
+		path.traffic_class = 0x6b;
+		end = peer_meet(type, path);
+		end.adapter->addresses[0].traffic_class = path.traffic_class;
+		wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
+		wqe.head.control.datagram.address = 0;
+		qp_post(end.qp, wqe);
+		raw = peer_take();
+		if (test_variant())
+			ASSERT_EQ(raw.bytes[1], 0x68);
+		else
+			ASSERT_EQ((raw.bytes[0] & 0xf) << 4 | raw.bytes[1] >> 4, 0x68);
+	}
+}
+
+TEST_ON_IP(wire_cnp_is_counted_apart_and_changes_nothing)
+{
+	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct raw cnp = PEER_PACKET(end.qp, OP_SEND_ONLY, .payload = (u8[16]) {}, .length = 16);
+
+	raw_bth(&cnp)[0] = OP_CNP;
+	raw_seal(&cnp);
+	peer_send(cnp);
+	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_CNPS), 1);
+	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_BAD_OPCODE), 0);
+	ASSERT_EQ(peer_waiting(), 0);
+	ASSERT_EQ(qp_query(end.qp).state, VHCA_QPS_RTS);
 }

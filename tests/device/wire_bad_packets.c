@@ -218,7 +218,8 @@ TEST(wire_drops_an_opcode_that_no_transport_of_ours_has)
 	for (u32 opcode = (OP_UC | OP_WRITE_ONLY_IMM) + 1; opcode <= U8_MAX; opcode++) {
 		test_case("opcode %#x", opcode);
 		if (opcode != (OP_UD | OP_SEND_ONLY) && opcode != (OP_UD | OP_SEND_ONLY_IMM))
-			expect_dropped(packet(opcode, 8), VHCA_COUNT_BAD_OPCODE);
+			expect_dropped(packet(opcode, 8),
+				       opcode == OP_CNP ? VHCA_COUNT_CNPS : VHCA_COUNT_BAD_OPCODE);
 	}
 	for (u32 version = 1; version < 16; version++) {
 		test_case("header version %u", version);

@@ -34,6 +34,16 @@ sends_packets() {
 	equal "bad packets" "$(counter "$DEVICE" bad_icrc)$(counter "$DEVICE" bad_length)" 00
 }
 
+# Both devices get GIDs on a VLAN.
+add_vlan() {
+	ip link add link here name here.7 up type vlan id 7
+	ip address add 203.0.113.1/24 dev here.7
+	ip -n there link add link yonder name yonder.7 up type vlan id 7
+	ip -n there address add 203.0.113.2/24 dev yonder.7
+	wait_for "near's GID" has_gid near cb00:7101
+	wait_for "far's GID" has_gid far cb00:7102
+}
+
 # port_is_open [PREFIX...]
 port_is_open() {
 	"$@" grep -q ':12B7 ' /proc/net/udp
@@ -49,15 +59,29 @@ test_rping_crosses_a_veth() {
 runs_on --quick 6.12 --soak debug
 test_rping_crosses_a_vlan_and_a_bad_link() {
 	join
-	ip link add link here name here.7 up type vlan id 7
-	ip address add 203.0.113.1/24 dev here.7
-	ip -n there link add link yonder name yonder.7 up type vlan id 7
-	ip -n there address add 203.0.113.2/24 dev yonder.7
-	wait_for "near's GID" has_gid near cb00:7101
-	wait_for "far's GID" has_gid far cb00:7102
+	add_vlan
 	tc qdisc add dev here root netem delay 200us reorder 25% duplicate 25%
 	sends_packets $((5 * PINGS)) rping_to 203.0.113.2
 	above far duplicate_requests 0
+}
+
+# The VLAN's egress map gives every packet of the kernel's own priority 0.
+test_service_level_is_the_vlan_priority() {
+	local type gid=0000:0000:0000:0000:0000:ffff:cb00:
+
+	join
+	add_vlan
+	tc qdisc add dev here clsact
+	for type in rc ud; do
+		tc filter add dev here egress prio 1 protocol 802.1q flower vlan_id 7 vlan_prio 5 \
+			action pass
+		serve "${THERE[@]}" ibv_${type}_pingpong -d far -g "$(find_gid far $gid)" -e -n $PINGS -s 64
+		ready "${THERE[@]}" grep -qs ':4853 ' /proc/net/tcp{,6}
+		client ibv_${type}_pingpong -d near -g "$(find_gid near $gid)" -e -n $PINGS -s 64 -l 5 $FAR
+		[[ $(tc -s filter show dev here egress) =~ ([0-9]+)\ pkt ]]
+		[ "${BASH_REMATCH[1]}" -ge $PINGS ] || fail "${BASH_REMATCH[1]} $type packets had priority 5"
+		tc filter delete dev here egress
+	done
 }
 
 test_rxe_is_a_peer() {
@@ -91,19 +115,53 @@ test_connection_outlasts_an_outage() {
 	stop_traffic
 }
 
-# A route stays when its link has no carrier.
+test_packets_keep_to_their_netdev_whatever_the_routes_prefer() {
+	local address
+
+	join
+	ip link add astray up type dummy
+	at_exit ip link delete astray
+	for address in $FAR $FAR6; do
+		start_pings "$address"
+		ip route add "$address" dev astray
+		pings_go_on
+		stop_traffic
+	done
+	equal "packets without a route" "$(counter near no_route)" 0
+}
+
+# A route stays when its link has no carrier, and so does the GID of a link above the port's.
 test_nothing_leaves_by_a_link_that_is_down() {
 	local before
 
 	join
-	ip link add unplugged up type veth
-	at_exit ip link delete unplugged
-	start_pings $FAR
+	ip link add link here name upper up type macvlan
+	ip address add 203.0.113.1/24 dev upper
+	ip -n there address add 203.0.113.2/24 dev yonder
+	echo 1 >/proc/sys/net/ipv4/conf/here/arp_ignore
+	wait_for "near's GID" has_gid near cb00:7101
+	wait_for "far's GID" has_gid far cb00:7102
+	start_pings 203.0.113.2
 	before=$(counter near no_route)
-	ip route add $FAR dev unplugged
+	ip link set upper protodown on
 	wait_for "a packet without a route" above near no_route "$before"
-	equal neighbours "$(ip -4 neighbour show dev unplugged nud all)" ""
 	stop_traffic
+}
+
+all_arrived() {
+	[ "$(counter far packets_received)" = "$(counter near packets_sent)" ]
+}
+
+# A doorbell sends the start of such a message, and a worker on another CPU the rest.
+test_uc_loses_nothing_on_a_veth() {
+	local options=(-F -c UC -n 20 -s $((2 * MIB)))
+
+	join
+	serve "${THERE[@]}" ib_write_bw -d far -x "$(ipv4_gid far)" "${options[@]}"
+	ready "${THERE[@]}" grep -qs ':4853 ' /proc/net/tcp{,6}
+	client ib_write_bw -d near -x "$(ipv4_gid near)" "${options[@]}" $FAR
+	wait_for "all packets" all_arrived
+	equal "dropped messages" "$(counter far dropped_invalid)" 0
 }
 
 test_full_socket_pauses_the_sender() {

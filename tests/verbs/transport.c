@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* ACKs, retries, timers, PSNs and MTUs: rules 15 and 16. */
+#include <sys/ioctl.h>
+
+#include "machine.h"
 #include "observe.h"
 
 #define PSN_MASK 0xffffff
@@ -292,6 +295,34 @@ TEST(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 			ASSERT_EQ(state_of(b), IBV_QPS_ERR);
 		}
 		expect_no_async();
+	}
+}
+
+static void set_netdev_mtu(const void *mtu)
+{
+	struct ifreq ifreq = { .ifr_name = NETDEV_NAME, .ifr_mtu = *(const int *)mtu };
+
+	netdev_ioctl(SIOCSIFMTU, &ifreq);
+}
+
+TEST(rule24_packets_longer_than_the_ports_mtu_do_not_arrive)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+	struct endpoint *a = new_endpoint(), *b = new_endpoint();
+	struct ifreq ifreq = { .ifr_name = NETDEV_NAME };
+
+	netdev_ioctl(SIOCGIFMTU, &ifreq);
+	test_cleanup(set_netdev_mtu, &ifreq.ifr_mtu, sizeof(ifreq.ifr_mtu));
+	set_netdev_mtu(&(int){ 1500 });
+	a->attr.path_mtu = IBV_MTU_4096;
+	b->attr.path_mtu = IBV_MTU_4096;
+	a->attr.timeout = TIMEOUT_4_MS;
+	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+		connect_pair(a, b);
+		post(a, opcodes[i], 1, 1024);
+		expect_ok(a->send_cq, 1);
+		post(a, opcodes[i], 2, 1025);
+		expect_wc(a->send_cq, 2, IBV_WC_RETRY_EXC_ERR);
 	}
 }
 

@@ -29,6 +29,7 @@ TEST_EACH_TYPE(the_wire_carries_every_operation)
 {
 	const int gids[] = { 0, ipv4_gid_index() };
 	struct endpoint *a = new_pair(.size = 16 * KIB);
+	u64 bad = counter("bad_icrc") + counter("bad_length");
 	u32 mtu = 128 << a->attr.path_mtu;
 
 	set("force_wire", 1);
@@ -42,5 +43,41 @@ TEST_EACH_TYPE(the_wire_carries_every_operation)
 				cross(a, op, tested_type() == IBV_QPT_UD ? mtu : 2 * mtu + 2);
 		}
 	}
-	ASSERT_EQ(counter("bad_icrc") + counter("bad_length"), 0);
+	ASSERT_EQ(counter("bad_icrc") + counter("bad_length"), bad);
+}
+
+#define MESSAGES 16
+/* A doorbell leaves the rest of each to a worker, on any CPU. */
+#define MESSAGE_BYTES (2 * DOORBELL_BUDGET)
+
+static void *post_half(void *ep)
+{
+	for (int i = 0; i < MESSAGES / 2; i++)
+		post(ep, IBV_WR_SEND, 1, MESSAGE_BYTES);
+	return NULL;
+}
+
+/* The loopback, like a veth, queues packets on the CPU that sent them. */
+TEST_UC(uc_on_the_wire_loses_no_message_that_two_cpus_post)
+{
+	struct endpoint *a = new_pair(.size = MESSAGE_BYTES, .send_depth = MESSAGES,
+				      .recv_depth = MESSAGES);
+	pthread_t other;
+
+	a->attr.path_mtu = IBV_MTU_4096;
+	a->peer->attr.path_mtu = IBV_MTU_4096;
+	connect_pair(a, a->peer);
+	set("force_wire", 1);
+	watch_drops();
+	for (int i = 0; i < MESSAGES; i++)
+		post_recv(a->peer, i, MESSAGE_BYTES);
+	other = start_thread(post_half, a);
+	post_half(a);
+	join_thread(other);
+
+	for (int i = 0; i < MESSAGES; i++)
+		expect_ok(a->send_cq, 1);
+	expect_no_drops();
+	for (int i = 0; i < MESSAGES; i++)
+		ASSERT_EQ(expect_ok(a->peer->recv_cq, i).byte_len, MESSAGE_BYTES);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+#include "device/wire/host.h"
 #include "user_host.h"
 
 static struct list_head sent = { &sent, &sent };
@@ -30,6 +31,11 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 	return true;
 }
 
+/* These packets have no Ethernet header, and one queue. */
+void vdev_outlet_set_priority(struct vdev_outlet *outlet, u8 priority)
+{
+}
+
 u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
 {
 	struct host_packet *packet = malloc(offsetof(struct host_packet, bytes) + size);
@@ -53,6 +59,23 @@ void vdev_outlet_send(struct vdev_outlet *outlet)
 void vdev_outlet_close(struct vdev_outlet *outlet)
 {
 	free(outlet->packet);
+}
+
+/* With one thread, packets keep their order. */
+bool vdev_host_claim_cpu(int *cpu)
+{
+	*cpu = 0;
+	return true;
+}
+
+void vdev_work_queue_on(int cpu, struct vdev_work *work)
+{
+	vdev_work_queue(NULL, work);
+}
+
+void vdev_host_release_cpu(int *cpu)
+{
+	*cpu = VDEV_NO_CPU;
 }
 
 struct host_packet *host_take_packet(void)

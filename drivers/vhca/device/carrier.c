@@ -66,6 +66,35 @@ bool vdev_carrier_open_aside(struct vdev_carrier *carrier, struct vdev_qp *qp)
 	return port;
 }
 
+bool vdev_carrier_takes_packets(struct vdev_qp *qp, struct vdev_memo *memo)
+{
+	struct vdev_route unused = {};
+	struct vdev_port *port = NULL;
+	const struct vhca_gid *ours;
+
+	if (vdev_memo_holds(memo, qp->attr.dest_qpn))
+		return memo->found == by_wire;
+
+	ours = find_source(qp);
+	if (ours)
+		port = vdev_port_route(&qp->vdev->port, qp->attr.dgid, ours->network, &unused);
+	/* One end that is forced onto the wire gets its replies that way too. */
+	if (!port || vdev_carrier_is_forced(qp->vdev) || vdev_carrier_is_forced(vdev_of_port(port)))
+		memo->found = by_wire;
+	else
+		memo->found = port;
+	return memo->found == by_wire;
+}
+
+void vdev_carrier_count_too_long(struct vdev *vdev, enum vhca_qp_type type,
+				 const struct vdev_packet *run)
+{
+	if (type == VHCA_QP_RC)
+		vdev_count(vdev, VHCA_COUNT_BAD_LENGTH);
+	else if (run->flags & VDEV_FIRST)
+		vdev_count(vdev, VHCA_COUNT_DROPPED_INVALID);
+}
+
 /* Nobody else would tell of an unreliable message that finds no QP. */
 static enum vdev_outcome no_peer(struct vdev_qp *qp, const struct vdev_packet *request)
 {
@@ -133,6 +162,33 @@ static enum vhca_wait diagnose_peer(struct vdev_qp *peer, const struct vdev_qp *
 	return wait;
 }
 
+/* The payload of the oldest packet that is not acknowledged, or of the response to it. */
+static u32 vdev_carrier_stuck_length(struct vdev_qp *qp, const struct vdev_qp *peer)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	/* Not from @done, since the request may have failed already. */
+	for (u32 index = sq->at.reported; index != sq->at.started; index++) {
+		const struct vdev_request *request = vdev_sq_request(sq, index);
+		const struct vdev_operation *operation = vdev_operation_of(request);
+		const struct vdev_qp *sender = operation->has_response && peer ? peer : qp;
+		u32 sent = sq->at.unacked_psn - request->first_psn;
+
+		if (!operation->is_local && sent < vdev_packets(request->length, qp->attr.mtu))
+			return min(request->length - sent * qp->attr.mtu,
+				   READ_ONCE(sender->attr.mtu));
+	}
+	return 0;
+}
+
+static bool vdev_carrier_exceeds_mtu(struct vdev_qp *qp, struct vdev_qp *peer)
+{
+	u32 length = vdev_carrier_stuck_length(qp, peer);
+
+	return length > vdev_port_mtu(&qp->vdev->port) ||
+	       (peer && length > vdev_port_mtu(&peer->vdev->port));
+}
+
 enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 {
 	enum vhca_wait wait;
@@ -148,8 +204,18 @@ enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn)
 		wait = VHCA_WAIT_LINK;
 	else
 		wait = vdev_port_is_wired(&qp->vdev->port) ? VHCA_WAIT_ACK : VHCA_WAIT_PEER_ADDRESS;
+	if (wait == VHCA_WAIT_ACK && vdev_carrier_exceeds_mtu(qp, peer))
+		wait = VHCA_WAIT_PORT_MTU;
 	rcu_read_unlock();
 	return wait;
+}
+
+static __always_inline bool vdev_carrier_fits_ports(struct vdev_qp *from, struct vdev_qp *to,
+						    const struct vdev_packet *run)
+{
+	return likely(run->length <= VHCA_MIN_MTU) ||
+	       (vdev_carrier_fits_port(from->vdev, from->type, run) &&
+		vdev_carrier_fits_port(to->vdev, from->type, run));
 }
 
 enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
@@ -166,8 +232,16 @@ enum vdev_outcome vdev_carrier_deliver(struct vdev_carrier *carrier,
 	peer = vdev_carrier_reach(carrier);
 	if (!peer)
 		return no_peer(carrier->qp, request);
+	if (!vdev_carrier_fits_ports(carrier->qp, peer, request))
+		return VDEV_NO_REPLY;
+
 	outcome = vdev_responder_receive(peer, request, &carrier->reply);
-	return outcome == VDEV_REPLIED && vdev_loses_reply(peer->vdev) ? VDEV_NO_REPLY : outcome;
+	if (outcome != VDEV_REPLIED)
+		return outcome;
+	if (carrier->reply.kind == VDEV_READ_RESPONSE &&
+	    !vdev_carrier_fits_ports(peer, carrier->qp, &carrier->reply))
+		return VDEV_NO_REPLY;
+	return vdev_loses_reply(peer->vdev) ? VDEV_NO_REPLY : VDEV_REPLIED;
 }
 
 enum vdev_outcome vdev_carrier_transmit(struct vdev_carrier *carrier)

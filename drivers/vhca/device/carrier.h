@@ -44,6 +44,26 @@ void vdev_carrier_close(struct vdev_carrier *carrier);
 /* Whether even a peer on this host is reached by packets. */
 bool vdev_carrier_is_forced(struct vdev *vdev);
 
+/*
+ * Whether a connected QP's peer sends packets, rather than descriptors. Under RCU, and the lock
+ * of the half that @memo belongs to.
+ */
+bool vdev_carrier_takes_packets(struct vdev_qp *qp, struct vdev_memo *memo);
+
+/* Counts a run of a QP of @type that is lost because it is too long for the port of @vdev. */
+void vdev_carrier_count_too_long(struct vdev *vdev, enum vhca_qp_type type,
+				 const struct vdev_packet *run);
+
+/* Whether the run's packets fit the port's active MTU. Counts them if not. */
+static inline bool vdev_carrier_fits_port(struct vdev *vdev, enum vhca_qp_type type,
+					  const struct vdev_packet *run)
+{
+	if (likely(vdev_packet_longest(run) <= vdev_port_mtu(&vdev->port)))
+		return true;
+	vdev_carrier_count_too_long(vdev, type, run);
+	return false;
+}
+
 /* Why an RC QP gets no answer. Under its sq.lock, with no carrier open. */
 enum vhca_wait vdev_carrier_diagnose(struct vdev_qp *qp, u32 *peer_psn);
 

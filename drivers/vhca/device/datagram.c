@@ -54,6 +54,7 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	envelope.path.flow_label = address.flow_label;
 	envelope.path.hop_limit = address.hop_limit;
 	envelope.path.traffic_class = address.traffic_class;
+	envelope.path.service_level = address.service_level;
 	envelope.destination_qpn = control->destination.qpn & VHCA_MAX_QPN;
 	envelope.qkey = control->destination.qkey & VHCA_OWN_QKEY ? qp->attr.qkey :
 								    control->destination.qkey;

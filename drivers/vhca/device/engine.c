@@ -130,6 +130,17 @@ static void work_run(struct vdev_work *work)
 	vdev_qp_run(container_of(work, struct vdev_qp, work));
 }
 
+/* Sends behind the packets that this CPU may have queued, and then lets any CPU go on. */
+static void vdev_qp_run_on_cpu(struct vdev_work *work)
+{
+	struct vdev_qp *qp = container_of(work, struct vdev_qp, cpu_work);
+
+	vdev_qp_run(qp);
+	spin_lock_bh(&qp->sq.lock);
+	vdev_host_release_cpu(&qp->sq.cpu);
+	spin_unlock_bh(&qp->sq.lock);
+}
+
 static void timer_expired(struct vdev_timer *timer)
 {
 	vdev_qp_schedule(container_of(timer, struct vdev_qp, sq.timer));
@@ -172,7 +183,9 @@ static void pause_over(struct vdev_timer *timer)
 
 void vdev_qp_init_engine(struct vdev_qp *qp)
 {
+	qp->sq.cpu = VDEV_NO_CPU;
 	vdev_work_init(&qp->work, work_run);
+	vdev_work_init(&qp->cpu_work, vdev_qp_run_on_cpu);
 	vdev_timer_init(&qp->sq.timer, timer_expired);
 	vdev_soon_init(&qp->follow_up, follow_up);
 	vdev_timer_init(&qp->pause, pause_over);
@@ -183,5 +196,6 @@ void vdev_qp_stop_engine(struct vdev_qp *qp)
 	vdev_timer_stop_sync(&qp->sq.timer);
 	vdev_timer_stop_sync(&qp->pause);
 	vdev_soon_cancel_sync(&qp->follow_up);
+	vdev_work_cancel_sync(&qp->cpu_work);
 	vdev_work_cancel_sync(&qp->work);
 }

@@ -6,13 +6,20 @@
 #define IPV4_PLAIN (4 << 4 | VDEV_IPV4_SIZE / 4)
 #define IPV4_DONT_FRAGMENT 0x4000
 #define PROTOCOL_UDP 17
+#define ECN_MASK 3
+
+/* We do not slow down for congestion marks, so our packets must not claim to be ECN-capable. */
+static u8 vdev_ip_traffic_class(const struct vdev_path *path)
+{
+	return path->traffic_class & ~ECN_MASK;
+}
 
 static void write_ipv4(u8 *header, const struct vdev_path *path, u32 length)
 {
 	u32 sum = 0;
 
 	header[0] = IPV4_PLAIN;
-	header[1] = path->traffic_class;
+	header[1] = vdev_ip_traffic_class(path);
 	vdev_put(header + 2, 2, VDEV_IPV4_SIZE + length);
 	/* What cannot be fragmented needs no identification. */
 	vdev_put(header + 4, 4, IPV4_DONT_FRAGMENT);
@@ -30,8 +37,8 @@ static void write_ipv4(u8 *header, const struct vdev_path *path, u32 length)
 
 static void write_ipv6(u8 *header, const struct vdev_path *path, u32 length)
 {
-	vdev_put(header, 4,
-		 6U << 28 | path->traffic_class << 20 | (path->flow_label & VDEV_FLOW_LABEL_MASK));
+	vdev_put(header, 4, 6U << 28 | vdev_ip_traffic_class(path) << 20 |
+			    (path->flow_label & VDEV_FLOW_LABEL_MASK));
 	vdev_put(header + 4, 2, length);
 	header[6] = PROTOCOL_UDP;
 	header[7] = path->hop_limit;

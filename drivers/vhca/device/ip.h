@@ -11,6 +11,8 @@
 #define VDEV_IPV4_SIZE 20
 #define VDEV_IPV6_SIZE 40
 #define VDEV_FLOW_LABEL_MASK 0xfffff
+/* The bits of a service level that are an Ethernet priority. */
+#define VDEV_PRIORITY_MASK 7
 #define VDEV_GID_SIZE 16
 /* Where an IPv4 address lies in its GID. */
 #define VDEV_IPV4_IN_GID 12
@@ -21,6 +23,7 @@ struct vdev_path {
 	u32 flow_label;
 	u8 hop_limit;
 	u8 traffic_class;
+	u8 service_level;
 };
 
 static inline bool vdev_gid_is_ipv4(const u8 *gid)

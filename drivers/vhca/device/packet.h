@@ -89,6 +89,12 @@ enum vdev_outcome {
 	VDEV_BAD_ADDRESS,	/* it names no entry of the address table */
 };
 
+/* The payload of the run's longest packet. */
+static inline u32 vdev_packet_longest(const struct vdev_packet *packet)
+{
+	return min(packet->length, packet->mtu);
+}
+
 /* Would a QP whose path MTU is @mtu accept each packet of the run? */
 static inline bool vdev_packet_fits(const struct vdev_packet *packet, u32 mtu)
 {

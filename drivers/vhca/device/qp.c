@@ -71,6 +71,8 @@ static void apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
 	attr.draining = attr.state == VHCA_QPS_SQD && (from == VHCA_QPS_RTS || qp->attr.draining);
 	qp->attr = attr;
 	qp->sq.peer.found = NULL;
+	qp->sq.peer_route.found = NULL;
+	qp->rq.peer_route.found = NULL;
 }
 
 static enum vhca_status modify_locked(struct vdev_qp *qp, const struct vhca_qp_attr *attr)

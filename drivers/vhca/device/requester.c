@@ -483,13 +483,18 @@ static void start_timer(struct vdev_sq *sq)
 	vdev_timer_start(&sq->timer, due > now ? due - now : 0);
 }
 
-/* If not, an ACK or the end of a pause will run the QP again. */
+/* If not, an ACK, the end of a pause or the work of another CPU will run the QP again. */
 static bool wire_has_room(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
 
 	if (sq->at.cursor_psn - sq->at.unacked_psn >= sq->at.window)
 		return false;
+	/* UC would lose a message whose packets pass each other. */
+	if (qp->type == VHCA_QP_UC && !vdev_host_claim_cpu(&sq->cpu)) {
+		vdev_work_queue_on(sq->cpu, &qp->cpu_work);
+		return false;
+	}
 	if (!vdev_host_is_congested(qp->vdev->host))
 		return true;
 	WRITE_ONCE(sq->awaits_follow_up, true);

@@ -46,6 +46,7 @@ struct vdev_rq {
 	struct vdev_rights rights;	/* for receives */
 	struct vdev_rights peer_rights;
 	struct vdev_rq_progress at;
+	struct vdev_memo peer_route;		/* see vdev_carrier_takes_packets() */
 	struct vdev_answers answers;
 	struct vdev_recv_wqe wqe;
 };

@@ -73,9 +73,11 @@ struct vdev_sq {
 	struct vdev_rights rights;
 	struct vdev_route route;
 	struct vdev_memo peer;
+	struct vdev_memo peer_route;	/* see vdev_carrier_takes_packets() */
 	struct vdev_timer timer;
 	struct list_head strays;
 	u32 stray_count;
+	int cpu;		/* that may have packets of a UC QP queued; or VDEV_NO_CPU */
 	struct vdev_sq_progress at;
 	struct vdev_send_wqe wqe;
 	struct vdev_request requests[VDEV_SQ_WINDOW];

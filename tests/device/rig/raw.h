@@ -35,6 +35,8 @@ enum {
 	/* To be added to those, which are RC's. */
 	OP_UC = 0x20,
 	OP_UD = 0x60,
+	/* A congestion notification, for a QP of any type. */
+	OP_CNP = 0x81,
 };
 
 enum {

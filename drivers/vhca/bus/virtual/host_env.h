@@ -47,6 +47,8 @@ struct vdev_outlet {
 	struct dst_entry *dst;
 	struct sk_buff *skb;
 	bool is_charged;	/* to the socket */
+	bool tags_itself;	/* in place of the VLAN's netdev */
+	u8 priority;
 };
 
 struct vdev_host;

@@ -1,17 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The device's packets, into the network stack. Routes and firewalls apply. */
 
+#include <linux/if_vlan.h>
+#include <linux/netfilter.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 #include <net/route.h>
 
 #include "compat.h"
 #include "device/ip.h"
+#include "device/wire/host.h"
 #include "kernel_host.h"
 #include "socket.h"
 
+/* How much of the source a route lookup is given. */
+enum vhca_route_by {
+	VHCA_BY_ADDRESS = BIT(0),
+	VHCA_BY_NETDEV = BIT(1),
+};
+
 static struct dst_entry *route_ipv4(struct sock *sk, const struct vhca_gid *source,
-				    const u8 *destination, u16 port)
+				    const u8 *destination, u16 port, u32 by)
 {
 	struct flowi4 flow = {
 		.flowi4_proto = IPPROTO_UDP,
@@ -22,14 +31,14 @@ static struct dst_entry *route_ipv4(struct sock *sk, const struct vhca_gid *sour
 
 	memcpy(&flow.saddr, source->raw + VDEV_IPV4_IN_GID, sizeof(flow.saddr));
 	memcpy(&flow.daddr, destination + VDEV_IPV4_IN_GID, sizeof(flow.daddr));
-	if (ipv4_is_multicast(flow.daddr))
+	if ((by & VHCA_BY_NETDEV) || ipv4_is_multicast(flow.daddr))
 		flow.flowi4_oif = source->interface;
 	route = ip_route_output_key(sock_net(sk), &flow);
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
 
 static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *source,
-				    const u8 *destination, u16 port)
+				    const u8 *destination, u16 port, u32 by)
 {
 	struct flowi6 flow = {
 		.flowi6_proto = IPPROTO_UDP,
@@ -37,17 +46,41 @@ static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *sour
 		.fl6_dport = htons(VDEV_ROCE_PORT),
 	};
 
-	memcpy(&flow.saddr, source->raw, sizeof(flow.saddr));
+	if (by & VHCA_BY_ADDRESS)
+		memcpy(&flow.saddr, source->raw, sizeof(flow.saddr));
 	memcpy(&flow.daddr, destination, sizeof(flow.daddr));
-	if (ipv6_addr_type(&flow.daddr) & (IPV6_ADDR_LINKLOCAL | IPV6_ADDR_MULTICAST))
+	if ((by & VHCA_BY_NETDEV) ||
+	    (ipv6_addr_type(&flow.daddr) & (IPV6_ADDR_LINKLOCAL | IPV6_ADDR_MULTICAST)))
 		flow.flowi6_oif = source->interface;
 	return vhca_ip6_dst_lookup_flow(sock_net(sk), sk, &flow, NULL);
 }
 
-/* force_wire is no way out for a device that has none. */
-static bool may_leave_by(const struct vdev_host *host, const struct net_device *netdev)
+/*
+ * Like an adapter's, a packet leaves by the netdev that has its source address, or stays on this
+ * host. The first lookup names no netdev, since that would hide the local addresses of others.
+ * IPv6 keeps strictly to the netdev only in the last, which has no source address.
+ */
+static struct dst_entry *vhca_outlet_route(struct sock *sk, const struct vhca_gid *source,
+					   const u8 *destination, u16 port)
 {
-	return host->leads_somewhere || netdev == host->netdev || (netdev->flags & IFF_LOOPBACK);
+	static const u8 lookups[] = {
+		VHCA_BY_ADDRESS, VHCA_BY_ADDRESS | VHCA_BY_NETDEV, VHCA_BY_NETDEV,
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(lookups); i++) {
+		struct dst_entry *dst = sk->sk_family == AF_INET ?
+					route_ipv4(sk, source, destination, port, lookups[i]) :
+					route_ipv6(sk, source, destination, port, lookups[i]);
+
+		if (dst == ERR_PTR(-ENETUNREACH))
+			continue;
+		if (IS_ERR(dst))
+			break;
+		if (dst->dev->ifindex == source->interface || (dst->dev->flags & IFF_LOOPBACK))
+			return dst;
+		dst_release(dst);
+	}
+	return NULL;
 }
 
 /*
@@ -83,13 +116,11 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 	if (!sk || source->network != net->net_cookie)
 		return false;
 
-	outlet->sk = sk;
-	outlet->skb = NULL;
-	outlet->dst = is_ipv4 ? route_ipv4(sk, source, destination, port) :
-				route_ipv6(sk, source, destination, port);
-	if (IS_ERR(outlet->dst))
-		return false;
-	if (!may_leave_by(host, outlet->dst->dev) || !is_up(outlet->dst->dev)) {
+	*outlet = (struct vdev_outlet) {
+		.sk = sk,
+		.dst = vhca_outlet_route(sk, source, destination, port),
+	};
+	if (!outlet->dst || !is_up(outlet->dst->dev)) {
 		dst_release(outlet->dst);
 		return false;
 	}
@@ -98,6 +129,19 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 	outlet->is_charged = has_neighbour(outlet->dst,
 					   destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
 	return true;
+}
+
+void vdev_outlet_set_priority(struct vdev_outlet *outlet, u8 priority)
+{
+	struct net_device *netdev = outlet->dst->dev;
+
+	outlet->priority = priority;
+	/* A VLAN within a VLAN, and IPsec, have more to add than we could. */
+	outlet->tags_itself =
+		is_vlan_dev(netdev) &&
+		vlan_dev_get_egress_qos_mask(netdev, priority) != priority << VLAN_PRIO_SHIFT &&
+		vlan_dev_real_dev(netdev)->ifindex == dev_get_iflink(netdev) &&
+		!dst_xfrm(outlet->dst);
 }
 
 u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
@@ -113,6 +157,53 @@ u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
 	return skb_put(outlet->skb, size);
 }
 
+/* Fails, and changes nothing, unless the next hop's address is known. */
+static bool vhca_outlet_push_ethernet(struct sk_buff *skb, struct net_device *vlan)
+{
+	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
+	struct net_device *netdev = vlan_dev_real_dev(vlan);
+	char address[MAX_ADDR_LEN];
+	bool is_valid;
+
+	if (!neighbour)
+		return false;
+	is_valid = (READ_ONCE(neighbour->nud_state) & NUD_VALID) &&
+		   !neigh_event_send(neighbour, NULL);
+	neigh_ha_snapshot(address, neighbour, vlan);
+	neigh_release(neighbour);
+	if (!is_valid || skb_cow_head(skb, LL_RESERVED_SPACE(netdev)) ||
+	    dev_hard_header(skb, netdev, ntohs(skb->protocol), address, vlan->dev_addr,
+			    skb->len) < 0)
+		return false;
+
+	__vlan_hwaccel_put_tag(skb, vlan_dev_vlan_proto(vlan),
+			       vlan_dev_vlan_id(vlan) | skb->priority << VLAN_PRIO_SHIFT);
+	skb->dev = netdev;
+	return true;
+}
+
+/*
+ * An adapter puts the service level in the VLAN tag, but a VLAN's netdev takes the priority from
+ * its egress map. Where the two differ, the packet goes from the firewall to the netdev below.
+ */
+static void vhca_outlet_send_tagged(struct vdev_outlet *outlet, struct sk_buff *skb)
+{
+	struct dst_entry *dst = outlet->dst;
+	struct sock *sk = outlet->sk;
+	bool is_ipv4 = sk->sk_family == AF_INET;
+
+	skb->protocol = htons(is_ipv4 ? ETH_P_IP : ETH_P_IPV6);
+	if (nf_hook(is_ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6, NF_INET_LOCAL_OUT, sock_net(sk), sk, skb,
+		    NULL, dst->dev, dst->output) != 1)
+		return;
+	/* The firewall may have chosen another route or priority. */
+	if (skb_dst(skb) == dst && skb->priority == outlet->priority && skb->len <= dst_mtu(dst) &&
+	    vhca_outlet_push_ethernet(skb, dst->dev))
+		dev_queue_xmit(skb);
+	else
+		dst_output(sock_net(sk), sk, skb);
+}
+
 void vdev_outlet_send(struct vdev_outlet *outlet)
 {
 	struct sk_buff *skb = outlet->skb;
@@ -124,7 +215,10 @@ void vdev_outlet_send(struct vdev_outlet *outlet)
 	skb_dst_set(skb, dst_clone(outlet->dst));
 	if (outlet->is_charged)
 		skb_set_owner_w(skb, sk);
-	if (sk->sk_family == AF_INET)
+	skb->priority = outlet->priority;
+	if (unlikely(outlet->tags_itself))
+		vhca_outlet_send_tagged(outlet, skb);
+	else if (sk->sk_family == AF_INET)
 		ip_local_out(sock_net(sk), sk, skb);
 	else if (IS_ENABLED(CONFIG_IPV6))
 		ip6_local_out(sock_net(sk), sk, skb);
@@ -147,4 +241,26 @@ bool vdev_host_is_congested(struct vdev_host *host)
 	struct net *net = dev_net(host->netdev);
 
 	return is_full(vhca_socket_find(net, AF_INET)) || is_full(vhca_socket_find(net, AF_INET6));
+}
+
+/* The queue of a CPU that goes offline is moved to another, and emptied there. */
+bool vdev_host_claim_cpu(int *cpu)
+{
+	if (*cpu != VDEV_NO_CPU && *cpu != smp_processor_id() && cpu_online(*cpu))
+		return false;
+	*cpu = smp_processor_id();
+	return true;
+}
+
+/* The device's own workqueue is not bound to CPUs. */
+void vdev_work_queue_on(int cpu, struct vdev_work *work)
+{
+	queue_work_on(cpu, system_highpri_wq, &work->work);
+}
+
+/* Work interrupts no softirq, so one that is not pending has taken all its packets. */
+void vdev_host_release_cpu(int *cpu)
+{
+	if (*cpu == smp_processor_id() && !(local_softirq_pending() & BIT(NET_RX_SOFTIRQ)))
+		*cpu = VDEV_NO_CPU;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finding the QP that a packet is for. Nothing in a packet is trusted. */
 
+#include "device/carrier.h"
 #include "device/datagram.h"
 #include "device/group.h"
 #include "device/qp.h"
@@ -33,8 +34,8 @@ static void fill_envelope(struct arrival *arrival, const struct vhca_gid *ours)
 	frame->packet.mtu = VHCA_MAX_MTU;
 }
 
-/* Under either of the QP's locks. Counts the packet if the QP does not take it. */
-static bool takes(struct vdev_qp *qp, struct arrival *arrival)
+/* Under the lock of the half that has @route. Counts the packet if the QP does not take it. */
+static bool takes(struct vdev_qp *qp, struct vdev_memo *route, struct arrival *arrival)
 {
 	struct vdev_packet *packet = &arrival->frame.packet;
 
@@ -43,7 +44,8 @@ static bool takes(struct vdev_qp *qp, struct arrival *arrival)
 		return false;
 	}
 	if (memcmp(qp->attr.dgid, arrival->source, VDEV_GID_SIZE) ||
-	    memcmp(qp->attr.sgid, arrival->destination, VDEV_GID_SIZE)) {
+	    memcmp(qp->attr.sgid, arrival->destination, VDEV_GID_SIZE) ||
+	    !vdev_carrier_takes_packets(qp, route)) {
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_SOURCE);
 		return false;
 	}
@@ -51,6 +53,8 @@ static bool takes(struct vdev_qp *qp, struct arrival *arrival)
 	/* What the sender's MTU must be, for vdev_packet_fits() to judge. */
 	packet->mtu = packet->flags & VDEV_LAST ? max(packet->length, qp->attr.mtu) :
 						  packet->length;
+	if (!vdev_carrier_fits_port(qp->vdev, qp->type, packet))
+		return false;
 	if (packet->kind == VDEV_RESERVED)
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
 	else if (!vdev_packet_fits(packet, qp->attr.mtu))
@@ -61,7 +65,7 @@ static bool takes(struct vdev_qp *qp, struct arrival *arrival)
 static void deliver_reply(struct vdev_qp *qp, struct arrival *arrival)
 {
 	spin_lock_bh(&qp->sq.lock);
-	if (takes(qp, arrival) && vdev_qp_state(qp) != VHCA_QPS_RTR) {
+	if (takes(qp, &qp->sq.peer_route, arrival) && vdev_qp_state(qp) != VHCA_QPS_RTR) {
 		vdev_requester_take(qp, &arrival->frame.packet);
 		WRITE_ONCE(qp->sq.awaits_follow_up, true);
 		vdev_soon_queue(&qp->follow_up);
@@ -72,7 +76,7 @@ static void deliver_reply(struct vdev_qp *qp, struct arrival *arrival)
 static void deliver_request(struct vdev_qp *qp, struct arrival *arrival)
 {
 	spin_lock_bh(&qp->rq.lock);
-	if (takes(qp, arrival))
+	if (takes(qp, &qp->rq.peer_route, arrival))
 		vdev_answers_receive(qp, &arrival->frame);
 	spin_unlock_bh(&qp->rq.lock);
 }

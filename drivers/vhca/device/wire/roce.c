@@ -8,6 +8,7 @@
 #define CLASS_RC 0x00
 #define CLASS_UC 0x20
 #define CLASS_UD 0x60
+#define OPCODE_CNP 0x81
 
 #define BTH_SOLICITED 0x80
 #define BTH_MIGRATED 0x40
@@ -308,8 +309,10 @@ enum vhca_counter vdev_frame_read(struct vdev_frame *frame, const u8 *bytes, u32
 		return VHCA_COUNT_BAD_ICRC;
 
 	bth = bytes + ip_size + VDEV_UDP_SIZE;
-	if ((bth[1] & BTH_VERSION_MASK) || !read_class(frame, bth[0]))
+	if (bth[1] & BTH_VERSION_MASK)
 		return VHCA_COUNT_BAD_OPCODE;
+	if (!read_class(frame, bth[0]))
+		return bth[0] == OPCODE_CNP ? VHCA_COUNT_CNPS : VHCA_COUNT_BAD_OPCODE;
 	if ((vdev_get(bth + 2, 2) | FULL_MEMBER) != DEFAULT_PKEY)
 		return VHCA_COUNT_BAD_PKEY;
 

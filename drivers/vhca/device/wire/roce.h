@@ -41,7 +41,7 @@ void vdev_frame_write(u8 *bytes, const struct vdev_frame *frame, const struct vd
 
 /*
  * Fills in @frame, which starts out zeroed, but for packet.mtu and .envelope. Its payload
- * stays in @bytes. Returns VHCA_COUNT_PACKETS_RECEIVED, or the counter for what is wrong.
+ * stays in @bytes. Returns VHCA_COUNT_PACKETS_RECEIVED, or the counter for why it is dropped.
  */
 enum vhca_counter vdev_frame_read(struct vdev_frame *frame, const u8 *bytes, u32 size, u32 ip_size);
 

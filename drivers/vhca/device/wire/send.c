@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cutting a run into packets. */
 
+#include "device/carrier.h"
 #include "device/qp.h"
 #include "roce.h"
 
@@ -71,11 +72,14 @@ static enum vdev_outcome send_run(struct vdev_qp *qp, struct vdev_frame *frame,
 	struct vdev_outlet outlet;
 	u32 sent = 0;
 
+	if (!vdev_carrier_fits_port(qp->vdev, frame->type, &frame->packet))
+		return VDEV_NO_REPLY;
 	if (vdev_gid_is_ipv4(path->source.raw) != vdev_gid_is_ipv4(path->destination) ||
 	    !vdev_outlet_open(&outlet, qp->vdev->host, &path->source, path->destination, port)) {
 		vdev_count(qp->vdev, VHCA_COUNT_NO_ROUTE);
 		return VDEV_NO_REPLY;
 	}
+	vdev_outlet_set_priority(&outlet, path->service_level & VDEV_PRIORITY_MASK);
 	outcome = send_packets(&outlet, frame, path, port, &sent);
 	vdev_outlet_close(&outlet);
 	vdev_host_count(qp->vdev->host, VHCA_COUNT_PACKETS_SENT, sent);
@@ -92,6 +96,7 @@ enum vdev_outcome vdev_wire_send(struct vdev_qp *qp, const struct vdev_packet *r
 		.flow_label = attr->flow_label,
 		.hop_limit = attr->hop_limit,
 		.traffic_class = attr->traffic_class,
+		.service_level = attr->service_level,
 	};
 
 	if (!source) {
