@@ -207,6 +207,33 @@ static void rule17_dma_key_is_good_in_its_own_pd_only(struct kunit *test)
 	expect_wc(test, p.a_cq, 1, IB_WC_LOC_PROT_ERR);
 }
 
+static void rule21_atomic_fails_where_an_adapter_finds_the_error(struct kunit *test)
+{
+	static const struct {
+		u32 offset, lkey_flip, rkey_flip;
+		enum ib_wc_status status;
+	} rows[] = {
+		{ 4, 0, 0, IB_WC_REM_INV_REQ_ERR },
+		{ 0, 1, 1, IB_WC_REM_ACCESS_ERR },
+		{ 0, 1, 0, IB_WC_LOC_PROT_ERR },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct pair p = make_pair(test);
+		struct ib_sge sge = sge_of(test, p.a->buffer, 8);
+		struct ib_atomic_wr wr = {
+			.remote_addr = sge_of(test, p.b->buffer, 8).addr + rows[i].offset,
+			.rkey = p.rkey ^ rows[i].rkey_flip << 20,
+			.compare_add = 1,
+		};
+
+		sge.lkey ^= rows[i].lkey_flip << 20;
+		post(test, &p, &wr.wr, IB_WR_ATOMIC_FETCH_AND_ADD, &sge, 1);
+		expect_wc(test, p.a_cq, 1, rows[i].status);
+		KUNIT_EXPECT_EQ(test, *(u64 *)p.b->buffer, rows[i].status == IB_WC_LOC_PROT_ERR);
+	}
+}
+
 static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 {
 	struct pair p = make_pair(test);
@@ -243,6 +270,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule17_local_dma_key_is_no_remote_key),
 	KUNIT_CASE(rule17_dma_region_holds_only_memory),
 	KUNIT_CASE_PARAM(rule17_dma_key_is_good_in_its_own_pd_only, all_types),
+	KUNIT_CASE(rule21_atomic_fails_where_an_adapter_finds_the_error),
 	KUNIT_CASE(rule18_what_cannot_be_posted_is_refused_at_once),
 	{}
 };

@@ -222,3 +222,51 @@ TEST_ON_CARRIERS(rule17_a_long_write_that_ends_outside_its_region_moves_no_byte)
 	EXPECT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
 	ASSERT(!regions_match(pair.a.region, target, 8));
 }
+
+TEST_ON_CARRIERS(a_long_read_without_loss_counts_no_duplicate)
+{
+	struct pair pair = pair_create(default_path());
+
+	pair_post(&pair, 1, VHCA_WQE_READ, END_BYTES);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
+	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_DUPLICATES), 0);
+
+	wire_script(on_wire() ? "a" : ".a");
+	pair_post(&pair, 2, VHCA_WQE_READ, END_BYTES);
+	await_timer();
+	EXPECT_CQE(pair.a.cq, 2, SUCCESS);
+	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_DUPLICATES), 1);
+}
+
+TEST_ON_CARRIERS(rule21_the_local_buffer_is_checked_when_the_response_comes)
+{
+	static const u32 opcodes[] = { VHCA_WQE_READ, VHCA_WQE_FETCH_ADD };
+
+	for (u32 i = 0; i < 2 * ARRAY_SIZE(opcodes); i++) {
+		struct pair pair = pair_create(default_path());
+		struct send_wqe wqe = pair_wqe(&pair, 1, opcodes[i / 2], 8);
+		u64 before = region_word(pair.b.region, 0);
+		bool bad_rkey = i % 2;
+
+		test_case("opcode %u, %s rkey", opcodes[i / 2], bad_rkey ? "bad" : "good");
+		wqe.sge[0].key++;
+		wqe.head.control.remote_addr -= bad_rkey * 8;
+		qp_post(pair.a.qp, wqe);
+		expect_cqe(HERE, pair.a.cq, 1,
+			   bad_rkey ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_LOC_PROT_ERR);
+		ASSERT_EQ(region_word(pair.b.region, 0) - before,
+			  opcodes[i / 2] == VHCA_WQE_FETCH_ADD && !bad_rkey);
+		ASSERT_EQ(qp_query(pair.b.qp).state, bad_rkey ? VHCA_QPS_ERR : VHCA_QPS_RTS);
+	}
+}
+
+TEST_ON_CARRIERS(rule17_a_long_read_that_ends_outside_its_buffer_moves_no_byte)
+{
+	struct pair pair = pair_create(default_path());
+	struct region *target = region_create(pair.a.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
+
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_READ, region_sge(target, 0, END_BYTES),
+				    region_sge(pair.b.region, 0, END_BYTES)));
+	EXPECT_CQE(pair.a.cq, 1, LOC_PROT_ERR);
+	ASSERT(!regions_match(pair.b.region, target, 8));
+}

@@ -61,6 +61,58 @@ TEST(an_atomics_result_may_straddle_pages)
 	ASSERT_MEM_EQ(a->buf + 4093, b->buf, 8);
 }
 
+TEST(rule21_an_atomic_with_a_bad_buffer_has_happened)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	const struct ibv_sge buffers[] = {
+		{ (uintptr_t)a->buf, 8, BAD_KEY },
+		{ (uintptr_t)a->buf, 8, a->mr->lkey ^ 1 },
+		{ -4ull, 8, a->mr->lkey },
+		sge_in(new_mr(new_pd(), a->buf, 8, FULL_ACCESS), 0, 8),
+		sge_in(new_mr(default_pd(), a->buf, 8, 0), 0, 8),
+		sge_in(new_mr(default_pd(), a->buf, 7, FULL_ACCESS), 0, 8),
+		sge_in(new_mr(default_pd(), a->buf + 1, 8, FULL_ACCESS), -1, 8),
+	};
+
+	words(b)[0] = 100;
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(buffers); i++) {
+		struct ibv_send_wr *wr = new_wr(a, i % 2 ? IBV_WR_ATOMIC_CMP_AND_SWP :
+							   IBV_WR_ATOMIC_FETCH_AND_ADD, 1, 8);
+
+		test_case("buffer %zu, opcode %d", i / 2, wr->opcode);
+		*wr->sg_list = buffers[i / 2];
+		wr->wr.atomic.compare_add = i % 2 ? 100 + i : 1;
+		wr->wr.atomic.swap = 101 + i;
+		post_wr(a, wr);
+
+		expect_wc(a->send_cq, 1, IBV_WC_LOC_PROT_ERR);
+		ASSERT_EQ(words(b)[0], 101 + i);
+		ASSERT_EQ(words(a)[0], 0);
+		ASSERT_EQ(state_of(b), IBV_QPS_RTS);
+		connect_pair(a, b);
+	}
+}
+
+TEST(rule21_a_bad_rkey_wins_over_a_bad_lkey)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+
+	for_each_operation(op) {
+		struct ibv_send_wr *wr = new_wr(a, op->opcode, 1, 8);
+
+		if (!op->fetches)
+			continue;
+		test_case("%s", op->name);
+		wr->sg_list->lkey = BAD_KEY;
+		set_remote(wr, (uintptr_t)b->buf, BAD_KEY);
+		post_wr(a, wr);
+
+		expect_wc(a->send_cq, 1, IBV_WC_REM_ACCESS_ERR);
+		expect_async(IBV_EVENT_QP_ACCESS_ERR, b->qp);
+		connect_pair(a, b);
+	}
+}
+
 TEST(atomics_whose_responses_are_lost_run_once)
 {
 	static const u8 depths[] = { 1, 3, MAX_RD_ATOMIC };

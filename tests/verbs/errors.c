@@ -374,14 +374,15 @@ static const struct error_row rows[] = {
 	{ "nothing is wrong", 0, LOCAL, NULL, &success },
 
 	{ "lkey fits exactly", HAS_LKEY, LOCAL, exact_fit, &success },
-	{ "lkey is unknown", HAS_LKEY, LOCAL, unknown_key, &protection },
-	{ "lkey is a bit off", HAS_LKEY, LOCAL, altered_key, &protection },
-	{ "lkey was freed", HAS_LKEY, LOCAL, freed_key, &protection },
-	{ "lkey of another PD", HAS_LKEY, LOCAL, other_pd, &protection },
-	{ "a byte before the lkey", HAS_LKEY, LOCAL, starts_early, &protection },
-	{ "a byte after the lkey", HAS_LKEY, LOCAL, ends_late, &protection },
-	{ "local address wraps", HAS_LKEY, LOCAL, wraps, &protection },
-	{ "lkey is read-only", FETCHES, LOCAL, lacks_right, &protection },
+	/* An atomic has happened by then: see atomic.c. */
+	{ "lkey is unknown", ANY_LENGTH, LOCAL, unknown_key, &protection },
+	{ "lkey is a bit off", ANY_LENGTH, LOCAL, altered_key, &protection },
+	{ "lkey was freed", ANY_LENGTH, LOCAL, freed_key, &protection },
+	{ "lkey of another PD", ANY_LENGTH, LOCAL, other_pd, &protection },
+	{ "a byte before the lkey", ANY_LENGTH, LOCAL, starts_early, &protection },
+	{ "a byte after the lkey", ANY_LENGTH, LOCAL, ends_late, &protection },
+	{ "local address wraps", ANY_LENGTH, LOCAL, wraps, &protection },
+	{ "lkey is read-only", FETCHES | ANY_LENGTH, LOCAL, lacks_right, &protection },
 
 	{ "the type lacks the opcode", LACKING, LOCAL, NULL, &operation },
 	{ "inline", FETCHES, LOCAL, is_inline, &operation },

@@ -46,6 +46,19 @@ TEST_EACH_TYPE(the_wire_carries_every_operation)
 	ASSERT_EQ(counter("bad_icrc") + counter("bad_length"), bad);
 }
 
+TEST(a_long_read_on_the_wire_counts_no_duplicate)
+{
+	struct endpoint *a = new_pair(.size = 256 * KIB);
+	u64 before = counter("duplicate_requests");
+
+	for (int forced = 0; forced <= 1; forced++) {
+		set("force_wire", forced);
+		post(a, IBV_WR_RDMA_READ, 1, a->size);
+		expect_ok(a->send_cq, 1);
+		ASSERT_EQ(counter("duplicate_requests"), before);
+	}
+}
+
 #define MESSAGES 16
 /* A doorbell leaves the rest of each to a worker, on any CPU. */
 #define MESSAGE_BYTES (2 * DOORBELL_BUDGET)

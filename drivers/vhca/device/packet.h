@@ -42,6 +42,7 @@ enum vdev_packet_flags {
 	VDEV_IMMEDIATE = 1 << 2,
 	VDEV_SOLICITED = 1 << 3,
 	VDEV_INVALIDATE = 1 << 4,
+	VDEV_NEXT_RUN = 1 << 5,	/* a local peer asks for more of a long read: nothing was lost */
 };
 
 /* Where a datagram goes, and what it says of its origin. */

@@ -205,6 +205,15 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	return load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
 
+/* Before the @first bytes of a response: none is stored unless there is room for the @total. */
+static bool vdev_requester_may_store(const struct vdev_buffer *buffer, u32 first, u32 total)
+{
+	/* A copy checks an entry before it touches it. */
+	if (!total || (first == total && buffer->sge->length == total))
+		return true;
+	return vdev_buffer_check(buffer, total);
+}
+
 /*
  * Takes in one run of a response. We ask again for the rest of a long read, so
  * that nothing refers to the responder's memory between slices.
@@ -214,19 +223,23 @@ static u32 take_response(struct vdev_qp *qp, const struct vdev_packet *response)
 	enum vhca_cqe_status status = check_response(qp, response);
 	u32 length = min(response->length, VDEV_MAX_RUN);
 	struct vdev_sq *sq = &qp->sq;
-	struct vdev_buffer buffer;
+	u32 offset = offset_at(qp, oldest(sq), sq->at.unacked_psn);
+	struct vdev_buffer buffer = vdev_sq_buffer(sq, offset);
 
+	if (!status && !offset && !vdev_requester_may_store(&buffer, length, sq->wqe.length))
+		status = VHCA_CQE_LOC_PROT_ERR;
 	if (status) {
 		vdev_sq_fail(qp, status);
 		return 0;
 	}
 
-	buffer = vdev_sq_buffer(sq, offset_at(qp, oldest(sq), sq->at.unacked_psn));
 	switch (vdev_buffer_copy(&buffer, &response->payload, length)) {
 	case VDEV_COPIED:
 		advance(qp, vdev_packets(length, qp->attr.mtu));
-		if (length < response->length)
+		if (length < response->length) {
 			go_back(sq);
+			sq->at.wants_next_run = true;
+		}
 		break;
 	case VDEV_BAD_SOURCE:
 		/* The responder will find the same when we ask again, and refuse. */
@@ -341,7 +354,9 @@ static u32 build_packet(struct vdev_carrier *carrier, u32 offset)
 	packet->remote.key = control->rdma.rkey;
 	if (wqe->operation->has_response) {
 		add_operands(packet, wqe);
-		packet->flags = VDEV_FIRST | VDEV_LAST;
+		packet->flags = VDEV_FIRST | VDEV_LAST |
+				(qp->sq.at.wants_next_run ? VDEV_NEXT_RUN : 0);
+		qp->sq.at.wants_next_run = false;
 		packet->length = 0;
 		return left;
 	}

@@ -198,7 +198,8 @@ static enum vdev_outcome replay_atomic(struct vdev_qp *qp, const struct vdev_pac
 static enum vdev_outcome receive_duplicate(struct vdev_qp *qp, const struct vdev_packet *request,
 					   struct vdev_packet *reply)
 {
-	vdev_count(qp->vdev, VHCA_COUNT_DUPLICATES);
+	if (!(request->flags & VDEV_NEXT_RUN))
+		vdev_count(qp->vdev, VHCA_COUNT_DUPLICATES);
 	switch (request->kind) {
 	case VDEV_READ:
 		return receive_read(qp, request, reply);

@@ -61,8 +61,9 @@ static enum vhca_cqe_status check_wqe(struct vdev_qp *qp)
 	struct vdev_buffer buffer = vdev_sq_buffer(&qp->sq, 0);
 	struct vdev_send_wqe *wqe = &qp->sq.wqe;
 
-	if (wqe->operation->has_response && !qp->attr.max_rd_atomic)
-		return VHCA_CQE_LOC_QP_OP_ERR;
+	/* The buffer for a response is checked when that comes. */
+	if (wqe->operation->has_response)
+		return qp->attr.max_rd_atomic ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 	if (vdev_qp_is_datagram(qp) && wqe->length > vdev_port_mtu(&qp->vdev->port))
 		return VHCA_CQE_LOC_LEN_ERR;
 	return vdev_buffer_check(&buffer, wqe->length) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_PROT_ERR;

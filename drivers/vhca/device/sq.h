@@ -51,6 +51,7 @@ struct vdev_sq_progress {
 	bool rnr_waiting;
 	bool on_wire;
 	bool recovering;
+	bool wants_next_run;
 	bool is_faulty;
 	u16 window;
 	u64 deadline;

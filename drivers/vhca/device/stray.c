@@ -81,6 +81,7 @@ static enum vdev_outcome deliver_twice(struct vdev_carrier *carrier)
 
 	if (first == VDEV_UNREADABLE)
 		return first;
+	carrier->request.flags &= ~VDEV_NEXT_RUN;
 	return vdev_carrier_deliver(carrier, &carrier->request) == VDEV_REPLIED ? VDEV_REPLIED :
 										   first;
 }
