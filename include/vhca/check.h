@@ -42,6 +42,7 @@ enum vhca_finding_kind {
 	VHCA_FOUND_AH_IN_USE,	/* none */
 	VHCA_FOUND_STRANDED,	/* stranded */
 	VHCA_FOUND_EXHAUSTED,	/* peer */
+	VHCA_FOUND_BAD_MTU,	/* peer */
 	/* Notes */
 	VHCA_FOUND_STOCK,	/* none. The owner lacks libvhca, so its polls are not known */
 	VHCA_FINDING_KINDS
@@ -72,6 +73,10 @@ enum vhca_reason {
 	VHCA_REASON_BEFORE_START,
 	VHCA_REASON_PAST_END,
 	VHCA_REASON_REFUSED,		/* by a peer on the wire, which does not say why */
+	/* Of a bad path MTU, by what it is compared with. */
+	VHCA_REASON_PEER_MTU,
+	VHCA_REASON_PORT_MTU,		/* the smaller active MTU of the two ports */
+	VHCA_REASON_PACKET_LENGTH,	/* a packet's payload, from a peer on the wire */
 	VHCA_REASONS
 };
 

@@ -413,19 +413,90 @@ TEST(finding_exhausted_says_that_no_receive_was_posted)
 		       .opcode = VHCA_WQE_SEND, .wr_id = WR_ID, .peer.qpn = pair.b.qp->number);
 }
 
-TEST_VARIANTS(finding_exhausted_gives_both_mtus, TEST_DEFAULT_SECONDS,
-	      { "_of_a_write", VHCA_WQE_WRITE }, { "_of_a_read", VHCA_WQE_READ })
-{
-	struct vhca_qp_attr path = default_path();
-	struct pair pair = checked_pair();
+struct mtus {
+	u32 ours, theirs, our_port, their_port;
+};
 
-	path.mtu = 512;
+/* Between two adapters. Sends a message of @length, and waits until all is over. */
+static struct pair send_with_mtus(struct mtus mtus, enum vhca_qp_type type, u32 opcode, u32 length)
+{
+	struct pair pair = checked_pair_as((struct shape) { .kind.type = type });
+	struct vhca_qp_attr path = default_path();
+
+	test_case("type %u, opcode %u, MTUs %u and %u on ports of %u and %u", type, opcode,
+		  mtus.ours, mtus.theirs, mtus.our_port, mtus.their_port);
+	pair.b = end_create(adapter_create());
+	pair.b.qp = qp_create_as(pair.b.cq, 1, (struct qp_kind) { type }, NULL);
+	MUST(pair.a.adapter, SET_MTU, 0, .value = mtus.our_port);
+	MUST(pair.b.adapter, SET_MTU, 0, .value = mtus.their_port);
+	path.mtu = mtus.ours;
+	qp_connect(pair.a.qp, pair.b.qp, path);
+	path.mtu = mtus.theirs;
 	qp_connect(pair.b.qp, pair.a.qp, path);
-	pair_post(&pair, WR_ID, test_variant(), 4 * KIB);
+	pair_post_recv(&pair, 1);
+	pair_post(&pair, WR_ID, opcode, length);
 	await_cqe(pair.a.cq);
-	EXPECT_FINDING(pair.a.qp, 0, EXHAUSTED, .reason = VHCA_WAIT_PEER_MTU,
-		       .opcode = test_variant(), .wr_id = WR_ID,
-		       .peer = { pair.b.qp->number, 1024, 512 });
+	return pair;
+}
+
+static const struct {
+	struct mtus mtus;
+	enum vhca_reason reason;
+	u32 limit;
+} bad_mtus[] = {
+	{ { 1024, 512, 4096, 4096 }, VHCA_REASON_PEER_MTU, 512 },
+	{ { 512, 1024, 4096, 4096 }, VHCA_REASON_PEER_MTU, 1024 },
+	{ { 1024, 4096, 1024, 1024 }, VHCA_REASON_PEER_MTU, 4096 },
+	{ { 4096, 4096, 1024, 4096 }, VHCA_REASON_PORT_MTU, 1024 },
+	{ { 4096, 4096, 4096, 2048 }, VHCA_REASON_PORT_MTU, 2048 },
+	{ { 4096, 1024, 1024, 1024 }, VHCA_REASON_PORT_MTU, 1024 },
+};
+
+static const u32 long_messages[][2] = {
+	{ VHCA_QP_RC, VHCA_WQE_WRITE }, { VHCA_QP_RC, VHCA_WQE_SEND },
+	{ VHCA_QP_RC, VHCA_WQE_READ }, { VHCA_QP_UC, VHCA_WQE_SEND },
+};
+
+TEST_ON_CARRIERS(finding_bad_mtu_gives_both_numbers)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(bad_mtus) * ARRAY_SIZE(long_messages); i++) {
+		const u32 *message = long_messages[i % ARRAY_SIZE(long_messages)];
+		typeof(*bad_mtus) *row = &bad_mtus[i / ARRAY_SIZE(long_messages)];
+		struct pair pair = send_with_mtus(row->mtus, message[0], message[1], 8 * KIB);
+		/* A response that comes by the wire speaks for itself. */
+		bool by_length = on_wire() && message[1] == VHCA_WQE_READ &&
+				 row->mtus.theirs <= min(row->mtus.our_port, row->mtus.their_port);
+
+		EXPECT_FINDING(pair.a.qp, 0, BAD_MTU, .opcode = message[1], .wr_id = WR_ID,
+			       .reason = by_length ? VHCA_REASON_PACKET_LENGTH : row->reason,
+			       .peer = { pair.b.qp->number, row->mtus.ours, row->limit });
+		EXPECT_FINDINGS(pair.a.adapter, 1);
+	}
+}
+
+TEST_ON_CARRIERS(finding_bad_mtu_spares_a_message_that_fits)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(bad_mtus) * ARRAY_SIZE(long_messages); i++) {
+		const u32 *message = long_messages[i % ARRAY_SIZE(long_messages)];
+		struct pair pair = send_with_mtus(bad_mtus[i / ARRAY_SIZE(long_messages)].mtus,
+						  message[0], message[1], 512);
+
+		EXPECT_CQE(pair.a.cq, WR_ID, SUCCESS);
+		EXPECT_FINDINGS(pair.a.adapter, 0);
+	}
+}
+
+TEST(finding_bad_mtu_knows_our_own_port_though_the_peer_is_another_host)
+{
+	struct end end = peer_meet(VHCA_QP_RC, default_path());
+
+	MUST(end.adapter, SET_MTU, 0, .value = 512);
+	check_start(end.adapter, 1);
+	qp_post(end.qp, end_wqe(&end, WR_ID, VHCA_WQE_WRITE, 4 * KIB));
+	AWAIT_CQE(end.cq, WR_ID, RETRY_EXC_ERR);
+	EXPECT_FINDING(end.qp, 0, BAD_MTU, .reason = VHCA_REASON_PORT_MTU, .wr_id = WR_ID,
+		       .peer = { qp_query(end.qp).dest_qpn, 1024, 512 });
+	peer_discard(peer_waiting());
 }
 
 TEST(finding_is_not_made_of_an_injected_failure)

@@ -46,7 +46,7 @@ struct example {
 
 extern const struct example send_queue_unsignaled, send_buffer_changed, bad_key, cq_overrun,
 	queue_overposted, cq_overcommitted, region_in_use, address_handle_in_use, cqe_stranded,
-	retries_exhausted;
+	retries_exhausted, bad_path_mtu;
 
 struct end {
 	const struct options *options;

@@ -9,7 +9,7 @@
 static const struct example *const examples[] = {
 	&send_queue_unsignaled, &send_buffer_changed, &bad_key, &cq_overrun,
 	&queue_overposted, &cq_overcommitted, &region_in_use, &address_handle_in_use,
-	&cqe_stranded, &retries_exhausted,
+	&cqe_stranded, &retries_exhausted, &bad_path_mtu,
 	NULL
 };
 

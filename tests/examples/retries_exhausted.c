@@ -5,15 +5,13 @@
  */
 #include "example.h"
 
-enum form { PEER_QP, PEER_READY, PEER_PSN, PEER_MTU, PEER_RECEIVE, FORMS };
+enum form { PEER_QP, PEER_READY, PEER_PSN, PEER_RECEIVE, FORMS };
 
 static struct link start(struct pair *pair, struct options *options)
 {
 	enum form form = options->variant % FORMS;
 	struct link link;
 
-	if (form == PEER_MTU)
-		options->size += 2048;
 	if (form == PEER_RECEIVE && !needs_receive(options))
 		options->opcode = IBV_WR_SEND;
 	create_pair(pair, options);
@@ -38,25 +36,22 @@ static void send_all(struct pair *pair, const struct options *options)
 static void wrong(struct options *options)
 {
 	enum form form = options->variant % FORMS;
-	bool odd = options->variant % 2;
+	bool odd = options->variant / FORMS % 2;
 	struct pair pair;
 	struct link client = start(&pair, options);
-	struct link server = usual_link(&pair.server);
 
 	/* Wrong: the ends do not agree on what they told each other. */
 	if (form == PEER_QP && !odd)
 		client.peer_qpn ^= 0x800000;
 	if (form == PEER_PSN)
 		client.send_psn = (client.send_psn + (odd ? 1000 : 100000)) & 0xffffff;
-	if (form == PEER_MTU)
-		server.mtu = odd ? IBV_MTU_512 : IBV_MTU_256;
 	connect_end(&pair.client, client);
 
 	/* Wrong: the client starts before the server is ready, or after it has left. */
 	if (form != PEER_RECEIVE)
 		post_receives(&pair);
 	if (form != PEER_READY)
-		connect_end(&pair.server, server);
+		connect_end(&pair.server, usual_link(&pair.server));
 	if (form == PEER_QP && odd)
 		destroy_qp(&pair.server);
 

@@ -131,5 +131,11 @@ test_cqe_stranded() {
 }
 
 test_retries_exhausted() {
-	catches hazard retries-exhausted '0 2 3 4 6' peer-qp peer-ready peer-psn peer-mtu peer-receive
+	catches hazard retries-exhausted '0 1 2 3 4' peer-qp peer-ready peer-psn peer-receive
+}
+
+test_bad_path_mtu() {
+	catches hazard bad-path-mtu '0 2' peer-mtu
+	vhca set max_mtu=1024
+	catches hazard bad-path-mtu 1 port-mtu
 }

@@ -182,12 +182,6 @@ static const struct reason retry_reasons[] = {
 			" ran out of retries: this QP sends PSN {ours}, and the peer expects {theirs}.",
 		.cure = "Set each side's rq_psn to the other's sq_psn.",
 	}, {
-		.name = "peer-mtu",
-		.message =
-			" failed at once: this QP's path MTU is {ours}, and the peer's is {theirs}.",
-		.rule = "Both ends of a connection must have the same path MTU.",
-		.cure = "Set path_mtu on both sides to the smaller of the two ports' active_mtu.",
-	}, {
 		.name = "peer-receive",
 		.message = " ran out of RNR retries: the peer has no receive posted.",
 		.rule =
@@ -199,7 +193,25 @@ static const struct reason retry_reasons[] = {
 		.message =
 			" ran out of retries: the peer seems well, so packets were lost or the timeout is too short.",
 		.cure =
-			"Raise the QP's timeout or retry_cnt, and see whether vhca fault lists a fault.",
+			"Raise the QP's timeout or retry_cnt, and see whether vhca fault lists a fault. If only long messages fail, compare path_mtu with the MTUs of the peer and of the network.",
+	},
+	{}
+};
+
+static const struct reason mtu_reasons[] = {
+	{
+		.name = "peer-mtu",
+		.message =
+			", and the peer's is {theirs}. So request {wr_id} ({opcode}) did not get through.",
+	}, {
+		.name = "port-mtu",
+		.message =
+			", and the active MTU of a port on the way is only {theirs}. So request {wr_id} ({opcode}) did not get through.",
+		.rule = "A packet that is longer than a port's active MTU does not arrive.",
+	}, {
+		.name = "packet-length",
+		.message =
+			", and the peer sent a packet of {theirs:byte}, so it must have another.",
 	},
 	{}
 };
@@ -298,6 +310,15 @@ const struct rule rules[RULES] = {
 			"A request that no ready and matching peer answers is repeated only retry_cnt times, and then the QP fails.",
 		.cure = "Compare the two QPs in vhca status.",
 		.reasons = retry_reasons,
+	}, {
+		.name = "bad-path-mtu",
+		.class = HAZARD,
+		.summary = "a path MTU unlike the peer's, or above a port's",
+		.message = "QP {qp}, which is connected to QP {peer}, has a path MTU of {ours}",
+		.rule = "Both ends of a connection must have the same path MTU.",
+		.cure =
+			"Set path_mtu on both sides to the smaller of the two ports' active_mtu, which ibv_query_port() gives.",
+		.reasons = mtu_reasons,
 	}, {
 		.name = "stock-provider",
 		.class = NOTE,

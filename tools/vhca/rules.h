@@ -30,7 +30,7 @@ struct rule {
 	const struct reason *reasons;
 };
 
-#define RULES 11
+#define RULES 12
 
 extern const struct rule rules[RULES];
 

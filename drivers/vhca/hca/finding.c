@@ -19,6 +19,7 @@ static const char *const kinds[VHCA_FINDING_KINDS] = {
 	[VHCA_FOUND_AH_IN_USE] = "address-handle-in-use",
 	[VHCA_FOUND_STRANDED] = "cqe-stranded",
 	[VHCA_FOUND_EXHAUSTED] = "retries-exhausted",
+	[VHCA_FOUND_BAD_MTU] = "bad-path-mtu",
 	[VHCA_FOUND_STOCK] = "stock-provider",
 };
 
@@ -42,6 +43,9 @@ static const char *const reasons[VHCA_REASONS] = {
 	[VHCA_REASON_BEFORE_START] = "before-start",
 	[VHCA_REASON_PAST_END] = "past-end",
 	[VHCA_REASON_REFUSED] = "refused",
+	[VHCA_REASON_PEER_MTU] = "peer-mtu",
+	[VHCA_REASON_PORT_MTU] = "port-mtu",
+	[VHCA_REASON_PACKET_LENGTH] = "packet-length",
 };
 
 static const char *const opcodes[VHCA_WQE_OPCODES] = {
@@ -142,6 +146,7 @@ static void print_details(struct seq_buf *out, const struct vhca_finding *findin
 			       finding->stranded.unpolled, finding->stranded.waited_ms);
 		break;
 	case VHCA_FOUND_EXHAUSTED:
+	case VHCA_FOUND_BAD_MTU:
 		print_opcode(out, finding);
 		seq_buf_printf(out, " peer=%u ours=%u theirs=%u", finding->peer.qpn,
 			       finding->peer.ours, finding->peer.theirs);

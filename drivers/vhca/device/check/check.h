@@ -53,7 +53,7 @@ bool vdev_check_may_start(struct vdev_qp *qp, u32 index);
 bool vdev_check_is_holding(struct vdev_qp *qp);
 /* In place of vdev_carrier_transmit(). */
 enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier);
-/* Whether a reply from the wire is to be lost. */
+/* Looks at a reply from the wire, and says whether it is to be lost. */
 bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply);
 /* A reply from the wire has just ended request @index. Under RCU, with no carrier open. */
 void vdev_check_answered(struct vdev_qp *qp, u32 index);

@@ -15,16 +15,48 @@ static struct vhca_finding finding_on(struct vdev_qp *qp, enum vhca_finding_kind
 	return finding;
 }
 
-static void report_no_answer(struct vdev_qp *qp, const struct vdev_send_wqe *wqe,
-			     enum vhca_wait why, u32 ours, u32 theirs)
+static void report_on_peer(struct vdev_qp *qp, enum vhca_finding_kind kind, u8 reason,
+			   const struct vdev_send_wqe *wqe, u32 ours, u32 theirs)
 {
-	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_EXHAUSTED, wqe);
+	struct vhca_finding finding = finding_on(qp, kind, wqe);
 
-	finding.reason = why;
+	finding.reason = reason;
 	finding.peer.qpn = qp->attr.dest_qpn;
 	finding.peer.ours = ours;
 	finding.peer.theirs = theirs;
 	vdev_report(qp->vdev, &finding);
+}
+
+/* Reports if the path MTU keeps @wqe's message from arriving. @peer is locked, or NULL. */
+static bool vdev_check_blame_mtu(struct vdev_qp *qp, struct vdev_qp *peer,
+				 const struct vdev_send_wqe *wqe)
+{
+	u32 ours = qp->attr.mtu, theirs = ours, active = vdev_port_mtu(&qp->vdev->port);
+
+	if (peer && vdev_qp_state(peer) >= VHCA_QPS_RTR && peer->attr.mtu) {
+		theirs = peer->attr.mtu;
+		active = min(active, vdev_port_mtu(&peer->vdev->port));
+	}
+	if (min(wqe->length, ours) > active)
+		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PORT_MTU, wqe, ours, active);
+	else if (ours != theirs && wqe->length > min(ours, theirs))
+		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PEER_MTU, wqe, ours, theirs);
+	else
+		return false;
+	return true;
+}
+
+static bool vdev_check_blame_mtu_aside(struct vdev_qp *qp, const struct vdev_send_wqe *wqe)
+{
+	struct vdev_carrier aside;
+	bool blamed;
+
+	rcu_read_lock();
+	vdev_carrier_open_aside(&aside, qp);
+	blamed = vdev_check_blame_mtu(qp, vdev_carrier_reach(&aside), wqe);
+	vdev_carrier_close(&aside);
+	rcu_read_unlock();
+	return blamed;
 }
 
 static void explain_retries(struct vdev_qp *qp, enum vhca_cqe_status status)
@@ -35,10 +67,12 @@ static void explain_retries(struct vdev_qp *qp, enum vhca_cqe_status status)
 	u32 expected = 0;
 
 	if (status == VHCA_CQE_RNR_RETRY_EXC_ERR && at->rnr_retries > qp->attr.rnr_retry) {
-		report_no_answer(qp, wqe, VHCA_WAIT_RECEIVE, 0, 0);
+		report_on_peer(qp, VHCA_FOUND_EXHAUSTED, VHCA_WAIT_RECEIVE, wqe, 0, 0);
 	} else if (status == VHCA_CQE_RETRY_EXC_ERR && at->retries > qp->attr.retry_count) {
 		why = vdev_carrier_diagnose(qp, &expected);
-		report_no_answer(qp, wqe, why, at->unacked_psn & VDEV_PSN_MASK, expected);
+		if (why != VHCA_WAIT_PORT_MTU || !vdev_check_blame_mtu_aside(qp, wqe))
+			report_on_peer(qp, VHCA_FOUND_EXHAUSTED, why, wqe,
+				       at->unacked_psn & VDEV_PSN_MASK, expected);
 	}
 }
 
@@ -99,7 +133,7 @@ static void explain_reply(struct vdev_carrier *carrier)
 	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
 
 	if (mtus_clash(carrier))
-		report_no_answer(qp, wqe, VHCA_WAIT_PEER_MTU, qp->attr.mtu, peer->attr.mtu);
+		vdev_check_blame_mtu(qp, peer, wqe);
 	else if (is_refusal(&carrier->reply))
 		blame_key(qp, peer, wqe);
 }
@@ -113,6 +147,9 @@ void vdev_check_answered(struct vdev_qp *qp, u32 index)
 
 	if ((status != VHCA_CQE_REM_ACCESS_ERR && status != VHCA_CQE_REM_INV_REQ_ERR) ||
 	    !vdev_ledger_fetch(qp, index))
+		return;
+	if (status == VHCA_CQE_REM_INV_REQ_ERR && !wqe->operation->has_response &&
+	    vdev_check_blame_mtu_aside(qp, wqe))
 		return;
 
 	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
@@ -129,10 +166,10 @@ void vdev_check_answered(struct vdev_qp *qp, u32 index)
 /* Nothing comes back, and the receiver may be done with its key once it has the data. */
 static void explain_unreliable(struct vdev_carrier *carrier)
 {
-	struct vdev_qp *peer = vdev_carrier_reach(carrier);
+	struct vdev_qp *qp = carrier->qp, *peer = vdev_carrier_reach(carrier);
 
-	if (peer && vdev_qp_receives(peer))
-		blame_key(carrier->qp, peer, &carrier->qp->sq.wqe);
+	if (!vdev_check_blame_mtu(qp, peer, &qp->sq.wqe) && peer && vdev_qp_receives(peer))
+		blame_key(qp, peer, &qp->sq.wqe);
 }
 
 static void explain_unreliable_aside(struct vdev_qp *qp)
@@ -173,11 +210,24 @@ static enum vdev_outcome send_reliably(struct vdev_carrier *carrier, struct vdev
 	return VDEV_NO_REPLY;
 }
 
+/* The length of a read's response is all that a peer on the wire shows of its path MTU. */
+static void vdev_check_response_length(struct vdev_qp *qp, const struct vdev_packet *reply)
+{
+	const struct vdev_sq_progress *at = &qp->sq.at;
+
+	if (reply->kind == VDEV_READ_RESPONSE && !vdev_packet_fits(reply, qp->attr.mtu) &&
+	    at->done != at->started && reply->psn == (at->unacked_psn & VDEV_PSN_MASK) &&
+	    vdev_ledger_fetch(qp, at->done))
+		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PACKET_LENGTH, &qp->ledger->wqe,
+			       qp->attr.mtu, min(reply->length, reply->mtu));
+}
+
 bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
 {
 	const struct vdev_sq_progress *at = &qp->sq.at;
 	struct vdev_record *record = vdev_record(qp, at->done);
 
+	vdev_check_response_length(qp, reply);
 	/* Only the ACK of all that is under way, which we can give in the peer's place. */
 	if (at->done == at->started || !record->loses_ack || at->retries || at->responses_due ||
 	    reply->kind != VDEV_ACK || reply->psn != vdev_psn_add(at->next_psn, -1) ||
