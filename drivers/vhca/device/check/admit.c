@@ -19,13 +19,13 @@
 #define MOST_TURNS 8U
 
 static void report_queue(struct vdev_qp *qp, enum vhca_finding_kind kind, enum vhca_reason reason,
-			 u64 wr_id, u32 depth, u32 outstanding)
+			 u64 wr_id, u32 depth)
 {
 	struct vhca_finding finding = vdev_finding_on(qp, kind, wr_id);
 
 	finding.reason = reason;
 	finding.queue.depth = depth;
-	finding.queue.outstanding = outstanding;
+	finding.queue.outstanding = depth + (kind == VHCA_FOUND_OVERPOSTED);
 	vdev_report(qp->vdev, &finding);
 }
 
@@ -156,19 +156,12 @@ static void keep_peer_waiting(struct vdev_qp *qp, u64 until)
 	vdev_carrier_close(&carrier);
 }
 
-/* A program that leaves its completions unpolled gets no relief. */
-static u32 max_turns(struct vdev_qp *qp)
-{
-	if (vdev_ledger_retrieved_sends(qp) != qp->sq.at.released)
-		return U32_MAX;
-	return min(max(qp->sq.ring.depth / 2, FEWEST_TURNS), MOST_TURNS);
-}
-
 /* Enters the request in its CQ's books. */
 static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	const struct vdev_send_wqe *wqe = &ledger->wqe;
+	u32 max_turns = min(max(qp->sq.ring.depth / 2, FEWEST_TURNS), MOST_TURNS);
 	u32 outstanding = index + 1 - vdev_ledger_retrieved_sends(qp);
 	struct vdev_cq *cq = qp->sq.cq;
 	struct vdev_plan plan;
@@ -179,7 +172,7 @@ static struct vdev_plan book(struct vdev_qp *qp, u32 index, bool signaled)
 		vdev_lookout_check_room(cq, qp, wqe->control.wr_id, 1);
 	cq->lookout->owed += signaled;
 	plan = vdev_rounds_join(&cq->lookout->rounds, wqe->operation - vdev_operations,
-				outstanding, qp->sq.ring.depth, max_turns(qp));
+				outstanding, qp->sq.ring.depth, max_turns);
 	spin_unlock_irqrestore(&cq->lock, flags);
 
 	if (plan.held_until)
@@ -210,7 +203,7 @@ static void admit(struct vdev_qp *qp, u32 index)
 		ledger->unsignaled_from = index + 1;
 	else if (index + 1 - ledger->unsignaled_from == qp->sq.ring.depth)
 		report_queue(qp, VHCA_FOUND_UNSIGNALED, VHCA_REASON_NONE, control->wr_id,
-			     qp->sq.ring.depth, qp->sq.ring.depth);
+			     qp->sq.ring.depth);
 }
 
 static void vdev_check_refusal(struct vdev_qp *qp, const struct vdev_ring *ring, u32 *seen,
@@ -221,7 +214,7 @@ static void vdev_check_refusal(struct vdev_qp *qp, const struct vdev_ring *ring,
 
 	if (refusals != *seen)
 		report_queue(qp, VHCA_FOUND_OVERPOSTED, reason,
-			     READ_ONCE(ring->header->refused_wr_id), ring->depth, ring->depth + 1);
+			     READ_ONCE(ring->header->refused_wr_id), ring->depth);
 	*seen = refusals;
 }
 
@@ -247,7 +240,7 @@ void vdev_check_doorbell(struct vdev_qp *qp)
 
 	spin_lock_irqsave(&qp->sq.cq->lock, flags);
 	if (qp->ledger)
-		qp->ledger->was_rung = true;
+		atomic_xchg(&qp->ledger->was_rung, 1);
 	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
 }
 

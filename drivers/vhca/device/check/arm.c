@@ -58,22 +58,12 @@ void vdev_lookout_reveal(struct vdev_cq *cq)
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
-void vdev_lookout_dismiss(struct vdev_cq *cq, const struct vdev_qp *qp)
-{
-	unsigned long flags;
-
-	spin_lock_irqsave(&cq->lock, flags);
-	cq->lookout->leaving_qpn = qp->object.name;
-	vdev_check_lift_curtain(cq);
-	spin_unlock_irqrestore(&cq->lock, flags);
-}
-
 bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe)
 {
 	struct vdev_lookout *lookout = cq->lookout;
 
 	lookout->hidden += lookout->curtain;
-	if (lookout->curtain && (cqe->status || cqe->qpn == lookout->leaving_qpn))
+	if (lookout->curtain && (cqe->status || cqe->qpn == READ_ONCE(lookout->leaving_qpn)))
 		vdev_check_lift_curtain(cq);
 	return lookout->curtain;
 }

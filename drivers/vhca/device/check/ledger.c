@@ -167,14 +167,16 @@ void vdev_check_detach_qp(struct vdev_qp *qp)
 	if (!ledger)
 		return;
 
-	vdev_lookout_dismiss(qp->sq.cq, qp);
-	vdev_lookout_dismiss(qp->rq.cq, qp);
+	/* A QP that is being destroyed can still get CQEs, and its owner's purge must find them. */
+	WRITE_ONCE(qp->sq.cq->lookout->leaving_qpn, qp->object.name);
+	WRITE_ONCE(qp->rq.cq->lookout->leaving_qpn, qp->object.name);
 	spin_lock_bh(&qp->sq.lock);
 	vdev_ledger_release_all(qp);
 	vdev_check_restart(qp);
 	if (qp->sq.at.done != qp->sq.at.posted)
 		vdev_qp_schedule(qp);
 	spin_lock(&qp->rq.lock);
+	vdev_check_restart_receives(qp);
 	vdev_ledger_install(qp, NULL);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);

@@ -34,7 +34,7 @@ struct vdev_ledger {
 	struct vdev_qp *qp;
 	struct vdev_timer timer;
 
-	bool was_rung;		/* under the send CQ's lock */
+	atomic_t was_rung;
 
 	/* Under sq.lock. */
 	struct vdev_send_wqe wqe;	/* for a second look at one */

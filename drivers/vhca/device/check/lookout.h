@@ -19,7 +19,7 @@ struct vdev_lookout {
 	u32 events;
 	bool curtain;
 	u32 hidden;		/* the newest CQEs, behind it */
-	u32 leaving_qpn;	/* whose CQEs are not hidden */
+	u32 leaving_qpn;	/* whose CQEs are not hidden; written without the lock */
 	u32 in_sight;		/* the producer index when the process came to arm */
 	bool watching;
 	bool defers;
@@ -47,8 +47,6 @@ bool vdev_lookout_write(struct vdev_cq *cq, struct vdev_qp *qp, const struct vhc
 /* One more CQE is held back. If the CQ would have no room for them all, it overruns now. */
 void vdev_lookout_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id);
 void vdev_lookout_reveal(struct vdev_cq *cq);
-/* @qp may be being destroyed. Its owner then purges the CQ, so none of its CQEs may be hidden. */
-void vdev_lookout_dismiss(struct vdev_cq *cq, const struct vdev_qp *qp);
 
 /* Under the CQ's lock again. Reports a CQE that has been stranded for long enough. */
 void vdev_lookout_last_look(struct vdev_cq *cq);

@@ -17,28 +17,21 @@ static void explain_receive(struct vdev_qp *qp)
 		vdev_report(qp->vdev, &finding);
 }
 
-static void check_queue(struct vdev_qp *qp)
-{
-	struct vdev_rq *rq = &qp->rq;
-	u32 posted = vdev_rq_posted(rq);
-	unsigned long flags;
-
-	spin_lock_irqsave(&rq->cq->lock, flags);
-	vdev_lookout_check_room(rq->cq, qp, rq->wqe.wr_id, posted);
-	spin_unlock_irqrestore(&rq->cq->lock, flags);
-}
-
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status)
 {
 	struct vdev_cq *send_cq = qp->sq.cq;
+	struct vdev_rq *rq = &qp->rq;
 	unsigned long flags;
 
 	if (status == VHCA_CQE_LOC_PROT_ERR)
 		explain_receive(qp);
 	if (status)
 		return;
-	if (!qp->rq.srq)
-		check_queue(qp);
+	if (!rq->srq) {
+		spin_lock_irqsave(&rq->cq->lock, flags);
+		vdev_lookout_check_room(rq->cq, qp, rq->wqe.wr_id, vdev_rq_posted(rq));
+		spin_unlock_irqrestore(&rq->cq->lock, flags);
+	}
 
 	spin_lock_irqsave(&send_cq->lock, flags);
 	vdev_rounds_reply(&send_cq->lookout->rounds);

@@ -130,25 +130,13 @@ static u64 end_of(struct vdev_cq *cq, u32 round)
 	return ends;
 }
 
-static bool vdev_check_take_doorbell(struct vdev_qp *qp)
-{
-	unsigned long flags;
-	bool was_rung;
-
-	spin_lock_irqsave(&qp->sq.cq->lock, flags);
-	was_rung = qp->ledger->was_rung;
-	qp->ledger->was_rung = false;
-	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
-	return was_rung;
-}
-
 bool vdev_check_release(struct vdev_qp *qp)
 {
 	struct vdev_ledger *ledger = qp->ledger;
 	u64 end = ledger->spent + VDEV_CHECK_SLICE, wake = 0, now;
 
 	/* Here, since this runs in every state, and after the requests before the refused one. */
-	if (ledger->admitted == qp->sq.at.posted && vdev_check_take_doorbell(qp))
+	if (ledger->admitted == qp->sq.at.posted && atomic_xchg(&ledger->was_rung, 0))
 		vdev_ledger_report_refusals(qp);
 
 	rcu_read_lock();

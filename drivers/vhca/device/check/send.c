@@ -101,21 +101,6 @@ void vdev_explain_failure(struct vdev_qp *qp, u32 index, enum vhca_cqe_status st
 		explain_retries(qp, status);
 }
 
-static bool is_refusal(const struct vdev_packet *reply)
-{
-	return reply->kind == VDEV_NAK_ACCESS || reply->kind == VDEV_NAK_INVALID;
-}
-
-static bool mtus_clash(const struct vdev_carrier *carrier)
-{
-	const struct vdev_packet *reply = &carrier->reply;
-
-	if (reply->kind == VDEV_READ_RESPONSE)
-		return !vdev_packet_fits(reply, carrier->qp->attr.mtu);
-	return reply->kind == VDEV_NAK_INVALID &&
-	       !vdev_packet_fits(&carrier->request, carrier->peer->attr.mtu);
-}
-
 /* With the peer's rq.lock. */
 static void blame_key(struct vdev_qp *qp, struct vdev_qp *peer, const struct vdev_send_wqe *wqe)
 {
@@ -131,10 +116,13 @@ static void explain_reply(struct vdev_carrier *carrier)
 {
 	struct vdev_qp *qp = carrier->qp, *peer = carrier->peer;
 	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
+	enum vdev_packet_kind kind = carrier->reply.kind;
 
-	if (mtus_clash(carrier))
-		vdev_check_blame_mtu(qp, peer, wqe);
-	else if (is_refusal(&carrier->reply))
+	/* A clash of MTUs shows in a read's response, and makes any other request invalid. */
+	if (kind == (wqe->operation->has_response ? VDEV_READ_RESPONSE : VDEV_NAK_INVALID) &&
+	    vdev_check_blame_mtu(qp, peer, wqe))
+		return;
+	if (kind == VDEV_NAK_ACCESS || kind == VDEV_NAK_INVALID)
 		blame_key(qp, peer, wqe);
 }
 
@@ -166,18 +154,14 @@ void vdev_check_answered(struct vdev_qp *qp, u32 index)
 /* Nothing comes back, and the receiver may be done with its key once it has the data. */
 static void explain_unreliable(struct vdev_carrier *carrier)
 {
-	struct vdev_qp *qp = carrier->qp, *peer = vdev_carrier_reach(carrier);
+	struct vdev_qp *qp = carrier->qp, *peer;
+	struct vdev_carrier aside = {};
 
+	if (carrier->on_wire)
+		vdev_carrier_open_aside(&aside, qp);
+	peer = vdev_carrier_reach(carrier->on_wire ? &aside : carrier);
 	if (!vdev_check_blame_mtu(qp, peer, &qp->sq.wqe) && peer && vdev_qp_receives(peer))
 		blame_key(qp, peer, &qp->sq.wqe);
-}
-
-static void explain_unreliable_aside(struct vdev_qp *qp)
-{
-	struct vdev_carrier aside;
-
-	vdev_carrier_open_aside(&aside, qp);
-	explain_unreliable(&aside);
 	vdev_carrier_close(&aside);
 }
 
@@ -245,12 +229,8 @@ enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier)
 	const struct vdev_sq_progress *at = &qp->sq.at;
 	struct vdev_record *record = vdev_record(qp, at->cursor);
 
-	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST)) {
-		if (carrier->on_wire)
-			explain_unreliable_aside(qp);
-		else
-			explain_unreliable(carrier);
-	}
+	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST))
+		explain_unreliable(carrier);
 	if (qp->type != VHCA_QP_RC)
 		return vdev_carrier_transmit(carrier);
 
