@@ -136,6 +136,7 @@ test_retries_exhausted() {
 
 test_bad_path_mtu() {
 	catches hazard bad-path-mtu '0 2' peer-mtu
-	vhca set max_mtu=1024
+	ip link set vhcanet0 mtu 1500
+	wait_for "the port's MTU to fall" sh -c 'ibv_devinfo | grep -q "active_mtu:.*1024"'
 	catches hazard bad-path-mtu 1 port-mtu
 }
