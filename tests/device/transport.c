@@ -111,41 +111,6 @@ TEST_ON_CARRIERS(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 	EXPECT_EVENT(pair.b.adapter->async, QP_REQUEST_ERROR, pair.b.qp->number);
 }
 
-TEST_ON_CARRIERS(rule16_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs_once)
-{
-	struct vhca_qp_attr path = default_path();
-	struct pair pair = pair_create(path);
-
-	for (u32 limit = 1; limit <= VHCA_MAX_RD_ATOMIC; limit++) {
-		u64 start = region_word(pair.b.region, 0);
-
-		test_case("max_rd_atomic %u", limit);
-		path.max_rd_atomic = limit;
-		path.max_dest_rd_atomic = limit;
-		pair_connect(&pair, path);
-		for (u32 i = 0; i < 20; i++) {
-			struct send_wqe wqe = pair_wqe(&pair, i, VHCA_WQE_FETCH_ADD, 8);
-
-			wqe.sge[0].addr += 8 * i;
-			qp_push(pair.a.qp, &wqe);
-		}
-		wire_script("a*");
-		qp_ring(pair.a.qp);
-		ASSERT_EQ(wire.count, limit);
-		await_timer();
-		ASSERT_EQ(wire.count, 2 * limit);
-		ASSERT_EQ(region_word(pair.b.region, 0), start + limit);
-
-		wire_script("");
-		await_timer();
-		for (u32 i = 0; i < 20; i++) {
-			EXPECT_CQE(pair.a.cq, i, SUCCESS);
-			ASSERT_EQ(region_word(pair.a.region, 8 * i), start + i);
-		}
-		ASSERT_EQ(region_word(pair.b.region, 0), start + 20);
-	}
-}
-
 /* Reads a word and then overwrites it, losing the response. Did the read see the old one? */
 static bool read_precedes_write(u32 flags)
 {

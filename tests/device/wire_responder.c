@@ -257,9 +257,23 @@ TEST(wire_flood_of_reads_holds_bounded_memory)
 	congest(&end, true);
 	for (u32 psn = 0; psn < 1000; psn++)
 		read_word(&end, psn);
-	ASSERT_EQ(host_heap.live - before, 2 * VHCA_MAX_RD_ATOMIC);
-	qp_move(end.qp, VHCA_QPS_RESET);
+	/* The responses that it allows, and the NAK of the next. */
+	ASSERT_EQ(host_heap.live - before, VHCA_MAX_RD_ATOMIC + 1);
+	peer_connect(end.qp, default_path());
 	ASSERT_EQ(host_heap.live, before);
+}
+
+TEST(wire_flood_of_repeated_reads_holds_bounded_memory)
+{
+	struct end end = meet();
+	size_t before = host_heap.live;
+
+	for (u32 psn = 0; psn < 1000; psn++)
+		read_word(&end, psn);
+	congest(&end, true);
+	for (u32 psn = 0; psn < 1000; psn++)
+		read_word(&end, psn);
+	ASSERT_EQ(host_heap.live - before, 2 * VHCA_MAX_RD_ATOMIC);
 }
 
 TEST(rule17_response_that_waits_does_not_outlive_its_region)

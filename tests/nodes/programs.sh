@@ -15,9 +15,7 @@ describe() {
 	case $1 in
 	ud_pingpong) COMMAND=("ibv_$1" -d "$DEVICE" -g "$GID" -c -e -n 100 -s 1001) ;;
 	*_pingpong) COMMAND=("ibv_$1" -d "$DEVICE" -g "$GID" -c -e -n 100 -s 5001) ;;
-	# Without -o, perftest asks each side for as many reads at a time as the other has.
-	atomic_bw) COMMAND=("ib_$1" -d "$DEVICE" -x "$GID" -F -n 300 -o 16) ;;
-	read_bw) COMMAND=("ib_$1" -d "$DEVICE" -x "$GID" -F -n 100 -t 16 -s 40001 -o 16) ;;
+	atomic_bw) COMMAND=("ib_$1" -d "$DEVICE" -x "$GID" -F -n 300) ;;
 	*_bw) COMMAND=("ib_$1" -d "$DEVICE" -x "$GID" -F -n 100 -t 16 -s 40001) ;;
 	rping) COMMAND=(rping -a "$ADDRESS" -V -C 30 -S 9001) ;;
 	esac

@@ -113,11 +113,32 @@ TEST(rule21_a_bad_rkey_wins_over_a_bad_lkey)
 	}
 }
 
+TEST(rule23_a_check_refuses_more_reads_than_the_responder_allows)
+{
+	struct endpoint *a = new_endpoint(), *b = new_endpoint();
+	struct ibv_send_wr *first;
+
+	b->attr.max_dest_rd_atomic = 1;
+	connect_pair(a, b);
+	first = new_wr(a, IBV_WR_RDMA_READ, 1, 8);
+	start_check(1);
+	for (int i = 0; i < 3; i++) {
+		post_wr(a, first);
+		expect_ok(a->send_cq, 1);
+	}
+
+	first->next = new_wr(a, IBV_WR_RDMA_READ, 2, 8);
+	post_wr(a, first);
+	expect_ok(a->send_cq, 1);
+	expect_wc(a->send_cq, 2, IBV_WC_REM_INV_REQ_ERR);
+	expect_async(IBV_EVENT_QP_REQ_ERR, b->qp);
+}
+
 TEST(atomics_whose_responses_are_lost_run_once)
 {
 	static const u8 depths[] = { 1, 3, MAX_RD_ATOMIC };
-	struct endpoint *a = new_endpoint(), *b = new_endpoint();
 	const int count = MAX_RD_ATOMIC + 8;
+	struct endpoint *a = new_endpoint(.send_depth = count), *b = new_endpoint();
 
 	a->attr.timeout = TIMEOUT_4_MS;
 	for (size_t i = 0; i < ARRAY_SIZE(depths); i++) {

@@ -29,7 +29,7 @@ typedef __u64 u64;
 #define PORT 1
 #define MAX_SGE 32
 #define MAX_INLINE 512
-#define MAX_RD_ATOMIC 16
+#define MAX_RD_ATOMIC 128
 /* The device moves a message in runs of this many bytes... */
 #define RUN (64 * KIB)
 /* ...and leaves to a worker what one doorbell brings beyond this. */

@@ -93,7 +93,7 @@ TEST(rule18_a_lowered_read_depth_holds)
 	struct endpoint *ep = new_endpoint();
 
 	ASSERT_EQ(try_set("max_rd_atom", "0"), EINVAL);
-	ASSERT_EQ(try_set("max_rd_atom", "17"), EINVAL);
+	ASSERT_EQ(try_set("max_rd_atom", "129"), EINVAL);
 	set("max_rd_atom", 2);
 	ASSERT_EQ(device_attr().max_qp_rd_atom, 2);
 	ASSERT_EQ(device_attr().max_qp_init_rd_atom, 2);

@@ -59,6 +59,8 @@ void vdev_qp_check_drained(struct vdev_qp *qp)
 {
 	if (unlikely(qp->attr.draining) && qp->sq.at.done == qp->sq.at.started) {
 		qp->attr.draining = false;
+		/* The consumer may know this, so it counts as a fence. */
+		qp->sq.at.responses_fenced = qp->sq.at.responses_asked;
 		if (qp->attr.notify_drained)
 			vdev_qp_event(qp, VHCA_EQE_SQ_DRAINED);
 	}

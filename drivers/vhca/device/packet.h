@@ -62,6 +62,7 @@ struct vdev_packet {
 	u32 psn;
 	u32 mtu;
 	u32 length;
+	u32 under_way;			/* reads and atomics, this one included; or 0 */
 	struct vdev_buffer payload;
 	struct vhca_sge remote;		/* the responder's memory */
 	struct vdev_envelope *envelope;	/* of a datagram */
@@ -89,6 +90,17 @@ enum vdev_outcome {
 	VDEV_UNREADABLE,	/* its payload is gone, so it was never sent */
 	VDEV_BAD_ADDRESS,	/* it names no entry of the address table */
 };
+
+/* Soft-RoCE and some adapters round a limit on reads and atomics up to a power of two. */
+static inline u32 vdev_rd_atomic_room(u32 limit)
+{
+	return limit > 1 ? 2U << (31 - __builtin_clz(limit - 1)) : limit;
+}
+
+static inline bool vdev_packet_has_response(const struct vdev_packet *request)
+{
+	return request->kind >= VDEV_READ && request->kind <= VDEV_FLUSH;
+}
 
 /* The payload of the run's longest packet. */
 static inline u32 vdev_packet_longest(const struct vdev_packet *packet)

@@ -104,15 +104,66 @@ static bool catch_up(struct vdev_qp *qp)
 	return vdev_qp_state(qp) == VHCA_QPS_SQE && vdev_sq_flush(qp);
 }
 
+/* Few QPs have many reads and atomics under way, so a modify makes room for them as needed. */
+struct vdev_qp_room {
+	struct vdev_request *requests;
+	struct vdev_atomic_result *results;
+	u32 request_count;
+	u32 result_count;
+};
+
+static bool vdev_qp_alloc_room(const struct vdev_qp *qp, const struct vhca_qp_attr *attr,
+			       struct vdev_qp_room *room)
+{
+	if (qp->type != VHCA_QP_RC || attr->state == VHCA_QPS_RESET || attr->state == VHCA_QPS_ERR)
+		return true;
+
+	room->request_count = vdev_rd_atomic_room(min_t(u32, attr->max_rd_atomic,
+							qp->sq.ring.depth));
+	if (room->request_count > qp->sq.request_mask + 1) {
+		room->requests = kvmalloc_array(room->request_count, sizeof(*room->requests),
+						GFP_KERNEL);
+		if (!room->requests)
+			return false;
+	}
+
+	room->result_count = vdev_rd_atomic_room(attr->max_dest_rd_atomic);
+	if (!(attr->access & VHCA_ACCESS_REMOTE_ATOMIC) || room->result_count <= qp->rq.result_room)
+		return true;
+	room->results = kvmalloc_array(room->result_count, sizeof(*room->results), GFP_KERNEL);
+	return room->results;
+}
+
+/* Under both locks. Leaves the old arrays in @room. A QP that was reset needs none. */
+static void vdev_qp_use_room(struct vdev_qp *qp, struct vdev_qp_room *room)
+{
+	if (vdev_qp_state(qp) == VHCA_QPS_RESET) {
+		room->requests = vdev_sq_replace_requests(&qp->sq, qp->sq.own_requests,
+							  VDEV_SQ_WINDOW);
+		room->results = vdev_rq_replace_results(&qp->rq, NULL, 0);
+		return;
+	}
+	if (room->requests)
+		room->requests = vdev_sq_replace_requests(&qp->sq, room->requests,
+							  room->request_count);
+	if (room->results)
+		room->results = vdev_rq_replace_results(&qp->rq, room->results, room->result_count);
+}
+
 enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 {
 	struct vdev_qp *qp = vdev_table_find(&vdev->qps, cmd->object);
+	struct vdev_qp_room room = {};
 	enum vhca_status status;
 
 	if (!qp)
 		return VHCA_BAD_OBJECT;
 	if (!attr_is_valid(qp, &cmd->qp_attr))
 		return VHCA_BAD_PARAMETER;
+	if (!vdev_qp_alloc_room(qp, &cmd->qp_attr, &room)) {
+		kvfree(room.requests);
+		return VHCA_NO_RESOURCES;
+	}
 
 	vdev_check_finish(qp);
 	spin_lock_bh(&qp->sq.lock);
@@ -123,8 +174,12 @@ enum vhca_status vdev_qp_modify(struct vdev *vdev, struct vhca_command *cmd)
 	}
 	spin_lock(&qp->rq.lock);
 	status = modify_locked(qp, &cmd->qp_attr);
+	if (!status)
+		vdev_qp_use_room(qp, &room);
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);
+	kvfree(room.requests);
+	kvfree(room.results);
 
 	/* Flushing copies nothing, so it need not wait for the work. */
 	if (cmd->qp_attr.state == VHCA_QPS_ERR)
@@ -167,6 +222,9 @@ static void qp_free(struct vdev_qp *qp)
 		qp->rq.srq->users--;
 	vdev_ring_free(&qp->sq.ring);
 	vdev_ring_free(&qp->rq.ring);
+	if (qp->sq.requests != qp->sq.own_requests)
+		kvfree(qp->sq.requests);
+	kvfree(qp->rq.results);
 	kfree(qp->sq.wqe.tail.bytes);
 	kfree(qp->rq.wqe.tail.bytes);
 	kfree_rcu(qp, object.rcu);
@@ -235,6 +293,8 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 	qp->is_privileged = cmd->qp.flags & VHCA_QP_PRIVILEGED;
 	qp->is_stock = cmd->qp.flags & VHCA_QP_STOCK;
 	qp->sq.signal_all = cmd->qp.flags & VHCA_QP_SIGNAL_ALL;
+	qp->sq.requests = qp->sq.own_requests;
+	qp->sq.request_mask = VDEV_SQ_WINDOW - 1;
 	qp->sq.cq = send_cq;
 	qp->rq.cq = recv_cq;
 	send_cq->users++;

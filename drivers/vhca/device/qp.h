@@ -19,7 +19,7 @@
 
 struct vdev_ledger;
 
-/* This only just fits in 2 KiB, and beyond that kmalloc() takes 4. */
+/* Keep this within 2 KiB: beyond that kmalloc() takes 4. */
 struct vdev_qp {
 	struct vdev_object object;
 	struct vdev *vdev;

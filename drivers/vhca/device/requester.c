@@ -38,11 +38,6 @@ static u64 rnr_delay_ns(u8 code)
 	return units * 10ULL * NSEC_PER_USEC;
 }
 
-static u64 ack_timeout_ns(u8 code)
-{
-	return 4096ULL << code;
-}
-
 static void set_deadline(struct vdev_sq *sq, u64 delay_ns)
 {
 	sq->at.deadline = vdev_host_now() + delay_ns;
@@ -325,6 +320,26 @@ static void add_operands(struct vdev_packet *packet, const struct vdev_send_wqe 
 	}
 }
 
+/*
+ * A local peer answers each request before the next one starts. Under a check it is told how many
+ * an adapter could have under way: those that neither a fence nor a CQE has shown to be done.
+ */
+static u32 vdev_requester_under_way(const struct vdev_carrier *carrier)
+{
+	const struct vdev_qp *qp = carrier->qp, *peer = carrier->found;
+	const struct vdev_sq_progress *at = &qp->sq.at;
+	u8 unfenced, unknown;
+
+	/* For a request that is sent again, the counts have moved on. */
+	if (likely(!qp->ledger && !(peer && READ_ONCE(peer->ledger))) ||
+	    at->cursor_psn != at->unsent_psn)
+		return 0;
+	unfenced = at->responses_asked - at->responses_fenced;
+	unknown = at->responses_asked - at->responses_known;
+	/* A count that has wrapped is too low, which never refuses a correct program. */
+	return min(min_t(u8, unknown, qp->attr.max_rd_atomic), unfenced);
+}
+
 static u32 longest_run(const struct vdev_carrier *carrier)
 {
 	const struct vdev_qp *qp = carrier->qp;
@@ -357,6 +372,7 @@ static u32 build_packet(struct vdev_carrier *carrier, u32 offset)
 		packet->flags = VDEV_FIRST | VDEV_LAST |
 				(qp->sq.at.wants_next_run ? VDEV_NEXT_RUN : 0);
 		qp->sq.at.wants_next_run = false;
+		packet->under_way = vdev_requester_under_way(carrier);
 		packet->length = 0;
 		return left;
 	}
@@ -575,14 +591,14 @@ bool vdev_requester_run(struct vdev_qp *qp)
 	more = send_slice(qp);
 	check_oldest(qp);
 	/* Reporting makes room in a window that is full. */
-	more |= sq->at.started - sq->at.reported == VDEV_SQ_WINDOW &&
-		sq->at.reported != sq->at.done && sq->at.started != sq->at.posted;
+	more |= vdev_sq_window_is_full(sq) && sq->at.reported != sq->at.done &&
+		sq->at.started != sq->at.posted;
 	vdev_sq_report(qp);
 
 	/* What is acknowledged at once never touches the timer. */
 	if (sq->at.unacked_psn != sq->at.cursor_psn && !sq->at.deadline && qp->attr.timeout &&
 	    vdev_qp_state(qp) != VHCA_QPS_ERR)
-		set_deadline(sq, ack_timeout_ns(qp->attr.timeout));
+		set_deadline(sq, vdev_ack_timeout_ns(qp->attr.timeout));
 	if (unlikely(sq->at.deadline || sq->stray_count) && vdev_qp_state(qp) != VHCA_QPS_ERR)
 		start_timer(sq);
 	return more;

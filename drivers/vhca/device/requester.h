@@ -11,6 +11,11 @@
 struct vdev_packet;
 struct vdev_qp;
 
+static inline u64 vdev_ack_timeout_ns(u8 code)
+{
+	return 4096ULL << code;
+}
+
 void vdev_requester_start(struct vdev_qp *qp, u32 psn);
 /* Has the next run send again what is not acknowledged, which costs no retry. */
 void vdev_requester_repeat(struct vdev_qp *qp);

@@ -174,7 +174,7 @@ static enum vdev_outcome receive_atomic(struct vdev_qp *qp, const struct vdev_pa
 	if (!done)
 		return reject(qp, request, reply, VDEV_NAK_ACCESS);
 
-	rq->at.results[rq->at.atomics++ % VHCA_MAX_RD_ATOMIC] = result;
+	*vdev_rq_result(rq, rq->at.atomics++) = result;
 	accept(rq, 1);
 	return answer_atomic(qp, &result, reply);
 }
@@ -183,11 +183,10 @@ static enum vdev_outcome receive_atomic(struct vdev_qp *qp, const struct vdev_pa
 static enum vdev_outcome replay_atomic(struct vdev_qp *qp, const struct vdev_packet *request,
 				       struct vdev_packet *reply)
 {
-	const struct vdev_rq_progress *at = &qp->rq.at;
+	struct vdev_rq *rq = &qp->rq;
 
-	for (u64 age = 1; age <= min_t(u64, at->atomics, VHCA_MAX_RD_ATOMIC); age++) {
-		const struct vdev_atomic_result *result =
-			&at->results[(at->atomics - age) % VHCA_MAX_RD_ATOMIC];
+	for (u64 age = 1; age <= min_t(u64, rq->at.atomics, rq->result_room); age++) {
+		const struct vdev_atomic_result *result = vdev_rq_result(rq, rq->at.atomics - age);
 
 		if (result->psn == request->psn)
 			return answer_atomic(qp, result, reply);
@@ -232,6 +231,8 @@ static enum vdev_outcome receive_expected(struct vdev_qp *qp, const struct vdev_
 			vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 	}
+	if (vdev_packet_has_response(request) && request->under_way > qp->attr.max_dest_rd_atomic)
+		return reject(qp, request, reply, VDEV_NAK_INVALID);
 
 	switch (request->kind) {
 	case VDEV_READ:

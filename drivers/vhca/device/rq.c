@@ -2,6 +2,19 @@
 
 #include "qp.h"
 
+struct vdev_atomic_result *vdev_rq_replace_results(struct vdev_rq *rq,
+						   struct vdev_atomic_result *results, u32 room)
+{
+	u32 kept = min_t(u64, rq->at.atomics, rq->result_room);
+
+	for (u32 i = 0; i < kept; i++)
+		results[i] = *vdev_rq_result(rq, rq->at.atomics - kept + i);
+	swap(rq->results, results);
+	rq->result_room = room;
+	rq->at.atomics = kept;
+	return results;
+}
+
 void vdev_rq_reset(struct vdev_rq *rq)
 {
 	if (rq->at.holds_receive && rq->cq->is_stock)

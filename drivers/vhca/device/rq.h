@@ -34,8 +34,7 @@ struct vdev_rq_progress {
 	u32 expected_psn;
 	bool established;
 	bool nak_sent;		/* since the last packet that was accepted */
-	u64 atomics;
-	struct vdev_atomic_result results[VHCA_MAX_RD_ATOMIC];
+	u64 atomics;		/* whose results have been kept */
 };
 
 struct vdev_rq {
@@ -46,11 +45,21 @@ struct vdev_rq {
 	struct vdev_rights rights;	/* for receives */
 	struct vdev_rights peer_rights;
 	struct vdev_rq_progress at;
+	struct vdev_atomic_result *results;	/* of the latest atomics */
+	u32 result_room;			/* a power of two, or 0 */
 	struct vdev_memo peer_route;		/* see vdev_carrier_takes_packets() */
 	struct vdev_answers answers;
 	struct vdev_recv_wqe wqe;
 };
 
+static inline struct vdev_atomic_result *vdev_rq_result(struct vdev_rq *rq, u64 index)
+{
+	return &rq->results[index & (rq->result_room - 1)];
+}
+
+/* Moves the results to an array of @room, which must hold them, and returns the old one. */
+struct vdev_atomic_result *vdev_rq_replace_results(struct vdev_rq *rq,
+						   struct vdev_atomic_result *results, u32 room);
 void vdev_rq_reset(struct vdev_rq *rq);
 /* How many receives wait. The index in the ring may be any number, so this may be wrong. */
 u32 vdev_rq_posted(struct vdev_rq *rq);

@@ -3,6 +3,16 @@
 #include "qp.h"
 #include "stray.h"
 
+struct vdev_request *vdev_sq_replace_requests(struct vdev_sq *sq, struct vdev_request *requests,
+					      u32 size)
+{
+	for (u32 index = sq->at.reported; index != sq->at.started; index++)
+		requests[index & (size - 1)] = *vdev_sq_request(sq, index);
+	swap(sq->requests, requests);
+	sq->request_mask = size - 1;
+	return requests == sq->own_requests ? NULL : requests;
+}
+
 void vdev_sq_reset(struct vdev_sq *sq)
 {
 	vdev_timer_stop(&sq->timer);
@@ -29,9 +39,12 @@ void vdev_sq_follow_doorbell(struct vdev_qp *qp)
 	struct vdev_sq *sq = &qp->sq;
 	/* Pairs with the doorbell's release, which follows the WQEs. */
 	u32 claimed = smp_load_acquire(&sq->doorbell);
+	u32 posted = sq->at.posted;
 
 	if (!vdev_ring_follow(&sq->ring, &sq->at.posted, claimed, sq->at.released + sq->ring.depth))
 		vdev_qp_fatal(qp);
+	if (sq->at.posted != posted)
+		sq->at.responses_known = sq->at.responses_released;
 
 	if (unlikely(vdev_qp_state(qp) < VHCA_QPS_RTS)) {
 		sq->at.reported = sq->at.posted;
@@ -102,6 +115,9 @@ static inline void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
 {
 	const struct vdev_send_wqe *wqe = &sq->wqe;
 
+	if (unlikely(wqe->control.flags & VHCA_WQE_FENCE))
+		sq->at.responses_fenced = sq->at.responses_asked;
+	sq->at.responses_asked += wqe->operation->has_response;
 	*vdev_sq_request(sq, sq->at.started++) = (struct vdev_request) {
 		.wr_id = wqe->control.wr_id,
 		.length = wqe->length,
@@ -109,6 +125,7 @@ static inline void add_request(struct vdev_sq *sq, enum vhca_cqe_status status)
 		.operation = wqe->operation - vdev_operations,
 		.status = status,
 		.signaled = sq->signal_all || (wqe->control.flags & VHCA_WQE_SIGNALED),
+		.responses = sq->at.responses_asked,
 	};
 	sq->at.responses_due += wqe->operation->has_response;
 }
@@ -121,7 +138,7 @@ bool vdev_sq_start(struct vdev_qp *qp)
 	enum vhca_cqe_status status;
 	u32 index = sq->at.started;
 
-	if (index == sq->at.posted || index - sq->at.reported == VDEV_SQ_WINDOW ||
+	if (index == sq->at.posted || vdev_sq_window_is_full(sq) ||
 	    (unlikely(qp->ledger) && !vdev_check_may_start(qp, index)))
 		return false;
 
@@ -154,6 +171,7 @@ struct vhca_cqe vdev_sq_release(struct vdev_qp *qp, const struct vdev_request *r
 {
 	/* Whoever sees the CQE may count on the slots. */
 	release_to(&qp->sq, end);
+	qp->sq.at.responses_released = request->responses;
 	qp->sq.at.reserved -= !!qp->sq.at.reserved;
 	return (struct vhca_cqe) {
 		.wr_id = request->wr_id,
@@ -245,7 +263,7 @@ bool vdev_sq_flush(struct vdev_qp *qp)
 	struct vdev_sq *sq = &qp->sq;
 
 	WRITE_ONCE(sq->awaits_cq_room, false);
-	while (sq->at.done != sq->at.posted && sq->at.done - sq->at.reported < VDEV_SQ_WINDOW) {
+	while (sq->at.done != sq->at.posted && sq->at.done - sq->at.reported < VDEV_SLICE_WQES) {
 		if (sq->at.done == sq->at.started) {
 			if (unlikely(qp->is_stock) && !vdev_sq_reserve_cqe(qp))
 				break;

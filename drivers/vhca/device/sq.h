@@ -16,6 +16,7 @@
 
 #include "wqe.h"
 
+/* The requests that can be under way, unless max_rd_atomic asks for more. */
 #define VDEV_SQ_WINDOW 32
 
 struct vdev_qp;
@@ -28,6 +29,7 @@ struct vdev_request {
 	u8 operation;	/* in vdev_operations[] */
 	u8 status;	/* once it is not success, the request only awaits its turn to fail */
 	bool signaled;
+	u8 responses;	/* responses_asked, once it had started */
 } __packed __aligned(4);
 
 /* Everything that a reset clears. */
@@ -39,6 +41,12 @@ struct vdev_sq_progress {
 	u32 posted;
 	u32 responses_due;	/* requests under way that have a response */
 	u32 next_psn;		/* for the next WQE to start */
+
+	/* Requests with a response that have started, modulo 256. The rest are earlier values. */
+	u8 responses_asked;
+	u8 responses_fenced;	/* before the latest fence */
+	u8 responses_released;	/* up to the latest CQE */
+	u8 responses_known;	/* up to the latest CQE that came before the latest post */
 
 	/* The requester's: see requester.c. */
 	u32 cursor;
@@ -81,12 +89,19 @@ struct vdev_sq {
 	int cpu;		/* that may have packets of a UC QP queued; or VDEV_NO_CPU */
 	struct vdev_sq_progress at;
 	struct vdev_send_wqe wqe;
-	struct vdev_request requests[VDEV_SQ_WINDOW];
+	u32 request_mask;
+	struct vdev_request *requests;	/* these, or more: */
+	struct vdev_request own_requests[VDEV_SQ_WINDOW];
 };
 
 static inline struct vdev_request *vdev_sq_request(struct vdev_sq *sq, u32 index)
 {
-	return &sq->requests[index % VDEV_SQ_WINDOW];
+	return &sq->requests[index & sq->request_mask];
+}
+
+static inline bool vdev_sq_window_is_full(const struct vdev_sq *sq)
+{
+	return sq->at.started - sq->at.reported > sq->request_mask;
 }
 
 static inline const struct vdev_operation *vdev_operation_of(const struct vdev_request *request)
@@ -119,6 +134,9 @@ static inline void vdev_sq_retire(struct vdev_sq *sq, enum vhca_cqe_status statu
 	sq->at.responses_due -= vdev_operation_of(request)->has_response;
 }
 
+/* Moves the requests to an array of @size. Returns the old one, if that is to be freed. */
+struct vdev_request *vdev_sq_replace_requests(struct vdev_sq *sq, struct vdev_request *requests,
+					      u32 size);
 void vdev_sq_reset(struct vdev_sq *sq);
 void vdev_sq_follow_doorbell(struct vdev_qp *qp);
 

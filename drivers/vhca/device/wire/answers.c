@@ -10,12 +10,17 @@
 /* Enough for a requester that keeps the rules. What does not fit counts as lost. */
 #define MAX_ANSWERS (2 * VHCA_MAX_RD_ATOMIC)
 
+/* See vdev_answers_hold(). */
+#define LONGEST_HOLD_NS (10 * NSEC_PER_MSEC)
+#define EARLY_BURSTS 8
+
 struct vdev_answer {
 	struct list_head link;
 	struct vdev_packet rest;	/* of the reply; a read's payload is in .remote */
 	u32 end_psn;
 	u32 msn;
 	bool is_replay;
+	bool is_awaited;
 };
 
 static struct vdev_answer *to_answer(struct list_head *link)
@@ -27,6 +32,7 @@ static void forget(struct vdev_answers *answers, struct vdev_answer *answer)
 {
 	list_del_init(&answer->link);
 	answers->count--;
+	answers->awaited -= answer->is_awaited;
 	kfree(answer);
 }
 
@@ -101,9 +107,48 @@ static bool send_queue(struct vdev_qp *qp)
 	return true;
 }
 
+/*
+ * A requester that has too many reads and atomics under way shows it only while responses wait.
+ * So under a check they do, after a QP's first few bursts and then ever more rarely. Our own
+ * timeout is the best guess at the peer's.
+ */
+static bool vdev_answers_hold(struct vdev_qp *qp)
+{
+	struct vdev_answers *answers = &qp->rq.answers;
+	u32 burst = ++answers->checked_bursts;
+	u64 delay = LONGEST_HOLD_NS;
+
+	if (burst > EARLY_BURSTS && !is_power_of_2(burst))
+		return false;
+	if (qp->attr.timeout)
+		delay = min(delay, vdev_ack_timeout_ns(qp->attr.timeout) / 4);
+	answers->held_until = vdev_host_now() + delay;
+	vdev_timer_start(&qp->pause, delay);
+	return true;
+}
+
+static void vdev_answers_end_hold(struct vdev_qp *qp)
+{
+	if (unlikely(qp->rq.answers.held_until)) {
+		qp->rq.answers.held_until = 0;
+		send_queue(qp);
+	}
+}
+
 void vdev_answers_send(struct vdev_qp *qp)
 {
-	if (send_queue(qp) && qp->rq.answers.owes_ack)
+	struct vdev_answers *answers = &qp->rq.answers;
+
+	if (unlikely(answers->held_until)) {
+		u64 now = vdev_host_now();
+
+		if (now < answers->held_until) {
+			vdev_timer_start(&qp->pause, answers->held_until - now);
+			return;
+		}
+		answers->held_until = 0;
+	}
+	if (send_queue(qp) && answers->owes_ack)
 		send_ack(qp);
 }
 
@@ -114,7 +159,8 @@ static void cancel_from(struct vdev_answers *answers, u32 psn)
 		forget(answers, to_answer(answers->queue.prev));
 }
 
-static void enqueue(struct vdev_answers *answers, const struct vdev_packet *reply, bool is_replay)
+static void enqueue(struct vdev_answers *answers, const struct vdev_packet *reply, bool is_replay,
+		    bool is_awaited)
 {
 	struct vdev_answer *answer = NULL;
 
@@ -129,18 +175,30 @@ static void enqueue(struct vdev_answers *answers, const struct vdev_packet *repl
 	answer->end_psn = vdev_psn_add(reply->psn, vdev_packets(reply->length, reply->mtu));
 	answer->msn = answers->messages;
 	answer->is_replay = is_replay;
+	answer->is_awaited = is_awaited;
 	list_add_tail(&answer->link, &answers->queue);
 	answers->count++;
+	answers->awaited += is_awaited;
 }
 
-void vdev_answers_receive(struct vdev_qp *qp, const struct vdev_frame *request)
+void vdev_answers_receive(struct vdev_qp *qp, struct vdev_frame *request)
 {
 	struct vdev_answers *answers = &qp->rq.answers;
-	const struct vdev_packet *packet = &request->packet;
+	struct vdev_packet *packet = &request->packet;
 	u32 expected = qp->rq.at.expected_psn;
-	bool is_old = vdev_psn_before(packet->psn, expected), was_idle = !answers->count;
+	/* Soft-RoCE sends any number of flushes, whatever its max_rd_atomic. */
+	bool is_limited = packet->psn == expected && vdev_packet_has_response(packet) &&
+			  packet->kind != VDEV_FLUSH;
+	bool is_old = vdev_psn_before(packet->psn, expected), was_idle;
 	struct vdev_packet reply = {};
 
+	/* Any other request may change what a read is to return, or tell of the peer's timeout. */
+	if (!is_limited)
+		vdev_answers_end_hold(qp);
+	else if (answers->awaited >= vdev_rd_atomic_room(qp->attr.max_dest_rd_atomic))
+		packet->under_way = answers->awaited + 1;
+
+	was_idle = !answers->count;
 	if (vdev_responder_receive(qp, packet, &reply) != VDEV_REPLIED)
 		return;
 	answers->messages += qp->rq.at.expected_psn != expected && (packet->flags & VDEV_LAST);
@@ -158,9 +216,12 @@ void vdev_answers_receive(struct vdev_qp *qp, const struct vdev_frame *request)
 		cancel_from(answers, packet->psn);
 	else
 		answers->owes_ack = false;
-	enqueue(answers, &reply, is_old);
-	if (was_idle)
+	enqueue(answers, &reply, is_old, is_limited);
+	if (was_idle && !(unlikely(qp->ledger) && is_limited && vdev_answers_hold(qp)))
 		send_queue(qp);
+	/* The QP may be in error now, and its consumer about to leave. */
+	if (reply.kind >= VDEV_NAK_RNR)
+		vdev_answers_end_hold(qp);
 }
 
 void vdev_answers_end(struct vdev_qp *qp)
@@ -169,6 +230,7 @@ void vdev_answers_end(struct vdev_qp *qp)
 
 	/* A consumer that has its last message may leave before the follow-up comes. */
 	rcu_read_lock();
+	vdev_answers_end_hold(qp);
 	if (answers->owes_ack && !answers->count)
 		send_ack(qp);
 	rcu_read_unlock();
@@ -177,4 +239,5 @@ void vdev_answers_end(struct vdev_qp *qp)
 		forget(answers, to_answer(answers->queue.next));
 	answers->owes_ack = false;
 	answers->messages = 0;
+	answers->checked_bursts = 0;
 }

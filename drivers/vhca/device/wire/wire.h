@@ -22,9 +22,12 @@ struct vdev_qp;
 /* What a responder still has to send. Under rq.lock. */
 struct vdev_answers {
 	struct list_head queue;	/* responses and NAKs, in order */
-	u8 count;
+	u16 count;
+	u16 awaited;		/* responses among them that the peer is sure to lack */
 	bool owes_ack;		/* behind them */
 	u32 messages;
+	u32 checked_bursts;
+	u64 held_until;		/* by a check; or 0 */
 };
 
 /* Under RCU and the lock that the payload needs. These return VDEV_NO_REPLY or VDEV_UNREADABLE. */
@@ -35,7 +38,7 @@ enum vdev_outcome vdev_wire_send(struct vdev_qp *qp, const struct vdev_packet *r
 void vdev_wire_pause(struct vdev_qp *qp);
 
 /* These are under rq.lock. */
-void vdev_answers_receive(struct vdev_qp *qp, const struct vdev_frame *request);
+void vdev_answers_receive(struct vdev_qp *qp, struct vdev_frame *request);
 /* Sends a slice of them, and sees to it that the rest follow. */
 void vdev_answers_send(struct vdev_qp *qp);
 /* The QP stops responding, but acknowledges what it can. */
