@@ -113,7 +113,7 @@ TEST(garbage_in_queues_writes_only_where_it_may)
 		  BIT(VHCA_CQE_BAD_RESP_ERR) | BIT(VHCA_CQE_REM_INV_REQ_ERR) |
 		  BIT(VHCA_CQE_REM_ACCESS_ERR) | BIT(VHCA_CQE_REM_OP_ERR) |
 		  BIT(VHCA_CQE_RETRY_EXC_ERR) | BIT(VHCA_CQE_RNR_RETRY_EXC_ERR) |
-		  BIT(VHCA_CQE_KEY_ERR));
+		  BIT(VHCA_CQE_KEY_ERR) | BIT(VHCA_CQE_LOC_ACCESS_ERR));
 	expect_what_each_type_can_do();
 }
 

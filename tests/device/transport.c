@@ -235,3 +235,31 @@ TEST_ON_CARRIERS(rule17_a_long_read_that_ends_outside_its_buffer_moves_no_byte)
 	EXPECT_CQE(pair.a.cq, 1, LOC_PROT_ERR);
 	ASSERT(!regions_match(pair.b.region, target, 8));
 }
+
+TEST_ON_CARRIERS(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_immediate)
+{
+	const u32 mtu = default_path().mtu;
+	const struct {
+		u32 opcode, length, receive;
+	} rows[] = {
+		{ VHCA_WQE_WRITE_IMM, mtu, VHCA_CQE_LOC_ACCESS_ERR },
+		{ VHCA_WQE_WRITE_IMM, mtu + 1, VHCA_CQE_WR_FLUSH_ERR },
+		{ VHCA_WQE_WRITE_IMM, VDEV_MAX_RUN + 1, VHCA_CQE_WR_FLUSH_ERR },
+		{ VHCA_WQE_WRITE, mtu, VHCA_CQE_WR_FLUSH_ERR },
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct pair pair = pair_create(default_path());
+		struct send_wqe wqe = pair_wqe(&pair, 1, rows[i].opcode, rows[i].length);
+
+		test_case("row %u", i);
+		wqe.head.control.rdma.rkey++;
+		pair_post_recv(&pair, 2);
+		pair_post_recv(&pair, 3);
+		qp_post(pair.a.qp, wqe);
+		EXPECT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
+		expect_cqe(HERE, pair.b.cq, 2, rows[i].receive);
+		EXPECT_CQE(pair.b.cq, 3, WR_FLUSH_ERR);
+		EXPECT_EVENT(pair.b.adapter->async, QP_ACCESS_ERROR, pair.b.qp->number);
+	}
+}

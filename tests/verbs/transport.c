@@ -326,6 +326,20 @@ TEST(rule24_packets_longer_than_the_ports_mtu_do_not_arrive)
 	}
 }
 
+TEST(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_immediate)
+{
+	struct endpoint *a = new_pair(), *b = a->peer;
+	struct ibv_send_wr *wr = new_wr(a, IBV_WR_RDMA_WRITE_WITH_IMM, 1, 8);
+
+	set_remote(wr, (uintptr_t)b->buf, BAD_KEY);
+	post_recv(b, 2, 0);
+	post_wr(a, wr);
+
+	expect_wc(a->send_cq, 1, IBV_WC_REM_ACCESS_ERR);
+	expect_wc(b->recv_cq, 2, IBV_WC_LOC_ACCESS_ERR);
+	expect_async(IBV_EVENT_QP_ACCESS_ERR, b->qp);
+}
+
 TEST(a_retry_reaches_a_peer_that_became_ready_late)
 {
 	struct endpoint *a = new_unheard(TIMEOUT_1_S - 1, 7), *b = a->peer;

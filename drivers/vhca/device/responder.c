@@ -21,7 +21,7 @@ static enum vdev_outcome ack_all(struct vdev_qp *qp, struct vdev_packet *reply)
 	return answer(reply, VDEV_ACK, vdev_psn_add(qp->rq.at.expected_psn, -1));
 }
 
-/* Refuses a request for good, where no receive can carry the bad news. */
+/* Refuses a request for good, and tells the consumer by an event. */
 static enum vdev_outcome reject(struct vdev_qp *qp, const struct vdev_packet *request,
 				struct vdev_packet *reply, enum vdev_packet_kind nak)
 {
@@ -35,6 +35,17 @@ static void accept(struct vdev_rq *rq, u32 packets)
 {
 	rq->at.expected_psn = vdev_psn_add(rq->at.expected_psn, packets);
 	rq->at.nak_sent = false;
+}
+
+/* Only the last packet of a write says that it has immediate data, and only the first has a key. */
+static void vdev_responder_deny_receive(struct vdev_qp *qp, const struct vdev_packet *request)
+{
+	const u32 only = VDEV_FIRST | VDEV_LAST | VDEV_IMMEDIATE;
+
+	if ((request->flags & only) != only || request->length > request->mtu || !vdev_rq_take(qp))
+		return;
+	vdev_qp_enter_error(qp);
+	vdev_rq_complete(qp, &(struct vhca_cqe) { .status = VHCA_CQE_LOC_ACCESS_ERR }, false);
 }
 
 static enum vdev_outcome receive_message(struct vdev_qp *qp, const struct vdev_packet *request,
@@ -53,6 +64,7 @@ static enum vdev_outcome receive_message(struct vdev_qp *qp, const struct vdev_p
 	case VDEV_INVALID:
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 	case VDEV_DENIED:
+		vdev_responder_deny_receive(qp, request);
 		return reject(qp, request, reply, VDEV_NAK_ACCESS);
 	case VDEV_FAILED_INVALID:
 		return answer(reply, VDEV_NAK_INVALID, request->psn);
