@@ -58,8 +58,8 @@ test_rdma_cm_examples() {
 	local name
 
 	survives cm/rping send-buffer-changed
-	in_soak survives cm/udaddy send-queue-unsignaled
-	in_soak survives cm/mckey send-queue-unsignaled
+	in_soak survives cm/udaddy 'address-handle-in-use send-queue-unsignaled'
+	in_soak survives cm/mckey 'address-handle-in-use send-queue-unsignaled'
 	for name in ucmatose rdma_server rstream; do
 		in_soak survives cm/$name
 	done
