@@ -5,7 +5,10 @@
 
 static void vhca_cq_init_locks(struct vhca_object *object)
 {
-	((struct vhca_cq *)object)->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	struct vhca_cq *cq = (struct vhca_cq *)object;
+
+	pthread_spin_init(&cq->lock, PTHREAD_PROCESS_PRIVATE);
+	cq->batch_thread = NULL;
 }
 
 static void vhca_cq_release(struct vhca_object *object)
@@ -58,10 +61,10 @@ int vhca_resize_cq(struct ibv_cq *ibcq, int cqe)
 	struct vhca_cq *cq = vhca_find(ibcq);
 	int err;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	err = vhca_stock.resize_cq(ibcq, cqe);
 	err = vhca_follow_resize(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring, err);
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 	return vhca_result(err);
 }
 
@@ -110,7 +113,7 @@ int vhca_cq_add_user(struct vhca_cq *cq, struct vhca_qp *qp)
 	struct vhca_cq_user *users;
 	size_t at;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	at = vhca_cq_search(cq, qp->number);
 	users = reallocarray(cq->users, cq->user_count + 1, sizeof(*users));
 	if (users) {
@@ -118,7 +121,7 @@ int vhca_cq_add_user(struct vhca_cq *cq, struct vhca_qp *qp)
 		users[at] = (struct vhca_cq_user) { qp->number, qp };
 		cq->users = users;
 	}
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 	return users ? 0 : ENOMEM;
 }
 
@@ -126,11 +129,11 @@ void vhca_cq_remove_user(struct vhca_cq *cq, struct vhca_qp *qp)
 {
 	size_t at;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
 	at = vhca_cq_search(cq, qp->number);
 	if (vhca_cq_find_qp(cq, qp->number))
 		memmove(&cq->users[at], &cq->users[at + 1],
 			(--cq->user_count - at) * sizeof(*cq->users));
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 }

@@ -93,8 +93,8 @@ struct vhca_qp {
 
 struct vhca_cq {
 	struct vhca_object object;
-	/* Recursive, so that a batch of polls can make, reset and destroy QPs. */
-	pthread_mutex_t lock;
+	pthread_spinlock_t lock;
+	void *batch_thread;	/* that has the lock from ibv_start_poll() to ibv_end_poll() */
 	struct vhca_ring ring;
 	struct vhca_cq_user {
 		uint32_t qpn;
@@ -147,6 +147,24 @@ static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
 #define vhca_find(verbs) VHCA_IN_TABLE(vhca_table_get, verbs)
 #define vhca_forget(verbs) VHCA_IN_TABLE(vhca_table_take, verbs)
 #define vhca_remember(verbs, ours) VHCA_IN_TABLE(vhca_table_set, verbs, ours)
+
+/* A thread may poll, resize, and make or end QPs inside its own batch of polls. */
+static inline bool vhca_cq_is_in_my_batch(struct vhca_cq *cq)
+{
+	return READ_ONCE(cq->batch_thread) == __builtin_thread_pointer();
+}
+
+static inline void vhca_cq_lock(struct vhca_cq *cq)
+{
+	if (!vhca_cq_is_in_my_batch(cq))
+		pthread_spin_lock(&cq->lock);
+}
+
+static inline void vhca_cq_unlock(struct vhca_cq *cq)
+{
+	if (!vhca_cq_is_in_my_batch(cq))
+		pthread_spin_unlock(&cq->lock);
+}
 
 /* Verbs both return an errno and set it. */
 static inline int vhca_result(int err)

@@ -45,7 +45,7 @@ int vhca_poll_cq(struct ibv_cq *ibcq, int wanted, struct ibv_wc *wc)
 	struct vhca_cqe cqe;
 	int count = 0;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	for (; count < wanted && vhca_poll_one(cq, &cqe); count++, wc++) {
 		if (vhca_cqe_has_details(&cqe)) {
 			memcpy(wc, &cqe, sizeof(*wc));
@@ -56,7 +56,7 @@ int vhca_poll_cq(struct ibv_cq *ibcq, int wanted, struct ibv_wc *wc)
 			wc->qp_num = cqe.qpn;
 		}
 	}
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 	return count;
 }
 
@@ -75,10 +75,12 @@ static int vhca_start_poll(struct ibv_cq_ex *ibcq, struct ibv_poll_cq_attr *attr
 	struct vhca_cq *cq = vhca_find(ibcq);
 	int err;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	err = vhca_poll_step(ibcq, cq);
 	if (err)
-		pthread_mutex_unlock(&cq->lock);
+		vhca_cq_unlock(cq);
+	else
+		WRITE_ONCE(cq->batch_thread, __builtin_thread_pointer());
 	return err;
 }
 
@@ -91,7 +93,8 @@ static void vhca_end_poll(struct ibv_cq_ex *ibcq)
 {
 	struct vhca_cq *cq = vhca_find(ibcq);
 
-	pthread_mutex_unlock(&cq->lock);
+	WRITE_ONCE(cq->batch_thread, NULL);
+	vhca_cq_unlock(cq);
 }
 
 static const struct vhca_cqe *vhca_poll_current(struct ibv_cq_ex *ibcq)

@@ -75,11 +75,11 @@ struct ibv_qp *vhca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 /* The module has cleared the counts, but a poll may since have retired an old completion. */
 static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_ring *wq, struct vhca_cq *cq)
 {
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
 	if (wq->header)
 		vhca_wq_retire(wq, 0);
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 }
 
 int vhca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
@@ -113,10 +113,10 @@ static struct vhca_ring_header *vhca_qp_move_count(struct vhca_ring *wq, struct 
 	if (!before)
 		return NULL;
 
-	pthread_mutex_lock(&cq->lock);
+	vhca_cq_lock(cq);
 	header->retrieved = before->retrieved;
 	wq->header = header;
-	pthread_mutex_unlock(&cq->lock);
+	vhca_cq_unlock(cq);
 	return before;
 }
 
