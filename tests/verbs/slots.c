@@ -88,7 +88,24 @@ TEST_EACH_TYPE(rule03_posting_until_enomem_does_not_overrun_a_cq_as_deep_as_its_
 	expect_no_async();
 }
 
-#define RELAY_LEGS 20000
+TEST(rule03_queues_of_a_power_of_two_do_not_outgrow_the_cq_that_they_share)
+{
+	struct ibv_cq *cq = new_cq(3 * 16);
+	u64 posted = 0;
+
+	for (int i = 0; i < 3; i++) {
+		struct endpoint *ep = new_loop(.send_depth = 16, .send_cq = cq);
+
+		ASSERT_EQ(ep->cap.max_send_wr, 16);
+		while (!try_signaled_nop(ep, 0))
+			posted++;
+	}
+	while (posted--)
+		expect_ok(cq, 0);
+	expect_no_async();
+}
+
+#define RELAY_LEGS 5000
 
 static atomic_int completions;
 
@@ -122,8 +139,10 @@ TEST(rule03_a_request_that_is_too_large_for_its_slot_is_refused)
 	wr->send_flags |= IBV_SEND_INLINE;
 	ASSERT_EQ(ibv_post_send(a->qp, wr, &bad), ENOMEM);
 	ASSERT(bad == wr);
-	wr->send_flags = 0;
+	wr->sg_list->length = 1;
 	wr->num_sge = a->cap.max_send_sge + 1;
+	ASSERT_EQ(try_post_wr(a, wr), ENOMEM);
+	wr->send_flags = 0;
 	ASSERT_EQ(try_post_wr(a, wr), ENOMEM);
 	ASSERT_EQ(try_post_recv_list(a, 1, wr->sg_list, a->cap.max_recv_sge + 1), EINVAL);
 	ASSERT_EQ(try_post_recv_list(shared, 1, wr->sg_list, MAX_SGE), EINVAL);

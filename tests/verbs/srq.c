@@ -83,7 +83,7 @@ TEST_EACH_TYPE(srq_gives_each_receive_to_one_of_two_racing_qps)
 
 TEST(srq_is_full_at_exactly_the_depth_that_it_reports)
 {
-	static const u32 asked[] = { 1, 2, 7, 8, 100 }, given[] = { 1, 3, 7, 15, 127 };
+	static const u32 asked[] = { 1, 2, 7, 8, 100 }, given[] = { 1, 2, 7, 8, 127 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(asked); i++) {
 		struct ibv_srq_init_attr init = { .attr = { .max_wr = asked[i], .max_sge = 3 } };

@@ -185,7 +185,7 @@ TEST(query_returns_what_create_granted)
 	struct ibv_qp_attr attr;
 
 	ASSERT_EQ(ep->cap.max_send_wr, 31);
-	ASSERT_EQ(ep->cap.max_recv_wr, 127);
+	ASSERT_EQ(ep->cap.max_recv_wr, 64);
 	ASSERT_GE(ep->cap.max_send_sge, 3);
 	ASSERT_GE(ep->cap.max_recv_sge, 3);
 	ASSERT_GE(ep->cap.max_inline_data, 70);

@@ -73,7 +73,11 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 		return -EINVAL;
 
 	ring->mask = roundup_pow_of_two(depth + 1) - 1;
-	ring->depth = vhca_grant(dev, limit, depth, ring->mask);
+	/* As on mlx5. With twice the slots that were asked for, a queue could overrun its CQ. */
+	if (limit == VHCA_LIMIT_QP_WR && is_power_of_2(depth))
+		ring->depth = depth;
+	else
+		ring->depth = vhca_grant(dev, limit, depth, ring->mask);
 	ring->entry_shift = order_base_2(entry_size);
 
 	ring->backing = kzalloc(sizeof(*ring->backing), GFP_KERNEL_ACCOUNT);

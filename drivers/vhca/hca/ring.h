@@ -10,7 +10,7 @@
 
 #include "memory.h"
 
-/* Refuses a @depth over @limit, and rounds it up as far as that. Rounds @entry_size up too. */
+/* Refuses a @depth over @limit, and may round it up as far as that. Rounds @entry_size up. */
 int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 		     enum vhca_limit limit, u32 entry_size, struct ib_udata *udata);
 void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring);
