@@ -40,8 +40,8 @@ struct vhca_ring_header {
 	__u32 produced;		/* @producer unmasked; in a CQ it is stored after that */
 	/* The owner of a work queue keeps these three, unless it is VHCA_QP_STOCK. */
 	__u32 retrieved;	/* WQEs whose completion has been polled, unmasked */
-	__u32 refusals;		/* posts that found the queue full; stored after ... */
-	__u64 refused_wr_id;	/* ... the request of the latest */
+	__u32 refusals;		/* posts that found the queue full */
+	__u64 refused_wr_id;	/* of the latest; stored before @refusals */
 	__u32 reserved1[26];
 	__u32 consumer;
 	__u32 reserved2[31];

@@ -77,6 +77,50 @@ TEST(two_threads_post_to_one_qp_and_each_request_runs_once)
 	ASSERT_EQ(*(u64 *)a->peer->buf, 2 * POSTS);
 }
 
+/* Handles are the lowest that are free. Returns NULL if it got another. */
+static struct ibv_cq *new_cq_with_handle(u32 handle)
+{
+	struct ibv_cq *cq = ibv_create_cq(context(), 1, NULL, NULL, 0);
+
+	ASSERT(cq);
+	if (cq->handle == handle)
+		return cq;
+	if (cq->handle > handle)
+		ASSERT_EQ(ibv_destroy_cq(cq), 0);
+	return NULL;
+}
+
+static void *destroy_cq(void *cq)
+{
+	ASSERT_EQ(ibv_destroy_cq(cq), 0);
+	return NULL;
+}
+
+TEST(a_cq_can_be_polled_while_its_destroy_waits_for_an_acknowledgement)
+{
+	struct endpoint *a = new_loop();
+	struct ibv_cq *cq = a->send_cq, *other;
+	struct ibv_comp_channel *channel = cq->channel;
+	pthread_t destroyer;
+	void *unused;
+
+	arm(cq);
+	post_nop(a, 1);
+	ASSERT_EQ(ibv_get_cq_event(channel, &other, &unused), 0);
+	expect_ok(cq, 1);
+	ASSERT_EQ(ibv_destroy_qp(a->qp), 0);
+	destroyer = start_thread(destroy_cq, cq);
+
+	/* Once the kernel has destroyed it, its handle goes to another. */
+	WAIT_UNTIL((other = new_cq_with_handle(cq->handle)));
+	post_nop(new_loop(.send_cq = other), 2);
+
+	expect_empty(cq);
+	ibv_ack_cq_events(cq, 1);
+	join_thread(destroyer);
+	expect_ok(other, 2);
+}
+
 static void in_child(void (*body)(struct endpoint *ep), struct endpoint *ep)
 {
 	pid_t child = fork();

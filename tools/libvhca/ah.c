@@ -7,7 +7,7 @@ static int vhca_ah_learn(struct ibv_ah *ibah, struct vhca_ah **result)
 {
 	void **slot = vhca_table_slot(vhca_objects(ibah->context), ibah->handle), *known = NULL;
 	struct vhca_ah *ah = vhca_object_alloc(sizeof(*ah), (struct vhca_object) {});
-	int err = !ah || !slot ? ENOMEM :
+	int err = !ah ? ENOMEM :
 		  vhca_query(ibah->context, VHCA_METHOD_QUERY_AH, ibah->handle, &ah->data,
 			     sizeof(ah->data));
 
@@ -41,8 +41,24 @@ int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint
 	return 0;
 }
 
+/* Its handle may still lead to an object that is being destroyed, or that was a parent's. */
+struct ibv_ah *vhca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	struct ibv_ah *ibah = vhca_stock.create_ah(pd, attr);
+
+	if (!ibah || !vhca_remember(ibah, pd->context, ibah->handle, NULL))
+		return ibah;
+
+	vhca_stock.destroy_ah(ibah);
+	errno = ENOMEM;
+	return NULL;
+}
+
 int vhca_destroy_ah(struct ibv_ah *ibah)
 {
-	vhca_object_free(vhca_forget(ibah));
+	struct vhca_ah *ah = vhca_find(ibah);
+
+	vhca_table_remove(vhca_objects(ibah->context), ibah->handle, ah);
+	vhca_object_free(ah);
 	return vhca_stock.destroy_ah(ibah);
 }

@@ -95,7 +95,7 @@ static bool vhca_wrap_ops(struct ibv_context *context, void *const *ops, void **
 	/* The last has no public copy, but the table is in alphabetical order. */
 	return WRAP(create_cq) && WRAP(resize_cq) && WRAP(destroy_cq) && WRAP(create_srq) &&
 	       WRAP(modify_srq) && WRAP(destroy_srq) && WRAP(create_qp) && WRAP(modify_qp) &&
-	       WRAP(destroy_qp) && WRAP(destroy_ah) &&
+	       WRAP(destroy_qp) && WRAP(create_ah) && WRAP(destroy_ah) &&
 	       vhca_wrap(ops, ours, PLACE_OF(_compat_create_cq) + 1, vhca_create_cq_ex,
 			 &vhca_stock.create_cq_ex);
 }

@@ -8,6 +8,8 @@
 
 struct vhca_verbs vhca_stock;
 struct vhca_table vhca_contexts;
+struct vhca_destroy *vhca_destroys;
+static pthread_mutex_t destroys_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 struct request {
 	struct ib_uverbs_ioctl_hdr header;
@@ -125,6 +127,59 @@ void vhca_object_free(void *entry)
 	free(object);
 }
 
+void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *verbs,
+			 const struct ibv_context *context, uint32_t handle)
+{
+	struct vhca_table *objects = vhca_objects(context);
+
+	pthread_mutex_lock(&destroys_mutex);
+	*destroy = (struct vhca_destroy) {
+		verbs, vhca_table_get(objects, handle), objects, handle, vhca_destroys,
+	};
+	WRITE_ONCE(vhca_destroys, destroy);
+	pthread_mutex_unlock(&destroys_mutex);
+	return destroy->ours;
+}
+
+void vhca_destroy_end(struct vhca_destroy *destroy, int err)
+{
+	struct vhca_destroy **link = &vhca_destroys;
+
+	if (!err)
+		vhca_table_remove(destroy->objects, destroy->handle, destroy->ours);
+
+	pthread_mutex_lock(&destroys_mutex);
+	while (*link != destroy)
+		link = &(*link)->next;
+	WRITE_ONCE(*link, destroy->next);
+	pthread_mutex_unlock(&destroys_mutex);
+}
+
+void *vhca_destroy_find(const void *verbs)
+{
+	void *ours = NULL;
+
+	pthread_mutex_lock(&destroys_mutex);
+	for (struct vhca_destroy *destroy = vhca_destroys; destroy; destroy = destroy->next)
+		if (destroy->verbs == verbs)
+			ours = destroy->ours;
+	pthread_mutex_unlock(&destroys_mutex);
+	return ours;
+}
+
+int vhca_remember(const void *verbs, const struct ibv_context *context, uint32_t handle, void *ours)
+{
+	/* The stock provider frees a structure before its destroy ends, so this may be there. */
+	if (READ_ONCE(vhca_destroys)) {
+		pthread_mutex_lock(&destroys_mutex);
+		for (struct vhca_destroy *destroy = vhca_destroys; destroy; destroy = destroy->next)
+			if (destroy->verbs == verbs)
+				destroy->verbs = NULL;
+		pthread_mutex_unlock(&destroys_mutex);
+	}
+	return vhca_table_set(vhca_objects(context), handle, ours);
+}
+
 static void vhca_init_context_locks(void *objects)
 {
 	vhca_table_for_each(objects, vhca_init_locks);
@@ -132,6 +187,8 @@ static void vhca_init_context_locks(void *objects)
 
 static void vhca_after_fork(void)
 {
+	pthread_mutex_init(&destroys_mutex, NULL);
+	vhca_destroys = NULL;
 	vhca_table_for_each(&vhca_contexts, vhca_init_context_locks);
 }
 

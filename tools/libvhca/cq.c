@@ -13,7 +13,7 @@ static void vhca_cq_init_locks(struct vhca_object *object)
 
 static void vhca_cq_release(struct vhca_object *object)
 {
-	free(((struct vhca_cq *)object)->users);
+	free(((struct vhca_cq *)object)->qps);
 }
 
 /* Returns @ibcq, which may be NULL; or destroys it, and returns NULL. */
@@ -29,7 +29,7 @@ static struct ibv_cq *vhca_cq_adopt(struct ibv_cq *ibcq)
 	cq = vhca_object_alloc(sizeof(*cq), base);
 	err = !cq ? ENOMEM :
 	      vhca_query_ring(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring) ?:
-	      vhca_remember(ibcq, cq);
+	      vhca_remember(ibcq, ibcq->context, ibcq->handle, cq);
 	if (!err)
 		return ibcq;
 
@@ -70,12 +70,12 @@ int vhca_resize_cq(struct ibv_cq *ibcq, int cqe)
 
 int vhca_destroy_cq(struct ibv_cq *ibcq)
 {
-	struct vhca_cq *cq = vhca_forget(ibcq);
+	struct vhca_destroy destroy;
+	void *cq = vhca_destroy_begin(&destroy, ibcq, ibcq->context, ibcq->handle);
 	int err = vhca_stock.destroy_cq(ibcq);
 
-	if (err)
-		vhca_remember(ibcq, cq);
-	else
+	vhca_destroy_end(&destroy, err);
+	if (!err)
 		vhca_object_free(cq);
 	return err;
 }
@@ -85,15 +85,15 @@ int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
 	return vhca_call(ibcq->context, VHCA_METHOD_ARM_CQ, ibcq->handle, !!solicited_only);
 }
 
-/* The first user whose number is at least @qpn. */
+/* The first QP whose number is at least @qpn. */
 static size_t vhca_cq_search(const struct vhca_cq *cq, uint32_t qpn)
 {
-	size_t low = 0, high = cq->user_count;
+	size_t low = 0, high = cq->qp_count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (cq->users[middle].qpn < qpn)
+		if (cq->qps[middle].qpn < qpn)
 			low = middle + 1;
 		else
 			high = middle;
@@ -105,27 +105,27 @@ struct vhca_qp *vhca_cq_find_qp(const struct vhca_cq *cq, uint32_t qpn)
 {
 	size_t at = vhca_cq_search(cq, qpn);
 
-	return at < cq->user_count && cq->users[at].qpn == qpn ? cq->users[at].qp : NULL;
+	return at < cq->qp_count && cq->qps[at].qpn == qpn ? cq->qps[at].qp : NULL;
 }
 
-int vhca_cq_add_user(struct vhca_cq *cq, struct vhca_qp *qp)
+int vhca_cq_attach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 {
-	struct vhca_cq_user *users;
+	struct vhca_cq_qp *qps;
 	size_t at;
 
 	vhca_cq_lock(cq);
 	at = vhca_cq_search(cq, qp->number);
-	users = reallocarray(cq->users, cq->user_count + 1, sizeof(*users));
-	if (users) {
-		memmove(&users[at + 1], &users[at], (cq->user_count++ - at) * sizeof(*users));
-		users[at] = (struct vhca_cq_user) { qp->number, qp };
-		cq->users = users;
+	qps = reallocarray(cq->qps, cq->qp_count + 1, sizeof(*qps));
+	if (qps) {
+		memmove(&qps[at + 1], &qps[at], (cq->qp_count++ - at) * sizeof(*qps));
+		qps[at] = (struct vhca_cq_qp) { qp->number, qp };
+		cq->qps = qps;
 	}
 	vhca_cq_unlock(cq);
-	return users ? 0 : ENOMEM;
+	return qps ? 0 : ENOMEM;
 }
 
-void vhca_cq_remove_user(struct vhca_cq *cq, struct vhca_qp *qp)
+void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 {
 	size_t at;
 
@@ -133,7 +133,7 @@ void vhca_cq_remove_user(struct vhca_cq *cq, struct vhca_qp *qp)
 	vhca_poll_purge(cq, qp);
 	at = vhca_cq_search(cq, qp->number);
 	if (vhca_cq_find_qp(cq, qp->number))
-		memmove(&cq->users[at], &cq->users[at + 1],
-			(--cq->user_count - at) * sizeof(*cq->users));
+		memmove(&cq->qps[at], &cq->qps[at + 1],
+			(--cq->qp_count - at) * sizeof(*cq->qps));
 	vhca_cq_unlock(cq);
 }

@@ -50,6 +50,7 @@ struct vhca_verbs {
 				       struct ibv_qp_init_attr_ex *attr);
 	int (*modify_qp)(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask);
 	int (*destroy_qp)(struct ibv_qp *ibqp);
+	struct ibv_ah *(*create_ah)(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 	int (*destroy_ah)(struct ibv_ah *ibah);
 };
 
@@ -67,6 +68,7 @@ struct vhca_object {
 struct vhca_wq {
 	pthread_spinlock_t lock;	/* for posting */
 	struct vhca_ring ring;
+	struct vhca_ring_header *counts;	/* of a QP: where polls count; under the CQ's lock */
 };
 
 struct vhca_srq {
@@ -96,11 +98,11 @@ struct vhca_cq {
 	pthread_spinlock_t lock;
 	void *batch_thread;	/* that has the lock from ibv_start_poll() to ibv_end_poll() */
 	struct vhca_ring ring;
-	struct vhca_cq_user {
+	struct vhca_cq_qp {
 		uint32_t qpn;
 		struct vhca_qp *qp;
-	} *users;		/* by ascending number */
-	size_t user_count;
+	} *qps;			/* that complete here, by ascending number */
+	size_t qp_count;
 	struct vhca_cqe cqe;	/* that the extended calls are at */
 };
 
@@ -136,17 +138,44 @@ static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
 }
 
 /*
- * These take a struct ibv_qp, ibv_cq, ibv_cq_ex, ibv_srq or ibv_ah. Ours is forgotten before that
- * is destroyed, since another thread's new object can then get its handle.
+ * A destroy waits until the object's events are acknowledged, and their handler may use the object
+ * meanwhile. But the kernel has freed its handle by then, and a new object can have it. So while a
+ * destroy is under way, the object is also found through this.
  */
-#define VHCA_IN_TABLE(operation, verbs, ...) ({					\
-	typeof(verbs) object_ = (verbs);					\
-										\
-	operation(vhca_objects(object_->context), object_->handle, ##__VA_ARGS__);	\
+struct vhca_destroy {
+	const void *verbs;
+	void *ours;
+	struct vhca_table *objects;
+	uint32_t handle;
+	struct vhca_destroy *next;
+};
+
+extern struct vhca_destroy *vhca_destroys;
+
+int vhca_remember(const void *verbs, const struct ibv_context *context, uint32_t handle,
+		  void *ours);
+/* Returns ours. */
+void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *verbs,
+			 const struct ibv_context *context, uint32_t handle);
+/* Forgets the object, unless the stock provider has refused with @err. */
+void vhca_destroy_end(struct vhca_destroy *destroy, int err);
+void *vhca_destroy_find(const void *verbs);
+
+static inline void *vhca_lookup(const void *verbs, const struct ibv_context *context,
+				uint32_t handle)
+{
+	/* In this order: a destroy is listed before its handle can go to another object. */
+	void *ours = vhca_table_get(vhca_objects(context), handle);
+
+	return READ_ONCE(vhca_destroys) ? vhca_destroy_find(verbs) ?: ours : ours;
+}
+
+/* Ours for a struct ibv_qp, ibv_cq, ibv_cq_ex, ibv_srq or ibv_ah. */
+#define vhca_find(verbs) ({						\
+	typeof(verbs) verbs_ = (verbs);					\
+									\
+	vhca_lookup(verbs_, verbs_->context, verbs_->handle);		\
 })
-#define vhca_find(verbs) VHCA_IN_TABLE(vhca_table_get, verbs)
-#define vhca_forget(verbs) VHCA_IN_TABLE(vhca_table_take, verbs)
-#define vhca_remember(verbs, ours) VHCA_IN_TABLE(vhca_table_set, verbs, ours)
 
 /* A thread may poll, resize, and make or end QPs inside its own batch of polls. */
 static inline bool vhca_cq_is_in_my_batch(struct vhca_cq *cq)
@@ -175,6 +204,7 @@ static inline int vhca_result(int err)
 }
 
 /* ah.c */
+struct ibv_ah *vhca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 int vhca_destroy_ah(struct ibv_ah *ibah);
 int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint32_t qpn,
 			    uint32_t qkey);
@@ -186,9 +216,9 @@ struct ibv_cq_ex *vhca_create_cq_ex(struct ibv_context *context, struct ibv_cq_i
 int vhca_resize_cq(struct ibv_cq *ibcq, int cqe);
 int vhca_destroy_cq(struct ibv_cq *ibcq);
 int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only);
-int vhca_cq_add_user(struct vhca_cq *cq, struct vhca_qp *qp);
+int vhca_cq_attach_qp(struct vhca_cq *cq, struct vhca_qp *qp);
 /* With its completions. It need not have been added. */
-void vhca_cq_remove_user(struct vhca_cq *cq, struct vhca_qp *qp);
+void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp);
 /* Under the lock. NULL for a QP that another process made. */
 struct vhca_qp *vhca_cq_find_qp(const struct vhca_cq *cq, uint32_t qpn);
 

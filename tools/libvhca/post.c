@@ -89,7 +89,8 @@ static bool vhca_post_set_data(const struct vhca_qp *qp, struct vhca_wqe_data *d
 	if (wr->opcode == IBV_WR_BIND_MW || wr->opcode == IBV_WR_LOCAL_INV)
 		return true;
 	if (wr->send_flags & IBV_SEND_INLINE)
-		return vhca_wqe_set_inline(data, wr->sg_list, wr->num_sge, qp->max_inline);
+		return (uint32_t)wr->num_sge <= qp->sq.ring.max_sge &&
+		       vhca_wqe_set_inline(data, wr->sg_list, wr->num_sge, qp->max_inline);
 	return vhca_wqe_set_sges(&qp->sq.ring, data, wr->sg_list, wr->num_sge);
 }
 

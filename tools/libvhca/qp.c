@@ -23,17 +23,19 @@ static int vhca_qp_set_up(struct vhca_qp *qp, struct ibv_qp *ibqp)
 	qp->number = ibqp->qp_num;
 	qp->sq.ring = vhca_ring_of(&result.sq);
 	qp->rq.ring = vhca_ring_of(&result.rq);
+	qp->sq.counts = qp->sq.ring.header;
+	qp->rq.counts = qp->rq.ring.header;
 	qp->max_inline = result.max_inline;
-	return err ?: vhca_cq_add_user(qp->send_cq, qp) ?:
-	       (qp->recv_cq == qp->send_cq ? 0 : vhca_cq_add_user(qp->recv_cq, qp)) ?:
-	       vhca_remember(ibqp, qp);
+	return err ?: vhca_cq_attach_qp(qp->send_cq, qp) ?:
+	       (qp->recv_cq == qp->send_cq ? 0 : vhca_cq_attach_qp(qp->recv_cq, qp)) ?:
+	       vhca_remember(ibqp, ibqp->context, ibqp->handle, qp);
 }
 
 static void vhca_qp_free(struct vhca_qp *qp)
 {
-	vhca_cq_remove_user(qp->send_cq, qp);
+	vhca_cq_detach_qp(qp->send_cq, qp);
 	if (qp->recv_cq != qp->send_cq)
-		vhca_cq_remove_user(qp->recv_cq, qp);
+		vhca_cq_detach_qp(qp->recv_cq, qp);
 	vhca_object_free(qp);
 }
 
@@ -73,12 +75,12 @@ struct ibv_qp *vhca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 }
 
 /* The module has cleared the counts, but a poll may since have retired an old completion. */
-static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_ring *wq, struct vhca_cq *cq)
+static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct vhca_cq *cq)
 {
 	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
-	if (wq->header)
-		vhca_wq_retire(wq, 0);
+	if (wq->counts)
+		vhca_wq_retire(wq->counts, 0);
 	vhca_cq_unlock(cq);
 }
 
@@ -99,25 +101,22 @@ int vhca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 	if (err)
 		return err;
 
-	vhca_qp_empty_queue(qp, &qp->sq.ring, qp->send_cq);
-	vhca_qp_empty_queue(qp, &qp->rq.ring, qp->recv_cq);
+	vhca_qp_empty_queue(qp, &qp->sq, qp->send_cq);
+	vhca_qp_empty_queue(qp, &qp->rq, qp->recv_cq);
 	return 0;
 }
 
-/* Has polls count in *@header from now on. Returns where they counted before. */
-static struct vhca_ring_header *vhca_qp_move_count(struct vhca_ring *wq, struct vhca_cq *cq,
-						   struct vhca_ring_header *header)
+/* Has the polls of @cq count the queue's completions in @header from now on. */
+static void vhca_qp_count_in(struct vhca_ring_header *header, struct vhca_wq *wq,
+			     struct vhca_cq *cq)
 {
-	struct vhca_ring_header *before = wq->header;
-
-	if (!before)
-		return NULL;
+	if (!wq->counts)
+		return;
 
 	vhca_cq_lock(cq);
-	header->retrieved = before->retrieved;
-	wq->header = header;
+	vhca_wq_retire(header, wq->counts->retrieved);
+	wq->counts = header;
 	vhca_cq_unlock(cq);
-	return before;
 }
 
 /*
@@ -126,19 +125,20 @@ static struct vhca_ring_header *vhca_qp_move_count(struct vhca_ring *wq, struct 
  */
 int vhca_destroy_qp(struct ibv_qp *ibqp)
 {
-	struct vhca_ring_header private_sq, private_rq, *sq, *rq;
-	struct vhca_qp *qp = vhca_forget(ibqp);
+	struct vhca_ring_header private_sq, private_rq;
+	struct vhca_destroy destroy;
+	struct vhca_qp *qp = vhca_destroy_begin(&destroy, ibqp, ibqp->context, ibqp->handle);
 	int err;
 
-	sq = vhca_qp_move_count(&qp->sq.ring, qp->send_cq, &private_sq);
-	rq = vhca_qp_move_count(&qp->rq.ring, qp->recv_cq, &private_rq);
+	vhca_qp_count_in(&private_sq, &qp->sq, qp->send_cq);
+	vhca_qp_count_in(&private_rq, &qp->rq, qp->recv_cq);
 	err = vhca_stock.destroy_qp(ibqp);
+	vhca_destroy_end(&destroy, err);
 	if (!err) {
 		vhca_qp_free(qp);
 		return 0;
 	}
-	vhca_qp_move_count(&qp->sq.ring, qp->send_cq, sq);
-	vhca_qp_move_count(&qp->rq.ring, qp->recv_cq, rq);
-	vhca_remember(ibqp, qp);
+	vhca_qp_count_in(qp->sq.ring.header, &qp->sq, qp->send_cq);
+	vhca_qp_count_in(qp->rq.ring.header, &qp->rq, qp->recv_cq);
 	return err;
 }

@@ -5,7 +5,11 @@
 
 static void vhca_srq_init_locks(struct vhca_object *object)
 {
-	pthread_spin_init(&((struct vhca_srq *)object)->wq.lock, PTHREAD_PROCESS_PRIVATE);
+	struct vhca_srq *srq = (struct vhca_srq *)object;
+
+	pthread_spin_init(&srq->wq.lock, PTHREAD_PROCESS_PRIVATE);
+	/* After a fork these are the parent's to count. */
+	srq->polled = 0;
 }
 
 /* Returns @ibsrq, which may be NULL; or destroys it, and returns NULL. */
@@ -20,7 +24,8 @@ static struct ibv_srq *vhca_srq_adopt(struct ibv_srq *ibsrq)
 	srq = vhca_object_alloc(sizeof(*srq), (struct vhca_object) { vhca_srq_init_locks, NULL });
 	err = !srq ? ENOMEM :
 	      vhca_query_ring(ibsrq->context, VHCA_METHOD_QUERY_SRQ, ibsrq->handle,
-			      &srq->wq.ring) ?: vhca_remember(ibsrq, srq);
+			      &srq->wq.ring) ?:
+	      vhca_remember(ibsrq, ibsrq->context, ibsrq->handle, srq);
 	if (!err)
 		return ibsrq;
 
@@ -58,12 +63,12 @@ int vhca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 
 int vhca_destroy_srq(struct ibv_srq *ibsrq)
 {
-	struct vhca_srq *srq = vhca_forget(ibsrq);
+	struct vhca_destroy destroy;
+	void *srq = vhca_destroy_begin(&destroy, ibsrq, ibsrq->context, ibsrq->handle);
 	int err = vhca_stock.destroy_srq(ibsrq);
 
-	if (err)
-		vhca_remember(ibsrq, srq);
-	else
+	vhca_destroy_end(&destroy, err);
+	if (!err)
 		vhca_object_free(srq);
 	return err;
 }

@@ -37,13 +37,10 @@ int vhca_table_set(struct vhca_table *table, uint32_t number, void *entry)
 	return 0;
 }
 
-void *vhca_table_take(struct vhca_table *table, uint32_t number)
+void vhca_table_remove(struct vhca_table *table, uint32_t number, void *entry)
 {
-	void *entry = vhca_table_get(table, number);
-
-	if (entry)
-		vhca_table_set(table, number, NULL);
-	return entry;
+	__atomic_compare_exchange_n(vhca_table_slot(table, number), &entry, NULL, false,
+				    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 }
 
 void vhca_table_for_each(struct vhca_table *table, void (*visit)(void *entry))

@@ -29,8 +29,8 @@ static inline void *vhca_table_get(struct vhca_table *table, uint32_t number)
 void **vhca_table_slot(struct vhca_table *table, uint32_t number);
 /* Returns 0 or ENOMEM. */
 int vhca_table_set(struct vhca_table *table, uint32_t number, void *entry);
-/* Removes the entry, if there is one, and returns it. */
-void *vhca_table_take(struct vhca_table *table, uint32_t number);
+/* Unless @number has gone to another entry meanwhile. */
+void vhca_table_remove(struct vhca_table *table, uint32_t number, void *entry);
 void vhca_table_for_each(struct vhca_table *table, void (*visit)(void *entry));
 void vhca_table_clear(struct vhca_table *table);
 

@@ -58,11 +58,11 @@ static void follow_resize(struct vhca_cq *cq)
 static void free_slots(struct vhca_qp *qp, const struct vhca_cqe *cqe)
 {
 	if (!cqe->is_receive)
-		vhca_wq_retire(&qp->sq.ring, cqe->wqes_done);
+		vhca_wq_retire(qp->sq.ring.header, cqe->wqes_done);
 	else if (qp->ibqp.srq)
 		vhca_srq_free_slots(to_vhca_srq(qp->ibqp.srq), 1);
 	else
-		vhca_wq_retire(&qp->rq.ring, cqe->wqes_done);
+		vhca_wq_retire(qp->rq.ring.header, cqe->wqes_done);
 }
 
 static void vhca_cq_read_details(const struct vhca_cqe *cqe, struct ib_wc *wc)
@@ -306,7 +306,10 @@ static int vhca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	return err;
 }
 
-/* On success *@ring is the old one. A process does not poll meanwhile, nor is it believed. */
+/*
+ * On success *@ring is the old one. A process holds its CQ lock during a resize, and the device
+ * validates its consumer index anyway.
+ */
 static int move_to(struct vhca_cq *cq, struct vhca_ring *ring)
 {
 	struct vhca_command cmd = {

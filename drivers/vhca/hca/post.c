@@ -89,6 +89,8 @@ static int write_send_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr
 		return err;
 	if (!(wr->send_flags & IB_SEND_INLINE))
 		return vhca_wqe_set_sges(sq, &wqe->data, wr->sg_list, wr->num_sge) ? 0 : -EINVAL;
+	if (wr->num_sge > sq->max_sge)
+		return -EINVAL;
 	if (!vhca_wqe_set_inline(&wqe->data, wr->sg_list, wr->num_sge, qp->max_inline))
 		return -ENOMEM;
 	return 0;
