@@ -24,7 +24,6 @@ readonly STOCK_ONLY_PLACEMENT='--quick 6.12 --soak pci debug'
 # Tests in another set than their group, or in none. The first expression that matches counts.
 readonly EXCEPTIONS=(
 	soak 'lint/(latest|arm64)'
-	soak 'runner/package/the_packages_work_without_a_checkout'
 	# The debug kernel takes minutes to reach the limits.
 	soak 'verbs/debug/rule18_.*'
 	# To fill the device takes up to hours.

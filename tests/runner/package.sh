@@ -101,7 +101,8 @@ build_with_dkms() {
 		--sourcetree "$PWD/root/usr/src" --kernelsourcedir "$kernel/build"
 }
 
-test_the_packages_work_without_a_checkout() { # soak
+runs_on --soak host
+test_the_packages_work_without_a_checkout() {
 	mkdir packages
 	cd packages || exit
 	build_packages
