@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/sched/clock.h>
-#include <linux/vmalloc.h>
 
 #include "cmd.h"
 #include "eq.h"
@@ -211,7 +210,7 @@ int vhca_eq_create(struct vhca_dev *dev, u32 eqn, u32 entries, const char *dev_n
 destroy_in_device:
 	vhca_cmd_on(dev, VHCA_CMD_DESTROY_EQ, eqn);
 free_memory:
-	vfree(vhca_memory_unmap(dev, &eq->memory));
+	vhca_memory_destroy(dev, &eq->memory);
 	return err;
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_eq_create);
@@ -222,6 +221,6 @@ void vhca_eq_destroy(struct vhca_eq *eq)
 	free_irq(eq->irq, eq);
 	tasklet_kill(&eq->tasklet);
 	vhca_cmd_on(eq->dev, VHCA_CMD_DESTROY_EQ, eq->eqn);
-	vfree(vhca_memory_unmap(eq->dev, &eq->memory));
+	vhca_memory_destroy(eq->dev, &eq->memory);
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_eq_destroy);

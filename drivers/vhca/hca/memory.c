@@ -34,13 +34,15 @@ int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t s
 	int err = -ENOMEM;
 
 	memory->count = 0;
-	memory->cpu = __vmalloc(PAGE_ALIGN(size), flags | __GFP_ZERO);
+	/* Most rings fit in a page, and vmalloc() would be a tenth of the time to make a QP. */
+	memory->cpu = count == 1 ? (void *)get_zeroed_page(flags) :
+				   __vmalloc(PAGE_ALIGN(size), flags | __GFP_ZERO);
 	memory->pages = kvmalloc_array(count, sizeof(*memory->pages), flags);
 	if (!memory->cpu || !memory->pages)
 		goto fail;
 
 	while (memory->count < count) {
-		struct page *page = vmalloc_to_page(memory->cpu + memory->count * PAGE_SIZE);
+		struct page *page = vhca_memory_page(memory, memory->count);
 		u64 dma = ib_dma_map_page(&dev->ibdev, page, 0, PAGE_SIZE, DMA_BIDIRECTIONAL);
 
 		if (ib_dma_mapping_error(&dev->ibdev, dma))
@@ -54,16 +56,36 @@ int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t s
 	return 0;
 
 fail:
-	vfree(vhca_memory_unmap(dev, memory));
+	vhca_memory_destroy(dev, memory);
 	return err;
 }
 
-void *vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory)
+void vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory)
 {
 	for (u32 i = 0; i < memory->count; i++)
 		ib_dma_unmap_page(&dev->ibdev, memory->pages[i], PAGE_SIZE, DMA_BIDIRECTIONAL);
 	kvfree(memory->pages);
-	return memory->cpu;
+}
+
+void vhca_memory_free(struct vhca_memory *memory)
+{
+	if (is_vmalloc_addr(memory->cpu))
+		vfree(memory->cpu);
+	else
+		free_page((unsigned long)memory->cpu);
+}
+
+void vhca_memory_destroy(struct vhca_dev *dev, struct vhca_memory *memory)
+{
+	vhca_memory_unmap(dev, memory);
+	vhca_memory_free(memory);
+}
+
+struct page *vhca_memory_page(const struct vhca_memory *memory, u32 index)
+{
+	void *cpu = memory->cpu + index * PAGE_SIZE;
+
+	return is_vmalloc_addr(cpu) ? vmalloc_to_page(cpu) : virt_to_page(cpu);
 }
 
 static int chain_prepend(struct vhca_dev *dev, struct vhca_chain *chain, const u64 *pages,

@@ -14,8 +14,11 @@ struct vhca_memory {
 };
 
 int vhca_memory_alloc(struct vhca_dev *dev, struct vhca_memory *memory, size_t size);
-/* Returns the CPU's view, which the caller must vfree(). */
-void *vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory);
+struct page *vhca_memory_page(const struct vhca_memory *memory, u32 index);
+/* Takes it from the device, and then from the CPU; or both at once. */
+void vhca_memory_unmap(struct vhca_dev *dev, struct vhca_memory *memory);
+void vhca_memory_free(struct vhca_memory *memory);
+void vhca_memory_destroy(struct vhca_dev *dev, struct vhca_memory *memory);
 
 /* A page list, which lives as long as the command that it is made for. */
 struct vhca_chain {

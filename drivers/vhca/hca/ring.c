@@ -2,7 +2,6 @@
 
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
-#include <linux/vmalloc.h>
 
 #include "cmd.h"
 #include "ring.h"
@@ -60,7 +59,7 @@ static int offer_mapping(struct vhca_ring *ring, struct ib_udata *udata)
 
 static void vhca_ring_free_backing(struct vhca_ring_backing *backing)
 {
-	vfree(backing->memory.cpu);
+	vhca_memory_free(&backing->memory);
 	kfree(backing);
 }
 
@@ -183,16 +182,15 @@ int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
 	struct vhca_ring_backing *backing;
-	void *cpu;
 	int err;
 
 	if (!entry)
 		return -EINVAL;
 	err = may_map(vma) ? 0 : -ENOMEM;
 	backing = container_of(entry, struct vhca_ring_backing, entry);
-	cpu = backing->memory.cpu;
-	for (size_t offset = 0; !err && offset < entry->npages * PAGE_SIZE; offset += PAGE_SIZE)
-		err = vm_insert_page(vma, vma->vm_start + offset, vmalloc_to_page(cpu + offset));
+	for (u32 i = 0; !err && i < entry->npages; i++)
+		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE,
+				     vhca_memory_page(&backing->memory, i));
 	if (!err)
 		WRITE_ONCE(backing->mapped_at, vma->vm_start);
 	rdma_user_mmap_entry_put(entry);
