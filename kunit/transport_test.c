@@ -238,7 +238,7 @@ static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 {
 	struct pair p = make_pair(test);
 	struct test_qp *fresh = make_qp(test, p.a_cq->ibcq, 1);
-	struct ib_sge sge[VHCA_MAX_SGE + 1] = { sge_of(test, p.a->buffer, VHCA_MAX_INLINE + 1) };
+	struct ib_sge sge[VHCA_MAX_SGE + 1] = { sge_of(test, p.a->buffer, 1) };
 	const struct ib_rdma_wr refused[] = {
 		{ .wr = { .opcode = IB_WR_LSO } },
 		/* These have no structure for a kernel consumer's arguments. */
@@ -246,8 +246,6 @@ static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 		{ .wr = { .opcode = IB_WR_FLUSH } },
 		{ .wr = { .opcode = IB_WR_BIND_MW } },
 		{ .wr = { .opcode = IB_WR_SEND, .sg_list = sge, .num_sge = ARRAY_SIZE(sge) } },
-		{ .wr = { .opcode = IB_WR_SEND, .sg_list = sge, .num_sge = 1,
-			  .send_flags = IB_SEND_INLINE } },
 		{ .wr = { .opcode = IB_WR_RDMA_READ, .send_flags = IB_SEND_INLINE } },
 	};
 

@@ -57,8 +57,10 @@ static bool vhca_is_ours(const struct ibv_device *device)
 
 	snprintf(path, sizeof(path), "%s/node_desc", device->ibdev_path);
 	file = fopen(path, "re");
-	if (!file)
+	if (!file) {
+		vhca_complain("a device has been renamed since it was listed");
 		return false;
+	}
 	is_ours = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);
 	fclose(file);
 	return is_ours;
