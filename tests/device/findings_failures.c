@@ -499,6 +499,20 @@ TEST(finding_bad_mtu_knows_our_own_port_though_the_peer_is_another_host)
 	peer_discard(peer_waiting());
 }
 
+TEST(finding_bad_mtu_tells_a_responder_of_a_packet_from_another_host)
+{
+	static const u8 bytes[512];
+	struct end end = peer_meet(VHCA_QP_RC, default_path());
+
+	check_start(end.adapter, 1);
+	qp_post_recv(end.qp, 1, region_sge(end.region, 0, 4 * KIB));
+	PEER_SEND(end.qp, OP_SEND_FIRST, .payload = bytes, .length = sizeof(bytes));
+	EXPECT_FINDING(end.qp, 0, BAD_MTU, .reason = VHCA_REASON_PACKET_LENGTH,
+		       .opcode = VHCA_FINDING_RECV,
+		       .peer = { qp_query(end.qp).dest_qpn, 1024, sizeof(bytes) });
+	peer_discard(peer_waiting());
+}
+
 TEST(finding_is_not_made_of_an_injected_failure)
 {
 	struct pair pair = checked_pair();

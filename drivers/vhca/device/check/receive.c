@@ -17,6 +17,18 @@ static void explain_receive(struct vdev_qp *qp)
 		vdev_report(qp->vdev, &finding);
 }
 
+void vdev_check_request_length(struct vdev_qp *qp, const struct vdev_packet *request)
+{
+	struct vhca_finding finding = vdev_finding_on(qp, VHCA_FOUND_BAD_MTU, 0);
+
+	if (vdev_packet_fits(request, qp->attr.mtu))
+		return;
+	finding.reason = VHCA_REASON_PACKET_LENGTH;
+	finding.opcode = VHCA_FINDING_RECV;
+	finding.peer = (typeof(finding.peer)) { qp->attr.dest_qpn, qp->attr.mtu, request->length };
+	vdev_report(qp->vdev, &finding);
+}
+
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status)
 {
 	struct vdev_cq *send_cq = qp->sq.cq;

@@ -59,6 +59,8 @@ static bool takes(struct vdev_qp *qp, struct vdev_memo *route, struct arrival *a
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
 	else if (!vdev_packet_fits(packet, qp->attr.mtu))
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
+	if (unlikely(qp->ledger) && packet->kind < VDEV_ACK)
+		vdev_check_request_length(qp, packet);
 	return true;
 }
 
