@@ -136,6 +136,16 @@ static void work_run(struct vdev_work *work)
 static void vdev_qp_run_on_cpu(struct vdev_work *work)
 {
 	struct vdev_qp *qp = container_of(work, struct vdev_qp, cpu_work);
+	bool is_claimed;
+
+	spin_lock_bh(&qp->sq.lock);
+	is_claimed = vdev_host_claim_cpu(&qp->sq.cpu);
+	spin_unlock_bh(&qp->sq.lock);
+	/* Work that queues itself stays on its CPU, so it could never follow the QP to another. */
+	if (!is_claimed) {
+		vdev_qp_schedule(qp);
+		return;
+	}
 
 	vdev_qp_run(qp);
 	spin_lock_bh(&qp->sq.lock);

@@ -18,7 +18,7 @@ void vdev_outlet_set_priority(struct vdev_outlet *outlet, u8 priority);
 
 /* Makes *@cpu this CPU, unless it names another that may still have packets queued. */
 bool vdev_host_claim_cpu(int *cpu);
-/* Like vdev_work_queue(). The work runs elsewhere only if @cpu has gone. */
+/* Like vdev_work_queue(). The work runs elsewhere if it is running there, or @cpu has gone. */
 void vdev_work_queue_on(int cpu, struct vdev_work *work);
 /* From such work: makes *@cpu VDEV_NO_CPU if it is this CPU, and has no packets queued. */
 void vdev_host_release_cpu(int *cpu);
