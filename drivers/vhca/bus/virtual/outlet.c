@@ -157,12 +157,10 @@ u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
 	return skb_put(outlet->skb, size);
 }
 
-/* Fails, and changes nothing, unless the next hop's address is known. */
-static bool vhca_outlet_push_ethernet(struct sk_buff *skb, struct net_device *vlan)
+/* Fails unless the next hop's address is known. */
+static bool vhca_outlet_find_next_hop(struct sk_buff *skb, struct net_device *vlan, char *address)
 {
 	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
-	struct net_device *netdev = vlan_dev_real_dev(vlan);
-	char address[MAX_ADDR_LEN];
 	bool is_valid;
 
 	if (!neighbour)
@@ -171,15 +169,33 @@ static bool vhca_outlet_push_ethernet(struct sk_buff *skb, struct net_device *vl
 		   !neigh_event_send(neighbour, NULL);
 	neigh_ha_snapshot(address, neighbour, vlan);
 	neigh_release(neighbour);
-	if (!is_valid || skb_cow_head(skb, LL_RESERVED_SPACE(netdev)) ||
+	return is_valid;
+}
+
+static bool vhca_outlet_push_ethernet(struct vdev_outlet *outlet, struct sk_buff *skb,
+				      const char *address)
+{
+	struct net_device *vlan = outlet->dst->dev;
+	struct net_device *netdev = vlan_dev_real_dev(vlan);
+
+	if (skb_cow_head(skb, LL_RESERVED_SPACE(netdev)) ||
 	    dev_hard_header(skb, netdev, ntohs(skb->protocol), address, vlan->dev_addr,
 			    skb->len) < 0)
 		return false;
 
 	__vlan_hwaccel_put_tag(skb, vlan_dev_vlan_proto(vlan),
-			       vlan_dev_vlan_id(vlan) | skb->priority << VLAN_PRIO_SHIFT);
+			       vlan_dev_vlan_id(vlan) | outlet->priority << VLAN_PRIO_SHIFT);
 	skb->dev = netdev;
 	return true;
+}
+
+/* If not, the firewall has taken @skb. One that it only queues goes on by the VLAN's netdev. */
+static bool vhca_outlet_passes(struct vdev_outlet *outlet, struct sk_buff *skb, unsigned int hook)
+{
+	struct sock *sk = outlet->sk;
+
+	return nf_hook(sk->sk_family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6, hook, sock_net(sk),
+		       sk, skb, NULL, outlet->dst->dev, outlet->dst->output) == 1;
 }
 
 /*
@@ -190,18 +206,24 @@ static void vhca_outlet_send_tagged(struct vdev_outlet *outlet, struct sk_buff *
 {
 	struct dst_entry *dst = outlet->dst;
 	struct sock *sk = outlet->sk;
-	bool is_ipv4 = sk->sk_family == AF_INET;
+	char address[MAX_ADDR_LEN];
 
-	skb->protocol = htons(is_ipv4 ? ETH_P_IP : ETH_P_IPV6);
-	if (nf_hook(is_ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6, NF_INET_LOCAL_OUT, sock_net(sk), sk, skb,
-		    NULL, dst->dev, dst->output) != 1)
+	skb->protocol = htons(sk->sk_family == AF_INET ? ETH_P_IP : ETH_P_IPV6);
+	if (!vhca_outlet_passes(outlet, skb, NF_INET_LOCAL_OUT))
 		return;
 	/* The firewall may have chosen another route or priority. */
-	if (skb_dst(skb) == dst && skb->priority == outlet->priority && skb->len <= dst_mtu(dst) &&
-	    vhca_outlet_push_ethernet(skb, dst->dev))
+	if (skb_dst(skb) != dst || skb->priority != outlet->priority || skb->len > dst_mtu(dst) ||
+	    !vhca_outlet_find_next_hop(skb, dst->dev, address)) {
+		dst_output(sock_net(sk), sk, skb);
+		return;
+	}
+	skb->dev = dst->dev;
+	if (!vhca_outlet_passes(outlet, skb, NF_INET_POST_ROUTING))
+		return;
+	if (vhca_outlet_push_ethernet(outlet, skb, address))
 		dev_queue_xmit(skb);
 	else
-		dst_output(sock_net(sk), sk, skb);
+		kfree_skb(skb);
 }
 
 void vdev_outlet_send(struct vdev_outlet *outlet)
