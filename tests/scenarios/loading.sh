@@ -120,6 +120,15 @@ test_up_takes_the_one_beside_a_named_module() {
 }
 
 runs_on --all 6.12
+test_up_works_where_usr_is_read_only() {
+	use_build_tree
+	equal "the note" "$(unshare --mount sh -ec \
+		'mount -t tmpfs -o ro none /usr/local/lib; vhca up 2>&1 >/dev/null')" \
+		'vhca: programs get the stock provider alone: /usr/local/lib is read-only'
+	equal "the output" "$(loopback -c vhca0)" 'vhca0: stock'
+}
+
+runs_on --all 6.12
 test_up_after_a_rebuild_spares_running_programs() {
 	use_build_tree
 	vhca up

@@ -26,7 +26,8 @@
 #define LIBRARY "libvhca.so"
 
 /* Not in /var, which is often mounted noexec. */
-#define COPY_DIR "/usr/local/lib/vhca-up"
+#define COPY_PARENT "/usr/local/lib"
+#define COPY_DIR COPY_PARENT "/vhca-up"
 #define COPY_LIBRARY COPY_DIR "/" LIBRARY
 #define COPY_CONFIG COPY_DIR "/vhca.driver"
 #define COPY_PARTIAL COPY_DIR "/partial"
@@ -121,6 +122,16 @@ static void install_copy(const char *source)
 	free(bytes);
 }
 
+/* One of those that a copy needs, as in an immutable image, or NULL. */
+static const char *read_only_dir(void)
+{
+	if (access(COPY_PARENT, W_OK) && errno == EROFS)
+		return COPY_PARENT;
+	if (access("/etc", W_OK) && errno == EROFS)
+		return "/etc";
+	return NULL;
+}
+
 void library_install(void)
 {
 	struct stat status;
@@ -129,12 +140,18 @@ void library_install(void)
 	if (!lstat(CONFIG_LINK, &status) && !link_is_ours())
 		return;
 	source = module_sibling(LIBRARY);
-	if (source && exists(source))
-		install_copy(source);
-	else if (!exists(CONFIG_LINK))
+	if (source && exists(source)) {
+		const char *dir = read_only_dir();
+
+		if (!dir)
+			install_copy(source);
+		else if (!exists(CONFIG_LINK))
+			say("programs get the stock provider alone: %s is read-only", dir);
+	} else if (!exists(CONFIG_LINK)) {
 		say("programs get the stock provider alone: %s",
 		    source ? format("there is no %s; \"make library\" builds it", source) :
 			     "libvhca is not installed; \"make install-library\" does that");
+	}
 }
 
 static void remove_path(const char *path)
