@@ -25,7 +25,7 @@
 
 static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
 {
-	return cq->is_user && !cq->lookout->has_stranded &&
+	return cq->is_user && !cq->is_stock && !cq->lookout->has_stranded &&
 	       vdev_rounds_rarely(&cq->lookout->rounds, dice, n, EARLY_CHANCES);
 }
 

@@ -51,6 +51,7 @@ static bool find_send(struct vdev_qp *qp, bool (*uses)(const struct vdev_send_wq
 			vdev_ledger_fetch(qp, index) && uses(wqe, object);
 		*wr_id = wqe->control.wr_id;
 		spin_unlock_bh(&qp->sq.lock);
+		cond_resched();
 	}
 	return found;
 }
