@@ -101,6 +101,13 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define vhca_ip6_dst_lookup_flow ip6_dst_lookup_flow
 #endif
 
+/* The last argument of rdma_restrack_count() came together with this mark. */
+#ifdef RESTRACK_DD
+#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type, true)
+#else
+#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type)
+#endif
+
 #ifdef HAVE_FILL_RES_SRQ
 #define VHCA_SRQ_RESOURCE_OP(fill) .fill_res_srq_entry = (fill),
 #else

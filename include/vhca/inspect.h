@@ -23,7 +23,6 @@ enum vhca_wait {
 	VHCA_WAIT_PEER_CONNECTED,	/* ... or connected to another */
 	VHCA_WAIT_PEER_PSN,		/* ... or expects a PSN that we are not at */
 	VHCA_WAIT_ACK,			/* all seems well, so something was lost */
-	VHCA_WAIT_PEER_MTU,		/* only in a finding, since this fails at once */
 	VHCA_WAIT_PORT_MTU,		/* the packets are longer than a port's active MTU */
 	VHCA_WAITS
 };

@@ -200,7 +200,7 @@ static enum vhca_cqe_status check_response(struct vdev_qp *qp, const struct vdev
 	return load(qp, sq->at.done) ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 }
 
-/* Before the @first bytes of a response: none is stored unless there is room for the @total. */
+/* A response of @total bytes is stored whole or not at all. Its first run has @first of them. */
 static bool vdev_requester_may_store(const struct vdev_buffer *buffer, u32 first, u32 total)
 {
 	/* A copy checks an entry before it touches it. */

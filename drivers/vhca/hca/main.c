@@ -341,13 +341,6 @@ void vhca_device_lost(struct vhca_bus *bus)
 	mutex_unlock(&devices_mutex);
 }
 
-/* The last argument of rdma_restrack_count() came together with this mark. */
-#ifdef RESTRACK_DD
-#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type, true)
-#else
-#define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type)
-#endif
-
 /* A listener has no QP until a request comes, and no verb tells a driver of it. */
 static bool vhca_has_consumers(struct vhca_dev *dev)
 {

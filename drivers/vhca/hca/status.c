@@ -46,7 +46,6 @@ const char *const vhca_waits[VHCA_WAITS] = {
 	[VHCA_WAIT_PEER_PSN] = "peer-psn",
 	[VHCA_WAIT_PORT_MTU] = "port-mtu",
 	[VHCA_WAIT_ACK] = "ack",
-	[VHCA_WAIT_PEER_MTU] = "peer-mtu",
 };
 
 static const char *const cq_states[VHCA_CQ_STATES] = {
