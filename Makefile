@@ -105,7 +105,8 @@ uninstall:
 # In a copy, since dpkg-buildpackage writes beside the tree.
 deb:
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir "$$work/vhca"; \
-	cp -r Documentation Kbuild Makefile README.md debian drivers include tools "$$work/vhca"; \
+	cp -r CHANGELOG.md Documentation Kbuild Makefile README.md debian drivers include tools \
+		"$$work/vhca"; \
 	cd "$$work/vhca"; \
 	DEB_BUILD_OPTIONS="noddebs $$DEB_BUILD_OPTIONS" dpkg-buildpackage --build=binary --no-sign; \
 	cp ../*.deb "$(CURDIR)"
