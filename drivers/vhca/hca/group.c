@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/if_vlan.h>
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -8,84 +9,123 @@
 #include "cmd.h"
 #include "group.h"
 
+/* A group that has QPs of ours; under the RTNL. */
+struct group {
+	struct list_head link;
+	struct in6_addr address;
+	u32 members;
+	struct list_head listeners;
+};
+
 /*
- * A group that the netdev listens to for our QPs; under the RTNL. The netdev counts its
- * listeners in its IPv4 or IPv6 state. Those die with a change of namespace or a small MTU,
- * and we must not leave their successors, which have not counted us.
+ * The netdev or one of its VLANs, which listens to a group for us. It counts its listeners in
+ * its IPv4 or IPv6 state. Those die with a change of namespace or a small MTU, and we must not
+ * leave their successors, which have not counted us.
  */
 struct listener {
 	struct list_head link;
-	struct in6_addr group;
-	u32 members;
 	struct in_device *ipv4;
 	struct inet6_dev *ipv6;
 };
 
-static void stop_listening(struct listener *listener)
+static bool is_dead(const struct listener *listener)
+{
+	return listener->ipv4 ? listener->ipv4->dead : listener->ipv6->dead;
+}
+
+static void stop_listening(struct group *group, struct listener *listener)
 {
 	if (listener->ipv4) {
-		if (!listener->ipv4->dead)
-			ip_mc_dec_group(listener->ipv4, listener->group.s6_addr32[3]);
+		if (!is_dead(listener))
+			ip_mc_dec_group(listener->ipv4, group->address.s6_addr32[3]);
 		in_dev_put(listener->ipv4);
-	} else if (IS_REACHABLE(CONFIG_IPV6) && listener->ipv6) {
-		if (!listener->ipv6->dead)
-			ipv6_dev_mc_dec(listener->ipv6->dev, &listener->group);
+	} else if (IS_REACHABLE(CONFIG_IPV6)) {
+		if (!is_dead(listener))
+			ipv6_dev_mc_dec(listener->ipv6->dev, &group->address);
 		in6_dev_put(listener->ipv6);
 	}
-	listener->ipv4 = NULL;
-	listener->ipv6 = NULL;
-}
-
-static void keep_listening(struct listener *listener, struct net_device *netdev)
-{
-	if ((listener->ipv4 && !listener->ipv4->dead) || (listener->ipv6 && !listener->ipv6->dead))
-		return;
-
-	stop_listening(listener);
-	if (ipv6_addr_v4mapped(&listener->group)) {
-		listener->ipv4 = in_dev_get(netdev);
-		if (listener->ipv4)
-			ip_mc_inc_group(listener->ipv4, listener->group.s6_addr32[3]);
-	} else if (IS_REACHABLE(CONFIG_IPV6) && ipv6_addr_is_multicast(&listener->group) &&
-		   !ipv6_dev_mc_inc(netdev, &listener->group)) {
-		listener->ipv6 = in6_dev_get(netdev);
-	}
-}
-
-static void free_listener(struct listener *listener)
-{
-	stop_listening(listener);
 	list_del(&listener->link);
 	kfree(listener);
 }
 
-static struct listener *find_listener(struct vhca_dev *dev, const union ib_gid *gid)
+/* If this fails, the netdev's next event brings another try. */
+static void listen_on(struct group *group, struct net_device *netdev)
 {
 	struct listener *listener;
 
+	list_for_each_entry(listener, &group->listeners, link)
+		if ((listener->ipv4 ? listener->ipv4->dev : listener->ipv6->dev) == netdev)
+			return;
+
+	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
+	if (!listener)
+		return;
+	if (ipv6_addr_v4mapped(&group->address)) {
+		listener->ipv4 = in_dev_get(netdev);
+		if (listener->ipv4)
+			ip_mc_inc_group(listener->ipv4, group->address.s6_addr32[3]);
+	} else if (IS_REACHABLE(CONFIG_IPV6) && ipv6_addr_is_multicast(&group->address) &&
+		   !ipv6_dev_mc_inc(netdev, &group->address)) {
+		listener->ipv6 = in6_dev_get(netdev);
+	}
+	if (listener->ipv4 || listener->ipv6)
+		list_add(&listener->link, &group->listeners);
+	else
+		kfree(listener);
+}
+
+static void keep_listening(struct group *group, struct net_device *netdev)
+{
+	struct listener *listener, *next;
+	struct net_device *vlan;
+
+	list_for_each_entry_safe(listener, next, &group->listeners, link)
+		if (is_dead(listener))
+			stop_listening(group, listener);
+
+	listen_on(group, netdev);
+	for_each_netdev(dev_net(netdev), vlan)
+		if (is_vlan_dev(vlan) && vlan_dev_real_dev(vlan) == netdev)
+			listen_on(group, vlan);
+}
+
+static void free_group(struct group *group)
+{
+	struct listener *listener, *next;
+
+	list_for_each_entry_safe(listener, next, &group->listeners, link)
+		stop_listening(group, listener);
+	list_del(&group->link);
+	kfree(group);
+}
+
+static struct group *find_group(struct vhca_dev *dev, const union ib_gid *gid)
+{
+	struct group *group;
+
 	ASSERT_RTNL();
-	list_for_each_entry(listener, &dev->listeners, link)
-		if (!memcmp(&listener->group, gid, sizeof(*gid)))
-			return listener;
+	list_for_each_entry(group, &dev->groups, link)
+		if (!memcmp(&group->address, gid, sizeof(*gid)))
+			return group;
 	return NULL;
 }
 
 void vhca_groups_follow_netdev(struct vhca_dev *dev)
 {
-	struct listener *listener;
+	struct group *group;
 
 	ASSERT_RTNL();
-	list_for_each_entry(listener, &dev->listeners, link)
-		keep_listening(listener, dev->bus->netdev);
+	list_for_each_entry(group, &dev->groups, link)
+		keep_listening(group, dev->bus->netdev);
 }
 
 void vhca_groups_stop(struct vhca_dev *dev)
 {
-	struct listener *listener, *next;
+	struct group *group, *next;
 
 	rtnl_lock();
-	list_for_each_entry_safe(listener, next, &dev->listeners, link)
-		free_listener(listener);
+	list_for_each_entry_safe(group, next, &dev->groups, link)
+		free_group(group);
 	rtnl_unlock();
 }
 
@@ -99,21 +139,22 @@ static int change_group(struct ib_qp *ibqp, enum vhca_opcode opcode, const union
 }
 
 /* Takes @spare, so that nothing can fail once the device has the member. */
-static void add_member(struct vhca_dev *dev, const union ib_gid *gid, struct listener *spare)
+static void add_member(struct vhca_dev *dev, const union ib_gid *gid, struct group *spare)
 {
-	struct listener *listener;
+	struct group *group;
 
 	rtnl_lock();
-	listener = find_listener(dev, gid);
-	if (listener) {
+	group = find_group(dev, gid);
+	if (group) {
 		kfree(spare);
 	} else {
-		listener = spare;
-		memcpy(&listener->group, gid, sizeof(*gid));
-		list_add(&listener->link, &dev->listeners);
+		group = spare;
+		memcpy(&group->address, gid, sizeof(*gid));
+		INIT_LIST_HEAD(&group->listeners);
+		list_add(&group->link, &dev->groups);
 	}
-	listener->members++;
-	keep_listening(listener, dev->bus->netdev);
+	group->members++;
+	keep_listening(group, dev->bus->netdev);
 	rtnl_unlock();
 }
 
@@ -123,7 +164,7 @@ static void add_member(struct vhca_dev *dev, const union ib_gid *gid, struct lis
  */
 static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct listener *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	struct group *spare = kzalloc(sizeof(*spare), GFP_KERNEL);
 	int err;
 
 	if (!spare)
@@ -141,16 +182,16 @@ static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 static int vhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	int err = change_group(ibqp, VHCA_CMD_LEAVE_GROUP, gid);
-	struct listener *listener;
+	struct group *group;
 
 	if (err)
 		return err;
 
 	rtnl_lock();
 	/* A device that is lost lets anyone leave. */
-	listener = find_listener(to_vhca(ibqp->device), gid);
-	if (listener && !--listener->members)
-		free_listener(listener);
+	group = find_group(to_vhca(ibqp->device), gid);
+	if (group && !--group->members)
+		free_group(group);
 	rtnl_unlock();
 	return 0;
 }

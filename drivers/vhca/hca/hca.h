@@ -66,7 +66,7 @@ struct vhca_dev {
 	enum ib_mtu mtu;
 	struct work_struct health_work;
 	bool shows_netdev;		/* to ib_core */
-	struct list_head listeners;	/* of group.c */
+	struct list_head groups;	/* of group.c */
 
 	struct vhca_debugfs *debugfs;
 	struct vhca_refusal refusal;

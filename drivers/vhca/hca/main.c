@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Bringing a device up, registering it with ib_core, and the ways in which it goes. */
 
+#include <linux/if_vlan.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
@@ -283,7 +284,7 @@ int vhca_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
-	INIT_LIST_HEAD(&dev->listeners);
+	INIT_LIST_HEAD(&dev->groups);
 	INIT_WORK(&dev->reap, reap);
 	vhca_port_init(dev);
 	vhca_salvage_init(dev);
@@ -387,7 +388,11 @@ unsigned int vhca_choose_name(char name[IB_DEVICE_NAME_MAX])
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	follow_netdev(netdev_notifier_info_to_dev(info));
+	struct net_device *netdev = netdev_notifier_info_to_dev(info);
+
+	follow_netdev(netdev);
+	if (is_vlan_dev(netdev))
+		follow_netdev(vlan_dev_real_dev(netdev));
 	return NOTIFY_DONE;
 }
 
