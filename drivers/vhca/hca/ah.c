@@ -23,16 +23,6 @@ struct vhca_address vhca_ah_find_av(struct ib_pd *ibpd, u32 number)
 	return av;
 }
 
-/*
- * Whether ib_uverbs is destroying what a closed file has left, which it does in any order. This
- * verb gets no udata that would say so. But an object has one reference from its file's table and
- * one from its list, and only a process's own call holds a third.
- */
-static bool vhca_ah_is_cleaned_up(const struct ib_ah *ibah)
-{
-	return ibah->uobject && kref_read(&ibah->uobject->ref) <= 2;
-}
-
 static void vhca_ah_tell_check(struct ib_ah *ibah)
 {
 	struct vhca_dev *dev = to_vhca(ibah->device);
@@ -54,7 +44,7 @@ static int vhca_destroy_ah(struct ib_ah *ibah, u32 destroy_flags)
 	unsigned long flags;
 
 	if (vhca_is_checking(dev) && (destroy_flags & RDMA_DESTROY_AH_SLEEPABLE) &&
-	    !vhca_ah_is_cleaned_up(ibah))
+	    !vhca_is_cleaned_up(ibah->uobject))
 		vhca_ah_tell_check(ibah);
 
 	xa_lock_irqsave(&dev->ahs, flags);

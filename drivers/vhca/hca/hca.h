@@ -111,6 +111,16 @@ static inline u32 vhca_grant(const struct vhca_dev *dev, enum vhca_limit limit, 
 	return min(available, max(asked, vhca_limit(dev, limit)));
 }
 
+/*
+ * Whether ib_uverbs is destroying what a closed file has left, which it does in any order. Some
+ * verbs get no udata that would say so. But an object has one reference from its file's table and
+ * one from its list, and only a process's own call holds a third.
+ */
+static inline bool vhca_is_cleaned_up(const struct ib_uobject *uobject)
+{
+	return uobject && kref_read(&uobject->ref) <= 2;
+}
+
 static inline int vhca_respond(struct ib_udata *udata, void *response, size_t size)
 {
 	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, response, size);

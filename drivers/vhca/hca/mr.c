@@ -258,7 +258,7 @@ static int vhca_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 static int vhca_dealloc_mw(struct ib_mw *ibmw)
 {
 	return destroy_key(ibmw->pd, container_of(ibmw, struct vhca_mw, ibmw)->name,
-			   current->flags & PF_EXITING);
+			   vhca_is_cleaned_up(ibmw->uobject));
 }
 
 const struct ib_device_ops vhca_mr_ops = {
