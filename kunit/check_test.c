@@ -124,15 +124,19 @@ static void later_cqe_does_not_cover_up_a_stranded_one(struct kunit *test)
 	struct vhca_command cmd = { .opcode = VHCA_CMD_READ_FINDING };
 	struct test_cq *cq;
 	struct test_qp *qp;
+	u64 cqes;
 
 	patch_bus(test)->exec = exec_as_for_a_process;
 	cq = make_cq(test, 15);
 	unpatch_bus();
 	qp = make_loop(test, cq->ibcq, 7);
-	move_qp(test, qp, IB_QPS_ERR);
 	start_check(test);
 
-	write_cqe(test, qp, 1);
+	/* A flushed request is never stranded, so the first must succeed. */
+	cqes = counter(test, VHCA_COUNT_CQES);
+	KUNIT_ASSERT_EQ(test, post_nop(qp, 1, IB_SEND_SIGNALED), 0);
+	WAIT_UNTIL(test, counter(test, VHCA_COUNT_CQES) > cqes);
+	move_qp(test, qp, IB_QPS_ERR);
 	arm(cq);
 	write_cqe(test, qp, 2);
 	WAIT_UNTIL(test, atomic_read(&cq->events));

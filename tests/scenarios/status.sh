@@ -18,8 +18,8 @@ test_status_explains_a_waiting_program() {
 
 	start_server ibv_rc_pingpong
 	table=$(vhca status)
-	grep -E "^[0-9]+ +RC +INIT +0 +0 +1 +7 .* rts +ibv_rc_pingpong \($!\)$" <<<"$table"
-	grep -E '^1 +GSI +RTS .* nothing +\[ib_core\]$' <<<"$table"
+	grep -E "^[0-9]+ +RC +INIT +0 +0 +1 +7 .* rts +libvhca +ibv_rc_pingpong \($!\)$" <<<"$table"
+	grep -E '^1 +GSI +RTS .* nothing +kernel +\[ib_core\]$' <<<"$table"
 	equal "the last line" "${table##*$'\n'}" \
 		'rts: The QP sends nothing new until ibv_modify_qp() takes it to RTS.'
 
