@@ -68,7 +68,7 @@ struct vhca_object {
 struct vhca_wq {
 	pthread_spinlock_t lock;	/* for posting */
 	struct vhca_ring ring;
-	struct vhca_ring_header *counts;	/* of a QP: where polls count; under the CQ's lock */
+	struct vhca_ring_header *counts;	/* where a QP's polls count; under the CQ's lock */
 };
 
 struct vhca_srq {
