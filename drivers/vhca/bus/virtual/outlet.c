@@ -257,12 +257,22 @@ static bool is_full(const struct sock *sk)
 	return sk && sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf);
 }
 
+/*
+ * A veth and the loopback give a packet back to its socket at once, and drop it if this CPU's
+ * backlog has 1,000, by default. Before Linux 6.5 that fills whenever ksoftirqd is awake.
+ */
+static bool has_long_backlog(void)
+{
+	return skb_queue_len_lockless(&raw_cpu_ptr(&softnet_data)->input_pkt_queue) >= 512;
+}
+
 /* We poll, since a callback from a packet that waits in some queue could outlive the module. */
 bool vdev_host_is_congested(struct vdev_host *host)
 {
 	struct net *net = dev_net(host->netdev);
 
-	return is_full(vhca_socket_find(net, AF_INET)) || is_full(vhca_socket_find(net, AF_INET6));
+	return is_full(vhca_socket_find(net, AF_INET)) ||
+	       is_full(vhca_socket_find(net, AF_INET6)) || has_long_backlog();
 }
 
 /* The queue of a CPU that goes offline is moved to another, and emptied there. */
