@@ -513,6 +513,17 @@ TEST(finding_bad_mtu_tells_a_responder_of_a_packet_from_another_host)
 	peer_discard(peer_waiting());
 }
 
+TEST(finding_bad_mtu_is_not_made_of_a_reserved_opcode)
+{
+	struct end end = peer_meet(VHCA_QP_RC, default_path());
+
+	check_start(end.adapter, 1);
+	PEER_SEND(end.qp, 0x1f, .length = 0);
+	ASSERT_EQ(peer_waiting(), 1);
+	EXPECT_FINDINGS(end.adapter, 0);
+	peer_discard(1);
+}
+
 TEST(finding_is_not_made_of_an_injected_failure)
 {
 	struct pair pair = checked_pair();

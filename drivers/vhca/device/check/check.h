@@ -65,7 +65,7 @@ void vdev_check_restart(struct vdev_qp *qp);
 /* Under rq.lock. */
 /* The QP has been reset. */
 void vdev_check_restart_receives(struct vdev_qp *qp);
-/* Looks at a request from the wire. */
+/* A request from the wire does not fit the path MTU. */
 void vdev_check_request_length(struct vdev_qp *qp, const struct vdev_packet *request);
 /* The receive that was taken is about to complete ... */
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status);

@@ -21,8 +21,6 @@ void vdev_check_request_length(struct vdev_qp *qp, const struct vdev_packet *req
 {
 	struct vhca_finding finding = vdev_finding_on(qp, VHCA_FOUND_BAD_MTU, 0);
 
-	if (vdev_packet_fits(request, qp->attr.mtu))
-		return;
 	finding.reason = VHCA_REASON_PACKET_LENGTH;
 	finding.opcode = VHCA_FINDING_RECV;
 	finding.peer = (typeof(finding.peer)) { qp->attr.dest_qpn, qp->attr.mtu, request->length };

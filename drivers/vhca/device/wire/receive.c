@@ -55,12 +55,13 @@ static bool takes(struct vdev_qp *qp, struct vdev_memo *route, struct arrival *a
 						  packet->length;
 	if (!vdev_carrier_fits_port(qp->vdev, qp->type, packet))
 		return false;
-	if (packet->kind == VDEV_RESERVED)
+	if (packet->kind == VDEV_RESERVED) {
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_OPCODE);
-	else if (!vdev_packet_fits(packet, qp->attr.mtu))
+	} else if (!vdev_packet_fits(packet, qp->attr.mtu)) {
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
-	if (unlikely(qp->ledger) && packet->kind < VDEV_ACK)
-		vdev_check_request_length(qp, packet);
+		if (qp->ledger && packet->kind < VDEV_ACK)
+			vdev_check_request_length(qp, packet);
+	}
 	return true;
 }
 
