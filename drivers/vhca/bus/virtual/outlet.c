@@ -198,32 +198,49 @@ static bool vhca_outlet_passes(struct vdev_outlet *outlet, struct sk_buff *skb, 
 		       sk, skb, NULL, outlet->dst->dev, outlet->dst->output) == 1;
 }
 
+/* The firewall can choose another route or priority. */
+static bool vhca_outlet_is_unchanged(struct vdev_outlet *outlet, struct sk_buff *skb)
+{
+	return skb_dst(skb) == outlet->dst && skb->priority == outlet->priority &&
+	       skb->len <= dst_mtu(outlet->dst);
+}
+
 /*
  * An adapter puts the service level in the VLAN tag, but a VLAN's netdev takes the priority from
  * its egress map. Where the two differ, the packet goes from the firewall to the netdev below.
  */
 static void vhca_outlet_send_tagged(struct vdev_outlet *outlet, struct sk_buff *skb)
 {
-	struct dst_entry *dst = outlet->dst;
 	struct sock *sk = outlet->sk;
+	bool is_ipv4 = sk->sk_family == AF_INET;
 	char address[MAX_ADDR_LEN];
 
-	skb->protocol = htons(sk->sk_family == AF_INET ? ETH_P_IP : ETH_P_IPV6);
+	skb->protocol = htons(is_ipv4 ? ETH_P_IP : ETH_P_IPV6);
 	if (!vhca_outlet_passes(outlet, skb, NF_INET_LOCAL_OUT))
 		return;
-	/* The firewall may have chosen another route or priority. */
-	if (skb_dst(skb) != dst || skb->priority != outlet->priority || skb->len > dst_mtu(dst) ||
-	    !vhca_outlet_find_next_hop(skb, dst->dev, address)) {
-		dst_output(sock_net(sk), sk, skb);
-		return;
-	}
-	skb->dev = dst->dev;
+	if (!vhca_outlet_is_unchanged(outlet, skb))
+		goto by_route;
+
+	/* With this flag, dst_output() does not run postrouting again. */
+	if (is_ipv4)
+		IPCB(skb)->flags |= IPSKB_REROUTED;
+	else
+		IP6CB(skb)->flags |= IP6SKB_REROUTED;
+	skb->dev = outlet->dst->dev;
 	if (!vhca_outlet_passes(outlet, skb, NF_INET_POST_ROUTING))
 		return;
+	if (!vhca_outlet_is_unchanged(outlet, skb) ||
+	    !vhca_outlet_find_next_hop(skb, outlet->dst->dev, address))
+		goto by_route;
+
 	if (vhca_outlet_push_ethernet(outlet, skb, address))
 		dev_queue_xmit(skb);
 	else
 		kfree_skb(skb);
+	return;
+
+by_route:
+	dst_output(sock_net(sk), sk, skb);
 }
 
 void vdev_outlet_send(struct vdev_outlet *outlet)
