@@ -208,6 +208,7 @@ void vdev_qp_stop_engine(struct vdev_qp *qp)
 	vdev_timer_stop_sync(&qp->sq.timer);
 	vdev_timer_stop_sync(&qp->pause);
 	vdev_soon_cancel_sync(&qp->follow_up);
+	/* In this order, since the first can queue the second. */
 	vdev_work_cancel_sync(&qp->cpu_work);
 	vdev_work_cancel_sync(&qp->work);
 }

@@ -18,9 +18,9 @@ struct group {
 };
 
 /*
- * The netdev or one of its VLANs, which listens to a group for us. It counts its listeners in
- * its IPv4 or IPv6 state. Those die with a change of namespace or a small MTU, and we must not
- * leave their successors, which have not counted us.
+ * The netdev or one of its VLANs, on which we have joined a group. The membership is in its IPv4
+ * or IPv6 state, which a change of namespace or a small MTU replaces. We must leave only the
+ * state that we joined.
  */
 struct listener {
 	struct list_head link;
@@ -48,7 +48,7 @@ static void stop_listening(struct group *group, struct listener *listener)
 	kfree(listener);
 }
 
-/* If this fails, the netdev's next event brings another try. */
+/* If this fails, the real netdev's next event brings another try. */
 static void listen_on(struct group *group, struct net_device *netdev)
 {
 	struct listener *listener;

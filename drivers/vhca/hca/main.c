@@ -391,7 +391,9 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 
 	follow_netdev(netdev);
-	if (is_vlan_dev(netdev))
+	/* Only these give a VLAN new IPv4 or IPv6 state, or take it away. */
+	if (is_vlan_dev(netdev) &&
+	    (event == NETDEV_REGISTER || event == NETDEV_UNREGISTER || event == NETDEV_CHANGEMTU))
 		follow_netdev(vlan_dev_real_dev(netdev));
 	return NOTIFY_DONE;
 }
