@@ -58,7 +58,8 @@ static bool vhca_is_ours(const struct ibv_device *device)
 	snprintf(path, sizeof(path), "%s/node_desc", device->ibdev_path);
 	file = fopen(path, "re");
 	if (!file) {
-		vhca_complain("a device has been renamed since it was listed");
+		vhca_complain(errno == ENOENT ? "a device has been renamed since it was listed" :
+						"cannot read a device's node_desc");
 		return false;
 	}
 	is_ours = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);

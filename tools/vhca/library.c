@@ -145,7 +145,9 @@ void library_install(void)
 
 		if (!dir)
 			install_copy(source);
-		else if (!exists(CONFIG_LINK))
+		else if (exists(CONFIG_LINK))
+			say("programs keep the earlier copy of libvhca: %s is read-only", dir);
+		else
 			say("programs get the stock provider alone: %s is read-only", dir);
 	} else if (!exists(CONFIG_LINK)) {
 		say("programs get the stock provider alone: %s",
