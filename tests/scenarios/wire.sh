@@ -102,27 +102,23 @@ test_multicast_crosses_a_veth() {
 	refuses grep 239.1.2.3 <<<"$(ip -n there maddress)"
 }
 
-# rdma_cm itself has the netdev join an IPv4 group, but not an IPv6 one.
+# rdma_cm joins the group on the netdev that it is bound to, so the server is bound to the other.
 runs_on --all 6.12 --soak debug
 test_multicast_crosses_a_vlan() {
-	local options=(-m ff1e::7 -C "$PINGS" -S 1001)
+	local options=(-m 239.1.2.3 -C "$PINGS" -S 1001)
 
 	join
 	add_vlan
-	ip address add 2001:db8:7::1/64 dev here.7 nodad
-	ip -n there address add 2001:db8:7::2/64 dev yonder.7 nodad
-	wait_for "near's GID" has_gid near 0007:0000:0000:0000:0000:0001
-	wait_for "far's GID" has_gid far 0007:0000:0000:0000:0000:0002
-	serve "${THERE[@]}" mckey -b 2001:db8:7::2 "${options[@]}"
+	serve "${THERE[@]}" mckey -b $FAR "${options[@]}"
 	ready server_said 'joined dgid'
 
 	ip -n there link add link yonder name yonder.8 type vlan id 8
-	contains "a later VLAN's groups" "$(ip -n there maddress show dev yonder.8)" ff1e::7
+	contains "a later VLAN's groups" "$(ip -n there maddress show dev yonder.8)" 239.1.2.3
 	ip -n there link delete yonder.8
 
-	sends_packets $((PINGS - 1)) client mckey -s -b 2001:db8:7::1 "${options[@]}"
+	sends_packets $((PINGS - 1)) client mckey -s -b 203.0.113.1 "${options[@]}"
 	server_said 'data transfers complete'
-	refuses grep ff1e::7 <<<"$(ip -n there maddress)"
+	refuses grep 239.1.2.3 <<<"$(ip -n there maddress)"
 }
 
 # The netdev loses its IPv6 addresses as it goes down, and their GIDs come back elsewhere.
