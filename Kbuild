@@ -17,26 +17,22 @@ vhca-features := \
 	$(call vhca-has,linux/hrtimer.h,void hrtimer_setup,struct,HAVE_HRTIMER_SETUP) \
 	$(call vhca-has,linux/irq.h,IRQ_MOVE_PCNTXT,<<,HAVE_IRQ_MOVE_PCNTXT) \
 	$(if $(wildcard $(srctree)/include/net/ipv6_stubs.h),-DHAVE_IPV6_STUBS_H) \
+	$(if $(wildcard $(srctree)/include/linux/unaligned.h),-DHAVE_LINUX_UNALIGNED_H) \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
 vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding group input limit main \
 	memory mr owner pd port post qp qp_attr quota resource ring salvage settings srq stats \
 	status trace user wq
-vhca-device := buffer carrier cq datagram device engine eq fault group inspect ip key message \
-	mr pages port qp requester responder ring rq sq srq stray sweep table unreliable wqe writes
-vhca-check := admit arm explain findings fingerprint ledger lookout receive region release round \
-	send session
-vhca-wire := answers icrc receive roce send
+# Every source of the device, for as long as it is being rearranged.
+vhca-device := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/drivers/vhca/device/*.c $(src)/drivers/vhca/device/*/*.c))
 vhca-pci := channel ether function
-vhca-virtual := host irq netdev outlet socket virtual
+vhca-virtual := host irq netdev socket tx virtual
 
 obj-m += vhca.o
 vhca-y := drivers/vhca/module.o \
 	$(vhca-hca:%=drivers/vhca/hca/%.o) \
-	$(vhca-device:%=drivers/vhca/device/%.o) \
-	$(vhca-check:%=drivers/vhca/device/check/%.o) \
-	$(vhca-wire:%=drivers/vhca/device/wire/%.o) \
+	$(vhca-device) \
 	$(vhca-pci:%=drivers/vhca/bus/pci/%.o) \
 	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
 

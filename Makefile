@@ -25,7 +25,7 @@ FIRST_ABI := 34
 LAST_ABI := 127
 DAEMON := tools/vhcad/vhcad
 DAEMON_DIRS := tools/vhcad tools/host tools/host/env include/vhca drivers/vhca/device \
-	drivers/vhca/device/check drivers/vhca/device/wire
+	drivers/vhca/device/*
 
 all: modules command library
 

@@ -34,10 +34,10 @@ static void start_check(struct kunit *test)
 
 static u32 count_findings(struct kunit *test)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS };
+	struct vhca_command cmd = { .opcode = VHCA_CMD_COUNT_FINDINGS };
 
 	command(test, &cmd);
-	return cmd.tally.findings;
+	return cmd.totals.findings;
 }
 
 static struct party make_party(struct kunit *test)

@@ -8,6 +8,12 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 
+#ifdef HAVE_LINUX_UNALIGNED_H
+#include <linux/unaligned.h>
+#else
+#include <asm/unaligned.h>
+#endif
+
 /* rdma_umem_for_each_dma_block() */
 #ifdef HAVE_RDMA_ITER_H
 #include <rdma/iter.h>
@@ -44,6 +50,8 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #else
 #define VHCA_HAS_PLACEMENT 0
 #define VHCA_PLACEMENT_CAPS 0
+#define IB_OPCODE_FLUSH 0x1c
+#define IB_OPCODE_ATOMIC_WRITE 0x1d
 #endif
 
 /* These take a struct socket, and need <net/udp_tunnel.h>. */

@@ -66,7 +66,7 @@ enum vhca_reason {
 	VHCA_REASON_FOREIGN_QP,
 	VHCA_REASON_RKEY_AS_LKEY,
 	VHCA_REASON_LKEY_AS_RKEY,
-	VHCA_REASON_WINDOW_AS_LKEY,
+	VHCA_REASON_MW_AS_LKEY,
 	VHCA_REASON_WRONG_KIND,
 	VHCA_REASON_RIGHTS,
 	VHCA_REASON_QP_RIGHTS,
@@ -115,8 +115,8 @@ struct vhca_finding {
 		struct {
 			__u64 address;
 			__u64 length;
-			__u64 region_address;
-			__u64 region_length;
+			__u64 mr_address;
+			__u64 mr_length;
 			__u64 excess;
 			__u32 key;
 			__u16 missing;	/* enum vhca_access */
@@ -144,7 +144,7 @@ struct vhca_finding {
 	};
 };
 
-struct vhca_tally {
+struct vhca_finding_totals {
 	__s32 pid;	/* in: whose findings ... */
 	__u32 kinds;	/* in: ... of which kinds, a bit for each ... */
 	__u64 count;	/* ... to add up here */

@@ -47,15 +47,15 @@ enum vhca_opcode {
 	VHCA_CMD_CREATE_QP,	/* QP number	qp */
 	VHCA_CMD_MODIFY_QP,	/* QP number	qp_attr */
 	VHCA_CMD_QUERY_QP,	/* QP number	qp_attr, out */
-	VHCA_CMD_JOIN_GROUP,	/* QP number	gid.raw; VHCA_IN_USE for a member */
-	VHCA_CMD_LEAVE_GROUP,	/* QP number	gid.raw */
+	VHCA_CMD_ATTACH_MCAST,	/* QP number	gid.raw; VHCA_IN_USE for a member */
+	VHCA_CMD_DETACH_MCAST,	/* QP number	gid.raw */
 	VHCA_CMD_DESTROY_QP,	/* QP number */
 	VHCA_CMD_INSPECT_QP,	/* QP number	qp_view, out */
 	VHCA_CMD_INSPECT_CQ,	/* CQ number	cq_view, out */
 	VHCA_CMD_INSPECT_EQ,	/* EQ number	eq_view, out */
 	VHCA_CMD_START_CHECK,	/* -		value: the seed */
 	VHCA_CMD_STOP_CHECK,	/* - */
-	VHCA_CMD_TALLY_FINDINGS,/* -		tally */
+	VHCA_CMD_COUNT_FINDINGS,/* -		totals */
 	VHCA_CMD_READ_FINDING,	/* from 0	finding, out */
 	VHCA_CMD_BEFORE_ARM,	/* CQ number	value, out: see check.h */
 	VHCA_CMD_DESTROY_AH,	/* AH number	value: its PD. Only a check needs this */
@@ -81,8 +81,8 @@ enum {
 	VHCA_MAX_RD_ATOMIC = 128,
 	VHCA_MAX_QPN = 0xffffff,
 	VHCA_MULTICAST_QPN = VHCA_MAX_QPN,
-	VHCA_MAX_GROUPS = 1024,
-	VHCA_MAX_GROUP_QPS = 64,
+	VHCA_MAX_MCAST_GROUPS = 1024,
+	VHCA_MAX_MCAST_QPS = 64,
 	VHCA_MAX_FAST_PAGES = 4096,
 	VHCA_MIN_PAGE_SHIFT = 12,
 	VHCA_MAX_PAGE_SHIFT = 30,
@@ -260,8 +260,8 @@ enum vhca_mr_kind {
 	 * region also has pages.count, for the most pages that it can take.
 	 */
 	VHCA_MR_FAST,
-	VHCA_MR_WINDOW_1,
-	VHCA_MR_WINDOW_2,
+	VHCA_MW_TYPE_1,
+	VHCA_MW_TYPE_2,
 	VHCA_MR_KINDS
 };
 
@@ -380,7 +380,7 @@ struct vhca_command {
 		struct vhca_qp_view qp_view;
 		struct vhca_cq_view cq_view;
 		struct vhca_eq_view eq_view;
-		struct vhca_tally tally;
+		struct vhca_finding_totals totals;
 		struct vhca_finding finding;
 		struct vhca_fault fault;
 	};

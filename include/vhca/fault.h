@@ -46,7 +46,7 @@ enum vhca_health {
 };
 
 /* Throw number @n of the dice that @seed stands for. The constants are SplitMix64's. */
-static inline __u32 vhca_dice(__u64 seed, __u64 n)
+static inline __u32 vhca_prng(__u64 seed, __u64 n)
 {
 	__u64 x = seed + (n + 1) * 0x9e3779b97f4a7c15ULL;
 
@@ -64,7 +64,7 @@ static inline int vhca_fault_fires(struct vhca_fault *fault)
 	if (fault->nth)
 		fires = fault->seen == fault->nth;
 	else if (fault->chance)
-		fires = fault->chance > vhca_dice((__u64)fault->kind << 32 | fault->seed,
+		fires = fault->chance > vhca_prng((__u64)fault->kind << 32 | fault->seed,
 						  fault->seen) % VHCA_CERTAIN;
 	fault->fired += fires;
 	return fires;

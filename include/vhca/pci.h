@@ -113,7 +113,7 @@ struct vhca_exchange {
 	 * The driver looks at it after it has posted, and if it is clear, sets it and wakes
 	 * the device. Both put a full barrier between their store and their load.
 	 */
-	__u32 looking;
+	__u32 polling;
 	__u32 reserved[14];
 	struct vhca_progress progress;	/* of @records */
 	struct vhca_frame_ring transmit;

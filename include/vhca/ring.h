@@ -107,7 +107,7 @@ enum vhca_flush_placement {
 
 enum vhca_flush_level {
 	VHCA_FLUSH_RANGE,
-	VHCA_FLUSH_REGION,
+	VHCA_FLUSH_MR,
 };
 
 /* A Q_Key with this bit stands for the QP's own. */
@@ -148,12 +148,12 @@ struct vhca_wqe_control {
 		} flush;
 		struct {
 			__u32 reserved;
-			__u32 address;	/* the number of its address handle */
+			__u32 ah_number;
 		} datagram;
 		struct {
 			__u64 length;
-			__u32 region_key;
-			__u32 window_key;	/* only its index counts ... */
+			__u32 mr_key;
+			__u32 mw_key;	/* only its index counts ... */
 			__u32 new_key;		/* ... and here only the rest */
 			__u32 access;
 		} bind;
@@ -169,7 +169,7 @@ struct vhca_wqe_control {
 };
 
 /* An address vector: where a datagram goes. The post copies it from the address handle. */
-struct vhca_address {
+struct vhca_av {
 	__u8 dgid[16];
 	__u32 valid;
 	__u32 pdn;
@@ -186,7 +186,7 @@ struct vhca_address {
  */
 struct vhca_send_wqe {
 	struct vhca_wqe_control control;
-	struct vhca_address av;
+	struct vhca_av av;
 	__u8 reserved[96];
 	struct vhca_wqe_data data;
 };

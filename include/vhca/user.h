@@ -54,7 +54,7 @@ struct vhca_user_qp {
 };
 
 struct vhca_user_ah {
-	struct vhca_address av;
+	struct vhca_av av;
 	__u32 number;
 	__u32 reserved;
 };

@@ -64,8 +64,8 @@ void guest_stop(struct guest *guest)
 void guest_notify(struct guest *guest)
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	if (!LOAD(guest->exchange->looking)) {
-		STORE(guest->exchange->looking, 1);
+	if (!LOAD(guest->exchange->polling)) {
+		STORE(guest->exchange->polling, 1);
 		guest_wake(guest);
 	}
 }

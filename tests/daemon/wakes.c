@@ -52,7 +52,7 @@ TEST(no_wake_is_needed_while_it_looks)
 	before = guest_counter(guest, VHCA_COUNT_MMIO_WRITES);
 	guest->wakes = 0;
 	for (int i = 0; i < 10; i++) {
-		ASSERT_EQ(LOAD(guest->exchange->looking), 1);
+		ASSERT_EQ(LOAD(guest->exchange->polling), 1);
 		guest_sync(guest);
 		guest_transmit(guest, frame, 60);
 	}
@@ -71,7 +71,7 @@ TEST(a_sleeping_daemon_needs_a_wake)
 	guest_start(guest);
 	exchange = guest->exchange;
 	await_sleep(&daemon);
-	ASSERT_EQ(exchange->looking, 0);
+	ASSERT_EQ(exchange->polling, 0);
 	exchange->records[0].what = (__u32)VHCA_RECORD_NOTHING << VHCA_RECORD_KIND_SHIFT;
 	STORE(exchange->progress.posted, 1);
 	await_sleep(&daemon);

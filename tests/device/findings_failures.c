@@ -24,7 +24,7 @@ static u32 second_key(struct end *end, u32 pdn, u32 access, u8 rkey_flip)
 
 static u32 bound_window(struct end *end)
 {
-	u32 key = key_create(end->adapter, VHCA_MR_WINDOW_2, 0);
+	u32 key = key_create(end->adapter, VHCA_MW_TYPE_2, 0);
 
 	qp_post(end->qp, bind_wqe(0, key, end->region));
 	AWAIT_CQE(end->cq, 0, SUCCESS);
@@ -64,7 +64,7 @@ static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 
 	case VHCA_REASON_LKEY_AS_RKEY:
 		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL, 0x80);
 		break;
-	case VHCA_REASON_WINDOW_AS_LKEY:
+	case VHCA_REASON_MW_AS_LKEY:
 		use->key = bound_window(end);
 		break;
 	case VHCA_REASON_RIGHTS:
@@ -80,8 +80,8 @@ static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 
 		use->excess = 1;
 	}
 	if (reason >= VHCA_REASON_RIGHTS) {
-		use->region_address = region->iova;
-		use->region_length = region->length;
+		use->mr_address = region->iova;
+		use->mr_length = region->length;
 	}
 	finding.wr_id = WR_ID;
 	return finding;
@@ -94,7 +94,7 @@ static struct vhca_sge sge_of(const struct vhca_finding *finding)
 
 static const enum vhca_reason local_reasons[] = {
 	VHCA_REASON_UNKNOWN, VHCA_REASON_DEREGISTERED, VHCA_REASON_INVALID, VHCA_REASON_FOREIGN_PD,
-	VHCA_REASON_RKEY_AS_LKEY, VHCA_REASON_WINDOW_AS_LKEY, VHCA_REASON_RIGHTS,
+	VHCA_REASON_RKEY_AS_LKEY, VHCA_REASON_MW_AS_LKEY, VHCA_REASON_RIGHTS,
 	VHCA_REASON_BEFORE_START, VHCA_REASON_PAST_END,
 };
 

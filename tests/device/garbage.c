@@ -194,8 +194,8 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 			random_ring(one_in(2) ? WQE_SHIFT : random_between(6, 10)), one_in(2),
 		};
 		return sizeof(cmd->resize);
-	case VHCA_CMD_JOIN_GROUP:
-	case VHCA_CMD_LEAVE_GROUP:
+	case VHCA_CMD_ATTACH_MCAST:
+	case VHCA_CMD_DETACH_MCAST:
 		if (one_in(2))
 			cmd->object = end->qp->number;
 		cmd->gid = random_group();

@@ -76,7 +76,7 @@ static void repeat_a_send_with_invalidate(enum vhca_mr_kind kind)
 TEST_ON_CARRIERS(send_with_invalidate_that_is_repeated_invalidates_once)
 {
 	repeat_a_send_with_invalidate(VHCA_MR_FAST);
-	repeat_a_send_with_invalidate(VHCA_MR_WINDOW_2);
+	repeat_a_send_with_invalidate(VHCA_MW_TYPE_2);
 }
 
 TEST_ON_CARRIERS(send_with_invalidate_leaves_the_key_until_its_last_packet_has_a_receive)
@@ -230,7 +230,7 @@ TEST(local_invalidation_of_a_fast_mr_ignores_the_low_bits_of_the_key)
 TEST(local_invalidation_of_a_window_needs_its_whole_key)
 {
 	struct pair pair = kernel_pair();
-	u32 key = key_create(pair.b.adapter, VHCA_MR_WINDOW_2, 0);
+	u32 key = key_create(pair.b.adapter, VHCA_MW_TYPE_2, 0);
 
 	run(&pair.b, bind_wqe(1, key, pair.b.region));
 	qp_post(pair.b.qp, wqe_with_key(&pair, 2, VHCA_WQE_LOCAL_INVALIDATE, key + 1));

@@ -267,7 +267,7 @@ TEST_ON_IP(wire_packets_are_not_ecn_capable_whatever_the_traffic_class)
 		end = peer_meet(type, path);
 		end.adapter->addresses[0].traffic_class = path.traffic_class;
 		wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
-		wqe.head.control.datagram.address = 0;
+		wqe.head.control.datagram.ah_number = 0;
 		qp_post(end.qp, wqe);
 		raw = peer_take();
 		if (test_variant())

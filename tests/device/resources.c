@@ -128,14 +128,14 @@ TEST(srqs_and_groups_that_run_out_of_memory_change_nothing)
 {
 	struct adapter *adapter = adapter_create();
 	struct vhca_command qp = qp_command(cq_create(adapter, 1));
-	struct vhca_command leave = group_command(VHCA_CMD_LEAVE_GROUP, FRESH, 1);
+	struct vhca_command leave = group_command(VHCA_CMD_DETACH_MCAST, FRESH, 1);
 
 	ASSERT_EQ(starve(adapter, srq_command(adapter)), 2 + TABLE_NODES);
 	qp.qp.type = VHCA_QP_UD;
 	qp.qp.flags = VHCA_QP_USES_SRQ;
 	qp.qp.srqn = FRESH;
 	ASSERT_EQ(starve(adapter, qp), 4 + TABLE_NODES);
-	ASSERT_EQ(starve(adapter, group_command(VHCA_CMD_JOIN_GROUP, FRESH, 1)), 1 + TABLE_NODES);
+	ASSERT_EQ(starve(adapter, group_command(VHCA_CMD_ATTACH_MCAST, FRESH, 1)), 1 + TABLE_NODES);
 
 	ASSERT_EQ(execute(adapter, &leave), VHCA_OK);
 	ASSERT_EQ(execute(adapter, &leave), VHCA_BAD_PARAMETER);
@@ -233,7 +233,7 @@ TEST(rule18_max_srq_is_reached_and_one_more_is_refused)
 
 static enum vhca_status join(struct adapter *adapter, u32 qpn, u32 group)
 {
-	struct vhca_command cmd = group_command(VHCA_CMD_JOIN_GROUP, qpn, group);
+	struct vhca_command cmd = group_command(VHCA_CMD_ATTACH_MCAST, qpn, group);
 
 	return execute(adapter, &cmd);
 }
@@ -244,19 +244,19 @@ TEST(rule18_groups_and_their_members_reach_their_limits)
 	struct vhca_command create = qp_command(cq_create(adapter, 1));
 
 	create.qp.type = VHCA_QP_UD;
-	for (create.object = 0; create.object <= VHCA_MAX_GROUP_QPS; create.object++) {
+	for (create.object = 0; create.object <= VHCA_MAX_MCAST_QPS; create.object++) {
 		ASSERT_EQ(execute(adapter, &create), VHCA_OK);
 		ASSERT_EQ(join(adapter, create.object, 0),
-			  create.object < VHCA_MAX_GROUP_QPS ? VHCA_OK : VHCA_NO_RESOURCES);
+			  create.object < VHCA_MAX_MCAST_QPS ? VHCA_OK : VHCA_NO_RESOURCES);
 	}
-	for (u32 group = 1; group <= VHCA_MAX_GROUPS; group++)
+	for (u32 group = 1; group <= VHCA_MAX_MCAST_GROUPS; group++)
 		ASSERT_EQ(join(adapter, 0, group),
-			  group < VHCA_MAX_GROUPS ? VHCA_OK : VHCA_NO_RESOURCES);
+			  group < VHCA_MAX_MCAST_GROUPS ? VHCA_OK : VHCA_NO_RESOURCES);
 
 	/* A QP that goes leaves all its groups. */
 	MUST(adapter, DESTROY_QP, 0);
-	ASSERT_EQ(join(adapter, VHCA_MAX_GROUP_QPS, 0), VHCA_OK);
-	ASSERT_EQ(join(adapter, 1, VHCA_MAX_GROUPS), VHCA_OK);
+	ASSERT_EQ(join(adapter, VHCA_MAX_MCAST_QPS, 0), VHCA_OK);
+	ASSERT_EQ(join(adapter, 1, VHCA_MAX_MCAST_GROUPS), VHCA_OK);
 }
 
 TEST(rule18_each_vector_takes_an_eq_and_there_are_no_more)

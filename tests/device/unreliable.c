@@ -177,7 +177,7 @@ TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_UD });
-		struct vhca_address *av = &pair.a.adapter->addresses[1];
+		struct vhca_av *av = &pair.a.adapter->addresses[1];
 		struct send_wqe wqe = pair_wqe(&pair, 1, VHCA_WQE_SEND, 8);
 
 		test_case("row %u", i);
@@ -185,7 +185,7 @@ TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
 		av->pdn = rows[i].pdn;
 		wqe.head.control.destination.qpn = pair.b.qp->number;
 		wqe.head.control.destination.qkey = VHCA_OWN_QKEY;
-		wqe.head.control.datagram.address = 1;
+		wqe.head.control.datagram.ah_number = 1;
 		pair_post_recv(&pair, 2);
 		qp_post(pair.a.qp, wqe);
 		expect_cqe(HERE, pair.a.cq, 1, rows[i].status);

@@ -353,7 +353,7 @@ TEST(wire_takes_a_packet_only_from_the_link_of_its_address)
 
 TEST(wire_reaches_an_adapter_without_a_wire_over_loopback)
 {
-	struct vdev_inlet loopback = { .is_loopback = true };
+	struct vdev_rx loopback = { .is_loopback = true };
 	struct raw raw;
 
 	meet(VHCA_QP_UC);

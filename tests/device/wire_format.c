@@ -241,7 +241,7 @@ TEST_ON_IP(wire_requests_with_a_response_have_their_headers)
 	EXPECT_PACKET(end.qp, OP_ATOMIC_WRITE, .wants_ack = true, .psn = 5, .remote = PEER_SGE(8),
 		      .payload = &word, .length = 8);
 
-	flush.head.control.flush.level = VHCA_FLUSH_REGION;
+	flush.head.control.flush.level = VHCA_FLUSH_MR;
 	qp_post(end.qp, flush);
 	EXPECT_PACKET(end.qp, OP_FLUSH, .wants_ack = true, .psn = 6, .remote = PEER_SGE(77),
 		      .flush = 0x11);
@@ -281,7 +281,7 @@ TEST_ON_IP(wire_datagram_takes_its_ip_header_from_its_address)
 	};
 	struct end end = peer_meet(VHCA_QP_UD, default_path());
 	struct send_wqe wqe = end_wqe(&end, 1, VHCA_WQE_SEND_IMM, 3);
-	struct vhca_address *address = &end.adapter->addresses[5];
+	struct vhca_av *address = &end.adapter->addresses[5];
 	struct raw sent;
 
 	address->traffic_class = 0xb8;
@@ -290,7 +290,7 @@ TEST_ON_IP(wire_datagram_takes_its_ip_header_from_its_address)
 	wqe.head.control.imm = htobe32(IMM);
 	wqe.head.control.destination.qpn = 0x654321;
 	wqe.head.control.destination.qkey = 0x01020304;
-	wqe.head.control.datagram.address = 5;
+	wqe.head.control.datagram.ah_number = 5;
 	qp_post(end.qp, wqe);
 
 	EXPECT_CQE(end.cq, 1, SUCCESS);

@@ -10,7 +10,7 @@ static struct end join(struct end end)
 	end.qp = qp_create_as(end.cq, 2, (struct qp_kind) { VHCA_QP_UD }, NULL);
 	end.region = region_create(end.adapter, 64, VHCA_ACCESS_ALL);
 	peer_connect(end.qp, default_path());
-	MUST(end.adapter, JOIN_GROUP, end.qp->number, .gid = peer_group(end.adapter));
+	MUST(end.adapter, ATTACH_MCAST, end.qp->number, .gid = peer_group(end.adapter));
 	for (u32 i = 0; i < 2; i++)
 		qp_post_recv(end.qp, i, region_sge(end.region, 0, 64));
 	return end;
@@ -59,7 +59,7 @@ TEST_ON_IP(wire_multicast_leaves_once_and_its_echo_is_ignored)
 	memcpy(end.adapter->addresses[0].dgid, group.raw, sizeof(group.raw));
 	wqe.head.control.destination.qpn = VHCA_MULTICAST_QPN;
 	wqe.head.control.destination.qkey = VHCA_OWN_QKEY;
-	wqe.head.control.datagram.address = 0;
+	wqe.head.control.datagram.ah_number = 0;
 	qp_post(end.qp, wqe);
 	EXPECT_CQE(end.cq, 1, SUCCESS);
 
@@ -84,7 +84,7 @@ TEST_ON_IP(wire_multicast_needs_a_member_a_datagram_and_the_groups_qp_number)
 	send_to_group(&end, OP_UD | OP_SEND_ONLY, member.qp->number);
 	send_to_group(&end, OP_SEND_ONLY, VHCA_MULTICAST_QPN);
 	PEER_SEND(end.qp, OP_UD | OP_SEND_ONLY, .qpn = VHCA_MULTICAST_QPN, .qkey = PEER_QKEY);
-	MUST(end.adapter, LEAVE_GROUP, member.qp->number, .gid = peer_group(end.adapter));
+	MUST(end.adapter, DETACH_MCAST, member.qp->number, .gid = peer_group(end.adapter));
 	send_to_group(&end, OP_UD | OP_SEND_ONLY, VHCA_MULTICAST_QPN);
 	ASSERT_EQ(cq_unpolled(member.cq), 0);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_BAD_QP), 4);

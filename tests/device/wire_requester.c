@@ -200,7 +200,7 @@ TEST(wire_congestion_delays_requests_without_loss_or_retries)
 		struct vdev_host *host = &end.adapter->host;
 
 		test_case("QP type %u", type);
-		wqe.head.control.datagram.address = 0;
+		wqe.head.control.datagram.ah_number = 0;
 		host->congested_at = 1;
 		host->packets_out = 1;
 		qp_post(end.qp, wqe);
@@ -256,7 +256,7 @@ TEST(wire_has_no_route_between_ip_versions)
 	struct send_wqe wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
 
 	memcpy(end.adapter->addresses[0].dgid, (u8[16]) { [10] = 0xff, 0xff, 192, 0, 2, 200 }, 16);
-	wqe.head.control.datagram.address = 0;
+	wqe.head.control.datagram.ah_number = 0;
 	qp_post(end.qp, wqe);
 	EXPECT_CQE(end.cq, 1, SUCCESS);
 	ASSERT_EQ(peer_waiting(), 0);

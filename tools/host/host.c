@@ -5,7 +5,7 @@
 
 #include "user_host.h"
 
-void vdev_host_raise(struct vdev_host *host, u32 vector)
+void vdev_host_raise_irq(struct vdev_host *host, u32 vector)
 {
 	host_require(vector < HOST_MAX_VECTORS, "no such vector");
 	host->raised[vector]++;

@@ -25,12 +25,12 @@ struct vdev_work {
 	void (*run)(struct vdev_work *work);
 };
 
-struct vdev_soon {
+struct vdev_tasklet {
 	struct vdev_work work;
-	void (*run)(struct vdev_soon *soon);
+	void (*run)(struct vdev_tasklet *tasklet);
 };
 
-struct vdev_outlet {
+struct vdev_tx {
 	struct vdev_host *host;
 	struct host_packet *packet;
 	u64 network;

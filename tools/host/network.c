@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#include "device/wire/host.h"
+#include "device/host.h"
 #include "user_host.h"
 
 static struct list_head sent = { &sent, &sent };
@@ -24,41 +24,41 @@ bool vdev_host_is_congested(struct vdev_host *host)
 	return host->congested_at && host->packets_out >= host->congested_at;
 }
 
-bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
-		      const struct vhca_gid *source, const u8 *destination, u16 port)
+bool vdev_tx_open(struct vdev_tx *tx, struct vdev_host *host, const struct vhca_gid *source,
+		  const u8 *destination, u16 port)
 {
-	*outlet = (struct vdev_outlet) { .host = host, .network = source->network };
+	*tx = (struct vdev_tx) { .host = host, .network = source->network };
 	return true;
 }
 
 /* These packets have no Ethernet header, and one queue. */
-void vdev_outlet_set_priority(struct vdev_outlet *outlet, u8 priority)
+void vdev_tx_set_priority(struct vdev_tx *tx, u8 priority)
 {
 }
 
-u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
+u8 *vdev_tx_prepare(struct vdev_tx *tx, u32 size)
 {
 	struct host_packet *packet = malloc(offsetof(struct host_packet, bytes) + size);
 
 	if (!packet)
 		return NULL;
-	packet->sender = outlet->host;
-	packet->network = outlet->network;
+	packet->sender = tx->host;
+	packet->network = tx->network;
 	packet->size = size;
-	outlet->packet = packet;
+	tx->packet = packet;
 	return packet->bytes;
 }
 
-void vdev_outlet_send(struct vdev_outlet *outlet)
+void vdev_tx_send(struct vdev_tx *tx)
 {
-	list_add_tail(&outlet->packet->link, &sent);
-	outlet->host->packets_out++;
-	outlet->packet = NULL;
+	list_add_tail(&tx->packet->link, &sent);
+	tx->host->packets_out++;
+	tx->packet = NULL;
 }
 
-void vdev_outlet_close(struct vdev_outlet *outlet)
+void vdev_tx_close(struct vdev_tx *tx)
 {
-	free(outlet->packet);
+	free(tx->packet);
 }
 
 /* With one thread, packets keep their order. */

@@ -25,30 +25,30 @@ void vdev_work_cancel_sync(struct vdev_work *work)
 	list_del_init(&work->link);
 }
 
-static void soon_run(struct vdev_work *work)
+static void vdev_tasklet_run(struct vdev_work *work)
 {
-	struct vdev_soon *soon = container_of(work, struct vdev_soon, work);
+	struct vdev_tasklet *tasklet = container_of(work, struct vdev_tasklet, work);
 
 	/* So that it cannot sleep. */
 	rcu_read_lock();
-	soon->run(soon);
+	tasklet->run(tasklet);
 	rcu_read_unlock();
 }
 
-void vdev_soon_init(struct vdev_soon *soon, void (*run)(struct vdev_soon *))
+void vdev_tasklet_init(struct vdev_tasklet *tasklet, void (*run)(struct vdev_tasklet *))
 {
-	vdev_work_init(&soon->work, soon_run);
-	soon->run = run;
+	vdev_work_init(&tasklet->work, vdev_tasklet_run);
+	tasklet->run = run;
 }
 
-void vdev_soon_queue(struct vdev_soon *soon)
+void vdev_tasklet_schedule(struct vdev_tasklet *tasklet)
 {
-	vdev_work_queue(NULL, &soon->work);
+	vdev_work_queue(NULL, &tasklet->work);
 }
 
-void vdev_soon_cancel_sync(struct vdev_soon *soon)
+void vdev_tasklet_kill(struct vdev_tasklet *tasklet)
 {
-	vdev_work_cancel_sync(&soon->work);
+	vdev_work_cancel_sync(&tasklet->work);
 }
 
 bool host_run_work(void)

@@ -36,7 +36,7 @@ int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint
 
 	wqe->control.destination.qpn = qpn;
 	wqe->control.destination.qkey = qkey;
-	wqe->control.datagram.address = ah->data.number;
+	wqe->control.datagram.ah_number = ah->data.number;
 	wqe->av = ah->data.av;
 	return 0;
 }

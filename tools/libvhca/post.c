@@ -27,8 +27,8 @@ void vhca_post_set_bind(struct vhca_wqe_control *control, const struct ibv_mw *m
 {
 	control->iova = info->addr;
 	control->bind.length = info->length;
-	control->bind.region_key = info->mr ? info->mr->lkey : 0;
-	control->bind.window_key = mw->rkey;
+	control->bind.mr_key = info->mr ? info->mr->lkey : 0;
+	control->bind.mw_key = mw->rkey;
 	control->bind.new_key = rkey;
 	control->bind.access = info->mw_access_flags;
 }

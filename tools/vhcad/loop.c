@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Working, looking for more for a moment, and sleeping. */
+/* Working, polling for more for a moment, and sleeping. */
 
 #include <err.h>
 #include <poll.h>
@@ -50,11 +50,11 @@ static bool step(void)
 	return busy;
 }
 
-static void set_looking(bool looking)
+static void set_polling(bool polling)
 {
 	for_each_function(function)
 		if (function->vdev)
-			WRITE_ONCE(function->exchange->looking, looking);
+			WRITE_ONCE(function->exchange->polling, polling);
 	/* Either we see what a driver posts now, or it sees that it has to wake us. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
@@ -127,13 +127,13 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look
 		if (step()) {
 			busy_at = tick();
 		} else if (now - busy_at >= look_ns) {
-			set_looking(false);
+			set_polling(false);
 			if (!step())
 				goes_on = listen_until(&loop, host_next_timer());
 			/* A function that was reset meanwhile has no exchange any more. */
 			tick();
 			step();
-			set_looking(true);
+			set_polling(true);
 			busy_at = tick();
 		}
 		if (goes_on && now > loop.listened_at + LISTEN_NS)

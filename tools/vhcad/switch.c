@@ -86,14 +86,14 @@ bool switch_frame(struct function *from)
 
 bool switch_packets(void)
 {
-	static struct vdev_inlet inlet = { .is_loopback = true };
+	static struct vdev_rx rx = { .is_loopback = true };
 	struct host_packet *packet;
 	bool busy = false;
 
 	while ((packet = host_take_packet())) {
-		inlet.network = packet->network;
+		rx.network = packet->network;
 		rcu_read_lock();
-		vdev_receive(&inlet, packet->bytes, packet->size);
+		vdev_receive(&rx, packet->bytes, packet->size);
 		rcu_read_unlock();
 		free(packet);
 		busy = true;

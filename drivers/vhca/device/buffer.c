@@ -55,7 +55,7 @@ static __always_inline bool permits(const struct vdev_mr *mr, const struct vdev_
 	if (likely(!vdev_mr_is_window(mr)))
 		return true;
 	/* A window's key is no lkey. */
-	return is_remote && (mr->kind == VHCA_MR_WINDOW_1 || mr->qpn == buffer->rights->qpn);
+	return is_remote && (mr->kind == VHCA_MW_TYPE_1 || mr->qpn == buffer->rights->qpn);
 }
 
 /* The key may change as we look, which is why a copy checks again. */

@@ -8,7 +8,7 @@
 
 #define FRAMING_SIZE (VDEV_UDP_SIZE + VDEV_BTH_SIZE + VDEV_DETH_SIZE + VDEV_ICRC_SIZE)
 
-static bool read_address(struct vdev_qp *qp, struct vhca_address *address)
+static bool read_address(struct vdev_qp *qp, struct vhca_av *address)
 {
 	vdev_ring_read(&qp->sq.ring, qp->sq.at.wqe_index, offsetof(struct vhca_send_wqe, av),
 		       address, sizeof(*address));
@@ -40,7 +40,7 @@ enum vdev_outcome vdev_datagram_send(struct vdev_carrier *carrier)
 	const struct vhca_wqe_control *control = &qp->sq.wqe.control;
 	struct vdev_envelope envelope = { .source_qpn = qp->object.name };
 	const struct vhca_gid *source;
-	struct vhca_address address;
+	struct vhca_av address;
 	enum vdev_outcome outcome;
 
 	if (!read_address(qp, &address))
@@ -105,7 +105,7 @@ static enum vdev_outcome multicast(struct vdev_carrier *carrier, const struct vd
 		struct vdev *vdev = vdev_of_port(port);
 		const struct vdev_group *group = vdev_group_find(vdev, path->destination);
 
-		for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++) {
+		for (u32 i = 0; group && i < VHCA_MAX_MCAST_QPS; i++) {
 			found |= vdev_datagram_hand_over(vdev, READ_ONCE(group->qpns[i]), request,
 							 &outcome);
 			if (outcome == VDEV_UNREADABLE)

@@ -18,7 +18,7 @@ struct vdev_route {
 };
 
 /* Where a packet came in. */
-struct vdev_inlet {
+struct vdev_rx {
 	u64 network;
 	u32 interface;
 	bool is_loopback;
@@ -35,6 +35,6 @@ void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 i
 /* Whether the host's network carries the device's packets. At first it does not. */
 void vdev_set_wired(struct vdev *vdev, bool wired);
 /* An IP packet for the RoCE port, of whichever device. Under RCU, and not from a hard IRQ. */
-void vdev_receive(struct vdev_inlet *inlet, const u8 *bytes, u32 size);
+void vdev_receive(struct vdev_rx *rx, const u8 *bytes, u32 size);
 
 #endif

@@ -163,13 +163,13 @@ static void go_on_after_follow_up(struct vdev_qp *qp)
 {
 	if (qp->sq.at.on_wire) {
 		WRITE_ONCE(qp->sq.awaits_follow_up, true);
-		vdev_soon_queue(&qp->follow_up);
+		vdev_tasklet_schedule(&qp->follow_up);
 	} else {
 		vdev_qp_schedule(qp);
 	}
 }
 
-static void follow_up(struct vdev_soon *soon)
+static void follow_up(struct vdev_tasklet *soon)
 {
 	struct vdev_qp *qp = container_of(soon, struct vdev_qp, follow_up);
 
@@ -190,7 +190,7 @@ static void follow_up(struct vdev_soon *soon)
 
 static void pause_over(struct vdev_timer *timer)
 {
-	vdev_soon_queue(&container_of(timer, struct vdev_qp, pause)->follow_up);
+	vdev_tasklet_schedule(&container_of(timer, struct vdev_qp, pause)->follow_up);
 }
 
 void vdev_qp_init_engine(struct vdev_qp *qp)
@@ -199,7 +199,7 @@ void vdev_qp_init_engine(struct vdev_qp *qp)
 	vdev_work_init(&qp->work, work_run);
 	vdev_work_init(&qp->cpu_work, vdev_qp_run_on_cpu);
 	vdev_timer_init(&qp->sq.timer, timer_expired);
-	vdev_soon_init(&qp->follow_up, follow_up);
+	vdev_tasklet_init(&qp->follow_up, follow_up);
 	vdev_timer_init(&qp->pause, pause_over);
 }
 
@@ -207,7 +207,7 @@ void vdev_qp_stop_engine(struct vdev_qp *qp)
 {
 	vdev_timer_stop_sync(&qp->sq.timer);
 	vdev_timer_stop_sync(&qp->pause);
-	vdev_soon_cancel_sync(&qp->follow_up);
+	vdev_tasklet_kill(&qp->follow_up);
 	/* In this order, since the first can queue the second. */
 	vdev_work_cancel_sync(&qp->cpu_work);
 	vdev_work_cancel_sync(&qp->work);

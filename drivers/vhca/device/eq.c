@@ -27,7 +27,7 @@ static void interrupt_if_due(struct vdev_eq *eq)
 {
 	if (eq->armed && eq->produced != eq->consumed) {
 		eq->armed = false;
-		vdev_host_raise(eq->vdev->host, eq->object.name);
+		vdev_host_raise_irq(eq->vdev->host, eq->object.name);
 	}
 }
 

@@ -22,9 +22,9 @@ static struct vdev_group *create_group(struct vdev *vdev, const u8 *gid)
 		return NULL;
 
 	memcpy(group->gid, gid, sizeof(group->gid));
-	for (u32 i = 0; i < VHCA_MAX_GROUP_QPS; i++)
+	for (u32 i = 0; i < VHCA_MAX_MCAST_QPS; i++)
 		group->qpns[i] = VHCA_MULTICAST_QPN;
-	if (xa_alloc(&vdev->groups, &group->number, group, XA_LIMIT(0, VHCA_MAX_GROUPS - 1),
+	if (xa_alloc(&vdev->groups, &group->number, group, XA_LIMIT(0, VHCA_MAX_MCAST_GROUPS - 1),
 		     GFP_KERNEL)) {
 		kfree(group);
 		return NULL;
@@ -34,7 +34,7 @@ static struct vdev_group *create_group(struct vdev *vdev, const u8 *gid)
 
 static u32 *find_slot(struct vdev_group *group, u32 qpn)
 {
-	for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++)
+	for (u32 i = 0; group && i < VHCA_MAX_MCAST_QPS; i++)
 		if (group->qpns[i] == qpn)
 			return &group->qpns[i];
 	return NULL;

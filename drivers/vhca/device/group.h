@@ -13,7 +13,7 @@ struct vdev_group {
 	u8 gid[16];
 	u32 number;
 	u32 members;
-	u32 qpns[VHCA_MAX_GROUP_QPS];	/* VHCA_MULTICAST_QPN where there is none */
+	u32 qpns[VHCA_MAX_MCAST_QPS];	/* VHCA_MULTICAST_QPN where there is none */
 	struct rcu_head rcu;
 };
 

@@ -13,9 +13,6 @@
 #define VDEV_FLOW_LABEL_MASK 0xfffff
 /* The bits of a service level that are an Ethernet priority. */
 #define VDEV_PRIORITY_MASK 7
-#define VDEV_GID_SIZE 16
-/* Where an IPv4 address lies in its GID. */
-#define VDEV_IPV4_IN_GID 12
 
 struct vdev_path {
 	struct vhca_gid source;
@@ -25,13 +22,6 @@ struct vdev_path {
 	u8 traffic_class;
 	u8 service_level;
 };
-
-static inline bool vdev_gid_is_ipv4(const u8 *gid)
-{
-	static const u8 prefix[VDEV_IPV4_IN_GID] = { [10] = 0xff, [11] = 0xff };
-
-	return !memcmp(gid, prefix, sizeof(prefix));
-}
 
 static inline bool vdev_gid_is_multicast(const u8 *gid)
 {

@@ -17,7 +17,7 @@ static bool takes_window(struct vdev_qp *qp, const struct vdev_mr *region,
 {
 	u32 needed = vdev_bind_needs(control);
 
-	return region->kind == VHCA_MR_PINNED && region->key == control->bind.region_key &&
+	return region->kind == VHCA_MR_PINNED && region->key == control->bind.mr_key &&
 	       region->pdn == qp->pdn && (region->access & (needed | VHCA_ZERO_BASED)) == needed &&
 	       vdev_mr_contains(qp->vdev, region, control->iova, control->bind.length);
 }
@@ -28,7 +28,7 @@ static struct vdev_mr *claim_region(struct vdev_qp *qp, const struct vhca_wqe_co
 	struct vdev_mr *region;
 
 	rcu_read_lock();
-	region = vdev_table_find(&qp->vdev->mrs, vdev_key_index(control->bind.region_key));
+	region = vdev_table_find(&qp->vdev->mrs, vdev_key_index(control->bind.mr_key));
 	if (region &&
 	    !(takes_window(qp, region, control) && atomic_inc_unless_negative(&region->windows)))
 		region = NULL;
@@ -38,9 +38,9 @@ static struct vdev_mr *claim_region(struct vdev_qp *qp, const struct vhca_wqe_co
 
 static bool may_bind(const struct vdev_mr *window, const struct vhca_wqe_control *control)
 {
-	if (window->kind == VHCA_MR_WINDOW_1)
+	if (window->kind == VHCA_MW_TYPE_1)
 		return !(control->bind.access & VHCA_ZERO_BASED);
-	return window->kind == VHCA_MR_WINDOW_2 && !vdev_mr_is_open(window) && control->bind.length;
+	return window->kind == VHCA_MW_TYPE_2 && !vdev_mr_is_open(window) && control->bind.length;
 }
 
 static bool bind_window(struct vdev_qp *qp, struct vdev_mr *window,
@@ -92,13 +92,13 @@ static bool register_pages(struct vdev_qp *qp, struct vdev_mr *mr,
 static bool invalidate(struct vdev_qp *qp, struct vdev_mr *mr,
 		       const struct vhca_wqe_control *control)
 {
-	if (mr->kind != VHCA_MR_FAST && mr->kind != VHCA_MR_WINDOW_2)
+	if (mr->kind != VHCA_MR_FAST && mr->kind != VHCA_MW_TYPE_2)
 		return false;
 	/* To invalidate twice is no error, even if the owner has chosen the MR's next key. */
 	if (!vdev_mr_is_open(mr))
 		return mr->kind == VHCA_MR_FAST || mr->key == control->invalidate_key;
 	if (mr->key != control->invalidate_key ||
-	    (mr->kind == VHCA_MR_WINDOW_2 && mr->qpn != qp->object.name))
+	    (mr->kind == VHCA_MW_TYPE_2 && mr->qpn != qp->object.name))
 		return false;
 
 	vdev_mr_close(mr);
@@ -148,7 +148,7 @@ bool vdev_key_change(struct vdev_qp *qp, const struct vhca_wqe_control *control)
 {
 	switch (control->opcode) {
 	case VHCA_WQE_BIND:
-		return change_key(qp, control->bind.window_key, control, bind_window);
+		return change_key(qp, control->bind.mw_key, control, bind_window);
 	case VHCA_WQE_REGISTER:
 		return change_key(qp, control->reg.key, control, register_pages);
 	default:

@@ -81,7 +81,7 @@ static inline u32 vdev_mr_key(const struct vdev_mr *mr, bool is_remote)
 
 static inline bool vdev_mr_is_window(const struct vdev_mr *mr)
 {
-	return mr->kind == VHCA_MR_WINDOW_1 || mr->kind == VHCA_MR_WINDOW_2;
+	return mr->kind == VHCA_MW_TYPE_1 || mr->kind == VHCA_MW_TYPE_2;
 }
 
 static inline void vdev_mr_open(struct vdev_mr *mr)

@@ -86,11 +86,11 @@ struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 ne
 	return search(from, &(struct wanted) { network, dgid }, route);
 }
 
-struct vdev_port *vdev_port_behind(struct vdev_inlet *inlet, const u8 *dgid)
+struct vdev_port *vdev_port_behind(struct vdev_rx *rx, const u8 *dgid)
 {
-	const u32 *interface = inlet->is_loopback ? NULL : &inlet->interface;
+	const u32 *interface = rx->is_loopback ? NULL : &rx->interface;
 
-	return search(NULL, &(struct wanted) { inlet->network, dgid, interface }, &inlet->route);
+	return search(NULL, &(struct wanted) { rx->network, dgid, interface }, &rx->route);
 }
 
 struct vdev_port *vdev_port_next(u32 number, u64 network)

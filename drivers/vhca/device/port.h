@@ -44,8 +44,8 @@ const struct vhca_gid *vdev_port_gid_on(struct vdev_port *port, u32 interface);
 /* The port that has the address @dgid in @network. @from may be NULL. */
 struct vdev_port *vdev_port_route(struct vdev_port *from, const u8 *dgid, u64 network,
 				  struct vdev_route *route);
-/* The port that has @dgid on the inlet's link, or for the loopback on any. */
-struct vdev_port *vdev_port_behind(struct vdev_inlet *inlet, const u8 *dgid);
+/* The port that has @dgid on the rx's link, or for the loopback on any. */
+struct vdev_port *vdev_port_behind(struct vdev_rx *rx, const u8 *dgid);
 /* The next port that is up in @network, after the one numbered @number. */
 struct vdev_port *vdev_port_next(u32 number, u64 network);
 

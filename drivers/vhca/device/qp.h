@@ -33,7 +33,7 @@ struct vdev_qp {
 	struct vdev_source events;
 	struct vdev_work work;
 	struct vdev_work cpu_work;	/* on sq.cpu */
-	struct vdev_soon follow_up;	/* see wire/wire.h */
+	struct vdev_tasklet follow_up;	/* see wire/wire.h */
 	struct vdev_timer pause;
 	struct list_head sweep_link;
 

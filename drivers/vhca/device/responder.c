@@ -130,11 +130,11 @@ static enum vdev_outcome receive_flush(struct vdev_qp *qp, const struct vdev_pac
 	u8 placement = request->flush.placement;
 	bool allowed;
 
-	if (!may_respond(qp, VHCA_ACCESS_FLUSH) || request->flush.level > VHCA_FLUSH_REGION ||
+	if (!may_respond(qp, VHCA_ACCESS_FLUSH) || request->flush.level > VHCA_FLUSH_MR ||
 	    !placement || (placement & ~(VHCA_FLUSH_TO_GLOBAL | VHCA_FLUSH_TO_PERSISTENT)))
 		return reject(qp, request, reply, VDEV_NAK_INVALID);
 
-	allowed = request->flush.level == VHCA_FLUSH_REGION ?
+	allowed = request->flush.level == VHCA_FLUSH_MR ?
 		  vdev_buffer_check_key(&buffer) :
 		  vdev_buffer_check(&buffer, request->remote.length);
 	if (!allowed || (placement & VHCA_FLUSH_TO_PERSISTENT))

@@ -9,10 +9,10 @@
 /* To the stock provider, 0 means a kernel that does not number them. */
 #define AH_RANGE XA_LIMIT(1, INT_MAX)
 
-struct vhca_address vhca_ah_find_av(struct ib_pd *ibpd, u32 number)
+struct vhca_av vhca_ah_find_av(struct ib_pd *ibpd, u32 number)
 {
 	struct vhca_dev *dev = to_vhca(ibpd->device);
-	struct vhca_address av = {};
+	struct vhca_av av = {};
 	struct vhca_ah *ah;
 
 	xa_lock_irq(&dev->ahs);
@@ -75,7 +75,7 @@ static int vhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 	struct vhca_ah *ah = to_vhca_ah(ibah);
 	int err;
 
-	ah->av = (struct vhca_address) {
+	ah->av = (struct vhca_av) {
 		.valid = true,
 		.pdn = vhca_pdn(ibah->pd),
 		.flow_label = grh->flow_label,
@@ -106,7 +106,7 @@ static int vhca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 
 static int vhca_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
-	struct vhca_address *av = &to_vhca_ah(ibah)->av;
+	struct vhca_av *av = &to_vhca_ah(ibah)->av;
 
 	*attr = (struct rdma_ah_attr) {
 		.type = ibah->type,

@@ -11,7 +11,7 @@
 struct vhca_ah {
 	struct ib_ah ibah;
 	u32 number;
-	struct vhca_address av;
+	struct vhca_av av;
 };
 
 static inline struct vhca_ah *to_vhca_ah(struct ib_ah *ibah)
@@ -22,6 +22,6 @@ static inline struct vhca_ah *to_vhca_ah(struct ib_ah *ibah)
 extern const struct ib_device_ops vhca_ah_ops;
 
 /* One that is not valid if no address handle of @ibpd has that number. */
-struct vhca_address vhca_ah_find_av(struct ib_pd *ibpd, u32 number);
+struct vhca_av vhca_ah_find_av(struct ib_pd *ibpd, u32 number);
 
 #endif

@@ -21,11 +21,11 @@ struct vhca_check_reader {
 static u64 count_trapped(struct vhca_dev *dev)
 {
 	struct vhca_command cmd = {
-		.opcode = VHCA_CMD_TALLY_FINDINGS,
-		.tally = { .pid = task_tgid_nr(current), .kinds = READ_ONCE(dev->check.traps) },
+		.opcode = VHCA_CMD_COUNT_FINDINGS,
+		.totals = { .pid = task_tgid_nr(current), .kinds = READ_ONCE(dev->check.traps) },
 	};
 
-	return !cmd.tally.kinds || vhca_cmd(dev, &cmd) ? NO_TRAP : cmd.tally.count;
+	return !cmd.totals.kinds || vhca_cmd(dev, &cmd) ? NO_TRAP : cmd.totals.count;
 }
 
 u64 vhca_trap_set(struct vhca_dev *dev)
@@ -125,12 +125,12 @@ static ssize_t check_write(struct file *file, const char __user *buffer, size_t 
 /* Fills @out with as much of the rest of the pass as fits. */
 static int gather_news(struct vhca_dev *dev, struct vhca_check_reader *reader, struct seq_buf *out)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS };
+	struct vhca_command cmd = { .opcode = VHCA_CMD_COUNT_FINDINGS };
 	int err = vhca_cmd(dev, &cmd);
-	u32 findings = min_t(u32, cmd.tally.findings, VHCA_FINDING_TABLE);
+	u32 findings = min_t(u32, cmd.totals.findings, VHCA_FINDING_TABLE);
 
-	if (!err && !reader->next && cmd.tally.lost != reader->lost) {
-		reader->lost = cmd.tally.lost;
+	if (!err && !reader->next && cmd.totals.lost != reader->lost) {
+		reader->lost = cmd.totals.lost;
 		seq_buf_printf(out, "lost count=%llu\n", reader->lost);
 	}
 	while (!err && reader->next < findings && seq_buf_buffer_left(out) >= VHCA_FINDING_LINE) {

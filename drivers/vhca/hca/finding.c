@@ -36,7 +36,7 @@ static const char *const reasons[VHCA_REASONS] = {
 	[VHCA_REASON_FOREIGN_QP] = "foreign-qp",
 	[VHCA_REASON_RKEY_AS_LKEY] = "rkey-as-lkey",
 	[VHCA_REASON_LKEY_AS_RKEY] = "lkey-as-rkey",
-	[VHCA_REASON_WINDOW_AS_LKEY] = "window-as-lkey",
+	[VHCA_REASON_MW_AS_LKEY] = "window-as-lkey",
 	[VHCA_REASON_WRONG_KIND] = "wrong-kind",
 	[VHCA_REASON_RIGHTS] = "rights",
 	[VHCA_REASON_QP_RIGHTS] = "qp-rights",
@@ -97,7 +97,7 @@ static void print_key(struct seq_buf *out, const struct vhca_finding *finding)
 	seq_buf_printf(out, " role=%s key=0x%x address=0x%llx length=%llu",
 		       key->is_remote ? "rkey" : "lkey", key->key, key->address, key->length);
 	seq_buf_printf(out, " region_address=0x%llx region_length=%llu excess=%llu missing=%s",
-		       key->region_address, key->region_length, key->excess,
+		       key->mr_address, key->mr_length, key->excess,
 		       NAME(fls(key->missing) - 1, rights));
 }
 

@@ -170,7 +170,7 @@ static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	if (!spare)
 		return -ENOMEM;
 
-	err = change_group(ibqp, VHCA_CMD_JOIN_GROUP, gid);
+	err = change_group(ibqp, VHCA_CMD_ATTACH_MCAST, gid);
 	if (err) {
 		kfree(spare);
 		return err;
@@ -181,7 +181,7 @@ static int vhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 static int vhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	int err = change_group(ibqp, VHCA_CMD_LEAVE_GROUP, gid);
+	int err = change_group(ibqp, VHCA_CMD_DETACH_MCAST, gid);
 	struct group *group;
 
 	if (err)

@@ -247,7 +247,7 @@ static int vhca_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
 	struct vhca_mw *mw = container_of(ibmw, struct vhca_mw, ibmw);
 	struct vhca_create_mr desc = {
-		.kind = ibmw->type == IB_MW_TYPE_1 ? VHCA_MR_WINDOW_1 : VHCA_MR_WINDOW_2,
+		.kind = ibmw->type == IB_MW_TYPE_1 ? VHCA_MW_TYPE_1 : VHCA_MW_TYPE_2,
 	};
 	int err = create_key(ibmw->pd, &desc, &mw->name);
 

@@ -13,7 +13,7 @@ static int write_destination(struct vhca_send_wqe *wqe, const struct ib_ud_wr *w
 
 	wqe->control.destination.qpn = wr->remote_qpn;
 	wqe->control.destination.qkey = wr->remote_qkey;
-	wqe->control.datagram.address = to_vhca_ah(wr->ah)->number;
+	wqe->control.datagram.ah_number = to_vhca_ah(wr->ah)->number;
 	wqe->av = to_vhca_ah(wr->ah)->av;
 	return 0;
 }
@@ -131,7 +131,7 @@ static void vhca_post_copy_avs(struct vhca_qp *qp, u32 producer)
 	for (; (producer - qp->rung) & sq->mask; qp->rung++) {
 		struct vhca_send_wqe *wqe = vhca_ring_entry(sq, qp->rung);
 
-		wqe->av = vhca_ah_find_av(qp->ibqp.pd, READ_ONCE(wqe->control.datagram.address));
+		wqe->av = vhca_ah_find_av(qp->ibqp.pd, READ_ONCE(wqe->control.datagram.ah_number));
 	}
 }
 

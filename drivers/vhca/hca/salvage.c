@@ -23,7 +23,7 @@ int vhca_salvage_command(struct vhca_command *cmd)
 	case VHCA_CMD_DESTROY_MR:
 	case VHCA_CMD_DESTROY_QP:
 	case VHCA_CMD_DESTROY_SRQ:
-	case VHCA_CMD_LEAVE_GROUP:
+	case VHCA_CMD_DETACH_MCAST:
 	case VHCA_CMD_STOP_CHECK:
 		return 0;
 	default:

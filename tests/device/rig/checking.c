@@ -55,7 +55,7 @@ struct send_wqe datagram_wqe(const struct pair *pair, u64 wr_id, u32 ah)
 
 	wqe.head.control.destination.qpn = pair->b.qp->number;
 	wqe.head.control.destination.qkey = VHCA_OWN_QKEY;
-	wqe.head.control.datagram.address = ah;
+	wqe.head.control.datagram.ah_number = ah;
 	return wqe;
 }
 
@@ -77,12 +77,12 @@ void await_and_expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 statu
 	expect_cqe(where, cq, wr_id, status);
 }
 
-struct vhca_tally tally(struct adapter *adapter, s32 pid, u32 kinds)
+struct vhca_finding_totals tally(struct adapter *adapter, s32 pid, u32 kinds)
 {
-	struct vhca_command cmd = { .opcode = VHCA_CMD_TALLY_FINDINGS, .tally = { pid, kinds } };
+	struct vhca_command cmd = { .opcode = VHCA_CMD_COUNT_FINDINGS, .totals = { pid, kinds } };
 
 	ASSERT_EQ(execute(adapter, &cmd), VHCA_OK);
-	return cmd.tally;
+	return cmd.totals;
 }
 
 static void compare(const char *where, const char *field, u64 actual, u64 expected)

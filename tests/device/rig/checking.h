@@ -39,7 +39,7 @@ u64 await_cqe(struct cq *cq);
 void await_and_expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 status);
 #define AWAIT_CQE(cq, wr_id, status) await_and_expect_cqe(HERE, cq, wr_id, VHCA_CQE_##status)
 
-struct vhca_tally tally(struct adapter *adapter, s32 pid, u32 kinds);
+struct vhca_finding_totals tally(struct adapter *adapter, s32 pid, u32 kinds);
 #define EXPECT_FINDINGS(adapter, number) ASSERT_EQ(tally(adapter, 0, 0).findings, number)
 
 /* Compares every field. The owner is the adapter's, and the count 1, unless they are given. */

@@ -104,7 +104,7 @@ void addresses_create(struct adapter *adapter)
 {
 	adapter->addresses = adapter_alloc(adapter, RIG_ADDRESSES * sizeof(*adapter->addresses));
 	for (u32 i = 0; i < RIG_ADDRESSES; i++) {
-		adapter->addresses[i] = (struct vhca_address) { .valid = true, .pdn = RIG_PDN };
+		adapter->addresses[i] = (struct vhca_av) { .valid = true, .pdn = RIG_PDN };
 		memcpy(adapter->addresses[i].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
 	}
 }

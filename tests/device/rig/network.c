@@ -26,10 +26,10 @@ void network_join(struct adapter *adapter, bool ipv4)
 
 void network_deliver(const struct host_packet *packet)
 {
-	struct vdev_inlet inlet = { .network = packet->network };
+	struct vdev_rx rx = { .network = packet->network };
 
 	rcu_read_lock();
-	vdev_receive(&inlet, packet->bytes, packet->size);
+	vdev_receive(&rx, packet->bytes, packet->size);
 	rcu_read_unlock();
 }
 

@@ -98,8 +98,8 @@ struct pair *victim_create(struct qp_kind kind)
 	create_keys();
 	target.last_bound = target.regions[WRITABLE];
 	if (kind.type == VHCA_QP_UD) {
-		MUST(target.adapter, JOIN_GROUP, target.pair.a.qp->number, .gid = random_group());
-		MUST(target.adapter, JOIN_GROUP, target.pair.b.qp->number, .gid = random_group());
+		MUST(target.adapter, ATTACH_MCAST, target.pair.a.qp->number, .gid = random_group());
+		MUST(target.adapter, ATTACH_MCAST, target.pair.b.qp->number, .gid = random_group());
 	}
 	/* A command may name any page, so later ones lie where no flaw leads back to these. */
 	target.adapter->last_dma += 0x0101010100000000;
@@ -126,7 +126,7 @@ void victim_destroy(void)
 /* Mostly of @kind, and mostly with the tag that it has. */
 static u32 random_key(enum vhca_mr_kind kind)
 {
-	return target.keys[one_in(8) ? random_between(VHCA_MR_FAST, VHCA_MR_WINDOW_2) : kind] +
+	return target.keys[one_in(8) ? random_between(VHCA_MR_FAST, VHCA_MW_TYPE_2) : kind] +
 	       one_in(8);
 }
 
@@ -141,7 +141,7 @@ static struct vhca_sge random_sge(u32 regions, u32 length)
 		sge.addr = region->iova + (one_in(2) ? REGION_BYTES - length : 0) +
 			   random_below(17) - 8;
 	if (changing_key)
-		sge.key = random_key(random_between(VHCA_MR_FAST, VHCA_MR_WINDOW_2));
+		sge.key = random_key(random_between(VHCA_MR_FAST, VHCA_MW_TYPE_2));
 	if (one_in(40))
 		spoil(&sge, sizeof(sge));
 	return sge;
@@ -175,7 +175,7 @@ static void address(struct vhca_wqe_control *control)
 
 	control->destination.qpn = one_in(4) ? VHCA_MULTICAST_QPN : end->qp->number;
 	control->destination.qkey = one_in(2) ? VHCA_OWN_QKEY : one_in(8);
-	control->datagram.address = one_in(20) ? random_edgy() : random_below(USED_ADDRESSES);
+	control->datagram.ah_number = one_in(20) ? random_edgy() : random_below(USED_ADDRESSES);
 }
 
 static struct send_wqe plausible_send_wqe(void)
@@ -189,14 +189,14 @@ static struct send_wqe plausible_send_wqe(void)
 	switch (opcode) {
 	case VHCA_WQE_BIND:
 		target.last_bound = region;
-		return bind_wqe(0, random_key(VHCA_MR_WINDOW_1 + one_in(2)), region);
+		return bind_wqe(0, random_key(VHCA_MW_TYPE_1 + one_in(2)), region);
 	case VHCA_WQE_REGISTER:
 		return register_wqe(0, random_key(VHCA_MR_FAST), region);
 	case VHCA_WQE_LOCAL_INVALIDATE:
 	case VHCA_WQE_SEND_INVALIDATE:
 		if (!one_in(8))
 			wqe.head.control.invalidate_key =
-				random_key(one_in(2) ? VHCA_MR_FAST : VHCA_MR_WINDOW_2);
+				random_key(one_in(2) ? VHCA_MR_FAST : VHCA_MW_TYPE_2);
 		break;
 	}
 	if (sends_datagrams())
@@ -263,10 +263,10 @@ static void spoil_an_index(struct end *end)
 
 static void rewrite_an_address(void)
 {
-	struct vhca_address *entry = &target.adapter->addresses[random_below(USED_ADDRESSES)];
+	struct vhca_av *entry = &target.adapter->addresses[random_below(USED_ADDRESSES)];
 	struct vhca_gid gid = one_in(2) ? random_group() : target.adapter->gid;
 
-	*entry = (struct vhca_address) { .valid = true, .pdn = RIG_PDN };
+	*entry = (struct vhca_av) { .valid = true, .pdn = RIG_PDN };
 	memcpy(entry->dgid, gid.raw, sizeof(entry->dgid));
 	if (one_in(2))
 		spoil(entry, sizeof(*entry));

@@ -162,7 +162,7 @@ struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region)
 
 void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter)
 {
-	u32 number = wqe->head.control.datagram.address;
+	u32 number = wqe->head.control.datagram.ah_number;
 
 	if (adapter->addresses && number < RIG_ADDRESSES)
 		wqe->head.av = adapter->addresses[number];

@@ -29,7 +29,7 @@ struct adapter {
 	struct vhca_gid gid;
 	struct eq *async;
 	struct eq *completions;
-	struct vhca_address *addresses;	/* see addresses_create() */
+	struct vhca_av *addresses;	/* see addresses_create() */
 	struct vhca_owner owner;	/* of the QPs and CQs to come */
 	u32 last_number;
 	u64 last_dma;
@@ -220,7 +220,7 @@ struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vh
 /* These make @key lead to all of @region, at the same addresses. */
 struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region);
 struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region);
-/* Gives the WQE the address vector that control.datagram.address names, if there is one. */
+/* Gives the WQE the address vector that control.datagram.ah_number names, if there is one. */
 void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter);
 /* Does that too. */
 void qp_push(struct qp *qp, const struct send_wqe *wqe);

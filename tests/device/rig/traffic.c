@@ -334,7 +334,7 @@ static struct pair *start(bool wired)
 	pair_connect(pair, path);
 
 	traffic.own_key = traffic.is_kernel ? key_create(pair->a.adapter, VHCA_MR_FAST, END_PAGES) :
-					      key_create(pair->a.adapter, VHCA_MR_WINDOW_2, 0);
+					      key_create(pair->a.adapter, VHCA_MW_TYPE_2, 0);
 	traffic.peer_key = key_create(pair->b.adapter, VHCA_MR_FAST, 1);
 	traffic.local = mirror_create(pair->a.adapter, BUFFER_BYTES);
 	traffic.receives = mirror_create(pair->b.adapter, BUFFER_BYTES);

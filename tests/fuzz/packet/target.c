@@ -125,7 +125,7 @@ void target_create(void)
 	for (u32 ipv4 = 0; ipv4 < 2; ipv4++) {
 		network_join(adapter, ipv4);
 		target.gids[ipv4] = adapter->gid;
-		MUST(adapter, JOIN_GROUP, target.qps[SUBJECT_UD]->number,
+		MUST(adapter, ATTACH_MCAST, target.qps[SUBJECT_UD]->number,
 		     .gid = peer_group(adapter));
 	}
 	MUST(adapter, ADD_GID, 1, .gid = target.gids[0]);
@@ -195,12 +195,12 @@ static void post_send(const struct step *step)
 	if (opcode == VHCA_WQE_BIND) {
 		if (!run.has_window)
 			MUST(target.adapter, CREATE_MR, window,
-			     .mr = { .pdn = RIG_PDN, .kind = VHCA_MR_WINDOW_2 });
+			     .mr = { .pdn = RIG_PDN, .kind = VHCA_MW_TYPE_2 });
 		run.has_window = true;
 		wqe = bind_wqe(run.posted, window, &target.regions[KEY_OPEN]);
 	} else if (vdev_qp_is_datagram(run.inside)) {
 		wqe.head.control.destination.qpn = PEER_QPN;
-		wqe.head.control.datagram.address = 0;
+		wqe.head.control.datagram.ah_number = 0;
 	}
 	run.posted++;
 	qp_push(run.qp, &wqe);

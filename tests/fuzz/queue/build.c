@@ -93,8 +93,8 @@ static void build_other(struct vhca_command *cmd, const struct step *step)
 		cmd->gid = arena.adapter->gid;
 		cmd->gid.raw[15] += choice[0];
 		break;
-	case VHCA_CMD_JOIN_GROUP:
-	case VHCA_CMD_LEAVE_GROUP:
+	case VHCA_CMD_ATTACH_MCAST:
+	case VHCA_CMD_DETACH_MCAST:
 		cmd->gid = (struct vhca_gid) { .raw = { 0xff, choice[0] % 2 } };
 		break;
 	case VHCA_CMD_MODIFY_QP:
@@ -167,7 +167,7 @@ struct send_wqe build_send(const struct step *step, bool is_datagram)
 	if (is_datagram) {
 		wqe.head.control.destination.qpn = choice[1] % 4 == 3 ? VHCA_MULTICAST_QPN :
 									FIRST_QPN + choice[1] % 4;
-		wqe.head.av = (struct vhca_address) { { 0xff }, .valid = true, .pdn = RIG_PDN };
+		wqe.head.av = (struct vhca_av) { { 0xff }, .valid = true, .pdn = RIG_PDN };
 		if (choice[1] % 4 != 3)
 			memcpy(wqe.head.av.dgid, arena.adapter->gid.raw, sizeof(wqe.head.av.dgid));
 	}

@@ -18,12 +18,12 @@ static void wake_device(struct vhca_channel *channel)
 /* Must not be preempted, since others take the wake for done as soon as we have claimed it. */
 void vhca_channel_alert(struct vhca_channel *channel)
 {
-	u32 *looking = &channel->exchange->looking;
+	u32 *polling = &channel->exchange->polling;
 
-	/* Either the device sees what we have posted, or we see that it has stopped looking. */
+	/* Either the device sees what we have posted, or we see that it has stopped polling. */
 	virt_mb();
-	if (!READ_ONCE(*looking)) {
-		WRITE_ONCE(*looking, 1);
+	if (!READ_ONCE(*polling)) {
+		WRITE_ONCE(*polling, 1);
 		wake_device(channel);
 	}
 }

@@ -28,7 +28,7 @@ uintptr_t vdev_host_location(const void *bytes)
 	return (uintptr_t)bytes;
 }
 
-void vdev_host_raise(struct vdev_host *host, u32 vector)
+void vdev_host_raise_irq(struct vdev_host *host, u32 vector)
 {
 	vhca_irqchip_raise(host->irqchip, vector);
 }
@@ -105,27 +105,27 @@ void vdev_work_cancel_sync(struct vdev_work *work)
 	cancel_work_sync(&work->work);
 }
 
-static void soon_run(struct tasklet_struct *tasklet)
+static void vdev_tasklet_run(struct tasklet_struct *item)
 {
-	struct vdev_soon *soon = container_of(tasklet, struct vdev_soon, tasklet);
+	struct vdev_tasklet *tasklet = container_of(item, struct vdev_tasklet, tasklet);
 
-	soon->run(soon);
+	tasklet->run(tasklet);
 }
 
-void vdev_soon_init(struct vdev_soon *soon, void (*run)(struct vdev_soon *))
+void vdev_tasklet_init(struct vdev_tasklet *tasklet, void (*run)(struct vdev_tasklet *))
 {
-	tasklet_setup(&soon->tasklet, soon_run);
-	soon->run = run;
+	tasklet_setup(&tasklet->tasklet, vdev_tasklet_run);
+	tasklet->run = run;
 }
 
-void vdev_soon_queue(struct vdev_soon *soon)
+void vdev_tasklet_schedule(struct vdev_tasklet *tasklet)
 {
-	tasklet_schedule(&soon->tasklet);
+	tasklet_schedule(&tasklet->tasklet);
 }
 
-void vdev_soon_cancel_sync(struct vdev_soon *soon)
+void vdev_tasklet_kill(struct vdev_tasklet *tasklet)
 {
-	tasklet_kill(&soon->tasklet);
+	tasklet_kill(&tasklet->tasklet);
 }
 
 int vhca_host_init(struct vdev_host *host, const char *name, u32 vectors)

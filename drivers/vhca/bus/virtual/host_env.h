@@ -37,12 +37,12 @@ struct vdev_work {
 	void (*run)(struct vdev_work *work);
 };
 
-struct vdev_soon {
+struct vdev_tasklet {
 	struct tasklet_struct tasklet;
-	void (*run)(struct vdev_soon *soon);
+	void (*run)(struct vdev_tasklet *tasklet);
 };
 
-struct vdev_outlet {
+struct vdev_tx {
 	struct sock *sk;
 	struct dst_entry *dst;
 	struct sk_buff *skb;

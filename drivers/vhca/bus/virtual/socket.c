@@ -59,7 +59,7 @@ static int receive(struct sock *sk, struct sk_buff *skb)
 {
 	struct receiver *receiver = this_cpu_ptr(receivers);
 	const u8 *bytes = in_one_piece(skb, receiver);
-	struct vdev_inlet inlet = {
+	struct vdev_rx rx = {
 		.network = sock_net(sk)->net_cookie,
 		.interface = skb->dev->ifindex,
 		.is_loopback = skb->dev->flags & IFF_LOOPBACK,
@@ -67,9 +67,9 @@ static int receive(struct sock *sk, struct sk_buff *skb)
 	};
 
 	/* Any process can write to the loopback, which our own packets take only when forced. */
-	if (bytes && (!inlet.is_loopback || READ_ONCE(forced_hosts))) {
-		vdev_receive(&inlet, bytes, skb->len);
-		receiver->last_route = inlet.route;
+	if (bytes && (!rx.is_loopback || READ_ONCE(forced_hosts))) {
+		vdev_receive(&rx, bytes, skb->len);
+		receiver->last_route = rx.route;
 	}
 	consume_skb(skb);
 	return 0;

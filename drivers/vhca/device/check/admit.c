@@ -55,7 +55,7 @@ static bool vdev_check_destination_is_ready(struct vdev_qp *qp, u32 index)
 	u32 qpn = qp->ledger->wqe.control.destination.qpn & VHCA_MAX_QPN;
 	const struct vhca_gid *source;
 	struct vdev_route route = {};
-	struct vhca_address av;
+	struct vhca_av av;
 	struct vdev_port *port;
 	struct vdev_qp *peer;
 	bool ready;

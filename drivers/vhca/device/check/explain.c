@@ -34,7 +34,7 @@ static enum vhca_reason explain_range(const struct vdev_mr *mr, struct vhca_find
 static enum vhca_reason explain_identity(const struct vdev_mr *mr, u32 key, bool is_remote)
 {
 	if (vdev_mr_is_window(mr) && !is_remote)
-		return VHCA_REASON_WINDOW_AS_LKEY;
+		return VHCA_REASON_MW_AS_LKEY;
 	if (!vdev_mr_is_open(mr))
 		return VHCA_REASON_INVALID;
 	if (key == vdev_mr_key(mr, is_remote))
@@ -60,11 +60,11 @@ static enum vhca_reason explain_use(struct vdev *checker, const struct vdev_righ
 		return reason;
 	if (mr->pdn != rights->pdn)
 		return VHCA_REASON_FOREIGN_PD;
-	if (mr->kind == VHCA_MR_WINDOW_2 && mr->qpn != rights->qpn)
+	if (mr->kind == VHCA_MW_TYPE_2 && mr->qpn != rights->qpn)
 		return VHCA_REASON_FOREIGN_QP;
 
-	finding->key.region_address = mr->iova;
-	finding->key.region_length = mr->length;
+	finding->key.mr_address = mr->iova;
+	finding->key.mr_length = mr->length;
 	finding->key.missing = access & ~mr->access;
 	if (finding->key.missing)
 		return VHCA_REASON_RIGHTS;
@@ -178,12 +178,12 @@ static enum vhca_reason explain_bind(struct vdev *checker, struct vdev_qp *qp,
 	struct vdev_rights rights = qp->sq.rights;
 	enum vhca_reason reason;
 
-	describe_use(finding, control->bind.window_key, control->iova, control->bind.length, true);
-	reason = explain_subject(checker, qp, BIT(VHCA_MR_WINDOW_1) | BIT(VHCA_MR_WINDOW_2),
+	describe_use(finding, control->bind.mw_key, control->iova, control->bind.length, true);
+	reason = explain_subject(checker, qp, BIT(VHCA_MW_TYPE_1) | BIT(VHCA_MW_TYPE_2),
 				 finding);
 	if (reason || !control->bind.length)
 		return reason;
-	describe_use(finding, control->bind.region_key, control->iova, control->bind.length, false);
+	describe_use(finding, control->bind.mr_key, control->iova, control->bind.length, false);
 	return explain_use(checker, &rights, vdev_bind_needs(control), finding);
 }
 
@@ -194,12 +194,12 @@ static enum vhca_reason explain_invalidation(struct vdev *checker, struct vdev_q
 	enum vhca_reason reason;
 
 	describe_use(finding, key, 0, 0, true);
-	reason = explain_subject(checker, qp, BIT(VHCA_MR_FAST) | BIT(VHCA_MR_WINDOW_2), finding);
+	reason = explain_subject(checker, qp, BIT(VHCA_MR_FAST) | BIT(VHCA_MW_TYPE_2), finding);
 	if (reason || !mr || (mr->kind == VHCA_MR_FAST && !vdev_mr_is_open(mr)))
 		return reason;
 	if (mr->key != key)
 		return VHCA_REASON_INVALID;
-	if (mr->kind == VHCA_MR_WINDOW_2 && vdev_mr_is_open(mr) && mr->qpn != qp->object.name)
+	if (mr->kind == VHCA_MW_TYPE_2 && vdev_mr_is_open(mr) && mr->qpn != qp->object.name)
 		return VHCA_REASON_FOREIGN_QP;
 	return VHCA_REASON_NONE;
 }

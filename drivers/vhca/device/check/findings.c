@@ -50,7 +50,7 @@ void vdev_report(struct vdev *vdev, const struct vhca_finding *finding)
 enum vhca_status vdev_check_tally(struct vdev *vdev, struct vhca_command *cmd)
 {
 	struct vdev_findings *findings = vdev->findings;
-	struct vhca_tally *tally = &cmd->tally;
+	struct vhca_finding_totals *tally = &cmd->totals;
 	unsigned long flags;
 
 	if (!findings)

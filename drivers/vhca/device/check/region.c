@@ -28,7 +28,7 @@ static bool uses_key(const struct vdev_send_wqe *wqe, u32 key)
 
 static bool uses_ah(const struct vdev_send_wqe *wqe, u32 number)
 {
-	return wqe->control.datagram.address == number;
+	return wqe->control.datagram.ah_number == number;
 }
 
 /* A WQE stays in the ring until it is retrieved. The lock is let go, since a queue can be long. */

@@ -22,7 +22,7 @@
 
 static u32 roll(const struct vdev_rounds *rounds, enum vdev_dice dice, u32 n)
 {
-	return vhca_dice((u64)dice << 32 | rounds->seed, n);
+	return vhca_prng((u64)dice << 32 | rounds->seed, n);
 }
 
 bool vdev_rounds_rarely(const struct vdev_rounds *rounds, enum vdev_dice dice, u32 n, u32 certain)

@@ -90,7 +90,7 @@ static bool send_queue(struct vdev_qp *qp)
 		bool is_read = answer->rest.kind == VDEV_READ_RESPONSE;
 
 		if (cost >= VDEV_MAX_RUN) {
-			vdev_soon_queue(&qp->follow_up);
+			vdev_tasklet_schedule(&qp->follow_up);
 			return false;
 		}
 		if (is_read && vdev_host_is_congested(qp->vdev->host)) {
@@ -207,7 +207,7 @@ void vdev_answers_receive(struct vdev_qp *qp, struct vdev_frame *request)
 		/* Not every requester asks at the end of a message, though it waits. */
 		if (request->wants_ack || (packet->flags & VDEV_LAST)) {
 			answers->owes_ack = true;
-			vdev_soon_queue(&qp->follow_up);
+			vdev_tasklet_schedule(&qp->follow_up);
 		}
 		return;
 	}

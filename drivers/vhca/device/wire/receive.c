@@ -71,7 +71,7 @@ static void deliver_reply(struct vdev_qp *qp, struct arrival *arrival)
 	if (takes(qp, &qp->sq.peer_route, arrival) && vdev_qp_state(qp) != VHCA_QPS_RTR) {
 		vdev_requester_take(qp, &arrival->frame.packet);
 		WRITE_ONCE(qp->sq.awaits_follow_up, true);
-		vdev_soon_queue(&qp->follow_up);
+		vdev_tasklet_schedule(&qp->follow_up);
 	}
 	spin_unlock_bh(&qp->sq.lock);
 }
@@ -111,7 +111,7 @@ static bool deliver_to_group(struct vdev *vdev, struct arrival *arrival)
 
 	if (arrival->frame.type != VHCA_QP_UD || arrival->frame.qpn != VHCA_MULTICAST_QPN)
 		return false;
-	for (u32 i = 0; group && i < VHCA_MAX_GROUP_QPS; i++)
+	for (u32 i = 0; group && i < VHCA_MAX_MCAST_QPS; i++)
 		found |= deliver(vdev, READ_ONCE(group->qpns[i]), arrival);
 	return found;
 }
@@ -135,24 +135,24 @@ static void arrive(struct vdev *vdev, const struct vhca_gid *ours, struct arriva
 		vdev_count(vdev, VHCA_COUNT_BAD_QP);
 }
 
-static void arrive_everywhere(const struct vdev_inlet *inlet, struct arrival *arrival)
+static void arrive_everywhere(const struct vdev_rx *rx, struct arrival *arrival)
 {
 	struct vdev_route unused = {};
 
 	/* What this host sends, its members have had already. */
-	if (vdev_port_route(NULL, arrival->source, inlet->network, &unused))
+	if (vdev_port_route(NULL, arrival->source, rx->network, &unused))
 		return;
 
-	for (struct vdev_port *port = vdev_port_next(0, inlet->network); port;
-	     port = vdev_port_next(port->number, inlet->network)) {
-		const struct vhca_gid *ours = vdev_port_gid_on(port, inlet->interface);
+	for (struct vdev_port *port = vdev_port_next(0, rx->network); port;
+	     port = vdev_port_next(port->number, rx->network)) {
+		const struct vhca_gid *ours = vdev_port_gid_on(port, rx->interface);
 
 		if (ours && vdev_port_is_wired(port))
 			arrive(vdev_of_port(port), ours, arrival);
 	}
 }
 
-void vdev_receive(struct vdev_inlet *inlet, const u8 *bytes, u32 size)
+void vdev_receive(struct vdev_rx *rx, const u8 *bytes, u32 size)
 {
 	const struct vhca_gid *ours = NULL;
 	struct arrival arrival;
@@ -164,13 +164,13 @@ void vdev_receive(struct vdev_inlet *inlet, const u8 *bytes, u32 size)
 	if (!arrival.ip_size)
 		return;
 	if (vdev_gid_is_multicast(arrival.destination)) {
-		arrive_everywhere(inlet, &arrival);
+		arrive_everywhere(rx, &arrival);
 		return;
 	}
 
-	port = vdev_port_behind(inlet, arrival.destination);
-	if (port && (vdev_port_is_wired(port) || inlet->is_loopback))
-		ours = vdev_port_find(port, arrival.destination, inlet->route.gid_index);
+	port = vdev_port_behind(rx, arrival.destination);
+	if (port && (vdev_port_is_wired(port) || rx->is_loopback))
+		ours = vdev_port_find(port, arrival.destination, rx->route.gid_index);
 	if (ours)
 		arrive(vdev_of_port(port), ours, &arrival);
 }

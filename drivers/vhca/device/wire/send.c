@@ -35,7 +35,7 @@ static void cut(struct vdev_frame *frame, const struct vdev_packet *run, u32 off
 	frame->wants_ack = ends_run && frame->type == VHCA_QP_RC && run->kind < VDEV_ACK;
 }
 
-static enum vdev_outcome send_packets(struct vdev_outlet *outlet, struct vdev_frame *frame,
+static enum vdev_outcome send_packets(struct vdev_tx *tx, struct vdev_frame *frame,
 				      const struct vdev_path *path, u16 port, u32 *sent)
 {
 	struct vdev_packet *packet = &frame->packet, run = *packet;
@@ -48,14 +48,14 @@ static enum vdev_outcome send_packets(struct vdev_outlet *outlet, struct vdev_fr
 		cut(frame, &run, offset);
 		layout = vdev_frame_layout(frame, ip_size);
 		room.offset = layout.payload_at;
-		room.bytes = vdev_outlet_prepare(outlet, layout.size);
+		room.bytes = vdev_tx_prepare(tx, layout.size);
 		/* Without memory the rest is lost, which a network may also do. */
 		if (!room.bytes)
 			break;
 		if (vdev_buffer_copy(&room, &packet->payload, packet->length))
 			return VDEV_UNREADABLE;
 		vdev_frame_write(room.bytes, frame, &layout, path, port);
-		vdev_outlet_send(outlet);
+		vdev_tx_send(tx);
 		++*sent;
 		offset += packet->length;
 		packet->psn = vdev_psn_add(packet->psn, 1);
@@ -69,19 +69,19 @@ static enum vdev_outcome send_run(struct vdev_qp *qp, struct vdev_frame *frame,
 {
 	u16 port = source_port(path, qp->object.name, frame->qpn);
 	enum vdev_outcome outcome;
-	struct vdev_outlet outlet;
+	struct vdev_tx tx;
 	u32 sent = 0;
 
 	if (!vdev_carrier_fits_port(qp->vdev, frame->type, &frame->packet))
 		return VDEV_NO_REPLY;
 	if (vdev_gid_is_ipv4(path->source.raw) != vdev_gid_is_ipv4(path->destination) ||
-	    !vdev_outlet_open(&outlet, qp->vdev->host, &path->source, path->destination, port)) {
+	    !vdev_tx_open(&tx, qp->vdev->host, &path->source, path->destination, port)) {
 		vdev_count(qp->vdev, VHCA_COUNT_NO_ROUTE);
 		return VDEV_NO_REPLY;
 	}
-	vdev_outlet_set_priority(&outlet, path->service_level & VDEV_PRIORITY_MASK);
-	outcome = send_packets(&outlet, frame, path, port, &sent);
-	vdev_outlet_close(&outlet);
+	vdev_tx_set_priority(&tx, path->service_level & VDEV_PRIORITY_MASK);
+	outcome = send_packets(&tx, frame, path, port, &sent);
+	vdev_tx_close(&tx);
 	vdev_host_count(qp->vdev->host, VHCA_COUNT_PACKETS_SENT, sent);
 	return outcome;
 }

@@ -11,7 +11,6 @@
 #define _VDEV_WIRE_H
 
 #include "device/packet.h"
-#include "device/wire/host.h"
 
 /* The most that go out in one run. Its last packet asks for an ACK. */
 #define VDEV_WIRE_RUN_PACKETS 32U

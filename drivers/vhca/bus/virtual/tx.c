@@ -8,8 +8,7 @@
 #include <net/route.h>
 
 #include "compat.h"
-#include "device/ip.h"
-#include "device/wire/host.h"
+#include "device/host.h"
 #include "kernel_host.h"
 #include "socket.h"
 
@@ -60,8 +59,8 @@ static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *sour
  * host. The first lookup names no netdev, since that would hide the local addresses of others.
  * IPv6 keeps strictly to the netdev only in the last, which has no source address.
  */
-static struct dst_entry *vhca_outlet_route(struct sock *sk, const struct vhca_gid *source,
-					   const u8 *destination, u16 port)
+static struct dst_entry *vhca_tx_route(struct sock *sk, const struct vhca_gid *source,
+				       const u8 *destination, u16 port)
 {
 	static const u8 lookups[] = {
 		VHCA_BY_ADDRESS, VHCA_BY_ADDRESS | VHCA_BY_NETDEV, VHCA_BY_NETDEV,
@@ -105,8 +104,8 @@ static bool has_neighbour(const struct dst_entry *dst, const void *address)
 	return is_valid;
 }
 
-bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
-		      const struct vhca_gid *source, const u8 *destination, u16 port)
+bool vdev_tx_open(struct vdev_tx *tx, struct vdev_host *host, const struct vhca_gid *source,
+		  const u8 *destination, u16 port)
 {
 	struct net *net = dev_net(host->netdev);
 	bool is_ipv4 = vdev_gid_is_ipv4(destination);
@@ -116,49 +115,48 @@ bool vdev_outlet_open(struct vdev_outlet *outlet, struct vdev_host *host,
 	if (!sk || source->network != net->net_cookie)
 		return false;
 
-	*outlet = (struct vdev_outlet) {
+	*tx = (struct vdev_tx) {
 		.sk = sk,
-		.dst = vhca_outlet_route(sk, source, destination, port),
+		.dst = vhca_tx_route(sk, source, destination, port),
 	};
-	if (!outlet->dst || !is_up(outlet->dst->dev)) {
-		dst_release(outlet->dst);
+	if (!tx->dst || !is_up(tx->dst->dev)) {
+		dst_release(tx->dst);
 		return false;
 	}
 
 	/* What waits for a dead peer has a limit of its own, and must not pause the others. */
-	outlet->is_charged = has_neighbour(outlet->dst,
-					   destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
+	tx->is_charged = has_neighbour(tx->dst, destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
 	return true;
 }
 
-void vdev_outlet_set_priority(struct vdev_outlet *outlet, u8 priority)
+void vdev_tx_set_priority(struct vdev_tx *tx, u8 priority)
 {
-	struct net_device *netdev = outlet->dst->dev;
+	struct net_device *netdev = tx->dst->dev;
 
-	outlet->priority = priority;
+	tx->priority = priority;
 	/* A VLAN within a VLAN, and IPsec, have more to add than we could. */
-	outlet->tags_itself =
+	tx->tags_itself =
 		is_vlan_dev(netdev) &&
 		vlan_dev_get_egress_qos_mask(netdev, priority) != priority << VLAN_PRIO_SHIFT &&
 		vlan_dev_real_dev(netdev)->ifindex == dev_get_iflink(netdev) &&
-		!dst_xfrm(outlet->dst);
+		!dst_xfrm(tx->dst);
 }
 
-u8 *vdev_outlet_prepare(struct vdev_outlet *outlet, u32 size)
+u8 *vdev_tx_prepare(struct vdev_tx *tx, u32 size)
 {
-	struct net_device *netdev = outlet->dst->dev;
-	u32 headroom = LL_RESERVED_SPACE(netdev) + outlet->dst->header_len;
+	struct net_device *netdev = tx->dst->dev;
+	u32 headroom = LL_RESERVED_SPACE(netdev) + tx->dst->header_len;
 
-	outlet->skb = __netdev_alloc_skb(NULL, headroom + size + netdev->needed_tailroom,
-					 GFP_ATOMIC | __GFP_NOWARN);
-	if (!outlet->skb)
+	tx->skb = __netdev_alloc_skb(NULL, headroom + size + netdev->needed_tailroom,
+				     GFP_ATOMIC | __GFP_NOWARN);
+	if (!tx->skb)
 		return NULL;
-	skb_reserve(outlet->skb, headroom);
-	return skb_put(outlet->skb, size);
+	skb_reserve(tx->skb, headroom);
+	return skb_put(tx->skb, size);
 }
 
 /* Fails unless the next hop's address is known. */
-static bool vhca_outlet_find_next_hop(struct sk_buff *skb, struct net_device *vlan, char *address)
+static bool vhca_tx_find_next_hop(struct sk_buff *skb, struct net_device *vlan, char *address)
 {
 	struct neighbour *neighbour = dst_neigh_lookup_skb(skb_dst(skb), skb);
 	bool is_valid;
@@ -172,10 +170,9 @@ static bool vhca_outlet_find_next_hop(struct sk_buff *skb, struct net_device *vl
 	return is_valid;
 }
 
-static bool vhca_outlet_push_ethernet(struct vdev_outlet *outlet, struct sk_buff *skb,
-				      const char *address)
+static bool vhca_tx_push_ethernet(struct vdev_tx *tx, struct sk_buff *skb, const char *address)
 {
-	struct net_device *vlan = outlet->dst->dev;
+	struct net_device *vlan = tx->dst->dev;
 	struct net_device *netdev = vlan_dev_real_dev(vlan);
 
 	if (skb_cow_head(skb, LL_RESERVED_SPACE(netdev)) ||
@@ -184,41 +181,41 @@ static bool vhca_outlet_push_ethernet(struct vdev_outlet *outlet, struct sk_buff
 		return false;
 
 	__vlan_hwaccel_put_tag(skb, vlan_dev_vlan_proto(vlan),
-			       vlan_dev_vlan_id(vlan) | outlet->priority << VLAN_PRIO_SHIFT);
+			       vlan_dev_vlan_id(vlan) | tx->priority << VLAN_PRIO_SHIFT);
 	skb->dev = netdev;
 	return true;
 }
 
 /* If not, the firewall has taken @skb. One that it only queues goes on by the VLAN's netdev. */
-static bool vhca_outlet_passes(struct vdev_outlet *outlet, struct sk_buff *skb, unsigned int hook)
+static bool vhca_tx_passes(struct vdev_tx *tx, struct sk_buff *skb, unsigned int hook)
 {
-	struct sock *sk = outlet->sk;
+	struct sock *sk = tx->sk;
 
 	return nf_hook(sk->sk_family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6, hook, sock_net(sk),
-		       sk, skb, NULL, outlet->dst->dev, outlet->dst->output) == 1;
+		       sk, skb, NULL, tx->dst->dev, tx->dst->output) == 1;
 }
 
 /* The firewall can choose another route or priority. */
-static bool vhca_outlet_is_unchanged(struct vdev_outlet *outlet, struct sk_buff *skb)
+static bool vhca_tx_is_unchanged(struct vdev_tx *tx, struct sk_buff *skb)
 {
-	return skb_dst(skb) == outlet->dst && skb->priority == outlet->priority &&
-	       skb->len <= dst_mtu(outlet->dst);
+	return skb_dst(skb) == tx->dst && skb->priority == tx->priority &&
+	       skb->len <= dst_mtu(tx->dst);
 }
 
 /*
  * An adapter puts the service level in the VLAN tag, but a VLAN's netdev takes the priority from
  * its egress map. Where the two differ, the packet goes from the firewall to the netdev below.
  */
-static void vhca_outlet_send_tagged(struct vdev_outlet *outlet, struct sk_buff *skb)
+static void vhca_tx_send_tagged(struct vdev_tx *tx, struct sk_buff *skb)
 {
-	struct sock *sk = outlet->sk;
+	struct sock *sk = tx->sk;
 	bool is_ipv4 = sk->sk_family == AF_INET;
 	char address[MAX_ADDR_LEN];
 
 	skb->protocol = htons(is_ipv4 ? ETH_P_IP : ETH_P_IPV6);
-	if (!vhca_outlet_passes(outlet, skb, NF_INET_LOCAL_OUT))
+	if (!vhca_tx_passes(tx, skb, NF_INET_LOCAL_OUT))
 		return;
-	if (!vhca_outlet_is_unchanged(outlet, skb))
+	if (!vhca_tx_is_unchanged(tx, skb))
 		goto by_route;
 
 	/* With this flag, dst_output() does not run postrouting again. */
@@ -226,14 +223,14 @@ static void vhca_outlet_send_tagged(struct vdev_outlet *outlet, struct sk_buff *
 		IPCB(skb)->flags |= IPSKB_REROUTED;
 	else
 		IP6CB(skb)->flags |= IP6SKB_REROUTED;
-	skb->dev = outlet->dst->dev;
-	if (!vhca_outlet_passes(outlet, skb, NF_INET_POST_ROUTING))
+	skb->dev = tx->dst->dev;
+	if (!vhca_tx_passes(tx, skb, NF_INET_POST_ROUTING))
 		return;
-	if (!vhca_outlet_is_unchanged(outlet, skb) ||
-	    !vhca_outlet_find_next_hop(skb, outlet->dst->dev, address))
+	if (!vhca_tx_is_unchanged(tx, skb) ||
+	    !vhca_tx_find_next_hop(skb, tx->dst->dev, address))
 		goto by_route;
 
-	if (vhca_outlet_push_ethernet(outlet, skb, address))
+	if (vhca_tx_push_ethernet(tx, skb, address))
 		dev_queue_xmit(skb);
 	else
 		kfree_skb(skb);
@@ -243,30 +240,31 @@ by_route:
 	dst_output(sock_net(sk), sk, skb);
 }
 
-void vdev_outlet_send(struct vdev_outlet *outlet)
+void vdev_tx_send(struct vdev_tx *tx)
 {
-	struct sk_buff *skb = outlet->skb;
-	struct sock *sk = outlet->sk;
+	struct sk_buff *skb = tx->skb;
+	struct sock *sk = tx->sk;
 
-	outlet->skb = NULL;
+	tx->skb = NULL;
 	skb_reset_network_header(skb);
-	skb_set_transport_header(skb, sk->sk_family == AF_INET ? VDEV_IPV4_SIZE : VDEV_IPV6_SIZE);
-	skb_dst_set(skb, dst_clone(outlet->dst));
-	if (outlet->is_charged)
+	skb_set_transport_header(skb, sk->sk_family == AF_INET ? sizeof(struct iphdr) :
+								 sizeof(struct ipv6hdr));
+	skb_dst_set(skb, dst_clone(tx->dst));
+	if (tx->is_charged)
 		skb_set_owner_w(skb, sk);
-	skb->priority = outlet->priority;
-	if (unlikely(outlet->tags_itself))
-		vhca_outlet_send_tagged(outlet, skb);
+	skb->priority = tx->priority;
+	if (unlikely(tx->tags_itself))
+		vhca_tx_send_tagged(tx, skb);
 	else if (sk->sk_family == AF_INET)
 		ip_local_out(sock_net(sk), sk, skb);
 	else if (IS_ENABLED(CONFIG_IPV6))
 		ip6_local_out(sock_net(sk), sk, skb);
 }
 
-void vdev_outlet_close(struct vdev_outlet *outlet)
+void vdev_tx_close(struct vdev_tx *tx)
 {
-	kfree_skb(outlet->skb);
-	dst_release(outlet->dst);
+	kfree_skb(tx->skb);
+	dst_release(tx->dst);
 }
 
 static bool is_full(const struct sock *sk)
