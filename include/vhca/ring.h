@@ -278,4 +278,25 @@ struct vhca_cqe {
 
 #define VHCA_CQE_SHIFT 6
 
+static inline struct vhca_cqe vhca_error_cqe(__u64 wr_id, __u32 status, __u32 qpn, __u32 wqes_done,
+					     __u8 is_receive)
+{
+	return (struct vhca_cqe) {
+		.wr_id = wr_id,
+		.status = status,
+		.qpn = qpn,
+		.wqes_done = wqes_done,
+		.is_receive = is_receive,
+	};
+}
+
+/*
+ * The consumer index of a work queue whose slots below @released are free. It lags by the entries
+ * that the ring has beyond @depth, so that the ring looks full at that depth.
+ */
+static inline __u32 vhca_wq_consumer_index(__u32 released, __u32 mask, __u32 depth)
+{
+	return (released - (mask - depth)) & mask;
+}
+
 #endif
