@@ -2,8 +2,8 @@
 #
 # make [KDIR=...] builds vhca.ko against the running or the named kernel, and
 # vhca_kunit.ko too if that kernel can run it. It also builds the command,
-# tools/vhca/vhca, and libvhca.so. "make modules", "make command" and "make library"
-# build one of the three.
+# tools/vhca/vhca, which needs libmnl and json-c, and libvhca.so, which needs libibverbs.
+# "make modules", "make command" and "make library" build one of the three.
 # "make daemon" builds tools/vhcad/vhcad, which needs zlib and no kernel.
 #
 # "make install" installs those, and "make install-daemon" vhcad.
@@ -18,6 +18,7 @@ LIBRARY_DIR ?= $(LIBDIR)/vhca
 # Module BTF would need pahole and the kernel's vmlinux.
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR) CONFIG_DEBUG_INFO_BTF_MODULES=
 COMMAND := tools/vhca/vhca
+COMMAND_LIBS := -lmnl -ljson-c
 # Beside vhca.ko, where "vhca up" looks for it.
 LIBRARY := libvhca.so
 # libibverbs adds "-rdmavNN.so" to a driver's name, and NN grows with rdma-core's releases.
@@ -39,12 +40,17 @@ modules clean:
 command: $(COMMAND)
 
 $(COMMAND): $(wildcard tools/vhca/*.[ch]) Makefile
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include libmnl/libmnl.h -include json-c/json.h - \
+		</dev/null >/dev/null 2>&1 || { \
+		echo "No libmnl or json-c headers: install libmnl-dev and libjson-c-dev," \
+			"or libmnl-devel and json-c-devel on Fedora." >&2; \
+		exit 1; }
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -DFIRST_ABI=$(FIRST_ABI) -DLAST_ABI=$(LAST_ABI) \
-		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) $(COMMAND_LIBS)
 
 library: $(LIBRARY)
 
-# It exports nothing, and stays loaded since the stock provider calls it.
+# The library exports nothing. It is never unloaded, since the stock provider calls into it.
 $(LIBRARY): $(wildcard tools/libvhca/*.[ch] include/vhca/*.h)
 	@$(CC) $(CPPFLAGS) $(CFLAGS) -E -include infiniband/verbs.h - </dev/null >/dev/null 2>&1 || { \
 		echo "No verbs headers: install libibverbs-dev, or rdma-core-devel on Fedora." >&2; \
@@ -55,7 +61,7 @@ $(LIBRARY): $(wildcard tools/libvhca/*.[ch] include/vhca/*.h)
 
 daemon: $(DAEMON)
 
-# The device is written in the kernel's dialect, and for its warnings.
+# The device's sources are kernel code, so they get the kernel's aliasing rules and warnings.
 $(DAEMON): $(wildcard $(DAEMON_DIRS:%=%/*.[ch]))
 	$(CC) -std=gnu11 -D_GNU_SOURCE -Wall -Wmissing-prototypes -fno-strict-aliasing -Iinclude \
 		-iquote drivers/vhca -iquote tools/host $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
@@ -102,7 +108,7 @@ uninstall:
 	[ ! -d "$(LIBRARY_TO)" ] || rmdir --ignore-fail-on-non-empty "$(LIBRARY_TO)"
 	$(DEPMOD)
 
-# In a copy, since dpkg-buildpackage writes beside the tree.
+# The packages are built in a copy, since dpkg-buildpackage writes beside the tree.
 deb:
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir "$$work/vhca"; \
 	cp -r CHANGELOG.md Documentation Kbuild Makefile README.md debian drivers include tools \

@@ -10,7 +10,8 @@ readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' '*.gcno' '*.so' modu
 readonly GUEST_LIBRARY_DIR=/run/vhca/lib
 
 need_module_tools() {
-	need_packages gcc libc6-dev libelf1 libibverbs-dev make kmod rsync xz-utils
+	need_packages gcc libc6-dev libelf1 libibverbs-dev libjson-c-dev libmnl-dev make kmod rsync \
+		xz-utils
 }
 
 # copy_sources DIR: print what changed. Files are compared by content, and one

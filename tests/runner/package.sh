@@ -3,6 +3,8 @@
 #
 # "make install" and "make deb", and what they install.
 
+installs libjson-c-dev libmnl-dev
+
 # needs CMD...: one of the scripts' need_* functions.
 needs() {
 	# shellcheck disable=SC2016 # for the inner shell
@@ -11,7 +13,8 @@ needs() {
 
 # The scripts only read the checkout.
 build_packages() {
-	needs need_packages git build-essential debhelper dh-dkms libibverbs-dev zlib1g-dev
+	needs need_packages git build-essential debhelper dh-dkms libibverbs-dev libjson-c-dev \
+		libmnl-dev zlib1g-dev
 	git clone --quiet "file://$TOP" clone
 	make -C clone deb
 	mv clone/*.deb .
@@ -70,6 +73,13 @@ test_make_names_the_package_of_the_verbs_headers() {
 	record headers make -C tree --always-make library CPPFLAGS=-nostdinc
 	status_is 2
 	contains "the message" "$ERR" 'install libibverbs-dev'
+}
+
+test_make_names_the_packages_of_the_commands_headers() {
+	record install install_tools
+	record command-headers make -C tree --always-make command CPPFLAGS=-nostdinc
+	status_is 2
+	contains "the message" "$ERR" 'install libmnl-dev and libjson-c-dev'
 }
 
 test_uninstall_removes_what_install_made() {

@@ -36,6 +36,8 @@ test_a_process_name_stays_text() {
 	start_server "/run/$name"
 	contains "the table" "$(vhca status)" ' a\x20\x22\x5cx\x1b[2J\x0a=%s\xff ('
 	vhca status --json | jq -e '.qps[1].owner == "a \"\\x\u001b[2J\n=%s\u00ff"'
+	# jq would also take bytes that a terminal acts on.
+	LC_ALL=C refuses grep '[^[:print:]]' <(vhca status --json)
 }
 
 test_set_changes_lists_and_resets() {

@@ -69,21 +69,30 @@ struct address address_parse(const char *text)
 	return address;
 }
 
-static void list_addresses(int family, reply_handler *handle, void *arg)
+static void list_addresses(int family, mnl_cb_t handle, void *arg)
 {
-	struct ifaddrmsg header = { .ifa_family = family };
-	struct request request;
+	struct nlmsghdr *request = netlink_start(RTM_GETADDR, NLM_F_DUMP);
+	struct ifaddrmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
 
-	request_start(&request, RTM_GETADDR, NLM_F_DUMP, &header, sizeof(header));
-	if (request_send(&request, NETLINK_ROUTE, handle, arg))
+	header->ifa_family = family;
+	if (netlink_send(NETLINK_ROUTE, request, handle, arg))
 		die("cannot list the IP addresses: %m");
 }
 
-static bool is_ours(const struct nlmsghdr *reply)
+/* The IP address is 0 in the result unless the reply is about IPv4. */
+static struct address parse_reply(const struct nlmsghdr *reply)
 {
-	const __u8 *protocol = reply_find(reply, sizeof(struct ifaddrmsg), IFA_PROTO);
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(reply);
+	struct address address = { .prefix = header->ifa_prefixlen, .netdev = header->ifa_index };
+	const struct nlattr *attr;
 
-	return protocol && *protocol == OUR_PROTOCOL;
+	mnl_attr_for_each(attr, reply, sizeof(*header)) {
+		if (mnl_attr_get_type(attr) == IFA_LOCAL && header->ifa_family == AF_INET)
+			address.ip.s_addr = mnl_attr_get_u32(attr);
+		else if (mnl_attr_get_type(attr) == IFA_PROTO)
+			address.ours = mnl_attr_get_u8(attr) == OUR_PROTOCOL;
+	}
+	return address;
 }
 
 static bool matches(const struct address *address, const struct address_filter *filter)
@@ -100,19 +109,16 @@ struct search {
 	bool found;
 };
 
-static void note_match(const struct nlmsghdr *reply, void *arg)
+static int note_match(const struct nlmsghdr *reply, void *arg)
 {
-	const struct ifaddrmsg *header = NLMSG_DATA(reply);
-	const struct in_addr *ip = reply_find(reply, sizeof(*header), IFA_LOCAL);
+	struct address address = parse_reply(reply);
 	struct search *search = arg;
-	struct address address;
 
-	if (!ip || search->found)
-		return;
-	address = (struct address){ *ip, header->ifa_prefixlen, header->ifa_index, is_ours(reply) };
-	search->found = matches(&address, &search->filter);
-	if (search->found)
+	if (!search->found && address.ip.s_addr && matches(&address, &search->filter)) {
+		search->found = true;
 		*search->result = address;
+	}
+	return MNL_CB_OK;
 }
 
 bool address_find(struct address *found, struct address_filter filter)
@@ -123,14 +129,15 @@ bool address_find(struct address *found, struct address_filter filter)
 	return search.found;
 }
 
-static void note_foreign(const struct nlmsghdr *reply, void *arg)
+static int note_foreign(const struct nlmsghdr *reply, void *arg)
 {
-	const struct ifaddrmsg *header = NLMSG_DATA(reply);
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(reply);
 	bool automatic = header->ifa_family == AF_INET6 && header->ifa_scope == RT_SCOPE_LINK;
 	struct search *search = arg;
 
-	if (header->ifa_index == search->filter.netdev && !automatic && !is_ours(reply))
+	if (header->ifa_index == search->filter.netdev && !automatic && !parse_reply(reply).ours)
 		search->found = true;
+	return MNL_CB_OK;
 }
 
 bool address_has_foreign(const struct netdev *netdev)
@@ -141,14 +148,15 @@ bool address_has_foreign(const struct netdev *netdev)
 	return search.found;
 }
 
-static void note_tentative(const struct nlmsghdr *reply, void *arg)
+static int note_tentative(const struct nlmsghdr *reply, void *arg)
 {
-	const struct ifaddrmsg *header = NLMSG_DATA(reply);
+	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(reply);
 	struct search *search = arg;
 
 	if (header->ifa_index == search->filter.netdev &&
 	    (header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) == IFA_F_TENTATIVE)
 		search->found = true;
+	return MNL_CB_OK;
 }
 
 bool address_has_tentative(const struct netdev *netdev)
@@ -161,19 +169,16 @@ bool address_has_tentative(const struct netdev *netdev)
 
 static int change(int type, int flags, const struct netdev *netdev, const struct address *address)
 {
-	struct ifaddrmsg header = {
-		.ifa_family = AF_INET,
-		.ifa_prefixlen = prefix_of(address),
-		.ifa_index = netdev->index,
-	};
-	__u8 protocol = OUR_PROTOCOL;
-	struct request request;
+	struct nlmsghdr *request = netlink_start(type, flags);
+	struct ifaddrmsg *header = mnl_nlmsg_put_extra_header(request, sizeof(*header));
 
-	request_start(&request, type, flags, &header, sizeof(header));
-	request_put(&request, IFA_LOCAL, &address->ip, sizeof(address->ip));
-	request_put(&request, IFA_ADDRESS, &address->ip, sizeof(address->ip));
-	request_put(&request, IFA_PROTO, &protocol, sizeof(protocol));
-	return request_send(&request, NETLINK_ROUTE, NULL, NULL);
+	header->ifa_family = AF_INET;
+	header->ifa_prefixlen = prefix_of(address);
+	header->ifa_index = netdev->index;
+	mnl_attr_put_u32(request, IFA_LOCAL, address->ip.s_addr);
+	mnl_attr_put_u32(request, IFA_ADDRESS, address->ip.s_addr);
+	mnl_attr_put_u8(request, IFA_PROTO, OUR_PROTOCOL);
+	return netlink_send(NETLINK_ROUTE, request, NULL, NULL);
 }
 
 void address_add(const struct netdev *netdev, const struct address *address)

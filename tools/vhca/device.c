@@ -32,44 +32,56 @@ static bool is_vhca(const char *name)
 	       leads_to(format(CLASS "/%s/device/driver", name), "vhca");
 }
 
-static void start_command(struct request *request, int command, int flags)
+static struct nlmsghdr *start_request(int command, int flags)
 {
-	request_start(request, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), flags, NULL, 0);
+	return netlink_start(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command), flags);
 }
 
-static void note_index(const struct nlmsghdr *reply, void *arg)
+static int note_index(const struct nlmsghdr *reply, void *arg)
 {
-	const __u32 *index = reply_find(reply, 0, RDMA_NLDEV_ATTR_DEV_INDEX);
-	const char *name = reply_find(reply, 0, RDMA_NLDEV_ATTR_DEV_NAME);
 	struct device *device = arg;
+	unsigned int index = UINT_MAX;
+	const struct nlattr *attr;
+	const char *name = NULL;
 
-	if (index && name && !strcmp(name, device->name))
-		device->index = *index;
+	mnl_attr_for_each(attr, reply, 0) {
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_DEV_INDEX)
+			index = mnl_attr_get_u32(attr);
+		else if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_DEV_NAME)
+			name = mnl_attr_get_str(attr);
+	}
+	if (name && !strcmp(name, device->name))
+		device->index = index;
+	return MNL_CB_OK;
 }
 
-static void note_netdev(const struct nlmsghdr *reply, void *arg)
+static int note_netdev(const struct nlmsghdr *reply, void *index)
 {
-	const __u32 *index = reply_find(reply, 0, RDMA_NLDEV_ATTR_NDEV_INDEX);
+	const struct nlattr *attr;
 
-	if (index)
-		*(__u32 *)arg = *index;
+	mnl_attr_for_each(attr, reply, 0)
+		if (mnl_attr_get_type(attr) == RDMA_NLDEV_ATTR_NDEV_INDEX)
+			*(unsigned int *)index = mnl_attr_get_u32(attr);
+	return MNL_CB_OK;
 }
 
-/* Fails for a device that is coming or going, or whose netdev is in another namespace. */
+/*
+ * Fills in the index and the netdev of the device that is called @device->name. Fails for a
+ * device that is being added or removed, or whose netdev is in another namespace.
+ */
 static bool identify(struct device *device)
 {
-	struct request request;
-	__u32 netdev = 0;
+	struct nlmsghdr *request = start_request(RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
+	unsigned int netdev = 0;
 
 	device->index = UINT_MAX;
-	start_command(&request, RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
-	if (request_send(&request, NETLINK_RDMA, note_index, device))
+	if (netlink_send(NETLINK_RDMA, request, note_index, device))
 		die("cannot list the RDMA devices: %m");
 
-	start_command(&request, RDMA_NLDEV_CMD_PORT_GET, 0);
-	request_put_u32(&request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
-	request_put_u32(&request, RDMA_NLDEV_ATTR_PORT_INDEX, PORT);
-	return !request_send(&request, NETLINK_RDMA, note_netdev, &netdev) &&
+	request = start_request(RDMA_NLDEV_CMD_PORT_GET, 0);
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, PORT);
+	return !netlink_send(NETLINK_RDMA, request, note_netdev, &netdev) &&
 	       netdev_find(&device->netdev, netdev);
 }
 
@@ -142,23 +154,21 @@ bool device_shares(const struct netdev *netdev, const char *except)
 
 void device_create(const char *name, const struct netdev *netdev)
 {
-	struct request request;
+	struct nlmsghdr *request = start_request(RDMA_NLDEV_CMD_NEWLINK, 0);
 
-	start_command(&request, RDMA_NLDEV_CMD_NEWLINK, 0);
-	request_put_string(&request, RDMA_NLDEV_ATTR_DEV_NAME, name);
-	request_put_string(&request, RDMA_NLDEV_ATTR_LINK_TYPE, "vhca");
-	request_put_string(&request, RDMA_NLDEV_ATTR_NDEV_NAME, netdev->name);
-	if (request_send(&request, NETLINK_RDMA, NULL, NULL))
+	mnl_attr_put_strz(request, RDMA_NLDEV_ATTR_DEV_NAME, name);
+	mnl_attr_put_strz(request, RDMA_NLDEV_ATTR_LINK_TYPE, "vhca");
+	mnl_attr_put_strz(request, RDMA_NLDEV_ATTR_NDEV_NAME, netdev->name);
+	if (netlink_send(NETLINK_RDMA, request, NULL, NULL))
 		die("cannot create %s on %s: %m", name, netdev->name);
 }
 
 void device_delete(const struct device *device)
 {
-	struct request request;
+	struct nlmsghdr *request = start_request(RDMA_NLDEV_CMD_DELLINK, 0);
 
-	start_command(&request, RDMA_NLDEV_CMD_DELLINK, 0);
-	request_put_u32(&request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
-	if (request_send(&request, NETLINK_RDMA, NULL, NULL))
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
+	if (netlink_send(NETLINK_RDMA, request, NULL, NULL))
 		die("cannot delete %s: %m", device->name);
 }
 

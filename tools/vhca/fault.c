@@ -37,11 +37,8 @@ static void print_json(char *text)
 	struct record fault;
 
 	fputs("{\"faults\": [", stdout);
-	for (const char *gap = ""; record_next(&text, "fault", &fault); gap = ",") {
-		printf("%s\n  {", gap);
-		json_fields(stdout, &fault);
-		putchar('}');
-	}
+	for (bool is_first = true; record_next(&text, "fault", &fault); is_first = false)
+		json_print_element(stdout, json_of_record(&fault), is_first);
 	puts("]}");
 }
 

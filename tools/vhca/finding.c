@@ -106,44 +106,44 @@ void finding_report(const struct finding *finding)
 	free(text);
 }
 
-static void print_json_feeders(FILE *out, const char *list)
+static struct json_object *json_of_feeders(const char *list)
 {
+	struct json_object *array = allocated(json_object_new_array());
 	struct feeder feeder;
 
-	fputs("\"feeders\": [", out);
-	for (const char *gap = ""; next_feeder(&list, &feeder); gap = ", ")
-		fprintf(out, "%s{\"qp\": %u, \"queue\": \"%s\", \"depth\": %u}", gap, feeder.qp,
-			feeder.queue, feeder.depth);
-	fputc(']', out);
-}
+	while (next_feeder(&list, &feeder)) {
+		struct json_object *json = allocated(json_object_new_object());
 
-static void print_json_field(FILE *out, const struct finding *finding, const struct field *field)
-{
-	if (!strcmp(field->key, "count")) {
-		fprintf(out, "\"count\": %llu", finding->count);
-	} else if (!strcmp(field->key, "owner")) {
-		fputs("\"process\": ", out);
-		json_string(out, field->value);
-	} else if (!strcmp(field->key, "feeders")) {
-		print_json_feeders(out, field->value);
-	} else {
-		json_field(out, field);
+		json_add(json, "qp", json_object_new_uint64(feeder.qp));
+		json_add(json, "queue", json_object_new_string(feeder.queue));
+		json_add(json, "depth", json_object_new_uint64(feeder.depth));
+		if (json_object_array_add(array, json))
+			die("out of memory");
 	}
+	return array;
 }
 
-void finding_print_json(FILE *out, const struct finding *finding)
+struct json_object *finding_to_json(const struct finding *finding)
 {
+	struct json_object *json = allocated(json_object_new_object());
 	const struct record *record = &finding->record;
 	struct prose prose = prose_of(record);
 
-	fputc('{', out);
 	for (size_t i = 0; i < record->count; i++) {
-		if (!strcmp(record->fields[i].key, "id"))
-			continue;
-		print_json_field(out, finding, &record->fields[i]);
-		fputs(", ", out);
+		const struct field *field = &record->fields[i];
+
+		if (!strcmp(field->key, "count"))
+			json_add(json, "count", json_object_new_uint64(finding->count));
+		else if (!strcmp(field->key, "owner"))
+			json_add(json, "process", json_of_field(field));
+		else if (!strcmp(field->key, "feeders"))
+			json_add(json, "feeders", json_of_feeders(field->value));
+		else if (strcmp(field->key, "id"))
+			json_add(json, field->key, json_of_field(field));
 	}
-	fprintf(out, "\"seed\": %u, \"message\": ", finding->seed);
-	json_string(out, prose.message);
-	fprintf(out, ", \"rule\": \"%s\", \"cure\": \"%s\"}", prose.rule, prose.cure);
+	json_add(json, "seed", json_object_new_uint64(finding->seed));
+	json_add(json, "message", json_of_text(prose.message));
+	json_add(json, "rule", json_object_new_string(prose.rule));
+	json_add(json, "cure", json_object_new_string(prose.cure));
+	return json;
 }

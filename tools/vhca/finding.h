@@ -25,6 +25,6 @@ enum class finding_class(const struct finding *finding);
 
 /* On stderr, and in one write, so that the program's output cannot come between its lines. */
 void finding_report(const struct finding *finding);
-void finding_print_json(FILE *out, const struct finding *finding);
+struct json_object *finding_to_json(const struct finding *finding);
 
 #endif /* VHCA_TOOL_FINDING_H */

@@ -1,44 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The module's records as json-c objects, and printing those. */
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base.h"
 #include "json.h"
 
-void json_string(FILE *out, const char *text)
+struct json_object *json_of_text(const char *text)
 {
-	fputc('"', out);
-	for (; *text; text++) {
-		if (text[0] == '\\' && text[1] == 'x') {
-			fputs("\\u00", out);
-			text++;
-		} else {
-			fputc(*text, out);
+	unsigned char *bytes = allocated(malloc(strlen(text) + 1));
+	struct json_object *string;
+	int count = 0, length;
+
+	for (; *text; text += length, count++) {
+		if (*text != '\\' || sscanf(text, "\\x%2hhx%n", &bytes[count], &length) != 1) {
+			bytes[count] = *text;
+			length = 1;
 		}
 	}
-	fputc('"', out);
+	string = allocated(json_object_new_string_len((char *)bytes, count));
+	free(bytes);
+	return string;
 }
 
-static bool is_decimal(const char *text)
+struct json_object *json_of_field(const struct field *field)
 {
-	size_t whole = strspn(text, DIGITS);
+	const char *value = field->value, *rest = value + strspn(value, DIGITS);
 
-	return whole && (!text[whole] || (text[whole] == '.' && is_digits(text + whole + 1)));
+	if (rest == value || !strcmp(field->key, "owner"))
+		return json_of_text(value);
+	if (!*rest)
+		return allocated(json_object_new_uint64(strtoull(value, NULL, 10)));
+	if (*rest == '.' && is_digits(rest + 1))
+		return allocated(json_object_new_double_s(strtod(value, NULL), value));
+	return json_of_text(value);
 }
 
-void json_field(FILE *out, const struct field *field)
+void json_add(struct json_object *object, const char *key, struct json_object *value)
 {
-	fprintf(out, "\"%s\": ", field->key);
-	if (strcmp(field->key, "owner") && is_decimal(field->value))
-		fputs(field->value, out);
-	else
-		json_string(out, field->value);
+	if (json_object_object_add(object, key, allocated(value)))
+		die("out of memory");
 }
 
-void json_fields(FILE *out, const struct record *record)
+struct json_object *json_of_record(const struct record *record)
 {
-	for (size_t i = 0; i < record->count; i++) {
-		fputs(i ? ", " : "", out);
-		json_field(out, &record->fields[i]);
+	struct json_object *object = allocated(json_object_new_object());
+
+	for (size_t i = 0; i < record->count; i++)
+		json_add(object, record->fields[i].key, json_of_field(&record->fields[i]));
+	return object;
+}
+
+/*
+ * json-c passes bytes from 0x7f upwards through, but a process's name need be neither UTF-8 nor
+ * safe for a terminal. So each such byte NN is printed as an escape for the character U+00NN.
+ */
+void json_print(FILE *out, struct json_object *value)
+{
+	const int flags = JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+	const char *text = json_object_to_json_string_ext(allocated(value), flags);
+
+	if (!text)
+		die("out of memory");
+	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+		if (isprint(*c))
+			fputc(*c, out);
+		else
+			fprintf(out, "\\u%04x", *c);
 	}
+	json_object_put(value);
+}
+
+void json_print_element(FILE *out, struct json_object *value, bool is_first)
+{
+	fputs(is_first ? "\n  " : ",\n  ", out);
+	json_print(out, value);
 }

@@ -43,21 +43,28 @@ bool netdev_has_upper(const struct netdev *netdev)
 	return true;
 }
 
-static void note_flags(const struct nlmsghdr *reply, void *flags)
+static struct nlmsghdr *start_request(int type, int flags, struct ifinfomsg link)
 {
-	const struct ifinfomsg *link = NLMSG_DATA(reply);
+	struct nlmsghdr *request = netlink_start(type, flags);
+
+	*(struct ifinfomsg *)mnl_nlmsg_put_extra_header(request, sizeof(link)) = link;
+	return request;
+}
+
+static int note_flags(const struct nlmsghdr *reply, void *flags)
+{
+	const struct ifinfomsg *link = mnl_nlmsg_get_payload(reply);
 
 	*(unsigned int *)flags = link->ifi_flags;
+	return MNL_CB_OK;
 }
 
 bool netdev_is_up(const struct netdev *netdev)
 {
 	struct ifinfomsg link = { .ifi_index = netdev->index };
-	struct request request;
 	unsigned int flags = 0;
 
-	request_start(&request, RTM_GETLINK, 0, &link, sizeof(link));
-	if (request_send(&request, NETLINK_ROUTE, note_flags, &flags))
+	if (netlink_send(NETLINK_ROUTE, start_request(RTM_GETLINK, 0, link), note_flags, &flags))
 		die("cannot query %s: %m", netdev->name);
 	return flags & IFF_UP;
 }
@@ -69,20 +76,16 @@ void netdev_set_up(const struct netdev *netdev, bool up)
 		.ifi_flags = up ? IFF_UP : 0,
 		.ifi_change = IFF_UP,
 	};
-	struct request request;
 
-	request_start(&request, RTM_SETLINK, 0, &link, sizeof(link));
-	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+	if (netlink_send(NETLINK_ROUTE, start_request(RTM_SETLINK, 0, link), NULL, NULL))
 		die("cannot set %s %s: %m", netdev->name, up ? "up" : "down");
 }
 
 void netdev_delete(const struct netdev *netdev)
 {
 	struct ifinfomsg link = { .ifi_index = netdev->index };
-	struct request request;
 
-	request_start(&request, RTM_DELLINK, 0, &link, sizeof(link));
-	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+	if (netlink_send(NETLINK_ROUTE, start_request(RTM_DELLINK, 0, link), NULL, NULL))
 		die("cannot delete %s: %m", netdev->name);
 }
 
@@ -98,20 +101,20 @@ static void choose_name(struct netdev *netdev)
 void netdev_create_stand_in(struct netdev *netdev)
 {
 	struct ifinfomsg link = { .ifi_flags = IFF_UP, .ifi_change = IFF_UP };
-	struct request request;
+	struct nlmsghdr *request;
 	struct nlattr *info;
 
 	/* Loaded on demand, it would make a dummy0 as well. */
 	module_need("dummy", "numdummies=0");
 	choose_name(netdev);
 
-	request_start(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, &link, sizeof(link));
-	request_put_string(&request, IFLA_IFNAME, netdev->name);
-	request_put_u32(&request, IFLA_MTU, JUMBO_MTU);
-	info = request_put(&request, IFLA_LINKINFO, NULL, 0);
-	request_put_string(&request, IFLA_INFO_KIND, "dummy");
-	request_end_nest(&request, info);
-	if (request_send(&request, NETLINK_ROUTE, NULL, NULL))
+	request = start_request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link);
+	mnl_attr_put_strz(request, IFLA_IFNAME, netdev->name);
+	mnl_attr_put_u32(request, IFLA_MTU, JUMBO_MTU);
+	info = mnl_attr_nest_start(request, IFLA_LINKINFO);
+	mnl_attr_put_strz(request, IFLA_INFO_KIND, "dummy");
+	mnl_attr_nest_end(request, info);
+	if (netlink_send(NETLINK_ROUTE, request, NULL, NULL))
 		die("cannot create %s: %m", netdev->name);
 
 	netdev->index = if_nametoindex(netdev->name);

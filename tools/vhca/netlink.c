@@ -1,108 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0
+/* One netlink request at a time. Callers build and parse the messages with libmnl. */
 
-#include <assert.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "netlink.h"
 
+/* A request has a few attributes, the longest of which is a device's name. */
+#define REQUEST_BYTES 256
 /* The kernel makes no part of a dump larger than this. */
 #define REPLY_BYTES 32768
 
-static void *append(struct request *request, const void *data, size_t size)
+struct nlmsghdr *netlink_start(int type, int flags)
 {
-	char *end = (char *)request + request->header.nlmsg_len;
+	static struct nlmsghdr buffer[REQUEST_BYTES / sizeof(struct nlmsghdr)];
+	struct nlmsghdr *request = mnl_nlmsg_put_header(memset(buffer, 0, sizeof(buffer)));
 
-	request->header.nlmsg_len += NLMSG_ALIGN(size);
-	assert(request->header.nlmsg_len <= sizeof(*request));
-	return size ? memcpy(end, data, size) : end;
+	request->nlmsg_type = type;
+	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+	return request;
 }
 
-void request_start(struct request *request, int type, int flags, const void *fixed, size_t size)
+/*
+ * An ACK and the end of a dump both start with 0 or a negative errno. libmnl's own handlers
+ * would ignore the errno of a dump.
+ */
+static int handle_last_reply(const struct nlmsghdr *reply, void *arg)
 {
-	*request = (struct request){
-		.header.nlmsg_len = NLMSG_HDRLEN,
-		.header.nlmsg_type = type,
-		.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags,
+	(void)arg;
+	errno = -*(const int *)mnl_nlmsg_get_payload(reply);
+	return errno ? MNL_CB_ERROR : MNL_CB_STOP;
+}
+
+/* Returns 0 or an errno. */
+static int send_once(int protocol, const struct nlmsghdr *request, mnl_cb_t handle, void *arg)
+{
+	static mnl_cb_t control[] = {
+		[NLMSG_ERROR] = handle_last_reply,
+		[NLMSG_DONE] = handle_last_reply,
 	};
-	append(request, fixed, size);
-}
-
-struct nlattr *request_put(struct request *request, int type, const void *data, size_t size)
-{
-	struct nlattr header = { .nla_len = NLA_HDRLEN + size, .nla_type = type };
-	struct nlattr *attr = append(request, &header, sizeof(header));
-
-	append(request, data, size);
-	return attr;
-}
-
-void request_put_u32(struct request *request, int type, __u32 value)
-{
-	request_put(request, type, &value, sizeof(value));
-}
-
-void request_put_string(struct request *request, int type, const char *text)
-{
-	request_put(request, type, text, strlen(text) + 1);
-}
-
-void request_end_nest(struct request *request, struct nlattr *nest)
-{
-	nest->nla_type |= NLA_F_NESTED;
-	nest->nla_len = (char *)request + request->header.nlmsg_len - (char *)nest;
-}
-
-/* Returns an errno. Both kinds of last message start with a negative one, or 0. */
-static int receive(int fd, reply_handler *handle, void *arg)
-{
 	static struct nlmsghdr buffer[REPLY_BYTES / sizeof(struct nlmsghdr)];
+	struct mnl_socket *socket = mnl_socket_open2(protocol, SOCK_CLOEXEC);
+	int result = MNL_CB_OK, err;
 
-	for (;;) {
-		ssize_t left = recv(fd, buffer, sizeof(buffer), 0);
-		struct nlmsghdr *reply;
+	if (!socket)
+		return errno;
+	if (mnl_socket_sendto(socket, request, request->nlmsg_len) < 0)
+		result = MNL_CB_ERROR;
+	while (result == MNL_CB_OK) {
+		ssize_t size = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
 
-		if (left < 0)
-			return errno;
-		for (reply = buffer; NLMSG_OK(reply, left); reply = NLMSG_NEXT(reply, left)) {
-			if (reply->nlmsg_type == NLMSG_ERROR || reply->nlmsg_type == NLMSG_DONE)
-				return -*(int *)NLMSG_DATA(reply);
-			if (handle)
-				handle(reply, arg);
-		}
+		result = size < 0 ? MNL_CB_ERROR :
+			 mnl_cb_run2(buffer, size, 0, 0, handle, arg, control,
+				     MNL_ARRAY_SIZE(control));
 	}
+	err = result == MNL_CB_ERROR ? errno : 0;
+	mnl_socket_close(socket);
+	return err;
 }
 
-int request_send(struct request *request, int protocol, reply_handler *handle, void *arg)
+int netlink_send(int protocol, const struct nlmsghdr *request, mnl_cb_t handle, void *arg)
 {
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol);
-	int err;
+	bool is_dump = (request->nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP;
 
-	if (fd < 0)
-		return -1;
-	if (send(fd, request, request->header.nlmsg_len, 0) < 0)
-		err = errno;
-	else
-		err = receive(fd, handle, arg);
-	close(fd);
-	errno = err;
-	return err ? -1 : 0;
-}
-
-const void *reply_find(const struct nlmsghdr *reply, size_t fixed, int type)
-{
-	size_t offset = NLMSG_SPACE(fixed);
-
-	while (offset + NLA_HDRLEN <= reply->nlmsg_len) {
-		const struct nlattr *attr = (const void *)((const char *)reply + offset);
-
-		if (attr->nla_len < NLA_HDRLEN)
-			break;
-		if ((attr->nla_type & NLA_TYPE_MASK) == type)
-			return attr + 1;
-		offset += NLA_ALIGN(attr->nla_len);
-	}
-	return NULL;
+	/* libmnl ends a dump with EINTR if the kernel's list has changed in the middle of it. */
+	do
+		errno = send_once(protocol, request, handle, arg);
+	while (is_dump && errno == EINTR);
+	return errno ? -1 : 0;
 }

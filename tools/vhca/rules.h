@@ -5,7 +5,7 @@
 
 /*
  * In a message, {KEY} stands for that field of the finding, and {KEY:NOUN} for
- * that many of NOUN. No text has a double quote or a backslash.
+ * that many of NOUN.
  */
 struct reason {
 	const char *name;

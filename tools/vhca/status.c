@@ -110,15 +110,14 @@ static void print_tables(char *text)
 	}
 }
 
-static void print_json_object(const struct record *object)
+static struct json_object *json_of_object(const struct record *object)
 {
 	const struct wait *wait = find_wait(record_text(object, "waits_for"));
+	struct json_object *json = json_of_record(object);
 
-	putchar('{');
-	json_fields(stdout, object);
 	if (wait)
-		printf(", \"explanation\": \"%s\"", wait->explanation);
-	putchar('}');
+		json_add(json, "explanation", json_object_new_string(wait->explanation));
+	return json;
 }
 
 static void print_json(char *text)
@@ -127,10 +126,8 @@ static void print_json(char *text)
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		printf("%s\"%ss\": [", i ? ",\n " : "{", kinds[i].name);
-		for (bool first = true; record_next(&text, kinds[i].name, &object); first = false) {
-			fputs(first ? "\n  " : ",\n  ", stdout);
-			print_json_object(&object);
-		}
+		for (bool first = true; record_next(&text, kinds[i].name, &object); first = false)
+			json_print_element(stdout, json_of_object(&object), first);
 		putchar(']');
 	}
 	puts("}");

@@ -107,15 +107,14 @@ bool summary_is_json(FILE *in)
 
 static void print_json_array(FILE *out, const struct checker *checker, bool of_notes)
 {
-	const char *gap = "\n  ";
+	bool is_first = true;
 
 	fprintf(out, " \"%s\": [", of_notes ? "notes" : "findings");
 	for (const struct finding *finding = checker->findings; finding; finding = finding->next) {
 		if ((finding_class(finding) == NOTE) != of_notes)
 			continue;
-		fputs(gap, out);
-		finding_print_json(out, finding);
-		gap = ",\n  ";
+		json_print_element(out, finding_to_json(finding), is_first);
+		is_first = false;
 	}
 	fputc(']', out);
 }
@@ -123,7 +122,7 @@ static void print_json_array(FILE *out, const struct checker *checker, bool of_n
 void summary_print_json(FILE *out, const struct checker *checker, int status)
 {
 	fputs("{\"device\": ", out);
-	json_string(out, printable(checker->device));
+	json_print(out, json_object_new_string(checker->device));
 	fprintf(out, ", \"seed\": %u, \"runs\": %u, \"status\": %d, \"lost\": %llu,\n",
 		checker->seed, checker->runs, status, checker->lost);
 	print_json_array(out, checker, false);
