@@ -120,6 +120,16 @@ test_json_overwrites_only_a_report() {
 	equal "the status in a pipe" "$(vhca check --json /dev/stdout true | jq .status)" 0
 }
 
+# To the command, such a module is a debugfs directory that lacks the file "check".
+test_a_module_without_the_checker_is_explained() {
+	mkdir "$FILES/debugfs"
+	cat $DEBUGFS/index >"$FILES/debugfs/index"
+	mount --bind "$FILES/debugfs" $DEBUGFS
+	at_exit umount $DEBUGFS
+	rejected 1 "the module was built without the checker" vhca check touch "$FILES/ran"
+	refuses test -e "$FILES/ran"
+}
+
 test_closed_streams_take_no_file_of_ours() {
 	vhca check --json $JSON true >&- 2>&-
 	json_says '.status == 0'

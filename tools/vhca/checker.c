@@ -22,6 +22,9 @@ void checker_open(struct checker *checker, const char *device, const struct poli
 	if (checker->fd < 0 && errno == EBUSY)
 		die("%s is already being checked; wait for that check, or use another device",
 		    device);
+	/* The other files are gone too if the device has just been removed. */
+	if (checker->fd < 0 && errno == ENOENT && exists(format("%s/index", checker->dir)))
+		die("the module was built without the checker; rebuild with CONFIG_VHCA_CHECK=y");
 	if (checker->fd < 0)
 		die("cannot open %s/check: %m", checker->dir);
 }
