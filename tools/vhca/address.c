@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The IP addresses of netdevs, and which of them "up" gave. */
 
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "address.h"
-#include "base.h"
-#include "netlink.h"
+#include "system.h"
 
 #include <linux/rtnetlink.h>
 
-/* The kernel keeps this number with an address, to tell who added it. */
+/* The IFA_PROTO of the addresses that "up" gives, by which they are told from the user's. */
 #define OUR_PROTOCOL 118
 
 static const struct {
@@ -187,18 +186,18 @@ void address_add(const struct netdev *netdev, const struct address *address)
 		die("cannot give %s to %s: %m", inet_ntoa(address->ip), netdev->name);
 }
 
-/* Without promotion, the first address of a subnet takes the later ones with it. */
+/* Without promote_secondaries, deleting a subnet's first address deletes its later ones too. */
 void address_delete(const struct netdev *netdev, const struct address *address)
 {
-	const char *knob = format("/proc/sys/net/ipv4/conf/%s/promote_secondaries", netdev->name);
+	const char *sysctl = format("/proc/sys/net/ipv4/conf/%s/promote_secondaries", netdev->name);
 	char before[16];
 	int failed;
 
-	if (!read_line(knob, before, sizeof(before)) || !write_line(knob, "1"))
-		die("cannot set %s: %m", knob);
+	if (!read_line(sysctl, before, sizeof(before)) || !write_line(sysctl, "1"))
+		die("cannot set %s: %m", sysctl);
 	failed = change(RTM_DELADDR, 0, netdev, address);
-	if (!write_line(knob, before))
-		die("cannot restore %s: %m", knob);
+	if (!write_line(sysctl, before))
+		die("cannot restore %s: %m", sysctl);
 	if (failed)
 		die("cannot take %s from %s: %m", inet_ntoa(address->ip), netdev->name);
 }

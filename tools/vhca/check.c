@@ -6,10 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "child.h"
+#include "check.h"
 #include "command.h"
-#include "summary.h"
 
 #define EXIT_FINDING 66
 #define POLL_MS 50
@@ -95,7 +93,7 @@ static int run_once(struct checker *checker, char **words)
 	return status;
 }
 
-static int verdict(const struct checker *checker, int program_status)
+static int exit_status(const struct checker *checker, int program_status)
 {
 	if (checker->is_broken)
 		return EXIT_FAILURE;
@@ -118,7 +116,7 @@ static bool holds_other_data(const char *path)
 		return false;
 	if (!S_ISREG(status.st_mode))
 		return S_ISBLK(status.st_mode);
-	/* An empty file is from mktemp or from a check that was killed, unless it is a program. */
+	/* An empty file is from mktemp or from a check that was killed, unless it is executable. */
 	if (!status.st_size)
 		return !access(path, X_OK);
 
@@ -160,14 +158,14 @@ static void check(const struct arguments *arguments)
 
 	if (!has_seed && getrandom(&first_seed, sizeof(first_seed), GRND_INSECURE) < 0)
 		die("cannot choose a seed: %m");
-	/* In this order, a check that is refused leaves the other one's file alone. */
+	/* The checker comes first: if another check has the device, its JSON file must survive. */
 	checker_open(&checker, arguments->device, &policy);
 	json = json_path ? open_json() : NULL;
 
 	child_take_signals();
 	do {
 		program_status = run_once(&checker, arguments->words);
-		status = verdict(&checker, program_status);
+		status = exit_status(&checker, program_status);
 	} while (!status && checker.runs < runs);
 
 	if (child_has_run() || checker.has_failed || checker.is_broken)

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A device's checker, through the debugfs file "check", and what it has found in all runs. */
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "checker.h"
-#include "debugfs.h"
+#include "check.h"
+#include "system.h"
 
 #define READ_SIZE 16384
-/* A program that repeats its mistake has something new for every read. */
+/* A bound is needed, since a program that repeats its mistake gives every read a new count. */
 #define READS_PER_POLL 16
 
 void checker_open(struct checker *checker, const char *device, const struct policy *policy)
@@ -38,12 +38,12 @@ static void give_up(struct checker *checker)
 	checker->is_broken = true;
 }
 
-static void tell(struct checker *checker, const char *line)
+static void send_line(struct checker *checker, const char *line)
 {
 	if (checker->is_broken || write(checker->fd, line, strlen(line)) >= 0)
 		return;
 	if (errno != EIO)
-		debugfs_die_of_refusal(checker->dir, "check");
+		debugfs_die_of_last_error(checker->dir, "check");
 	give_up(checker);
 }
 
@@ -52,8 +52,8 @@ static bool fails(const struct policy *policy, enum class class)
 	return class == VIOLATION || (class == HAZARD && policy->hazards_fail);
 }
 
-/* The findings that would fail the run. */
-static const char *trap_word(const struct policy *policy)
+/* Returns " trap=NAME,..." for the findings that would fail the run, or "" without --trap. */
+static const char *trap_argument(const struct policy *policy)
 {
 	const char *word = "";
 
@@ -69,7 +69,7 @@ void checker_start(struct checker *checker, uint32_t seed)
 		checker->current = &(*checker->current)->next;
 	checker->seed = seed;
 	checker->runs++;
-	tell(checker, format("start seed=%u%s\n", seed, trap_word(checker->policy)));
+	send_line(checker, format("start seed=%u%s\n", seed, trap_argument(checker->policy)));
 }
 
 static void note_finding(struct checker *checker, const struct record *record)
@@ -132,7 +132,7 @@ void checker_poll(struct checker *checker)
 
 void checker_stop(struct checker *checker)
 {
-	tell(checker, "stop\n");
+	send_line(checker, "stop\n");
 	while (read_once(checker))
 		;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Running the user's program under "vhca check", and passing signals on to it. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,8 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "child.h"
+#include "check.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -35,7 +35,7 @@ void child_take_signals(void)
 		if (!is_ignored(endings[i]))
 			sigaddset(&awaited, endings[i]);
 
-	/* A report may meet a closed pipe, or a terminal that a debugger has given away. */
+	/* Printing a report must survive a closed pipe, and a terminal that gdb has handed on. */
 	blocked = awaited;
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGTTOU);
@@ -91,7 +91,10 @@ bool child_has_run(void)
 	return has_run;
 }
 
-/* The terminal's keys signal a whole process group. A hangup reaches the session leader alone. */
+/*
+ * Whether the child has had the signal too. The terminal's keys signal the whole process group,
+ * but a hangup reaches the session leader alone.
+ */
 static bool has_reached(const siginfo_t *info, pid_t child)
 {
 	return info->si_code == SI_KERNEL && info->si_signo != SIGHUP &&

@@ -19,19 +19,19 @@ struct command {
 	const char *name;
 	const char *synopsis;
 	const char *help;
-	/* What "vhca NAME --help" adds to that, if anything. */
+	/* Prints what "vhca NAME --help" has beyond @help. May be NULL. */
 	void (*print_details)(void);
-	/* The letters of its own options in main.c's table. */
+	/* The letters of those options in main.c's table that the command takes. */
 	const char *options;
 	/*
-	 * A command whose words are a program to run has a table of its own, which
-	 * holds between its name and the first word. It includes --device and --help.
+	 * A command whose words are a program to run has its own table of options, which
+	 * applies from the command's name to the first word, and includes --device and --help.
 	 */
 	const struct option *program_options;
 	void (*take_option)(int letter, const char *value);
 	bool takes_words;
-	/* It runs alone. */
-	bool keeps_journal;
+	/* The command runs with the journal locked. */
+	bool locks_journal;
 	void (*run)(const struct arguments *arguments);
 };
 

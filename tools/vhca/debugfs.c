@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A device's files in debugfs. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,13 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "debugfs.h"
-#include "device.h"
+#include "system.h"
 
 #define DEBUGFS "/sys/kernel/debug"
 
-/* By index, since a directory keeps its name when its device is renamed. */
+/* Searches by the device's index, since a directory keeps its name when its device is renamed. */
 const char *debugfs_dir(const char *name)
 {
 	struct device device;
@@ -53,7 +52,7 @@ char *debugfs_read(const char *dir, const char *file)
 	return allocated(strdup(""));
 }
 
-void debugfs_die_of_refusal(const char *dir, const char *file)
+void debugfs_die_of_last_error(const char *dir, const char *file)
 {
 	int error = errno;
 	char cause[512];
@@ -74,6 +73,6 @@ void debugfs_write(const char *dir, const char *file, const char *line)
 	if (fd < 0)
 		die("cannot open %s: %m", path);
 	if (write(fd, text, strlen(text)) < 0)
-		debugfs_die_of_refusal(dir, file);
+		debugfs_die_of_last_error(dir, file);
 	close(fd);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* vhca's RDMA devices, and their GIDs. */
 
 #include <arpa/inet.h>
 #include <glob.h>
@@ -7,17 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "device.h"
-#include "journal.h"
-#include "netlink.h"
+#include "system.h"
 
 #include <rdma/rdma_netlink.h>
 
 #define CLASS "/sys/class/infiniband"
 #define PORT 1
 
-static bool leads_to(const char *link, const char *prefix)
+static bool link_target_starts_with(const char *link, const char *prefix)
 {
 	char target[PATH_MAX] = "";
 
@@ -25,11 +23,14 @@ static bool leads_to(const char *link, const char *prefix)
 	       !strncmp(basename(target), prefix, strlen(prefix));
 }
 
-/* The driver id is rxe's, so the parent tells: a platform device vhca.N.auto, or our function. */
+/*
+ * vhca has rxe's driver id, so its devices are recognised by their parent: a platform device
+ * vhca.N.auto, or a PCI function that is bound to vhca.
+ */
 static bool is_vhca(const char *name)
 {
-	return leads_to(format(CLASS "/%s/device", name), "vhca.") ||
-	       leads_to(format(CLASS "/%s/device/driver", name), "vhca");
+	return link_target_starts_with(format(CLASS "/%s/device", name), "vhca.") ||
+	       link_target_starts_with(format(CLASS "/%s/device/driver", name), "vhca");
 }
 
 static struct nlmsghdr *start_request(int command, int flags)
@@ -95,7 +96,7 @@ bool device_find(struct device *device, const char *name)
 	unsigned int pauses = 0;
 
 	*device = (struct device){ .name = name, .sysfs = format(CLASS "/%s", name) };
-	/* A device outlives its netdev by a moment. */
+	/* A device whose netdev was just deleted is still in sysfs, so wait for it to go. */
 	while (is_name(name) && exists(device->sysfs)) {
 		if (is_vhca(name)) {
 			if (identify(device))
@@ -132,10 +133,10 @@ bool device_any_left(void)
 	return false;
 }
 
-bool device_any_raised(void)
+bool device_any_brought_up(void)
 {
 	for (char **name = list_devices(); *name; name++)
-		if (journal_has(DEED_RAISED, format(CLASS "/%s", *name)))
+		if (journal_has(JOURNAL_BROUGHT_UP, format(CLASS "/%s", *name)))
 			return true;
 	return false;
 }
@@ -180,7 +181,7 @@ bool device_is_active(const struct device *device)
 	       strstr(state, "ACTIVE");
 }
 
-/* Returns -1 if there is none. An empty entry may fail to read, but it does exist. */
+/* Returns the GID's index, or -1. Reading an empty entry may fail before the table has ended. */
 static int find_gid(const struct device *device, struct in_addr ip)
 {
 	char path[PATH_MAX], text[INET6_ADDRSTRLEN];

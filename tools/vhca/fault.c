@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* vhca fault. The module parses a fault, and has a record for each. */
+/* vhca fault. The module parses the arguments, and lists the faults as records. */
 
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base.h"
 #include "command.h"
-#include "debugfs.h"
-#include "json.h"
+#include "record.h"
+#include "system.h"
 
 #define ROW "%-4s %-12s %10s %10s"
 
@@ -110,7 +109,7 @@ static void print_details(void)
 	     "Other keys:\n"
 	     "  qp=N             only that QP (see vhca status); otherwise all but QP 1,\n"
 	     "                   which is the connection manager's\n"
-	     "  seed=N           fix the dice\n\n"
+	     "  seed=N           seed the random choices\n\n"
 	     "A device holds 16 faults, which stay until they are cleared:\n"
 	     "  vhca fault drop percent=5                     does it survive loss?\n"
 	     "  vhca fault fail status=retry-exc-err nth=100  does it reconnect?\n"

@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
+/* One finding of the checker, as a report for people and as JSON. */
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base.h"
-#include "finding.h"
-#include "json.h"
-#include "prose.h"
+#include "check.h"
+
+#define COLUMNS 79
+#define MARGIN 10
+
+/* The sentences of a report. The strings last as long as the program. */
+struct description {
+	const char *message;
+	const char *rule;
+	const char *cure;
+};
 
 /* One of the work queues that feed a CQ. */
 struct feeder {
@@ -42,6 +50,86 @@ enum class finding_class(const struct finding *finding)
 	return strcmp(name, "hazard") ? VIOLATION : HAZARD;
 }
 
+/* @placeholder is KEY or KEY:NOUN, without the braces. */
+static void expand_placeholder(FILE *out, char *placeholder, const struct record *record)
+{
+	const char *value = record_text(record, strsep(&placeholder, ":"));
+
+	fputs(*value ? value : "?", out);
+	if (placeholder)
+		fprintf(out, " %s%s", placeholder, strcmp(value, "1") ? "s" : "");
+}
+
+/* Joins @start and @end, and replaces each {placeholder} with its field of @record. */
+static const char *expand(const char *start, const char *end, const struct record *record)
+{
+	char *form = allocated(strdup(format("%s%s", start, end))), *rest = form, *text;
+	size_t size;
+	FILE *out = allocated(open_memstream(&text, &size));
+
+	while (rest) {
+		fputs(strsep(&rest, "{"), out);
+		if (rest)
+			expand_placeholder(out, strsep(&rest, "}"), record);
+	}
+	fclose(out);
+	free(form);
+	return allocated(text);
+}
+
+/* A module that is newer than this command can report findings that rules.c lacks. */
+static struct description describe_unknown(const struct record *record)
+{
+	static const char * const shown[] = {
+		"id", "name", "class", "count", "pid", "owner", "reason", NULL
+	};
+	const char *message = "The module reports:";
+
+	for (const struct field *field = record->fields; field < record->fields + record->count;
+	     field++)
+		if (!field_is_among(field, shown))
+			message = format("%s %s=%s", message, field->key, field->value);
+	return (struct description){
+		message,
+		"This command does not know the finding.",
+		"Use the vhca command that was built with the module.",
+	};
+}
+
+static struct description describe(const struct record *record)
+{
+	static const struct reason no_reason = { .message = "" };
+	const struct rule *rule = rule_find(record_text(record, "name"));
+	const struct reason *reason;
+
+	if (!rule)
+		return describe_unknown(record);
+	reason = rule_find_reason(rule, record_text(record, "reason"));
+	if (!reason)
+		reason = &no_reason;
+	return (struct description){
+		expand(rule->message, reason->message, record),
+		reason->rule ?: rule->rule,
+		reason->cure ?: rule->cure,
+	};
+}
+
+/* Prints @text wrapped at COLUMNS, with @label in the left margin. */
+static void print_paragraph(FILE *out, const char *label, const char *text)
+{
+	int column = fprintf(out, "  %-*s", MARGIN - 2, label);
+
+	while (*text) {
+		int length = strcspn(text, " ");
+
+		if (column > MARGIN && column + 1 + length > COLUMNS)
+			column = fprintf(out, "\n%*s", MARGIN, "") - 1;
+		column += fprintf(out, " %.*s", length, text);
+		text += length + strspn(text + length, " ");
+	}
+	fputc('\n', out);
+}
+
 /* Takes the next QP:QUEUE:DEPTH off a list with commas. */
 static bool next_feeder(const char **list, struct feeder *feeder)
 {
@@ -68,29 +156,29 @@ static void print_feeders(FILE *out, const struct record *record)
 	struct feeder feeder;
 
 	while (next_feeder(&list, &feeder))
-		prose_print(out, shown++ ? "" : "fed by:",
-			    format("the %s of QP %u, of depth %u", queue_title(&feeder), feeder.qp,
-				   feeder.depth));
+		print_paragraph(out, shown++ ? "" : "fed by:",
+				format("the %s of QP %u, of depth %u", queue_title(&feeder),
+				       feeder.qp, feeder.depth));
 	if (shown && shown < all)
-		prose_print(out, "", format("and %llu more", all - shown));
+		print_paragraph(out, "", format("and %llu more", all - shown));
 }
 
 static void print_report(FILE *out, const struct record *record)
 {
 	const char *reason = record_text(record, "reason"), *owner = record_text(record, "owner");
 	unsigned long long pid = record_number(record, "pid");
-	struct prose prose = prose_of(record);
+	struct description text = describe(record);
 
 	fprintf(out, "vhca: %s: %s%s\n", record_text(record, "class"),
 		record_text(record, "name"), strcmp(reason, "none") ? format(" (%s)", reason) : "");
 	if (pid)
-		prose_print(out, "process:", format("%s (pid %llu)", owner, pid));
+		print_paragraph(out, "process:", format("%s (pid %llu)", owner, pid));
 	else
-		prose_print(out, "module:", format("%s, in the kernel", owner));
-	prose_print(out, "what:", prose.message);
+		print_paragraph(out, "module:", format("%s, in the kernel", owner));
+	print_paragraph(out, "what:", text.message);
 	print_feeders(out, record);
-	prose_print(out, "rule:", prose.rule);
-	prose_print(out, "cure:", prose.cure);
+	print_paragraph(out, "rule:", text.rule);
+	print_paragraph(out, "cure:", text.cure);
 	fputc('\n', out);
 }
 
@@ -127,7 +215,7 @@ struct json_object *finding_to_json(const struct finding *finding)
 {
 	struct json_object *json = allocated(json_object_new_object());
 	const struct record *record = &finding->record;
-	struct prose prose = prose_of(record);
+	struct description text = describe(record);
 
 	for (size_t i = 0; i < record->count; i++) {
 		const struct field *field = &record->fields[i];
@@ -142,8 +230,8 @@ struct json_object *finding_to_json(const struct finding *finding)
 			json_add(json, field->key, json_of_field(field));
 	}
 	json_add(json, "seed", json_object_new_uint64(finding->seed));
-	json_add(json, "message", json_of_text(prose.message));
-	json_add(json, "rule", json_object_new_string(prose.rule));
-	json_add(json, "cure", json_object_new_string(prose.cure));
+	json_add(json, "message", json_of_text(text.message));
+	json_add(json, "rule", json_object_new_string(text.rule));
+	json_add(json, "cure", json_object_new_string(text.cure));
 	return json;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* What "up" has done, for "down" to undo: an empty file for each action. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "journal.h"
+#include "system.h"
 
 #define JOURNAL "/run/vhca-up"
 
@@ -23,35 +23,38 @@ void journal_open(void)
 		die("cannot lock " JOURNAL ": %m");
 }
 
-/* NULL if there is no such object. */
-static const char *entry_of(enum deed deed, const char *object)
+/* Returns the path of the entry, or NULL if @object does not exist. */
+static const char *entry_of(enum journal_action action, const char *object)
 {
-	static const char * const names[] = { [DEED_MADE] = "made", [DEED_RAISED] = "raised" };
+	static const char * const names[] = {
+		[JOURNAL_CREATED] = "made",
+		[JOURNAL_BROUGHT_UP] = "raised",
+	};
 	struct stat status;
 
 	if (stat(object, &status))
 		return NULL;
-	return format(JOURNAL "/%s-%ju", names[deed], (uintmax_t)status.st_ino);
+	return format(JOURNAL "/%s-%ju", names[action], (uintmax_t)status.st_ino);
 }
 
-void journal_add(enum deed deed, const char *object)
+void journal_add(enum journal_action action, const char *object)
 {
-	const char *entry = entry_of(deed, object);
+	const char *entry = entry_of(action, object);
 
 	if (entry && mknod(entry, S_IFREG | 0600, 0) && errno != EEXIST)
 		die("cannot create %s: %m", entry);
 }
 
-bool journal_has(enum deed deed, const char *object)
+bool journal_has(enum journal_action action, const char *object)
 {
-	const char *entry = entry_of(deed, object);
+	const char *entry = entry_of(action, object);
 
 	return entry && exists(entry);
 }
 
-void journal_drop(enum deed deed, const char *object)
+void journal_drop(enum journal_action action, const char *object)
 {
-	const char *entry = entry_of(deed, object);
+	const char *entry = entry_of(action, object);
 
 	if (entry && unlink(entry) && errno != ENOENT)
 		die("cannot remove %s: %m", entry);

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base.h"
-#include "json.h"
+#include "record.h"
 
 struct json_object *json_of_text(const char *text)
 {

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Every verbs program prints a warning if it cannot load what /etc/libibverbs.d names. So that
- * names a copy, which any user can read, and which outlasts the build tree and a reboot.
+ * Having libibverbs load the libvhca of a build tree.
+ *
+ * Every verbs program prints a warning if it cannot load a library that /etc/libibverbs.d names.
+ * So "up" installs a copy, which any user can read, and which outlasts the build tree and a reboot.
  *
  * The copy is laid out as by "make install-library". All ways of installing use the same link in
- * /etc, so there is one library at most, and the link's target tells whose it is.
+ * /etc, so there is one library at most, and the link's target tells who installed it.
  */
 
 #include <errno.h>
@@ -16,10 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "journal.h"
-#include "library.h"
-#include "module.h"
+#include "system.h"
 
 #define CONFIG_DIR "/etc/libibverbs.d"
 #define CONFIG_LINK CONFIG_DIR "/vhca.driver"
@@ -48,7 +47,7 @@ static bool link_is_ours(void)
 	       !strcmp(target, COPY_CONFIG);
 }
 
-/* NULL on failure. */
+/* Returns the file's bytes, which the caller frees, or NULL. */
 static char *read_file(const char *path, size_t *size)
 {
 	FILE *file = fopen(path, "re");
@@ -69,7 +68,7 @@ static char *read_file(const char *path, size_t *size)
 	return bytes;
 }
 
-/* By a rename, so that a process keeps the old file that it has mapped, and none sees half. */
+/* Replaces by a rename: a process keeps the old file that it has mapped, and none sees a part. */
 static void put_file(const char *path, const char *bytes, size_t size)
 {
 	size_t old_size;
@@ -107,7 +106,7 @@ static void install_copy(const char *source)
 	if (!bytes)
 		die("cannot read %s: %m", source);
 	make_dir(COPY_DIR);
-	journal_add(DEED_MADE, COPY_DIR);
+	journal_add(JOURNAL_CREATED, COPY_DIR);
 	put_file(COPY_LIBRARY, bytes, size);
 	put_file(COPY_CONFIG, config, strlen(config));
 	for (int abi = FIRST_ABI; abi <= LAST_ABI; abi++)
@@ -122,7 +121,7 @@ static void install_copy(const char *source)
 	free(bytes);
 }
 
-/* One of those that a copy needs, as in an immutable image, or NULL. */
+/* Returns a directory that the copy needs and is read-only, as in an immutable image, or NULL. */
 static const char *read_only_dir(void)
 {
 	if (access(COPY_PARENT, W_OK) && errno == EROFS)
@@ -162,12 +161,15 @@ static void remove_path(const char *path)
 		die("cannot remove %s: %m", path);
 }
 
-/* The link tells of a copy from before a reboot, and the journal of one that lost its link. */
+/*
+ * A copy is recognised by the link in /etc, which outlasts a reboot, or by the journal, which
+ * outlasts an installation that has replaced the link.
+ */
 void library_remove(void)
 {
 	if (link_is_ours())
 		remove_path(CONFIG_LINK);
-	else if (!journal_has(DEED_MADE, COPY_DIR))
+	else if (!journal_has(JOURNAL_CREATED, COPY_DIR))
 		return;
 
 	if (exists(MADE_CONFIG_DIR))
@@ -178,6 +180,6 @@ void library_remove(void)
 	remove_path(COPY_CONFIG);
 	remove_path(COPY_LIBRARY);
 	remove_path(COPY_PARTIAL);
-	journal_drop(DEED_MADE, COPY_DIR);
+	journal_drop(JOURNAL_CREATED, COPY_DIR);
 	remove_path(COPY_DIR);
 }

@@ -9,10 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base.h"
 #include "command.h"
-#include "device.h"
-#include "journal.h"
+#include "system.h"
 
 static const struct command * const commands[] = {
 	&up_command, &down_command, &status_command, &set_command, &check_command, &fault_command,
@@ -20,7 +18,7 @@ static const struct command * const commands[] = {
 
 /* Every command takes these. The leading colon tells a missing value from an unknown option. */
 #define COMMON_OPTIONS ":d:h"
-#define UP_TO_A_WORD "+"
+#define STOP_AT_FIRST_WORD "+"
 
 static const struct option options[] = {
 	{ "address", required_argument, NULL, 'a' },
@@ -73,14 +71,14 @@ static __noreturn void die_of_option(const char *word)
 }
 
 /*
- * Those behind @command, or with none, those before it. Returns whether to go
- * on. Sets @given for the letter of each entry of options[] that was.
+ * Parses the options after @command's name or, if @command is NULL, those before the name. Sets
+ * @given[letter] for each entry of options[] that appears. Returns false after --help.
  */
 static bool parse_options(int argc, char **argv, const struct command *command,
 			  struct arguments *arguments, bool *given)
 {
 	const struct option *own = command ? command->program_options : NULL;
-	const char *letters = command && !own ? COMMON_OPTIONS : UP_TO_A_WORD COMMON_OPTIONS;
+	const char *letters = command && !own ? COMMON_OPTIONS : STOP_AT_FIRST_WORD COMMON_OPTIONS;
 	int letter;
 
 	optind = 0;
@@ -142,14 +140,15 @@ static void dispatch(int argc, char **argv, struct arguments *arguments, bool *g
 		die_of_usage("\"%s\" needs a program to run", command->name);
 	if (geteuid())
 		die("\"%s\" needs root; try sudo", command->name);
-	if (command->keeps_journal)
+	if (command->locks_journal)
 		journal_open();
 	command->run(arguments);
 }
 
 /*
- * The next file that we open would become a standard stream that is closed, and get our messages.
- * Its stand-in fails each read or write as before, and the programs that we run do not inherit it.
+ * If a standard stream is closed, the next file that we open would take its number and get our
+ * messages. So an O_PATH descriptor takes the number: reads and writes still fail, and the
+ * programs that we run do not inherit it.
  */
 static void reserve_closed_streams(void)
 {

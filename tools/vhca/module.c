@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Finding, loading and unloading kernel modules. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base.h"
-#include "module.h"
+#include "system.h"
 
-static bool run_loader(const char *first, const char *second)
+static bool run_modprobe(const char *first, const char *second)
 {
 	char * const argv[] = { "modprobe", "--quiet", (char *)first, (char *)second, NULL };
 	int status;
@@ -39,16 +39,16 @@ static const char *kernel_release(void)
 
 void module_need(const char *name, const char *parameter)
 {
-	if (exists(format("/sys/module/%s", name)) || run_loader(name, parameter))
+	if (exists(format("/sys/module/%s", name)) || run_modprobe(name, parameter))
 		return;
-	if (!run_loader("--dry-run", name))
+	if (!run_modprobe("--dry-run", name))
 		die("Linux %s lacks the module %s; on Ubuntu, install linux-modules-extra-%s",
 		    kernel_release(), name, kernel_release());
 	die("cannot load the kernel's module %s; \"modprobe %s\" tells why", name, name);
 }
 
-/* Returns only if the DKMS package is not installed. */
-static void blame_dkms(void)
+/* If the DKMS package is installed, ends the program with the reason that it has no module. */
+static void explain_dkms(void)
 {
 	const char *release = kernel_release();
 	glob_t found;
@@ -68,7 +68,7 @@ static bool file_says(const char *path, const char *word)
 	return read_line(path, line, sizeof(line)) && strstr(line, word);
 }
 
-/* To go behind a failure to load. */
+/* Returns a sentence to append to the message about a failed load, or "". */
 static const char *signature_hint(void)
 {
 	static const char lockdown[] = "/sys/kernel/security/lockdown";
@@ -79,7 +79,10 @@ static const char *signature_hint(void)
 	return "";
 }
 
-/* NULL for a copy of this program elsewhere, whose surroundings may be anybody's. */
+/*
+ * Returns NULL if this program has been copied out of its build tree, since anybody may own the
+ * files around the copy.
+ */
 static const char *file_in_build_tree(const char *name)
 {
 	static const char place[] = "/tools/vhca/vhca";
@@ -112,12 +115,12 @@ const char *module_find(void)
 			die("cannot read VHCA_MODULE, %s: %m", file);
 		return file;
 	}
-	if (run_loader("--dry-run", "vhca"))
+	if (run_modprobe("--dry-run", "vhca"))
 		return NULL;
 	file = file_in_build_tree("vhca.ko");
 	if (file && exists(file))
 		return file;
-	blame_dkms();
+	explain_dkms();
 	die("the module is neither installed nor built for Linux %s: run %s, or set VHCA_MODULE",
 	    kernel_release(), file ? "make" : "make install");
 }
@@ -142,7 +145,7 @@ void module_load(const char *file)
 	module_need("ib_uverbs", NULL);
 	if (file)
 		load_file(file);
-	else if (!run_loader("vhca", NULL))
+	else if (!run_modprobe("vhca", NULL))
 		die("cannot load the installed module; \"modprobe vhca\" tells why%s",
 		    signature_hint());
 }

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The network devices of this namespace. */
 
 #include <glob.h>
 #include <stdio.h>
 
-#include "base.h"
-#include "journal.h"
-#include "module.h"
-#include "netdev.h"
-#include "netlink.h"
+#include "system.h"
 
 #include <linux/rtnetlink.h>
 
@@ -25,7 +22,7 @@ const char *netdev_sysfs(const struct netdev *netdev)
 	return format("/sys/class/net/%s", netdev->name);
 }
 
-bool netdev_is_of_bare_function(const struct netdev *netdev)
+bool netdev_lacks_rdma_device(const struct netdev *netdev)
 {
 	const char *sysfs = netdev_sysfs(netdev);
 
@@ -98,13 +95,13 @@ static void choose_name(struct netdev *netdev)
 	while (if_nametoindex(netdev->name));
 }
 
-void netdev_create_stand_in(struct netdev *netdev)
+void netdev_create_dummy(struct netdev *netdev)
 {
 	struct ifinfomsg link = { .ifi_flags = IFF_UP, .ifi_change = IFF_UP };
 	struct nlmsghdr *request;
 	struct nlattr *info;
 
-	/* Loaded on demand, it would make a dummy0 as well. */
+	/* If the kernel loaded the dummy module on demand, that would make a dummy0 as well. */
 	module_need("dummy", "numdummies=0");
 	choose_name(netdev);
 
@@ -118,10 +115,10 @@ void netdev_create_stand_in(struct netdev *netdev)
 		die("cannot create %s: %m", netdev->name);
 
 	netdev->index = if_nametoindex(netdev->name);
-	journal_add(DEED_MADE, netdev_sysfs(netdev));
+	journal_add(JOURNAL_CREATED, netdev_sysfs(netdev));
 }
 
-bool netdev_find_stand_in(struct netdev *netdev)
+bool netdev_find_dummy(struct netdev *netdev)
 {
 	struct if_nameindex *all = if_nameindex();
 	bool found = false;
@@ -130,7 +127,7 @@ bool netdev_find_stand_in(struct netdev *netdev)
 		die("cannot list the netdevs: %m");
 	for (struct if_nameindex *each = all; each->if_index && !found; each++)
 		found = netdev_find(netdev, each->if_index) &&
-			journal_has(DEED_MADE, netdev_sysfs(netdev));
+			journal_has(JOURNAL_CREATED, netdev_sysfs(netdev));
 	if_freenameindex(all);
 	return found;
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "netlink.h"
+#include "system.h"
 
 /* A request has a few attributes, the longest of which is a device's name. */
 #define REQUEST_BYTES 256

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Parsing the lines of the module's debugfs files. */
 
 #include <stdlib.h>
 #include <string.h>

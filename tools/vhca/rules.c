@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The kinds of findings, and the sentences for each. check.h explains the {PLACEHOLDERS}. */
 
 #include <string.h>
 
-#include "rules.h"
+#include "check.h"
 
 static const struct reason buffer_reasons[] = {
 	{

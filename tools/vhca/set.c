@@ -5,15 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base.h"
 #include "command.h"
-#include "debugfs.h"
+#include "system.h"
 
 #define MAX_SETTINGS 64
 
 struct setting {
 	char name[32];
-	unsigned long value, least, greatest, usual;
+	unsigned long value, least, greatest, default_value;
 	const char *help;
 	unsigned long wanted;
 	bool chosen;
@@ -32,7 +31,8 @@ static void load(const char *dir)
 
 		if (count++ == MAX_SETTINGS ||
 		    sscanf(line, "%31s %lu %lu %lu %lu %n", setting->name, &setting->value,
-			   &setting->least, &setting->greatest, &setting->usual, &help) != 5)
+			   &setting->least, &setting->greatest, &setting->default_value,
+			   &help) != 5)
 			die("the module's list of settings is not of this command's version");
 		setting->help = line + help;
 	}
@@ -43,7 +43,7 @@ static void list(void)
 	printf("%-21s %10s  %-14s %s\n", "NAME", "VALUE", "RANGE", "MEANING");
 	for (const struct setting *setting = settings; setting < settings + count; setting++)
 		printf("%-21s %10lu%c %-14s %s\n", setting->name, setting->value,
-		       setting->value == setting->usual ? ' ' : '*',
+		       setting->value == setting->default_value ? ' ' : '*',
 		       format("%lu-%lu", setting->least, setting->greatest), setting->help);
 }
 
@@ -81,7 +81,7 @@ static void store(const char *dir, struct setting *setting)
 
 static void store_chosen(const char *dir)
 {
-	/* First those that can be refused within their range, so that the others stay then. */
+	/* These two can be refused within their range, and then nothing else may have changed. */
 	store(dir, find("force_wire"));
 	store(dir, find("max_mtu"));
 	for (size_t i = 0; i < count; i++)
@@ -99,7 +99,7 @@ static void set(const struct arguments *arguments)
 	}
 
 	for (size_t i = 0; arguments->reset && i < count; i++) {
-		settings[i].wanted = settings[i].usual;
+		settings[i].wanted = settings[i].default_value;
 		settings[i].chosen = true;
 	}
 	for (char **word = arguments->words; *word; word++)

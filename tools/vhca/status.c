@@ -5,10 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base.h"
 #include "command.h"
-#include "debugfs.h"
-#include "json.h"
+#include "record.h"
+#include "system.h"
 
 static const struct wait {
 	const char *name;
@@ -65,7 +64,7 @@ static const struct kind {
 		  { "OF", "depth", 7 }, { "IRQ", "irq", 4 }, { "INTERRUPTS", "interrupts", 0 } } },
 };
 
-/* With no @object, the titles. */
+/* Prints the columns' titles if @object is NULL. */
 static void print_row(const struct kind *kind, const struct record *object)
 {
 	for (size_t i = 0; kind->columns[i].key; i++)

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The result of all runs of a check: counts, the command to replay, and the JSON file. */
 
 #include <ctype.h>
 #include <string.h>
 
-#include "base.h"
-#include "device.h"
-#include "json.h"
-#include "summary.h"
+#include "check.h"
+#include "system.h"
 
 static const char *amount(unsigned long long count, const char *noun)
 {
@@ -14,7 +13,7 @@ static const char *amount(unsigned long long count, const char *noun)
 		       format("no %ss", noun);
 }
 
-/* The first from @finding on that has the name and the class of @model. */
+/* Returns the first finding, from @finding on, that has the name and the class of @model. */
 static const struct finding *find_like(const struct finding *finding, const struct finding *model)
 {
 	while (finding && (strcmp(finding_name(finding), finding_name(model)) ||
@@ -58,7 +57,7 @@ static void report_counts(const struct checker *checker)
 		say("a hazard fails the check only with --hazards");
 }
 
-/* As a shell needs it, and safe to print. */
+/* Returns @word quoted for a shell, and safe to print. */
 static const char *quoted(const char *word)
 {
 	bool is_plain = *word;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Messages, strings, waiting and small files. */
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base.h"
+#include "util.h"
 
 #define PAUSE_US 10000
-#define PATIENCE_US 20000000
+#define TIMEOUT_US 20000000
 
 const char *help_topic = "vhca";
 
@@ -88,7 +89,7 @@ bool is_digits(const char *text)
 bool keep_waiting(unsigned int *pauses)
 {
 	usleep(PAUSE_US);
-	return ++*pauses < PATIENCE_US / PAUSE_US;
+	return ++*pauses < TIMEOUT_US / PAUSE_US;
 }
 
 bool exists(const char *path)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Messages, waiting and small files. A failure ends the program, with one line. */
-#ifndef VHCA_TOOL_BASE_H
-#define VHCA_TOOL_BASE_H
+/* Messages, strings, waiting and small files. A failure ends the program, with one line. */
+#ifndef VHCA_TOOL_UTIL_H
+#define VHCA_TOOL_UTIL_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,27 +15,27 @@
 
 __printf(1, 2) void say(const char *fmt, ...);
 __noreturn __printf(1, 2) void die(const char *fmt, ...);
-/* Points to the help of @help_topic. */
+/* Adds "see TOPIC --help" to the message, where TOPIC is help_topic. */
 __noreturn __printf(1, 2) void die_of_usage(const char *fmt, ...);
 extern const char *help_topic;
 
-/* Ends the program if @memory is NULL. */
+/* Returns @memory, or ends the program if it is NULL. */
 void *allocated(void *memory);
 
-/* These two strings last as long as the program. */
+/* The results of format() and printable() last as long as the program. */
 __printf(1, 2) const char *format(const char *fmt, ...);
-/* With \xNN for quotes, backslashes, and all that is not printable ASCII. */
+/* Returns @text with \xNN for quotes, backslashes, and all that is not printable ASCII. */
 const char *printable(const char *text);
 
-/* One or more, and nothing else. */
+/* Whether @text is one or more digits, and nothing else. */
 bool is_digits(const char *text);
 
-/* One pause of a polling loop, whose @pauses start at 0. False once it is time to give up. */
+/* Sleeps once in a polling loop, whose @pauses start at 0. Returns false after the timeout. */
 bool keep_waiting(unsigned int *pauses);
 
 bool exists(const char *path);
-/* These two fail with errno set. */
+/* On failure, both return false with errno set. */
 bool read_line(const char *path, char *line, size_t size);
 bool write_line(const char *path, const char *line);
 
-#endif /* VHCA_TOOL_BASE_H */
+#endif /* VHCA_TOOL_UTIL_H */
