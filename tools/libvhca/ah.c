@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Address handles. The module is asked for one's address vector when it is first used. */
+/* Address handles. The first post that uses an AH asks the module for its address vector. */
 
 #include "libvhca.h"
 
-static int vhca_ah_learn(struct ibv_ah *ibah, struct vhca_ah **result)
+static int vhca_ah_query(struct ibv_ah *ibah, struct vhca_ah **result)
 {
 	void **slot = vhca_table_slot(vhca_objects(ibah->context), ibah->handle), *known = NULL;
 	struct vhca_ah *ah = vhca_object_alloc(sizeof(*ah), (struct vhca_object) {});
@@ -30,7 +30,7 @@ int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint
 	if (!ibah)
 		return EINVAL;
 	ah = vhca_find(ibah);
-	err = ah ? 0 : vhca_ah_learn(ibah, &ah);
+	err = ah ? 0 : vhca_ah_query(ibah, &ah);
 	if (err)
 		return err;
 
@@ -41,12 +41,15 @@ int vhca_ah_set_destination(struct vhca_send_wqe *wqe, struct ibv_ah *ibah, uint
 	return 0;
 }
 
-/* Its handle may still lead to an object that is being destroyed, or that was a parent's. */
+/*
+ * Clears the table's entry for the new handle, which may still point to an object that is being
+ * destroyed, or to one that the parent of this process had.
+ */
 struct ibv_ah *vhca_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	struct ibv_ah *ibah = vhca_stock.create_ah(pd, attr);
 
-	if (!ibah || !vhca_remember(ibah, pd->context, ibah->handle, NULL))
+	if (!ibah || !vhca_object_add(ibah, pd->context, ibah->handle, NULL))
 		return ibah;
 
 	vhca_stock.destroy_ah(ibah);

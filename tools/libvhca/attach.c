@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Getting between libibverbs and the stock provider. Only this file knows their insides.
+ * Attaching between libibverbs and the stock provider. Only this file knows their internals.
  *
  * libibverbs loads us as it would a provider, under a name that ends in "-rdmavNN.so". But a
  * provider needs private headers, so we register nothing. We load the stock provider instead,
@@ -17,7 +17,7 @@
 #include "libvhca.h"
 
 #define SET_OPS "verbs_set_ops"
-/* More than any release has, in its table of verbs and in struct verbs_context. */
+/* More entries than any release has in its table of verbs, or words in struct verbs_context. */
 #define MAX_OPS 256
 
 static void (*set_ops)(void *verbs_context, void *const *ops);
@@ -29,14 +29,14 @@ static bool vhca_is_turned_off(void)
 	return value && *value && strcmp(value, "0");
 }
 
-/* We are loaded into every verbs program, and must not trouble those that cannot be using vhca. */
-static void vhca_complain(const char *why)
+/* Every verbs program loads the library, so it stays silent where vhca cannot be in use. */
+static void vhca_warn_once(const char *why)
 {
-	static bool has_complained;
+	static bool has_warned;
 
 	if (vhca_is_turned_off() || access("/sys/module/vhca", F_OK))
 		return;
-	if (!__atomic_exchange_n(&has_complained, true, __ATOMIC_RELAXED))
+	if (!__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
 		fprintf(stderr, "libvhca: %s; using the stock provider alone\n", why);
 }
 
@@ -49,27 +49,27 @@ static struct ibv_context *vhca_find_context(size_t *words)
 	return NULL;
 }
 
-static bool vhca_is_ours(const struct ibv_device *device)
+static bool vhca_is_vhca_device(const struct ibv_device *device)
 {
 	char path[IBV_SYSFS_PATH_MAX + sizeof("/node_desc")], text[sizeof(VHCA_NODE_DESC)] = "";
-	bool is_ours;
+	bool is_vhca;
 	FILE *file;
 
 	snprintf(path, sizeof(path), "%s/node_desc", device->ibdev_path);
 	file = fopen(path, "re");
 	if (!file) {
-		vhca_complain(errno == ENOENT ? "a device has been renamed since it was listed" :
+		vhca_warn_once(errno == ENOENT ? "a device has been renamed since it was listed" :
 						"cannot read a device's node_desc");
 		return false;
 	}
-	is_ours = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);
+	is_vhca = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);
 	fclose(file);
-	return is_ours;
+	return is_vhca;
 }
 
 /*
  * The order of the table changes between releases. But verbs_set_ops() copies most of it to
- * public structures, so a verb's place is where the table has what the public copy has.
+ * public structures, so a verb's index is found by searching the table for its public copy.
  */
 static int vhca_find_op(void *const *ops, const void *public_copy)
 {
@@ -79,31 +79,31 @@ static int vhca_find_op(void *const *ops, const void *public_copy)
 	return -1;
 }
 
-/* Has @wrapper take the place of verb @index, which goes to *@stock. */
-static bool vhca_wrap(void *const *ops, void **ours, int index, void *wrapper, void *stock)
+/* Puts @wrapper at @index of @wrappers, and saves the stock provider's function in *@stock. */
+static bool vhca_wrap(void *const *ops, void **wrappers, int index, void *wrapper, void *stock)
 {
 	if (index < 0 || !ops[index])
 		return false;
 
 	memcpy(stock, &ops[index], sizeof(*ops));
-	ours[index] = wrapper;
+	wrappers[index] = wrapper;
 	return true;
 }
 
-#define PLACE_OF(field) vhca_find_op(ops, context->ops.field)
-#define WRAP(name) vhca_wrap(ops, ours, PLACE_OF(_compat_##name), vhca_##name, &vhca_stock.name)
+#define INDEX_OF(field) vhca_find_op(ops, context->ops.field)
+#define WRAP(name) vhca_wrap(ops, wrappers, INDEX_OF(_compat_##name), vhca_##name, &vhca_stock.name)
 
-static bool vhca_wrap_ops(struct ibv_context *context, void *const *ops, void **ours)
+static bool vhca_wrap_ops(struct ibv_context *context, void *const *ops, void **wrappers)
 {
-	/* The last has no public copy, but the table is in alphabetical order. */
+	/* create_cq_ex has no public copy, but follows create_cq in the alphabetical table. */
 	return WRAP(create_cq) && WRAP(resize_cq) && WRAP(destroy_cq) && WRAP(create_srq) &&
 	       WRAP(modify_srq) && WRAP(destroy_srq) && WRAP(create_qp) && WRAP(modify_qp) &&
 	       WRAP(destroy_qp) && WRAP(create_ah) && WRAP(destroy_ah) &&
-	       vhca_wrap(ops, ours, PLACE_OF(_compat_create_cq) + 1, vhca_create_cq_ex,
+	       vhca_wrap(ops, wrappers, INDEX_OF(_compat_create_cq) + 1, vhca_create_cq_ex,
 			 &vhca_stock.create_cq_ex);
 }
 
-/* Programs call these two through the public structure alone. */
+/* Programs reach create_qp_ex and create_srq_ex only through the public structure. */
 static void vhca_wrap_extended_ops(struct verbs_context *extended)
 {
 	vhca_stock.create_qp_ex = extended->create_qp_ex;
@@ -115,25 +115,25 @@ static void vhca_wrap_extended_ops(struct verbs_context *extended)
 static void vhca_set_ops(void *verbs_context, void *const *ops)
 {
 	struct ibv_context *context = vhca_find_context(verbs_context);
-	void *ours[MAX_OPS] = {};
+	void *wrappers[MAX_OPS] = {};
 	int err;
 
 	set_ops(verbs_context, ops);
-	if (vhca_is_turned_off() || (context && !vhca_is_ours(context->device)))
+	if (vhca_is_turned_off() || (context && !vhca_is_vhca_device(context->device)))
 		return;
-	if (!context || !vhca_wrap_ops(context, ops, ours)) {
-		vhca_complain("this release of libibverbs is not understood");
+	if (!context || !vhca_wrap_ops(context, ops, wrappers)) {
+		vhca_warn_once("this release of libibverbs is not understood");
 		return;
 	}
 
 	err = vhca_context_attach(context);
 	if (err == EPROTO || err == EPROTONOSUPPORT) {
-		vhca_complain("the vhca module that is loaded is of another version");
+		vhca_warn_once("the vhca module that is loaded is of another version");
 	} else if (err) {
-		vhca_complain(strerror(err));
+		vhca_warn_once(strerror(err));
 	} else {
-		/* It skips null entries. */
-		set_ops(verbs_context, ours);
+		/* verbs_set_ops() skips null entries, so the other verbs stay as they are. */
+		set_ops(verbs_context, wrappers);
 		vhca_wrap_extended_ops(verbs_get_ctx(context));
 	}
 }
@@ -146,7 +146,7 @@ static const void *vhca_dynamic_entry(const struct link_map *map, int tag)
 	return NULL;
 }
 
-/* The word through which @map calls verbs_set_ops(), if one of these relocations fills it. */
+/* Searches one table of relocations for the GOT entry by which @map calls verbs_set_ops(). */
 static void **vhca_find_slot(const struct link_map *map, int table_tag, int size_tag)
 {
 	const Elf64_Rela *table = vhca_dynamic_entry(map, table_tag);
@@ -160,7 +160,7 @@ static void **vhca_find_slot(const struct link_map *map, int table_tag, int size
 	return NULL;
 }
 
-/* The one that belongs to the libibverbs of this process, whose ABI is in our own name. */
+/* Loads the rxe provider of this process's libibverbs. Our own file name has the ABI number. */
 static void *vhca_load_stock_provider(void *libibverbs)
 {
 	static const char *const places[] = { "libibverbs/", "" };
@@ -203,7 +203,7 @@ static bool vhca_intercept(void)
 	       vhca_find_slot(map, DT_RELA, DT_RELASZ);
 	if (!set_ops || !slot)
 		return false;
-	/* The first copy stays: libibverbs loads that of RDMAV_DRIVERS before the installed one. */
+	/* The first libvhca wins: that of RDMAV_DRIVERS is loaded before the installed one. */
 	if (vhca_is_in_a_libvhca(*slot))
 		return true;
 	/* The page stays writable, since it may hold the provider's data too. */
@@ -217,5 +217,5 @@ static bool vhca_intercept(void)
 static __attribute__((constructor)) void vhca_load(void)
 {
 	if (!vhca_intercept())
-		vhca_complain("rdma-core's rxe provider is missing, or is not understood");
+		vhca_warn_once("rdma-core's rxe provider is missing, or is not understood");
 }

@@ -73,8 +73,9 @@ struct vhca_ring vhca_ring_of(const struct vhca_user_ring *ring)
 	};
 }
 
-int vhca_query_ring(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
-		    struct vhca_ring *ring)
+/* Asks where the ring of a CQ or an SRQ is mapped. Leaves *@ring as it was on failure. */
+static int vhca_query_ring(struct ibv_context *context, enum vhca_user_method method,
+			   uint32_t handle, struct vhca_ring *ring)
 {
 	struct vhca_user_ring result;
 	int err = vhca_query(context, method, handle, &result, sizeof(result));
@@ -85,10 +86,10 @@ int vhca_query_ring(struct ibv_context *context, enum vhca_user_method method, u
 }
 
 /*
- * Even a resize that fails can cost the old mapping, if the new ring is not to be mapped. Such a
- * queue is left empty and without room, so that using it crashes nothing.
+ * A resize that fails can still lose the old mapping, if it is the new ring's mmap() that fails.
+ * Such a queue is left empty and without room, so that using it crashes nothing.
  */
-int vhca_follow_resize(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+int vhca_finish_resize(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
 		       struct vhca_ring *ring, int err)
 {
 	static struct vhca_ring_header no_ring;
@@ -127,18 +128,18 @@ void vhca_object_free(void *entry)
 	free(object);
 }
 
-void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *verbs,
+void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *ibobj,
 			 const struct ibv_context *context, uint32_t handle)
 {
 	struct vhca_table *objects = vhca_objects(context);
 
 	pthread_mutex_lock(&destroys_mutex);
 	*destroy = (struct vhca_destroy) {
-		verbs, vhca_table_get(objects, handle), objects, handle, vhca_destroys,
+		ibobj, vhca_table_get(objects, handle), objects, handle, vhca_destroys,
 	};
 	WRITE_ONCE(vhca_destroys, destroy);
 	pthread_mutex_unlock(&destroys_mutex);
-	return destroy->ours;
+	return destroy->object;
 }
 
 void vhca_destroy_end(struct vhca_destroy *destroy, int err)
@@ -146,7 +147,7 @@ void vhca_destroy_end(struct vhca_destroy *destroy, int err)
 	struct vhca_destroy **link = &vhca_destroys;
 
 	if (!err)
-		vhca_table_remove(destroy->objects, destroy->handle, destroy->ours);
+		vhca_table_remove(destroy->objects, destroy->handle, destroy->object);
 
 	pthread_mutex_lock(&destroys_mutex);
 	while (*link != destroy)
@@ -155,29 +156,63 @@ void vhca_destroy_end(struct vhca_destroy *destroy, int err)
 	pthread_mutex_unlock(&destroys_mutex);
 }
 
-void *vhca_destroy_find(const void *verbs)
+void *vhca_destroy_find(const void *ibobj)
 {
-	void *ours = NULL;
+	void *object = NULL;
 
 	pthread_mutex_lock(&destroys_mutex);
 	for (struct vhca_destroy *destroy = vhca_destroys; destroy; destroy = destroy->next)
-		if (destroy->verbs == verbs)
-			ours = destroy->ours;
+		if (destroy->ibobj == ibobj)
+			object = destroy->object;
 	pthread_mutex_unlock(&destroys_mutex);
-	return ours;
+	return object;
 }
 
-int vhca_remember(const void *verbs, const struct ibv_context *context, uint32_t handle, void *ours)
+int vhca_object_add(const void *ibobj, const struct ibv_context *context, uint32_t handle,
+		    void *object)
 {
-	/* The stock provider frees a structure before its destroy ends, so this may be there. */
+	/*
+	 * The stock provider frees its structure before the destroy leaves the list, so @ibobj may
+	 * have the address of an object that is still listed.
+	 */
 	if (READ_ONCE(vhca_destroys)) {
 		pthread_mutex_lock(&destroys_mutex);
 		for (struct vhca_destroy *destroy = vhca_destroys; destroy; destroy = destroy->next)
-			if (destroy->verbs == verbs)
-				destroy->verbs = NULL;
+			if (destroy->ibobj == ibobj)
+				destroy->ibobj = NULL;
 		pthread_mutex_unlock(&destroys_mutex);
 	}
-	return vhca_table_set(vhca_objects(context), handle, ours);
+	return vhca_table_set(vhca_objects(context), handle, object);
+}
+
+void *vhca_queue_adopt(const struct vhca_queue_type *type, void *ibobj, struct ibv_context *context,
+		       uint32_t handle)
+{
+	void *queue = vhca_object_alloc(type->size, type->base);
+	int err = !queue ? ENOMEM :
+		  vhca_query_ring(context, type->query, handle, queue + type->ring_offset) ?:
+		  vhca_object_add(ibobj, context, handle, queue);
+
+	if (!err)
+		return ibobj;
+
+	vhca_object_free(queue);
+	type->stock_destroy(ibobj);
+	errno = err;
+	return NULL;
+}
+
+int vhca_queue_destroy(const struct vhca_queue_type *type, void *ibobj,
+		       const struct ibv_context *context, uint32_t handle)
+{
+	struct vhca_destroy destroy;
+	void *queue = vhca_destroy_begin(&destroy, ibobj, context, handle);
+	int err = type->stock_destroy(ibobj);
+
+	vhca_destroy_end(&destroy, err);
+	if (!err)
+		vhca_object_free(queue);
+	return err;
 }
 
 static void vhca_init_context_locks(void *objects)
@@ -197,7 +232,10 @@ static void vhca_watch_forks(void)
 	pthread_atfork(NULL, NULL, vhca_after_fork);
 }
 
-/* We do not hear of a close, so what a context leaves goes when its descriptor is used again. */
+/*
+ * The library is not told when a context is closed. So the objects that a context leaves behind
+ * are freed when another context gets the same file descriptor.
+ */
 static int vhca_prepare_objects(struct ibv_context *context)
 {
 	void **slot = vhca_table_slot(&vhca_contexts, context->cmd_fd);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A CQ's life, the QPs that complete on it, and arming it. */
+/* Creating, resizing, arming and destroying a CQ, and the QPs that complete on it. */
 
 #include "libvhca.h"
 
@@ -16,27 +16,22 @@ static void vhca_cq_release(struct vhca_object *object)
 	free(((struct vhca_cq *)object)->qps);
 }
 
-/* Returns @ibcq, which may be NULL; or destroys it, and returns NULL. */
+static int vhca_cq_stock_destroy(void *ibcq)
+{
+	return vhca_stock.destroy_cq(ibcq);
+}
+
+static const struct vhca_queue_type vhca_cq_type = {
+	.size = sizeof(struct vhca_cq),
+	.ring_offset = offsetof(struct vhca_cq, ring),
+	.base = { vhca_cq_init_locks, vhca_cq_release },
+	.query = VHCA_METHOD_QUERY_CQ,
+	.stock_destroy = vhca_cq_stock_destroy,
+};
+
 static struct ibv_cq *vhca_cq_adopt(struct ibv_cq *ibcq)
 {
-	const struct vhca_object base = { vhca_cq_init_locks, vhca_cq_release };
-	struct vhca_cq *cq;
-	int err;
-
-	if (!ibcq)
-		return NULL;
-
-	cq = vhca_object_alloc(sizeof(*cq), base);
-	err = !cq ? ENOMEM :
-	      vhca_query_ring(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring) ?:
-	      vhca_remember(ibcq, ibcq->context, ibcq->handle, cq);
-	if (!err)
-		return ibcq;
-
-	vhca_object_free(cq);
-	vhca_stock.destroy_cq(ibcq);
-	errno = err;
-	return NULL;
+	return ibcq ? vhca_queue_adopt(&vhca_cq_type, ibcq, ibcq->context, ibcq->handle) : NULL;
 }
 
 struct ibv_cq *vhca_create_cq(struct ibv_context *context, int cqe,
@@ -63,21 +58,14 @@ int vhca_resize_cq(struct ibv_cq *ibcq, int cqe)
 
 	vhca_cq_lock(cq);
 	err = vhca_stock.resize_cq(ibcq, cqe);
-	err = vhca_follow_resize(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring, err);
+	err = vhca_finish_resize(ibcq->context, VHCA_METHOD_QUERY_CQ, ibcq->handle, &cq->ring, err);
 	vhca_cq_unlock(cq);
 	return vhca_result(err);
 }
 
 int vhca_destroy_cq(struct ibv_cq *ibcq)
 {
-	struct vhca_destroy destroy;
-	void *cq = vhca_destroy_begin(&destroy, ibcq, ibcq->context, ibcq->handle);
-	int err = vhca_stock.destroy_cq(ibcq);
-
-	vhca_destroy_end(&destroy, err);
-	if (!err)
-		vhca_object_free(cq);
-	return err;
+	return vhca_queue_destroy(&vhca_cq_type, ibcq, ibcq->context, ibcq->handle);
 }
 
 int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
@@ -85,7 +73,7 @@ int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
 	return vhca_call(ibcq->context, VHCA_METHOD_ARM_CQ, ibcq->handle, !!solicited_only);
 }
 
-/* The first QP whose number is at least @qpn. */
+/* Returns the index of the first QP whose number is at least @qpn. */
 static size_t vhca_cq_search(const struct vhca_cq *cq, uint32_t qpn)
 {
 	size_t low = 0, high = cq->qp_count;
@@ -132,7 +120,7 @@ void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
 	at = vhca_cq_search(cq, qp->number);
-	if (vhca_cq_find_qp(cq, qp->number))
+	if (at < cq->qp_count && cq->qps[at].qpn == qp->number)
 		memmove(&cq->qps[at], &cq->qps[at + 1],
 			(--cq->qp_count - at) * sizeof(*cq->qps));
 	vhca_cq_unlock(cq);

@@ -3,7 +3,7 @@
  * libvhca: the data path of a process on a vhca device.
  *
  * The stock provider still creates and destroys each object, so it owns the structure that the
- * program holds. Ours stands beside that one, and is found by the object's handle.
+ * program holds. The library has a structure of its own for the object, found by the handle.
  *
  * Lock order: a CQ's lock, then a work queue's. A program can post inside a batch of polls.
  */
@@ -18,13 +18,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What vhca/queue.h needs of the kernel's vocabulary. */
+/* The kernel's macros that vhca/queue.h uses. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define OPTIMIZER_HIDE_VAR(variable) __asm__("" : "+r"(variable))
-/* Each use says what it orders. */
+/* Each caller of this barrier says what it orders. */
 #define smp_load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
-/* Likewise. */
+/* Each caller of this barrier says what it orders. */
 #define smp_store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
 
 #include <vhca/queue.h>
@@ -54,12 +54,12 @@ struct vhca_verbs {
 	int (*destroy_ah)(struct ibv_ah *ibah);
 };
 
-/* The stock provider's, which ours call. */
+/* The stock provider's functions, which the library's wrappers call. */
 extern struct vhca_verbs vhca_stock;
 
-/* Each of our objects starts with this. Both functions may be NULL. */
+/* The first member of each of the library's objects. Both functions may be NULL. */
 struct vhca_object {
-	/* Also in a forked child, which lacks the threads that held them. */
+	/* Runs again in a forked child, which lacks the threads that held the locks. */
 	void (*init_locks)(struct vhca_object *object);
 	/* Frees what the object points to. */
 	void (*release)(struct vhca_object *object);
@@ -68,7 +68,7 @@ struct vhca_object {
 struct vhca_wq {
 	pthread_spinlock_t lock;	/* for posting */
 	struct vhca_ring ring;
-	struct vhca_ring_header *counts;	/* where a QP's polls count; under the CQ's lock */
+	struct vhca_ring_header *counts;	/* where polls are counted, under the CQ's lock */
 };
 
 struct vhca_srq {
@@ -89,21 +89,21 @@ struct vhca_qp {
 
 	/* From ibv_wr_start() to ibv_wr_complete(), under the send queue's lock. */
 	struct vhca_send_wqe *wqe;	/* the latest, or NULL after an error */
-	uint32_t index;			/* of the next */
+	uint32_t index;			/* of the next WQE */
 	int err;
 };
 
 struct vhca_cq {
 	struct vhca_object object;
 	pthread_spinlock_t lock;
-	void *batch_thread;	/* that has the lock from ibv_start_poll() to ibv_end_poll() */
+	void *batch_thread;	/* holds the lock from ibv_start_poll() to ibv_end_poll() */
 	struct vhca_ring ring;
 	struct vhca_cq_qp {
 		uint32_t qpn;
 		struct vhca_qp *qp;
-	} *qps;			/* that complete here, by ascending number */
+	} *qps;			/* the QPs that complete on this CQ, by ascending number */
 	size_t qp_count;
-	struct vhca_cqe cqe;	/* that the extended calls are at */
+	struct vhca_cqe cqe;	/* the current CQE of the extended calls */
 };
 
 struct vhca_ah {
@@ -113,7 +113,7 @@ struct vhca_ah {
 
 /* context.c. Functions that can fail return 0 or an errno, unless they say otherwise. */
 
-/* By the context's file descriptor: a table of its objects, by their handles. */
+/* Maps a context's file descriptor to a table, which maps handles to the context's objects. */
 extern struct vhca_table vhca_contexts;
 
 int vhca_context_attach(struct ibv_context *context);
@@ -121,16 +121,34 @@ int vhca_call(struct ibv_context *context, enum vhca_user_method method, uint32_
 	      uint64_t value);
 int vhca_query(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
 	       void *result, size_t size);
-/* For a CQ or an SRQ. Leaves *@ring as it was on failure. */
-int vhca_query_ring(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
-		    struct vhca_ring *ring);
-/* After the stock provider's resize has ended with @err. */
-int vhca_follow_resize(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
+/* Updates *@ring of a CQ or an SRQ, after the stock provider's resize has returned @err. */
+int vhca_finish_resize(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
 		       struct vhca_ring *ring, int err);
 struct vhca_ring vhca_ring_of(const struct vhca_user_ring *ring);
-/* Zeroed but for @base, and with its locks ready. NULL without memory. */
+/* Returns an object that is zeroed but for @base and its locks, or NULL without memory. */
 void *vhca_object_alloc(size_t size, struct vhca_object base);
 void vhca_object_free(void *object);
+/* Has vhca_find(@ibobj) return @object from now on. */
+int vhca_object_add(const void *ibobj, const struct ibv_context *context, uint32_t handle,
+		    void *object);
+
+/* CQs and SRQs have a single ring each, and are created and destroyed in the same way. */
+struct vhca_queue_type {
+	size_t size;
+	size_t ring_offset;
+	struct vhca_object base;
+	enum vhca_user_method query;
+	int (*stock_destroy)(void *ibobj);
+};
+
+/*
+ * Makes the library's object for @ibobj, which the stock provider has just created. Returns
+ * @ibobj; or destroys it, sets errno and returns NULL.
+ */
+void *vhca_queue_adopt(const struct vhca_queue_type *type, void *ibobj, struct ibv_context *context,
+		       uint32_t handle);
+int vhca_queue_destroy(const struct vhca_queue_type *type, void *ibobj,
+		       const struct ibv_context *context, uint32_t handle);
 
 static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
 {
@@ -138,13 +156,13 @@ static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
 }
 
 /*
- * A destroy waits until the object's events are acknowledged, and their handler may use the object
- * meanwhile. But the kernel has freed its handle by then, and a new object can have it. So while a
- * destroy is under way, the object is also found through this.
+ * A destroy that is under way. It waits until the object's events are acknowledged, and the event
+ * handler may use the object meanwhile. But the kernel has freed the handle by then, and a new
+ * object can have it. So vhca_find() also searches the list vhca_destroys, by @ibobj.
  */
 struct vhca_destroy {
-	const void *verbs;
-	void *ours;
+	const void *ibobj;
+	void *object;
 	struct vhca_table *objects;
 	uint32_t handle;
 	struct vhca_destroy *next;
@@ -152,32 +170,33 @@ struct vhca_destroy {
 
 extern struct vhca_destroy *vhca_destroys;
 
-int vhca_remember(const void *verbs, const struct ibv_context *context, uint32_t handle,
-		  void *ours);
-/* Returns ours. */
-void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *verbs,
+/* Puts @destroy on the list, and returns the library's object. */
+void *vhca_destroy_begin(struct vhca_destroy *destroy, const void *ibobj,
 			 const struct ibv_context *context, uint32_t handle);
-/* Forgets the object, unless the stock provider has refused with @err. */
+/* Takes @destroy off the list, and the object out of its table unless the destroy had an @err. */
 void vhca_destroy_end(struct vhca_destroy *destroy, int err);
-void *vhca_destroy_find(const void *verbs);
+void *vhca_destroy_find(const void *ibobj);
 
-static inline void *vhca_lookup(const void *verbs, const struct ibv_context *context,
+static inline void *vhca_lookup(const void *ibobj, const struct ibv_context *context,
 				uint32_t handle)
 {
-	/* In this order: a destroy is listed before its handle can go to another object. */
-	void *ours = vhca_table_get(vhca_objects(context), handle);
+	/* Read the table first: a destroy is listed before its handle can go to another object. */
+	void *object = vhca_table_get(vhca_objects(context), handle);
 
-	return READ_ONCE(vhca_destroys) ? vhca_destroy_find(verbs) ?: ours : ours;
+	return READ_ONCE(vhca_destroys) ? vhca_destroy_find(ibobj) ?: object : object;
 }
 
-/* Ours for a struct ibv_qp, ibv_cq, ibv_cq_ex, ibv_srq or ibv_ah. */
-#define vhca_find(verbs) ({						\
-	typeof(verbs) verbs_ = (verbs);					\
+/* Returns the library's object for a struct ibv_qp, ibv_cq, ibv_cq_ex, ibv_srq or ibv_ah. */
+#define vhca_find(ibobj) ({						\
+	typeof(ibobj) ibobj_ = (ibobj);					\
 									\
-	vhca_lookup(verbs_, verbs_->context, verbs_->handle);		\
+	vhca_lookup(ibobj_, ibobj_->context, ibobj_->handle);		\
 })
 
-/* A thread may poll, resize, and make or end QPs inside its own batch of polls. */
+/*
+ * A thread holds the CQ's lock from ibv_start_poll() to ibv_end_poll(), and may meanwhile poll,
+ * resize the CQ, and create or destroy QPs. It must not take the lock again then.
+ */
 static inline bool vhca_cq_is_in_my_batch(struct vhca_cq *cq)
 {
 	return READ_ONCE(cq->batch_thread) == __builtin_thread_pointer();
@@ -217,15 +236,15 @@ int vhca_resize_cq(struct ibv_cq *ibcq, int cqe);
 int vhca_destroy_cq(struct ibv_cq *ibcq);
 int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only);
 int vhca_cq_attach_qp(struct vhca_cq *cq, struct vhca_qp *qp);
-/* With its completions. It need not have been added. */
+/* Also removes the QP's completions. The QP need not have been attached. */
 void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp);
-/* Under the lock. NULL for a QP that another process made. */
+/* Needs the CQ's lock. Returns NULL for a QP that another process made. */
 struct vhca_qp *vhca_cq_find_qp(const struct vhca_cq *cq, uint32_t qpn);
 
 /* poll.c */
 int vhca_poll_cq(struct ibv_cq *ibcq, int wanted, struct ibv_wc *wc);
 void vhca_poll_install(struct ibv_cq_ex *ibcq);
-/* Under the lock. Removes the completions of a QP that has stopped. */
+/* Needs the CQ's lock. Removes the completions of a QP that has stopped. */
 void vhca_poll_purge(struct vhca_cq *cq, struct vhca_qp *qp);
 
 /* post.c */
@@ -233,12 +252,15 @@ int vhca_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_
 int vhca_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 int vhca_post_srq_recv(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 int vhca_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
-/* Under the send queue's lock. Points *@wqe to WQE @index, with no operands and no data. */
+/* Needs the send queue's lock. Points *@wqe to WQE @index, with no operands and no data. */
 int vhca_post_begin(struct vhca_qp *qp, uint32_t index, uint64_t wr_id, uint32_t opcode,
 		    uint32_t flags, struct vhca_send_wqe **wqe);
 void vhca_post_set_bind(struct vhca_wqe_control *control, const struct ibv_mw *mw, uint32_t rkey,
 			const struct ibv_mw_bind_info *info);
-/* Hands over the WQEs before @index, unlocks the send queue, and rings. Returns @err, if any. */
+/*
+ * Publishes the WQEs before @index, unlocks the send queue, and rings the doorbell. Returns @err,
+ * or if that is 0, the doorbell's result.
+ */
 int vhca_post_end(struct ibv_qp *ibqp, struct vhca_qp *qp, uint32_t index, int err);
 
 /* qp.c */
@@ -252,9 +274,9 @@ struct ibv_srq *vhca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *att
 struct ibv_srq *vhca_create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr);
 int vhca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask);
 int vhca_destroy_srq(struct ibv_srq *ibsrq);
-/* From a poll. */
+/* Frees the slots of @count receives whose completions have been polled or purged. */
 void vhca_srq_free_slots(struct vhca_srq *srq, uint32_t count);
-/* Under the lock, before a post. */
+/* Needs the SRQ's lock. Adds the receives in srq->polled to the ring's count, before a post. */
 void vhca_srq_count_polled(struct vhca_srq *srq);
 
 /* wr.c */

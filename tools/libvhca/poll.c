@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Polling, by the classic call and the extended ones. Either way a completion gives back its
- * entry and its slots at once, so the device knows exactly what the program has retrieved.
+ * Polling, by the classic call and the extended ones. Both free a completion's CQE and its work
+ * queue slots at once, so the device knows exactly what the program has retrieved.
  */
 
 #include <assert.h>
@@ -11,7 +11,7 @@
 static_assert(offsetof(struct vhca_cqe, wqes_done) == sizeof(struct ibv_wc),
 	      "a CQE starts with a struct ibv_wc");
 
-/* Under the lock. Takes the oldest CQE, if there is one. */
+/* Needs the CQ's lock. Takes the oldest CQE, if there is one. */
 static inline bool vhca_poll_one(struct vhca_cq *cq, struct vhca_cqe *cqe)
 {
 	uint32_t consumer = cq->ring.header->consumer;

@@ -33,7 +33,7 @@ void vhca_post_set_bind(struct vhca_wqe_control *control, const struct ibv_mw *m
 	control->bind.access = info->mw_access_flags;
 }
 
-static int vhca_post_ring(struct ibv_qp *ibqp)
+static int vhca_post_doorbell(struct ibv_qp *ibqp)
 {
 	return vhca_call(ibqp->context, VHCA_METHOD_RING_QP, ibqp->handle, 0);
 }
@@ -41,13 +41,13 @@ static int vhca_post_ring(struct ibv_qp *ibqp)
 int vhca_post_end(struct ibv_qp *ibqp, struct vhca_qp *qp, uint32_t index, int err)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
-	bool rings = index != vhca_wq_posted(sq) || vhca_wq_reports_refusal(sq, -err);
-	int ring_err;
+	bool needs_doorbell = index != vhca_wq_posted(sq) || vhca_wq_reports_refusal(sq, -err);
+	int doorbell_err;
 
 	vhca_wq_publish(sq, index);
 	pthread_spin_unlock(&qp->sq.lock);
-	ring_err = rings ? vhca_post_ring(ibqp) : 0;
-	return vhca_result(err ?: ring_err);
+	doorbell_err = needs_doorbell ? vhca_post_doorbell(ibqp) : 0;
+	return vhca_result(err ?: doorbell_err);
 }
 
 static int vhca_post_set_operands(struct vhca_send_wqe *wqe, const struct ibv_send_wr *wr,
@@ -85,7 +85,7 @@ static int vhca_post_set_operands(struct vhca_send_wqe *wqe, const struct ibv_se
 static bool vhca_post_set_data(const struct vhca_qp *qp, struct vhca_wqe_data *data,
 			       const struct ibv_send_wr *wr)
 {
-	/* Programs leave the gather list of these unset. */
+	/* Programs leave the gather list of a bind or an invalidation uninitialised. */
 	if (wr->opcode == IBV_WR_BIND_MW || wr->opcode == IBV_WR_LOCAL_INV)
 		return true;
 	if (wr->send_flags & IBV_SEND_INLINE)
@@ -112,7 +112,7 @@ int vhca_post_send(struct ibv_qp *ibqp, struct ibv_send_wr *first, struct ibv_se
 			break;
 	}
 	err = vhca_post_end(ibqp, qp, index, err);
-	/* If only the doorbell failed, the device is gone and none of them will run. */
+	/* If only the doorbell failed, the device is gone and no request will run. */
 	if (err)
 		*bad_wr = wr ?: first;
 	return err;
@@ -137,7 +137,7 @@ int vhca_bind_mw(struct ibv_qp *ibqp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 	return err;
 }
 
-/* Under the queue's lock. */
+/* Needs the work queue's lock. */
 static int vhca_post_receives(const struct vhca_ring *wq, struct ibv_recv_wr *wr,
 			      struct ibv_recv_wr **bad_wr)
 {
@@ -165,7 +165,7 @@ int vhca_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_
 	pthread_spin_unlock(&qp->rq.lock);
 
 	if (vhca_wq_reports_refusal(&qp->rq.ring, -err))
-		vhca_post_ring(ibqp);
+		vhca_post_doorbell(ibqp);
 	return vhca_result(err);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A QP's life. One that is reset or destroyed leaves no completions behind. */
+/* Creating, resetting and destroying a QP. The last two remove its completions from its CQs. */
 
 #include "libvhca.h"
 
@@ -28,7 +28,7 @@ static int vhca_qp_set_up(struct vhca_qp *qp, struct ibv_qp *ibqp)
 	qp->max_inline = result.max_inline;
 	return err ?: vhca_cq_attach_qp(qp->send_cq, qp) ?:
 	       (qp->recv_cq == qp->send_cq ? 0 : vhca_cq_attach_qp(qp->recv_cq, qp)) ?:
-	       vhca_remember(ibqp, ibqp->context, ibqp->handle, qp);
+	       vhca_object_add(ibqp, ibqp->context, ibqp->handle, qp);
 }
 
 static void vhca_qp_free(struct vhca_qp *qp)
@@ -74,7 +74,7 @@ struct ibv_qp *vhca_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 	return ibqp;
 }
 
-/* The module has cleared the counts, but a poll may since have retired an old completion. */
+/* After a reset. The module has cleared the counts, but a poll may since have changed them. */
 static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct vhca_cq *cq)
 {
 	vhca_cq_lock(cq);
@@ -121,7 +121,8 @@ static void vhca_qp_count_in(struct vhca_ring_header *header, struct vhca_wq *wq
 
 /*
  * The stock provider unmaps the rings while other threads may be polling this QP's completions.
- * We cannot hold the CQs' locks instead, since it waits for events to be acknowledged.
+ * So polls count in private headers meanwhile. Holding the CQs' locks instead could deadlock,
+ * since the stock provider waits for the QP's events to be acknowledged.
  */
 int vhca_destroy_qp(struct ibv_qp *ibqp)
 {

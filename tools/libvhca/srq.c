@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An SRQ's life, and its slots. */
+/* Creating, resizing and destroying an SRQ, and freeing its slots. */
 
 #include "libvhca.h"
 
@@ -8,31 +8,28 @@ static void vhca_srq_init_locks(struct vhca_object *object)
 	struct vhca_srq *srq = (struct vhca_srq *)object;
 
 	pthread_spin_init(&srq->wq.lock, PTHREAD_PROCESS_PRIVATE);
-	/* After a fork these are the parent's to count. */
+	/* In a forked child, the polls that are not yet counted are the parent's to count. */
 	srq->polled = 0;
 }
 
-/* Returns @ibsrq, which may be NULL; or destroys it, and returns NULL. */
+static int vhca_srq_stock_destroy(void *ibsrq)
+{
+	return vhca_stock.destroy_srq(ibsrq);
+}
+
+static const struct vhca_queue_type vhca_srq_type = {
+	.size = sizeof(struct vhca_srq),
+	.ring_offset = offsetof(struct vhca_srq, wq.ring),
+	.base = { vhca_srq_init_locks, NULL },
+	.query = VHCA_METHOD_QUERY_SRQ,
+	.stock_destroy = vhca_srq_stock_destroy,
+};
+
 static struct ibv_srq *vhca_srq_adopt(struct ibv_srq *ibsrq)
 {
-	struct vhca_srq *srq;
-	int err;
-
 	if (!ibsrq)
 		return NULL;
-
-	srq = vhca_object_alloc(sizeof(*srq), (struct vhca_object) { vhca_srq_init_locks, NULL });
-	err = !srq ? ENOMEM :
-	      vhca_query_ring(ibsrq->context, VHCA_METHOD_QUERY_SRQ, ibsrq->handle,
-			      &srq->wq.ring) ?:
-	      vhca_remember(ibsrq, ibsrq->context, ibsrq->handle, srq);
-	if (!err)
-		return ibsrq;
-
-	vhca_object_free(srq);
-	vhca_stock.destroy_srq(ibsrq);
-	errno = err;
-	return NULL;
+	return vhca_queue_adopt(&vhca_srq_type, ibsrq, ibsrq->context, ibsrq->handle);
 }
 
 struct ibv_srq *vhca_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -55,7 +52,7 @@ int vhca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 
 	pthread_spin_lock(&srq->wq.lock);
 	err = vhca_stock.modify_srq(ibsrq, attr, mask);
-	err = vhca_follow_resize(ibsrq->context, VHCA_METHOD_QUERY_SRQ, ibsrq->handle,
+	err = vhca_finish_resize(ibsrq->context, VHCA_METHOD_QUERY_SRQ, ibsrq->handle,
 				 &srq->wq.ring, err);
 	pthread_spin_unlock(&srq->wq.lock);
 	return vhca_result(err);
@@ -63,14 +60,7 @@ int vhca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 
 int vhca_destroy_srq(struct ibv_srq *ibsrq)
 {
-	struct vhca_destroy destroy;
-	void *srq = vhca_destroy_begin(&destroy, ibsrq, ibsrq->context, ibsrq->handle);
-	int err = vhca_stock.destroy_srq(ibsrq);
-
-	vhca_destroy_end(&destroy, err);
-	if (!err)
-		vhca_object_free(srq);
-	return err;
+	return vhca_queue_destroy(&vhca_srq_type, ibsrq, ibsrq->context, ibsrq->handle);
 }
 
 void vhca_srq_count_polled(struct vhca_srq *srq)
@@ -80,7 +70,10 @@ void vhca_srq_count_polled(struct vhca_srq *srq)
 				__atomic_exchange_n(&srq->polled, 0, __ATOMIC_ACQUIRE));
 }
 
-/* A resize holds the lock for long, and a poll is not to wait for it. */
+/*
+ * A resize holds the lock for long, and a poll must not wait for that. If the lock is taken, the
+ * next poll or post counts these slots.
+ */
 void vhca_srq_free_slots(struct vhca_srq *srq, uint32_t count)
 {
 	__atomic_fetch_add(&srq->polled, count, __ATOMIC_RELEASE);

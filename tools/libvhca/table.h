@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Pointers by small, dense numbers. No operation takes a lock. */
+/* A two-level table that maps small, dense numbers to pointers. No operation takes a lock. */
 
 #ifndef LIBVHCA_TABLE_H
 #define LIBVHCA_TABLE_H
@@ -7,11 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Together more than a context can have objects, or a process files. */
+/* The product is more than a context can have objects, or a process can have files. */
 #define VHCA_TABLE_PAGES 4096U
 #define VHCA_TABLE_PAGE_ENTRIES 1024U
 
-/* Starts out zeroed. Its pages stay until it is cleared. */
+/* A zeroed table is empty. Pages are freed only by vhca_table_clear(). */
 struct vhca_table {
 	void **pages[VHCA_TABLE_PAGES];
 };
@@ -25,11 +25,11 @@ static inline void *vhca_table_get(struct vhca_table *table, uint32_t number)
 		      NULL;
 }
 
-/* Where the entry for @number is, or NULL without memory. */
+/* Returns the address of the entry for @number, or NULL without memory. */
 void **vhca_table_slot(struct vhca_table *table, uint32_t number);
 /* Returns 0 or ENOMEM. */
 int vhca_table_set(struct vhca_table *table, uint32_t number, void *entry);
-/* Unless @number has gone to another entry meanwhile. */
+/* Does nothing if @number maps to something other than @entry by now. */
 void vhca_table_remove(struct vhca_table *table, uint32_t number, void *entry);
 void vhca_table_for_each(struct vhca_table *table, void (*visit)(void *entry));
 void vhca_table_clear(struct vhca_table *table);

@@ -49,7 +49,7 @@ static struct vhca_send_wqe *vhca_wr_begin(struct ibv_qp_ex *ibqp, enum vhca_wqe
 {
 	struct vhca_qp *qp = vhca_wr_qp(ibqp);
 
-	/* Here it is the setter that makes data inline. */
+	/* In this API, data is inline by ibv_wr_set_inline_data(), and the flag is ignored. */
 	if (!qp->err)
 		vhca_wr_fail(qp, vhca_post_begin(qp, qp->index++, ibqp->wr_id, opcode,
 						 ibqp->wr_flags & ~IBV_SEND_INLINE, &qp->wqe));
@@ -201,7 +201,10 @@ static void vhca_wr_set_sge(struct ibv_qp_ex *ibqp, uint32_t lkey, uint64_t addr
 
 void vhca_wr_install(struct ibv_qp_ex *ibqp, uint64_t send_ops)
 {
-	/* A release that took these flags has these members. In others, private data is there. */
+	/*
+	 * wr_atomic_write and wr_flush follow wr_abort in each release that has accepted their
+	 * flags. Older releases have private data there.
+	 */
 	void **later_members = (void **)&ibqp->wr_abort + 1;
 
 	INSTALL(atomic_cmp_swp);

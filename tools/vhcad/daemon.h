@@ -36,11 +36,11 @@ struct function {
 	u32 vectors;
 	int interrupts[MAX_VECTORS];
 	struct vhca_registers *registers;
-	u32 run;			/* as last seen */
+	u32 run;			/* the register "run", as last seen */
 
-	/* While it runs. */
+	/* Valid while the function runs. */
 	u8 *memory;
-	u32 boot_id;			/* as it was at the start */
+	u32 boot_id;			/* the guest's, when the function started */
 	struct host_alias alias;
 	struct vdev_host host;
 	struct vdev *vdev;
@@ -50,11 +50,11 @@ struct function {
 	u32 frames_sent;
 	u32 frames_received;
 	u8 mac[MAC_SIZE];		/* the source of its latest frame */
-	bool needs_service;		/* interrupt */
+	bool needs_service;		/* the service vector is to be raised */
 };
 
 extern struct function functions[MAX_FUNCTIONS];
-extern unsigned int function_slots;	/* that have ever been used */
+extern unsigned int function_slots;	/* how many have ever been used */
 
 #define for_each_function(name...) \
 	for (struct function *name = functions; name < functions + function_slots; name++)
@@ -65,7 +65,8 @@ void guest_close(struct guest *guest);
 void guest_accept(const struct guest *guest, u32 vectors);
 void function_disconnect(struct function *function);
 
-/* function.c: what the driver sees. Returns whether there was something to do. */
+/* function.c: the registers, commands, doorbells and interrupts that the driver sees. */
+/* Does a bounded amount of work, and returns whether there was any. */
 bool function_step(struct function *function);
 void function_interrupt(struct function *function);
 void function_count_wakes(struct function *function);
@@ -83,7 +84,7 @@ void fence_off(struct function *function);
 void fence_note_boot(struct function *function, u8 *memory);
 bool fence_guest_was_reset(const struct function *function);
 
-/* loop.c: returns on SIGINT, SIGTERM or SIGHUP. */
+/* loop.c: the main loop, which returns on SIGINT, SIGTERM or SIGHUP. */
 void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns);
 
 #endif

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A driver that gets no answer resets its function, waits VHCA_STOP_MS, and frees its
- * memory. If we were only stopped, we might then go on with a copy into that memory. But
- * the timer's signal is pending by then, and its handler runs before our next instruction.
+ * Ending a function's DMA when the function or its guest is reset, even in the middle of a copy.
  *
- * A guest that is reset says nothing, and neither does QEMU's ivshmem device. But the reset
- * clears the boot id in the guest's memory, and the same handler looks at that.
+ * A driver that gets no answer resets its function, waits VHCA_STOP_MS, and frees its memory. If
+ * the daemon was only stopped, it might then go on with a copy into that memory. But a periodic
+ * timer's signal is pending by then, and the handler unmaps the guest before the next instruction.
+ *
+ * Neither the guest nor QEMU's ivshmem device reports a reset of the guest. But the reset clears
+ * the boot id in the guest's memory, and the signal handler checks the boot id too.
  */
 
 #include <err.h>
@@ -25,7 +27,10 @@ static u32 *boot_id_in(u8 *memory)
 	return (u32 *)(memory + VHCA_BOOT_ID_ADDRESS);
 }
 
-/* A guest's functions share its id. Each is new, so that none hides a reset from another. */
+/*
+ * A guest's functions share its boot id. An id is never used twice, so that a function that
+ * starts after a reset cannot hide the reset from the others.
+ */
 void fence_note_boot(struct function *function, u8 *memory)
 {
 	static u32 last_id;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* One PCI function: starting and stopping its device, and its commands, doorbells and IRQs. */
 
 #include <endian.h>
 #include <sys/eventfd.h>
@@ -8,7 +9,7 @@
 
 #define EXCHANGE_ALIGNMENT 64
 #define RECORDS_PER_STEP 64
-/* Behind more records than this, work takes its turn, so that commands and arms get through. */
+/* With more records waiting, a send doorbell only queues work, so as not to delay the rest. */
 #define SHORT_BACKLOG 64
 
 struct function functions[MAX_FUNCTIONS];
@@ -31,14 +32,14 @@ void function_stop(struct function *function)
 	munmap(memory, function->guest->size);
 }
 
-/* The registers outlast the reset, so nothing starts until a driver writes another run. */
+/* The registers outlast a guest's reset, so nothing starts until a driver changes "run". */
 void function_follow_reset(struct function *function)
 {
 	if (unlikely(fence_guest_was_reset(function)))
 		function_stop(function);
 }
 
-/* A mapping of its own, which can be fenced off alone. */
+/* Each function maps the guest's memory for itself, so that it can be fenced off alone. */
 static bool map_memory(struct function *function)
 {
 	const struct guest *guest = function->guest;
@@ -49,7 +50,7 @@ static bool map_memory(struct function *function)
 	host_alias_add(&function->alias, memory, guest->size, guest->location);
 	function->host.is_fenced = false;
 	fence_note_boot(function, memory);
-	/* The fence watches it from here on. */
+	/* From here on, fence.c's signal handler checks this function. */
 	smp_store_release(&function->memory, memory);
 	barrier();
 	if (READ_ONCE(function->registers->run) != function->run || fence_guest_was_reset(function))
@@ -87,7 +88,7 @@ static enum vhca_start_status start(struct function *function)
 
 static bool follow_run(struct function *function)
 {
-	/* Before the other registers, which the driver wrote first. */
+	/* Read "run" before the other registers, which the driver wrote first. */
 	__le32 run = smp_load_acquire(&function->registers->run);
 	enum vhca_start_status status = VHCA_STARTED;
 
@@ -101,7 +102,7 @@ static bool follow_run(struct function *function)
 	if (status)
 		function_stop(function);
 	function->registers->status = htole32(status);
-	/* After the status, and the last DMA of the run before. */
+	/* Write "seen" after the status, and after the last DMA of the previous run. */
 	smp_store_release(&function->registers->seen, run);
 	return true;
 }
@@ -132,7 +133,7 @@ static void run_command(struct function *function)
 	function->needs_service = true;
 }
 
-/* Returns its cost, out of RECORDS_PER_STEP, or 0 if there is none. */
+/* Handles one command or doorbell. Returns its cost, out of RECORDS_PER_STEP, or 0 for none. */
 static u32 take_record(struct function *function)
 {
 	struct vhca_exchange *exchange = function->exchange;
@@ -154,7 +155,7 @@ static u32 take_record(struct function *function)
 	else
 		vdev_doorbell(function->vdev, kind, what % BIT(VHCA_RECORD_KIND_SHIFT),
 			      READ_ONCE(record->index));
-	/* After a command's answer. */
+	/* The driver must see a command's result before it sees the new count. */
 	smp_store_release(&exchange->progress.done, ++function->records_done);
 	/* The driver may have doorbells that are waiting for room. */
 	if (waiting > VHCA_RECORDS / 2)
@@ -162,7 +163,7 @@ static u32 take_record(struct function *function)
 	return kind == VHCA_RECORD_COMMAND || kind == VHCA_DB_SEND_NOW ? RECORDS_PER_STEP : 1;
 }
 
-/* Several, or they would queue up behind a long transfer, of which each step has a piece. */
+/* Each step also does a piece of any long transfer, so one record a step would fall behind. */
 static bool take_records(struct function *function)
 {
 	u32 spent = 0, cost;

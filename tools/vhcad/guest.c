@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A guest's memory and socket, and the server's side of QEMU's ivshmem protocol. */
 
 #include <endian.h>
 #include <err.h>
@@ -14,7 +15,7 @@
 
 #include "daemon.h"
 
-/* Each function is alone with us on its ivshmem link. */
+/* A function's ivshmem link has only two peers: the daemon and the guest. */
 enum {
 	IVSHMEM_VERSION = 0,
 	IVSHMEM_MEMORY = -1,
@@ -22,7 +23,7 @@ enum {
 	GUEST_ID = 1,
 };
 
-/* Sealed, since a file that shrank would kill us with SIGBUS. */
+/* The memfd is sealed, since a file that shrank would kill us with SIGBUS. */
 static int make_memory(const char *name, u64 size)
 {
 	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -44,7 +45,7 @@ static char *with_suffix(const char *path, const char *suffix)
 	return result;
 }
 
-/* Each path is set once it is ours to remove. */
+/* A path is stored only once its file has been created, since guest_close() removes the file. */
 void guest_open(struct guest *guest, const char *path)
 {
 	char *memory_path = with_suffix(path, "ram"), *socket_path = with_suffix(path, "socket");
@@ -77,8 +78,8 @@ void guest_close(struct guest *guest)
 		unlink(guest->memory_path);
 }
 
-/* A number, and with it @fd unless that is negative. */
-static bool tell(const struct function *function, s64 number, int fd)
+/* Sends one ivshmem message: @number, and with it @fd unless that is negative. */
+static bool send_message(const struct function *function, s64 number, int fd)
 {
 	char control[CMSG_SPACE(sizeof(fd))] __aligned(8) = {};
 	u64 word = htole64(number);
@@ -98,11 +99,11 @@ static bool tell(const struct function *function, s64 number, int fd)
 	return sendmsg(function->socket, &message, MSG_NOSIGNAL) == sizeof(word);
 }
 
-static bool offer_registers(struct function *function)
+static bool send_registers(struct function *function)
 {
 	int fd = make_memory("registers", VHCA_REGISTER_BAR_SIZE);
 	struct vhca_registers *registers;
-	bool offered = false;
+	bool sent = false;
 
 	registers = mmap(NULL, VHCA_REGISTER_BAR_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (registers != MAP_FAILED) {
@@ -110,28 +111,28 @@ static bool offer_registers(struct function *function)
 		memcpy(registers->signature, VHCA_PCI_SIGNATURE, sizeof(registers->signature));
 		registers->version = htole32(VHCA_PCI_VERSION);
 		registers->vectors = htole32(function->vectors);
-		/* Locally administered, and not a group. */
+		/* A locally administered unicast address. */
 		registers->mac[0] = 0x02;
-		offered = getrandom(registers->mac + 1, MAC_SIZE - 1, 0) == MAC_SIZE - 1 &&
-			  tell(function, IVSHMEM_MEMORY, fd);
+		sent = getrandom(registers->mac + 1, MAC_SIZE - 1, 0) == MAC_SIZE - 1 &&
+			  send_message(function, IVSHMEM_MEMORY, fd);
 	}
 	close(fd);
-	return offered;
+	return sent;
 }
 
-static bool offer_event(const struct function *function, int id, int *fd)
+static bool send_eventfd(const struct function *function, int id, int *fd)
 {
 	*fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return *fd >= 0 && tell(function, id, *fd);
+	return *fd >= 0 && send_message(function, id, *fd);
 }
 
-static bool greet(struct function *function)
+static bool send_setup(struct function *function)
 {
-	if (!tell(function, IVSHMEM_VERSION, -1) || !tell(function, GUEST_ID, -1) ||
-	    !offer_registers(function) || !offer_event(function, OUR_ID, &function->wake))
+	if (!send_message(function, IVSHMEM_VERSION, -1) || !send_message(function, GUEST_ID, -1) ||
+	    !send_registers(function) || !send_eventfd(function, OUR_ID, &function->wake))
 		return false;
 	for (u32 i = 0; i < function->vectors; i++)
-		if (!offer_event(function, GUEST_ID, &function->interrupts[i]))
+		if (!send_eventfd(function, GUEST_ID, &function->interrupts[i]))
 			return false;
 	return true;
 }
@@ -157,7 +158,7 @@ void guest_accept(const struct guest *guest, u32 vectors)
 
 	*function = (struct function) { guest, socket, .wake = -1, .vectors = vectors };
 	memset(function->interrupts, -1, sizeof(function->interrupts));
-	if (!greet(function)) {
+	if (!send_setup(function)) {
 		warn("%s", guest->socket_path);
 		function_disconnect(function);
 	}

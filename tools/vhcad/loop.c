@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Working, polling for more for a moment, and sleeping. */
+/* The main loop: it works, polls for more work for a moment, and then sleeps. */
 
 #include <err.h>
 #include <poll.h>
@@ -12,7 +12,7 @@
 #include "daemon.h"
 
 /* How long a busy daemon may leave its sockets alone. */
-#define LISTEN_NS (10 * NSEC_PER_MSEC)
+#define POLL_INTERVAL_NS (10 * NSEC_PER_MSEC)
 
 struct loop {
 	const struct guest *guests;
@@ -20,7 +20,7 @@ struct loop {
 	u32 vectors;
 	int signals;
 	sigset_t blocked_in_sleep;
-	u64 listened_at;
+	u64 polled_at;
 };
 
 /* Fires the devices' timers, and returns the time. */
@@ -32,12 +32,12 @@ static u64 tick(void)
 	return now;
 }
 
-/* A little of everything, so that no function and no QP starves another. */
+/* Does a bounded amount of each kind of work, so that no function and no QP starves another. */
 static bool step(void)
 {
 	bool busy = false;
 
-	/* Before any work, since one function's requests write to another's guest. */
+	/* Resets come first, since one function's requests write to another's guest. */
 	for_each_function(function)
 		function_follow_reset(function);
 	for_each_function(function)
@@ -60,7 +60,7 @@ static void set_polling(bool polling)
 }
 
 /* Waits until @end at most. Returns false when it is time to exit. */
-static bool listen_until(struct loop *loop, u64 end)
+static bool poll_until(struct loop *loop, u64 end)
 {
 	struct pollfd fds[1 + MAX_GUESTS + 2 * MAX_FUNCTIONS], *fd = fds;
 	u64 now = vdev_host_now(), wait = end > now ? end - now : 0;
@@ -74,7 +74,7 @@ static bool listen_until(struct loop *loop, u64 end)
 	for (unsigned int i = 0; i < loop->guest_count; i++)
 		*fd++ = (struct pollfd) { loop->guests[i].listener, POLLIN };
 
-	loop->listened_at = now;
+	loop->polled_at = now;
 	if (ppoll(fds, fd - fds, end == HOST_NEVER ? NULL : &timeout,
 		  &loop->blocked_in_sleep) <= 0)
 		return true;
@@ -83,7 +83,7 @@ static bool listen_until(struct loop *loop, u64 end)
 	for_each_function(function) {
 		if (fd++->revents)
 			function_count_wakes(function);
-		/* QEMU never writes to its socket. */
+		/* QEMU never writes to its socket, so an event there is a disconnection. */
 		if (fd++->revents)
 			function_disconnect(function);
 	}
@@ -111,17 +111,17 @@ static int catch_signals(void)
 void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns)
 {
 	struct loop loop = { guests, count, vectors, catch_signals() };
-	bool goes_on = true;
+	bool running = true;
 	u64 busy_at = 0;
 
 	host_use_real_clock();
 	fence_start();
-	/* The fence's timer need not wake us. Its handler runs as soon as something else does. */
+	/* The fence's timer need not end a sleep: its handler runs as soon as the sleep ends. */
 	sigprocmask(SIG_BLOCK, NULL, &loop.blocked_in_sleep);
 	sigaddset(&loop.blocked_in_sleep, SIGALRM);
 	puts("ready");
 	fflush(stdout);
-	while (goes_on) {
+	while (running) {
 		u64 now = tick();
 
 		if (step()) {
@@ -129,14 +129,14 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look
 		} else if (now - busy_at >= look_ns) {
 			set_polling(false);
 			if (!step())
-				goes_on = listen_until(&loop, host_next_timer());
-			/* A function that was reset meanwhile has no exchange any more. */
+				running = poll_until(&loop, host_next_timer());
+			/* Notice resets before set_polling() writes to memory that they freed. */
 			tick();
 			step();
 			set_polling(true);
 			busy_at = tick();
 		}
-		if (goes_on && now > loop.listened_at + LISTEN_NS)
-			goes_on = listen_until(&loop, 0);
+		if (running && now > loop.polled_at + POLL_INTERVAL_NS)
+			running = poll_until(&loop, 0);
 	}
 }

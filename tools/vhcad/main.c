@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* vhcad's command line. */
 
 #include <ctype.h>
 #include <err.h>
@@ -69,7 +70,7 @@ int main(int argc, char **argv)
 	u64 size = 2 * GIB, below_4g = 0, vectors = 4, look_us = 50;
 	int option, count;
 
-	/* getopt_long() starts its messages with this. */
+	/* getopt_long() starts its messages with argv[0]. */
 	argv[0] = program_invocation_short_name;
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == 'm')
@@ -99,7 +100,7 @@ int main(int argc, char **argv)
 	for (int i = 0; i < count; i++) {
 		guests[i].size = size;
 		guests[i].below_4g = below_4g;
-		/* In the half of the address space that holds no pointer of ours. */
+		/* The upper half of the address space, so as to differ from any real pointer. */
 		guests[i].location = BIT_ULL(63) + i * MAX_MEMORY;
 		guest_open(&guests[i], argv[optind + i]);
 	}

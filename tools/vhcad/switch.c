@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A learning Ethernet switch between the functions, and delivery of their RoCE packets. */
 
 #include <stdlib.h>
 
@@ -6,7 +7,7 @@
 
 #define SHORTEST_FRAME (2 * MAC_SIZE + 2)
 
-/* The slot after the first @done, or NULL. */
+/* Returns the next slot that the driver has posted, after the @done finished ones, or NULL. */
 static struct vhca_frame_slot *next_slot(struct vhca_frame_ring *ring, u32 done)
 {
 	/* Pairs with the driver's release, which follows the slots. */
@@ -19,7 +20,7 @@ static struct vhca_frame_slot *next_slot(struct vhca_frame_ring *ring, u32 done)
 
 static void finish_slot(struct function *function, struct vhca_frame_ring *ring, u32 *done)
 {
-	/* After our use of the buffer. */
+	/* The driver may reuse the buffer once it sees the new count. */
 	smp_store_release(&ring->progress.done, ++*done);
 	function->needs_service = true;
 }
@@ -41,7 +42,7 @@ static void deliver(struct function *to, const u8 *frame, u32 length)
 	finish_slot(to, &to->exchange->receive, &to->frames_received);
 }
 
-/* No frame is sent to a group's address alone. */
+/* The broadcast address stands for none, since forward() looks up only unicast addresses. */
 void switch_forget(struct function *function)
 {
 	memset(function->mac, 0xff, MAC_SIZE);
