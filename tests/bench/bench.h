@@ -12,14 +12,14 @@
 #define MIB (1024 * KIB)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
-/* A sample is short, so that the devices see the same moods of the host. */
+/* A sample is short, so that the devices see the same load on the host. */
 #define SAMPLE_SECONDS 0.2
 
 enum device {
 	VHCA,
 	RXE,
 	SIW,
-	PCI,	/* vhca on its other bus, and no peer */
+	PCI,	/* vhca on its other bus, which does not count as a peer */
 	COMPARED,
 	UNMODERATED = COMPARED,	/* a second vhca, without DIM */
 	DEVICES
@@ -94,14 +94,14 @@ void record(enum figure figure, enum device device, double value);
 struct summary summarize(enum figure figure, enum device device);
 /* Sorts @values. */
 double percentile(double *values, size_t count, unsigned int percent);
-/* As text, for another run of this program. All that were recorded count as @device's. */
+/* Samples as text, for another run of this program. All are written as @device's. */
 void write_samples(FILE *out, enum device device);
 void read_samples(FILE *in);
 
 /* peer.c */
 
 void run_peer(const struct device_info *device);
-void dismiss_peer(void);
+void stop_peer(void);
 
 /* report.c */
 
@@ -139,12 +139,12 @@ void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *
 void write_text(const char *path, const char *text);
 /* The sum of the numbers that follow @label at the start of a line, blanks aside. */
 double sum_in_file(const char *path, const char *label);
-/* One of a vhca device's. */
+/* One of a vhca device's hardware counters. */
 double read_counter(enum device device, const char *name);
 /* Bytes that nobody has allocated. */
 double free_memory(void);
 
-/* Those that are compared, in a variable named "device". */
+/* Loops over the devices that are compared, in a variable named "device". */
 #define for_each_device() \
 	for (enum device device = 0; device < COMPARED; device = next_device(device))
 

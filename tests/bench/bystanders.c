@@ -13,7 +13,7 @@
 
 #define LONG_WRITE (1024 * MIB)
 #define PIECE (16 * MIB)
-#define NAP_US 500
+#define SLEEP_US 500
 #define MAX_TIMINGS 100000
 
 static struct ibv_mr *source, *target;
@@ -22,7 +22,7 @@ static atomic_bool written;
 static struct {
 	size_t count;
 	double lateness[MAX_TIMINGS];
-} naps[2];
+} sleeps[2];
 static double reads[MAX_TIMINGS];
 
 /* One piece of memory, mapped over and over. */
@@ -44,31 +44,31 @@ static void set_policy(int policy)
 	must(!sched_setscheduler(0, policy, &(struct sched_param) { policy == SCHED_FIFO }));
 }
 
-static void nap(int cpu)
+static void time_sleep(int cpu)
 {
 	double start = seconds();
 
-	usleep(NAP_US);
-	naps[cpu].lateness[naps[cpu].count] = (seconds() - start) * 1e6 - NAP_US;
-	must(++naps[cpu].count < MAX_TIMINGS);
+	usleep(SLEEP_US);
+	sleeps[cpu].lateness[sleeps[cpu].count] = (seconds() - start) * 1e6 - SLEEP_US;
+	must(++sleeps[cpu].count < MAX_TIMINGS);
 }
 
-static void *nap_until_written(void *end)
+static void *sleep_until_written(void *end)
 {
 	set_policy(SCHED_FIFO);
 	while (!take_sends(end))
-		nap(0);
+		time_sleep(0);
 	written = true;
 	set_policy(SCHED_OTHER);
 	return NULL;
 }
 
-static void *nap_and_read(void *end)
+static void *sleep_and_read(void *end)
 {
 	set_policy(SCHED_FIFO);
 	do {
-		reads[naps[1].count] = time_read(end);
-		nap(1);
+		reads[sleeps[1].count] = time_read(end);
+		time_sleep(1);
 	} while (!written);
 	return NULL;
 }
@@ -91,13 +91,13 @@ void measure_bystanders(void)
 	wr.wr.rdma.rkey = target->rkey;
 
 	written = false;
-	naps[0].count = 0;
-	naps[1].count = 0;
+	sleeps[0].count = 0;
+	sleeps[1].count = 0;
 	post(&link->client, &wr);
-	on_two_cpus(nap_until_written, &link->client, nap_and_read, &link_on(VHCA, 0)->client);
+	on_two_cpus(sleep_until_written, &link->client, sleep_and_read, &link_on(VHCA, 0)->client);
 
 	for (int cpu = 0; cpu < 2; cpu++)
-		late[cpu] = percentile(naps[cpu].lateness, naps[cpu].count, 99);
+		late[cpu] = percentile(sleeps[cpu].lateness, sleeps[cpu].count, 99);
 	record(BYSTANDER_WAKEUP_99, VHCA, late[late[1] > late[0]]);
-	record(BYSTANDER_LATENCY_99, VHCA, percentile(reads, naps[1].count, 99));
+	record(BYSTANDER_LATENCY_99, VHCA, percentile(reads, sleeps[1].count, 99));
 }

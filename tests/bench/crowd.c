@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What many QPs and large regions cost. */
+/* What many QPs and large MRs cost. */
 
 #include <string.h>
 #include <sys/mman.h>
@@ -11,8 +11,8 @@
 #define MANY 10000
 #define TURNS 10
 #define TRACING "/sys/kernel/tracing/"
-#define REGION_SIZE (128 * MIB)
-#define REGIONS 16
+#define MR_SIZE (128 * MIB)
+#define MRS 16
 
 static struct ibv_qp *create_qp(struct end *end, struct ibv_srq *srq)
 {
@@ -44,8 +44,8 @@ static void connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_
 			    IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
-/* In pairs, on the path of @end. Returns the milliseconds that it took. */
-static double connect_crowd(struct end *end, struct ibv_qp **qps, int count)
+/* Creates and connects QPs in pairs, on the path of @end. Returns the milliseconds taken. */
+static double connect_qps(struct end *end, struct ibv_qp **qps, int count)
 {
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr path;
@@ -62,7 +62,7 @@ static double connect_crowd(struct end *end, struct ibv_qp **qps, int count)
 	return (seconds() - start) * 1000;
 }
 
-static void destroy_crowd(struct ibv_qp **qps, int count)
+static void destroy_qps(struct ibv_qp **qps, int count)
 {
 	while (count--)
 		must(!ibv_destroy_qp(qps[count]));
@@ -89,7 +89,7 @@ static double wakeups_in_a_second(void)
 	return count;
 }
 
-/* The other device has no crowd, so the two can take turns. */
+/* The second vhca device has no idle QPs, so the two can be measured in turns. */
 static void sample_busy_qp(void)
 {
 	double crowded = 0, alone = 0;
@@ -107,13 +107,13 @@ void measure_crowd(void)
 	struct end *end = &link_on(VHCA, 0)->client;
 	static struct ibv_qp *qps[MANY];
 
-	record(CONNECT_MANY, VHCA, connect_crowd(end, qps, MANY));
+	record(CONNECT_MANY, VHCA, connect_qps(end, qps, MANY));
 	sample_busy_qp();
 	record(IDLE_WAKEUPS, VHCA, wakeups_in_a_second());
-	destroy_crowd(qps, MANY);
+	destroy_qps(qps, MANY);
 
-	record(CONNECT_FEW, VHCA, connect_crowd(end, qps, FEW));
-	destroy_crowd(qps, FEW);
+	record(CONNECT_FEW, VHCA, connect_qps(end, qps, FEW));
+	destroy_qps(qps, FEW);
 }
 
 static double free_or_anonymous(void)
@@ -121,7 +121,7 @@ static double free_or_anonymous(void)
 	return free_memory() + sum_in_file("/proc/meminfo", "AnonPages:") * KIB;
 }
 
-/* Of each of MANY QPs. The library's share is left out. */
+/* Returns the bytes that each of MANY QPs takes, without the library's share. */
 static double qp_memory(struct end *end, struct ibv_srq *srq, struct ibv_qp **qps)
 {
 	double before = free_or_anonymous();
@@ -145,31 +145,31 @@ static void sample_qp_memory(void)
 	ring = two_rings - qp_memory(end, srq, qps + MANY);
 	record(QP_MEMORY, VHCA, two_rings - 2 * ring);
 	record(RING_MEMORY, VHCA, ring - getpagesize());
-	destroy_crowd(qps, 2 * MANY);
+	destroy_qps(qps, 2 * MANY);
 	must(!ibv_destroy_srq(srq));
 }
 
 /* The same small pages many times over, so that their cost stands out from the noise. */
 static void sample_page_memory(void)
 {
-	void *memory = mmap(NULL, REGION_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+	void *memory = mmap(NULL, MR_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			    -1, 0);
 	struct ibv_pd *pd = link_on(VHCA, 0)->client.pd;
-	struct ibv_mr *mrs[1 + REGIONS];
+	struct ibv_mr *mrs[1 + MRS];
 	double before;
 
 	must(memory != MAP_FAILED);
-	madvise(memory, REGION_SIZE, MADV_NOHUGEPAGE);
-	mrs[0] = register_memory(pd, memory, REGION_SIZE);
+	madvise(memory, MR_SIZE, MADV_NOHUGEPAGE);
+	mrs[0] = register_memory(pd, memory, MR_SIZE);
 	before = free_memory();
-	for (int i = 1; i <= REGIONS; i++)
-		mrs[i] = register_memory(pd, memory, REGION_SIZE);
+	for (int i = 1; i <= MRS; i++)
+		mrs[i] = register_memory(pd, memory, MR_SIZE);
 	record(PAGE_MEMORY, VHCA,
-	       (before - free_memory()) / REGIONS / (REGION_SIZE / getpagesize()));
+	       (before - free_memory()) / MRS / (MR_SIZE / getpagesize()));
 
-	for (int i = 0; i <= REGIONS; i++)
+	for (int i = 0; i <= MRS; i++)
 		must(!ibv_dereg_mr(mrs[i]));
-	munmap(memory, REGION_SIZE);
+	munmap(memory, MR_SIZE);
 }
 
 void measure_memory(void)

@@ -94,7 +94,7 @@ static void create_qp(struct end *end)
 	end->qp = end->id->qp;
 }
 
-static void equip(struct end *end)
+static void create_resources(struct end *end)
 {
 	struct ibv_context *context = end->id->verbs;
 	void *buffer = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
@@ -158,7 +158,8 @@ static struct rdma_cm_id *listen_at(struct sockaddr_in address)
 }
 
 /* @step is rdma_connect() or rdma_accept(). */
-static void introduce(struct end *end, int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
+static void send_parameters(struct end *end,
+			    int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
 {
 	struct place place = { (uintptr_t)end->mr->addr, end->mr->rkey };
 	struct rdma_conn_param param = {
@@ -173,7 +174,8 @@ static void introduce(struct end *end, int (*step)(struct rdma_cm_id *, struct r
 	must(!step(end->id, &param));
 }
 
-static void call(struct end *end, const struct device_info *device, void *from, void *to)
+static void start_connecting(struct end *end, const struct device_info *device, void *from,
+			     void *to)
 {
 	end->id = create_id();
 	must(!rdma_resolve_addr(end->id, from, to, CM_TIMEOUT_MS));
@@ -181,14 +183,14 @@ static void call(struct end *end, const struct device_info *device, void *from, 
 	must(!strcmp(ibv_get_device_name(end->id->verbs->device), device->name));
 	must(!rdma_resolve_route(end->id, CM_TIMEOUT_MS));
 	expect(end->id->channel, RDMA_CM_EVENT_ROUTE_RESOLVED, NULL);
-	equip(end);
-	introduce(end, rdma_connect);
+	create_resources(end);
+	send_parameters(end, rdma_connect);
 }
 
-static void answer(struct end *end, struct rdma_cm_id *listener)
+static void take_request(struct end *end, struct rdma_cm_id *listener)
 {
 	end->id = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, &end->far);
-	equip(end);
+	create_resources(end);
 }
 
 static void connect_local(struct link *link, const struct device_info *device)
@@ -198,9 +200,9 @@ static void connect_local(struct link *link, const struct device_info *device)
 
 	link->client.peer = &link->server;
 	link->server.peer = &link->client;
-	call(&link->client, device, &address, rdma_get_local_addr(listener));
-	answer(&link->server, listener);
-	introduce(&link->server, rdma_accept);
+	start_connecting(&link->client, device, &address, rdma_get_local_addr(listener));
+	take_request(&link->server, listener);
+	send_parameters(&link->server, rdma_accept);
 	expect(link->client.id->channel, RDMA_CM_EVENT_ESTABLISHED, &link->client.far);
 	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED, NULL);
 }
@@ -209,7 +211,7 @@ static void connect_remote(struct end *end, const struct device_info *device)
 {
 	struct sockaddr_in address = address_of(device, PEER_PORT);
 
-	call(end, device, NULL, &address);
+	start_connecting(end, device, NULL, &address);
 	expect(end->id->channel, RDMA_CM_EVENT_ESTABLISHED, &end->far);
 }
 
@@ -219,14 +221,14 @@ struct end *accept_remote(const struct device_info *device)
 	static struct end end;
 
 	must(puts("listening") >= 0 && !fflush(stdout));
-	answer(&end, listener);
+	take_request(&end, listener);
 	arm(&end, EVENTS);
-	introduce(&end, rdma_accept);
+	send_parameters(&end, rdma_accept);
 	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED, NULL);
 	return &end;
 }
 
-void await_farewell(struct end *end)
+void await_disconnect(struct end *end)
 {
 	expect(end->id->channel, RDMA_CM_EVENT_DISCONNECTED, NULL);
 }

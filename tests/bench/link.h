@@ -40,15 +40,16 @@ struct link {
 struct link *link_on(enum device device, int number);
 /* The server's end of a link to another node. It prints a line once it listens. */
 struct end *accept_remote(const struct device_info *device);
-void await_farewell(struct end *end);
+void await_disconnect(struct end *end);
 
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size);
 /* From the start of our buffer to the start of the peer's. Signaled. */
 struct ibv_send_wr make_request(struct end *end, enum ibv_wr_opcode opcode, struct ibv_sge *sge,
 				uint32_t size);
 void post(struct end *end, struct ibv_send_wr *wr);
-/* These do not wait. The first adds up the wr_ids; the second counts, and posts them again. */
+/* Polls once, and returns the sum of the wr_ids. */
 unsigned int take_sends(struct end *end);
+/* Polls once, posts as many new receives as have completed, and returns that count. */
 unsigned int take_receives(struct end *end);
 
 /* traffic.c */
@@ -63,9 +64,9 @@ struct stream {
 };
 
 void *run_stream(void *stream);
-/* Of 64 B writes, one per doorbell, in thousands per second. */
+/* The rate of 64 B writes, one per doorbell, in thousands per second. */
 double write_rate(struct link *link, double seconds);
-/* In microseconds. */
+/* The time of one small read, in microseconds. */
 double time_read(struct end *end);
 
 #define SMALL 64
@@ -84,7 +85,7 @@ static inline uint8_t *next_waiting(struct end *end)
 }
 
 /* Sends a message. Returns the sends that are @outstanding then; waits only at a full queue. */
-unsigned int hit(struct end *end, uint32_t size, unsigned int outstanding);
+unsigned int send_message(struct end *end, uint32_t size, unsigned int outstanding);
 void arm(struct end *end, enum waiting waiting);
 void await_message(struct end *end, enum waiting waiting);
 void drain(struct end *end, unsigned int outstanding);

@@ -102,7 +102,7 @@ static void run_round(void)
 			experiments[i].measure();
 }
 
-/* The one device that is named takes vhca's place. Returns its own. */
+/* Moves the one device that is named to devices[VHCA]. Returns its former index. */
 static enum device take_only_device(char **arguments)
 {
 	enum device device;
@@ -123,7 +123,7 @@ static void take_turn(char **arguments)
 	enum device device = take_only_device(arguments);
 
 	run_round();
-	dismiss_peer();
+	stop_peer();
 	write_samples(stdout, device);
 }
 

@@ -3,7 +3,7 @@
 
 #include "link.h"
 
-/* It echoes each message, and waits for the next as that one says. */
+/* Echoes each message. A message says how to wait for the next one. */
 void run_peer(const struct device_info *device)
 {
 	struct end *end = accept_remote(device);
@@ -14,17 +14,17 @@ void run_peer(const struct device_info *device)
 		await_message(end, waiting);
 		waiting = *next_waiting(end);
 		arm(end, waiting);
-		outstanding = hit(end, SMALL, outstanding);
+		outstanding = send_message(end, SMALL, outstanding);
 	} while (waiting != NO_MORE);
-	await_farewell(end);
+	await_disconnect(end);
 }
 
-void dismiss_peer(void)
+void stop_peer(void)
 {
 	struct end *end = &link_on(VHCA, 0)->client;
 
 	*next_waiting(end) = NO_MORE;
-	drain(end, hit(end, SMALL, 0));
+	drain(end, send_message(end, SMALL, 0));
 	await_message(end, YIELD);
 	must(!rdma_disconnect(end->id));
 }

@@ -52,7 +52,7 @@ static const struct description {
 			       true },
 };
 
-/* Of vhca's own medians. */
+/* Ratios between vhca's own medians. */
 static const struct quotient {
 	const char *key;
 	const char *title;
@@ -70,7 +70,7 @@ static const struct quotient {
 	{ "connect", "connecting 10,000 / 1,000 QPs", CONNECT_MANY, CONNECT_FEW },
 };
 
-/* Over the best peer, or 0 if none was measured. */
+/* Returns vhca's speedup over the best peer, or 0 if none was measured. */
 static double speedup(enum figure figure)
 {
 	double own = summarize(figure, VHCA).median, least = 0;
@@ -87,7 +87,7 @@ static double speedup(enum figure figure)
 	return least;
 }
 
-/* Or 0 if either was not measured. */
+/* Returns 0 if either figure was not measured. */
 static double divide(const struct quotient *quotient)
 {
 	double divisor = summarize(quotient->divisor, VHCA).median;

@@ -88,7 +88,7 @@ void measure_bandwidth(void)
 {
 	sample_bandwidth(WRITE_BANDWIDTH, IBV_WR_RDMA_WRITE, 64 * KIB, SAMPLE_SECONDS);
 	sample_bandwidth(READ_BANDWIDTH, IBV_WR_RDMA_READ, 64 * KIB, SAMPLE_SECONDS);
-	/* A peer on another node would echo them. */
+	/* A peer on another node would echo the sends. */
 	if (!devices[VHCA].is_remote)
 		sample_bandwidth(SEND_BANDWIDTH, IBV_WR_SEND, 64 * KIB, SAMPLE_SECONDS);
 }
@@ -107,7 +107,7 @@ static struct {
 	double values[MAX_TIMINGS];
 } timings;
 
-struct rally {
+struct exchange {
 	struct link *link;
 	uint32_t size;
 	enum waiting waiting;
@@ -115,7 +115,7 @@ struct rally {
 	atomic_bool last;	/* set before the client's last message */
 };
 
-unsigned int hit(struct end *end, uint32_t size, unsigned int outstanding)
+unsigned int send_message(struct end *end, uint32_t size, unsigned int outstanding)
 {
 	struct ibv_sge sge;
 	struct ibv_send_wr wr = make_request(end, IBV_WR_SEND, &sge, size);
@@ -155,38 +155,39 @@ void drain(struct end *end, unsigned int outstanding)
 		outstanding -= take_sends(end);
 }
 
-static void *serve(void *argument)
+static void *run_server(void *argument)
 {
-	struct rally *rally = argument;
-	struct end *end = &rally->link->server;
+	struct exchange *exchange = argument;
+	struct end *end = &exchange->link->server;
 	unsigned int outstanding = 0;
 
 	for (bool last = false; !last;) {
-		await_message(end, rally->waiting);
-		last = rally->last;
+		await_message(end, exchange->waiting);
+		last = exchange->last;
 		if (!last)
-			arm(end, rally->waiting);
-		outstanding = hit(end, rally->size, outstanding);
+			arm(end, exchange->waiting);
+		outstanding = send_message(end, exchange->size, outstanding);
 	}
 	drain(end, outstanding);
 	return NULL;
 }
 
-static void *play(void *argument)
+static void *run_client(void *argument)
 {
-	struct rally *rally = argument;
-	struct end *end = &rally->link->client;
+	struct exchange *exchange = argument;
+	struct end *end = &exchange->link->client;
 	double start = seconds(), before = start;
 	unsigned int outstanding = 0;
 
-	for (timings.count = 0; !rally->last; timings.count++) {
+	for (timings.count = 0; !exchange->last; timings.count++) {
 		double now;
 
-		rally->last = before > start + rally->seconds || timings.count == MAX_TIMINGS - 1;
-		*next_waiting(end) = rally->last ? EVENTS : rally->waiting;
-		arm(end, rally->waiting);
-		outstanding = hit(end, rally->size, outstanding);
-		await_message(end, rally->waiting);
+		exchange->last = before > start + exchange->seconds ||
+				 timings.count == MAX_TIMINGS - 1;
+		*next_waiting(end) = exchange->last ? EVENTS : exchange->waiting;
+		arm(end, exchange->waiting);
+		outstanding = send_message(end, exchange->size, outstanding);
+		await_message(end, exchange->waiting);
 		now = seconds();
 		timings.values[timings.count] = (now - before) * 1e6 / 2;
 		before = now;
@@ -198,13 +199,13 @@ static void *play(void *argument)
 /* Leaves the halved round trips in @timings, and returns their median. */
 static double ping_pong(enum device device, uint32_t size, enum waiting waiting, double seconds)
 {
-	struct rally rally = { link_on(device, 0), size, waiting, seconds, false };
+	struct exchange exchange = { link_on(device, 0), size, waiting, seconds, false };
 
 	if (devices[device].is_remote) {
-		play(&rally);
+		run_client(&exchange);
 	} else {
-		arm(&rally.link->server, waiting);
-		on_two_cpus(play, &rally, serve, &rally);
+		arm(&exchange.link->server, waiting);
+		on_two_cpus(run_client, &exchange, run_server, &exchange);
 	}
 	return percentile(timings.values, timings.count, 50);
 }

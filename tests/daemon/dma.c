@@ -3,7 +3,7 @@
 
 #include "rig.h"
 
-/* A range starts at @address, or if @straddles, so far before it that it ends just behind it. */
+/* A bad range starts at @address or, if @straddles, ends just after @address. */
 static const struct place {
 	const char *name;
 	__u64 address;
@@ -60,7 +60,7 @@ TEST(the_exchange_must_be_in_memory)
 	daemon_end(&daemon);
 }
 
-static enum vhca_status make_region(struct guest *guest, struct vhca_page_list list)
+static enum vhca_status make_mr(struct guest *guest, struct vhca_page_list list)
 {
 	enum vhca_status status = COMMAND(guest, CREATE_MR, .object = 0x200,
 					  .mr = { list, 0, (__u64)list.count << list.page_shift });
@@ -79,33 +79,33 @@ TEST(pages_and_their_blocks_must_be_in_memory)
 	guest_start(guest);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		list = guest_pages(guest, bad_range(i, 2 * PAGE, PAGE), 2 * PAGE);
-		ASSERT_EQ(make_region(guest, list), VHCA_BAD_PARAMETER);
+		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 		ASSERT_EQ(COMMAND(guest, CREATE_EQ, .eq = { list, 1024 }), VHCA_BAD_PARAMETER);
 
-		/* Its zeros are a good page, 250 times. */
+		/* The block holds zeros, which name a valid page 250 times. */
 		list = (struct vhca_page_list){ bad_range(i, size, 8), VHCA_PAGES_PER_BLOCK, 12 };
-		ASSERT_EQ(make_region(guest, list), VHCA_BAD_PARAMETER);
+		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 
 		list = guest_pages(guest, 0, 2 * VHCA_PAGES_PER_BLOCK * PAGE);
 		*(__u64 *)guest_at(guest, list.first_block) = bad_range(i, size, 8);
-		ASSERT_EQ(make_region(guest, list), VHCA_BAD_PARAMETER);
+		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		test_case("up to %#llx", ends[i]);
-		ASSERT_EQ(make_region(guest, guest_pages(guest, ends[i] - PAGE, PAGE)), VHCA_OK);
+		ASSERT_EQ(make_mr(guest, guest_pages(guest, ends[i] - PAGE, PAGE)), VHCA_OK);
 		list = (struct vhca_page_list){ ends[i] - size, VHCA_PAGES_PER_BLOCK, 12 };
-		ASSERT_EQ(make_region(guest, list), VHCA_OK);
+		ASSERT_EQ(make_mr(guest, list), VHCA_OK);
 
 		list = guest_pages(guest, ends[i] - 8 * MIB, PAGE);
 		list.page_shift = 23;
-		ASSERT_EQ(make_region(guest, list), VHCA_OK);
+		ASSERT_EQ(make_mr(guest, list), VHCA_OK);
 		list.page_shift = 24;
-		ASSERT_EQ(make_region(guest, list), VHCA_BAD_PARAMETER);
+		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 	}
 	daemon_end(&daemon);
 }
 
-TEST_VARIANTS(a_dma_region_ends_with_memory, TEST_DEFAULT_SECONDS, { "", 0 },
+TEST_VARIANTS(a_dma_mr_ends_with_memory, TEST_DEFAULT_SECONDS, { "", 0 },
 	      { "_on_the_wire", 1 })
 {
 	struct daemon daemon;
@@ -147,7 +147,7 @@ TEST(frames_must_be_in_memory)
 	guest_start(a);
 	guest_start(b);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		slot = guest_offer(b, bad_range(i, 100, 1), 100);
+		slot = guest_post_buffer(b, bad_range(i, 100, 1), 100);
 		guest_transmit(a, bad_range(i, 100, 1), 100);
 		ASSERT_EQ(b->exchange->receive.progress.done, i);
 		guest_transmit(a, frame, 100);
@@ -157,7 +157,7 @@ TEST(frames_must_be_in_memory)
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		test_case("up to %#llx", ends[i]);
 		memcpy(guest_at(a, ends[i] - 100), guest_at(a, frame), 100);
-		slot = guest_offer(b, ends[!i] - 100, 100);
+		slot = guest_post_buffer(b, ends[!i] - 100, 100);
 		guest_transmit(a, ends[i] - 100, 100);
 		ASSERT_EQ(slot->length, 100);
 		ASSERT_MEM_EQ(guest_at(b, ends[!i] - 100), guest_at(a, frame), 100);

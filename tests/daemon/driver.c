@@ -31,7 +31,7 @@ void guest_set_run(struct guest *guest, __u32 run)
 	guest_wake(guest);
 }
 
-/* The cookie is the caller's to store: one more than "seen". */
+/* The caller must have stored the cookie in the exchange: one more than the register "seen". */
 enum vhca_start_status guest_try_start(struct guest *guest, __u64 exchange, __u32 eqs)
 {
 	struct vhca_registers *registers = guest->registers;
@@ -310,7 +310,7 @@ static struct vhca_frame_slot *post_slot(struct vhca_frame_ring *ring, __u64 dma
 	return slot;
 }
 
-struct vhca_frame_slot *guest_offer(struct guest *guest, __u64 dma, __u32 length)
+struct vhca_frame_slot *guest_post_buffer(struct guest *guest, __u64 dma, __u32 length)
 {
 	return post_slot(&guest->exchange->receive, dma, length);
 }

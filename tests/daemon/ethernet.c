@@ -22,7 +22,7 @@ static int receivers(struct guest *guests, int sender, const __u8 *to, __u32 len
 		struct vhca_progress *progress = &guests[i].exchange->receive.progress;
 
 		if (progress->done == progress->posted)
-			guest_offer(&guests[i], HIGH_START, 2 * VHCA_MAX_FRAME);
+			guest_post_buffer(&guests[i], HIGH_START, 2 * VHCA_MAX_FRAME);
 	}
 	guest_transmit(&guests[sender], frame, length);
 	for (int i = 0; i < 3; i++) {
@@ -101,8 +101,8 @@ TEST(a_frame_needs_a_buffer_that_fits)
 	struct vhca_frame_slot *small, *exact;
 
 	guest_transmit(a, frame, 100);
-	small = guest_offer(b, HIGH_START, 99);
-	exact = guest_offer(b, HIGH_START, 100);
+	small = guest_post_buffer(b, HIGH_START, 99);
+	exact = guest_post_buffer(b, HIGH_START, 100);
 	guest_sync(b);
 	ASSERT_EQ(progress->done, 0);
 

@@ -120,7 +120,7 @@ TEST(garbage_registers_harm_no_other_guest)
 		check_bystanders(&daemon);
 	}
 	guest_stop(guest);
-	/* The device does not believe its own register. */
+	/* The device must not trust its own register, which the guest can write. */
 	guest->registers->vectors = htole32(100);
 	*(__u32 *)guest_at(guest, HIGH_START) = 1;
 	ASSERT_EQ(guest_try_start(guest, HIGH_START, VECTORS), VHCA_START_BAD_EQS);
@@ -164,7 +164,7 @@ TEST(a_guest_can_have_two_functions)
 	daemon_end(&daemon);
 }
 
-/* With several daemons, which share the wait, and are each stopped at another point. */
+/* Several daemons share the one wait for VHCA_STOP_MS, and each is stopped at another point. */
 TEST(a_stop_that_had_no_answer_still_ends_dma)
 {
 	static char reused[MEMORY];
@@ -198,7 +198,7 @@ TEST(a_stop_that_had_no_answer_still_ends_dma)
 		if (i % 2) {
 			__u32 status = first_failure(&guests[0]);
 
-			/* By whether it stood still between two copies or within one. */
+			/* The status depends on whether vhcad stopped between copies or in one. */
 			if (status != VHCA_CQE_RETRY_EXC_ERR)
 				ASSERT_EQ(status, VHCA_CQE_REM_ACCESS_ERR);
 		} else {

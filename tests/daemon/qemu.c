@@ -47,7 +47,7 @@ static void *map(int fd, size_t size)
 	return memory;
 }
 
-int guest_dial(const struct guest *guest)
+int guest_open_socket(const struct guest *guest)
 {
 	struct sockaddr_un address = { AF_UNIX };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -67,7 +67,7 @@ void guest_plug(struct guest *guest)
 	snprintf(path, sizeof(path), "%s.ram", guest->path);
 	guest->memory = map(open(path, O_RDWR), MEMORY);
 	guest->unused = PAGE;
-	guest->socket = guest_dial(guest);
+	guest->socket = guest_open_socket(guest);
 
 	ASSERT_EQ(receive_message(guest->socket, NULL), 0);
 	id = receive_message(guest->socket, NULL);

@@ -23,7 +23,7 @@ TEST_VARIANTS(nothing_reaches_a_guest_after_its_reset, TEST_DEFAULT_SECONDS, { "
 	static char before[MEMORY];
 
 	guests_connect(a, b, test_variant());
-	guest_offer(b, guest_alloc(b, PAGE), PAGE);
+	guest_post_buffer(b, guest_alloc(b, PAGE), PAGE);
 	guests_check(a, b);
 	guest_reset(b);
 	usleep(VHCA_RESET_MS * 1000);

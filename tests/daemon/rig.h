@@ -46,7 +46,7 @@ enum {
 void keep_waiting(const char *where, const char *what, double start);
 
 struct guest {
-	/* QEMU's */
+	/* What QEMU would have. */
 	int number;
 	char path[200];
 	int socket;
@@ -55,7 +55,7 @@ struct guest {
 	char *memory;
 	struct vhca_registers *registers;
 
-	/* The driver's */
+	/* What the guest's driver would have. */
 	__u64 unused;	/* the DMA address from which guest_alloc() takes */
 	unsigned int wakes;
 	struct vhca_exchange *exchange;
@@ -73,19 +73,19 @@ struct daemon {
 /* process.c */
 void daemon_make_directory(struct daemon *daemon);
 int daemon_files(const struct daemon *daemon);
-/* Run it in its directory, with @arguments split at spaces. */
+/* Run vhcad in its directory, with @arguments split at spaces. */
 void daemon_spawn(struct daemon *daemon, const char *arguments);
-/* Its next line on stdout or stderr, or "" at the end. */
+/* vhcad's next line on stdout or stderr, or "" at the end. */
 const char *daemon_line(struct daemon *daemon);
 int daemon_exit_status(struct daemon *daemon);
-/* Return once it is ready, with each guest plugged in. */
+/* Return once vhcad is ready, with each guest plugged in. */
 struct guest *daemon_start(struct daemon *daemon, int guests, const char *options);
-/* It must exit with 0, which it does not after a leak, and leave no file. */
+/* End vhcad. It must leave no file, and exit with 0, which ASan prevents after a leak. */
 void daemon_end(struct daemon *daemon);
 void daemon_freeze(struct daemon *daemon);
 
 /* qemu.c */
-int guest_dial(const struct guest *guest);
+int guest_open_socket(const struct guest *guest);
 void guest_plug(struct guest *guest);
 void guest_unplug(struct guest *guest);
 /* A hard reset, of which an ivshmem device tells its server nothing. */
@@ -105,28 +105,28 @@ void guest_notify(struct guest *guest);
 void guest_record(struct guest *guest, __u32 kind, __u32 object, __u32 index);
 /* Wait until the device has carried out all records, and one more. */
 void guest_sync(struct guest *guest);
-/* The answer stays in the exchange. */
+/* The command's results stay in the exchange. */
 enum vhca_status guest_command(struct guest *guest, const struct vhca_command *command);
 __u64 guest_counter(struct guest *guest, enum vhca_counter counter);
 struct vhca_page_list guest_pages(struct guest *guest, __u64 dma, size_t size);
-/* Start both, each with a CQ, a DMA region and an RC QP that leads to the other. */
+/* Start both, each with a CQ, a DMA MR and an RC QP that leads to the other. */
 void guests_connect(struct guest *a, struct guest *b, bool force_wire);
 /* Take their QPs through RESET, and connect them again. */
 void guests_reconnect(struct guest *a, struct guest *b);
 void guest_send(struct guest *guest, __u32 opcode, struct vhca_sge sge, __u64 remote, __u32 rkey);
-/* A write between DMA regions. */
+/* A write between DMA MRs. */
 void guest_send_unsignaled(struct guest *guest, struct vhca_sge sge, __u64 remote);
 void guest_receive(struct guest *guest, struct vhca_sge sge);
 struct vhca_cqe guest_poll(struct guest *guest);
 /* Skip the requests that succeeded, and return the status of the next. */
 __u32 first_failure(struct guest *guest);
-/* Between DMA regions. Returns the status of the CQE. */
+/* A write between DMA MRs. Returns the status of the CQE. */
 __u32 guest_write(struct guest *guest, __u64 local, __u64 remote, __u32 length);
 /* A write from @a must arrive at @b. */
 void guests_check(struct guest *a, struct guest *b);
 /* Fill @a's send queue with long writes, and wait for the first bytes at @b. */
 void guests_stream(struct guest *a, struct guest *b);
-struct vhca_frame_slot *guest_offer(struct guest *guest, __u64 dma, __u32 length);
+struct vhca_frame_slot *guest_post_buffer(struct guest *guest, __u64 dma, __u32 length);
 /* Returns once the device has finished with the frame. */
 void guest_transmit(struct guest *guest, __u64 dma, __u32 length);
 __u64 guest_frame(struct guest *guest, const __u8 *to, __u32 length);

@@ -15,7 +15,7 @@ TEST(registers_name_the_function)
 		ASSERT_EQ(le32toh(registers->version), 2);
 		ASSERT_EQ(le32toh(registers->vectors), VECTORS);
 		ASSERT_EQ(registers->seen, 0);
-		/* Locally administered, and no group. */
+		/* A locally administered unicast address. */
 		ASSERT_EQ(registers->mac[0] & 3, 2);
 	}
 	ASSERT(memcmp(guests[0].registers->mac, guests[1].registers->mac, 6));

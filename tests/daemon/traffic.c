@@ -55,27 +55,27 @@ TEST_BOTH_PATHS(a_send_interrupts_both_guests)
 	daemon_end(&daemon);
 }
 
-/* All of the target is above 4 GiB, and its region takes two blocks. */
+/* All of the target is above 4 GiB, and its MR takes two blocks. */
 TEST_BOTH_PATHS(a_write_interrupts_its_sender)
 {
 	struct daemon daemon;
 	struct guest *a = daemon_start(&daemon, 2, ""), *b = a + 1;
-	__u64 from = guest_alloc(a, LENGTH), offset = VHCA_PAGES_PER_BLOCK * PAGE - 100, region;
+	__u64 from = guest_alloc(a, LENGTH), offset = VHCA_PAGES_PER_BLOCK * PAGE - 100, target;
 	struct vhca_frame_slot *slot;
 
 	b->unused = HIGH_START;
 	guests_connect(a, b, test_variant());
-	slot = guest_offer(b, guest_alloc(b, VHCA_MAX_FRAME), VHCA_MAX_FRAME);
-	region = guest_alloc(b, MIB);
+	slot = guest_post_buffer(b, guest_alloc(b, VHCA_MAX_FRAME), VHCA_MAX_FRAME);
+	target = guest_alloc(b, MIB);
 	MUST(b, CREATE_MR, .object = KEY,
-	     .mr = { guest_pages(b, region, MIB), IOVA, MIB,
+	     .mr = { guest_pages(b, target, MIB), IOVA, MIB,
 		     .access = VHCA_ACCESS_LOCAL_WRITE | VHCA_ACCESS_REMOTE_WRITE });
 	fill(guest_at(a, from), LENGTH, 2);
 	guest_record(b, VHCA_DB_ARM_NEXT, CQN, 0);
 	guest_record(a, VHCA_DB_ARM_NEXT, CQN, 0);
 	guest_send(a, VHCA_WQE_WRITE, DMA_SGE(from, LENGTH), IOVA + offset, KEY);
 	expect_completion(a, VHCA_CQE_RDMA_WRITE);
-	ASSERT_MEM_EQ(guest_at(b, region + offset), guest_at(a, from), LENGTH + 1);
+	ASSERT_MEM_EQ(guest_at(b, target + offset), guest_at(a, from), LENGTH + 1);
 	expect_no_interrupts(a);
 	expect_no_interrupts(b);
 	ASSERT_EQ(guest_counter(b, VHCA_COUNT_PACKETS_RECEIVED), test_variant() * PACKETS);

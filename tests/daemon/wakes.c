@@ -5,7 +5,7 @@
 
 #include "rig.h"
 
-/* How often it has left its CPU, or -1 if it is not asleep. */
+/* Returns the daemon's count of context switches, or -1 if it is not asleep. */
 static long switches_if_asleep(const struct daemon *daemon)
 {
 	char line[256];
@@ -25,7 +25,7 @@ static long switches_if_asleep(const struct daemon *daemon)
 	return asleep ? switches : -1;
 }
 
-/* Until it has slept for 100 ms on end. */
+/* Waits until the daemon has slept for 100 ms without waking. */
 static void await_sleep(const struct daemon *daemon)
 {
 	double start = test_now(), since = start;
@@ -110,7 +110,7 @@ TEST(no_wake_is_lost)
 	daemon_end(&daemon);
 }
 
-/* The driver then posts the doorbells that found no room. */
+/* On that interrupt, the driver posts the doorbells that found no room. */
 TEST(a_ring_that_was_over_half_full_interrupts)
 {
 	struct daemon daemon;

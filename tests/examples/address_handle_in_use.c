@@ -24,7 +24,7 @@ static struct ibv_ah *send_datagram(struct pair *pair, struct options *options, 
 
 	sge = slot_sge(client, 0);
 	request = request_for(client, &sge, 0, form == UNSIGNALED ? 0 : IBV_SEND_SIGNALED);
-	request.wr.ud.ah = create_own_address(client);
+	request.wr.ud.ah = create_own_ah(client);
 	request.wr.ud.remote_qpn = pair->server.qp->qp_num;
 	request.wr.ud.remote_qkey = QKEY;
 	must_post(post_request(client, &request));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A key must belong to a live region of the QP's PD that contains the buffer and allows the
+ * A key must belong to a live MR of the QP's PD that contains the buffer and allows the
  * access. The lkey is for the local QP and the rkey for its peer, though many adapters make the
  * two equal.
  */
@@ -15,7 +15,7 @@ enum form {
 	PAST_END, FORMS
 };
 
-/* Which of a transfer's buffers has a region of its own, and so the key in question. */
+/* Which of a transfer's buffers has an MR of its own, and so the key in question. */
 enum place { LOCAL, REMOTE, RECEIVE };
 
 static enum place start(struct pair *pair, struct options *options)
@@ -119,7 +119,7 @@ static int access_needed(enum place place, enum ibv_wr_opcode opcode)
 	return place == RECEIVE || opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_LOCAL_WRITE : 0;
 }
 
-/* The region is just large enough, has just the rights needed, and outlives the transfer. */
+/* The MR is just large enough, has just the rights needed, and outlives the transfer. */
 static void cured(struct options *options)
 {
 	struct pair pair;

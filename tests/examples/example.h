@@ -80,7 +80,7 @@ void create_pair(struct pair *pair, const struct options *options);
 struct link usual_link(const struct end *end);
 void connect_end(struct end *end, struct link link);
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t length, int access);
-struct ibv_ah *create_own_address(struct end *end);
+struct ibv_ah *create_own_ah(struct end *end);
 void deregister(struct end *end);
 void destroy_qp(struct end *end);
 void close_pair(struct pair *pair);

@@ -88,7 +88,7 @@ static void create_qp(struct end *end)
 
 struct ibv_mr *register_memory(struct ibv_pd *pd, void *start, size_t length, int access)
 {
-	return made(ibv_reg_mr(pd, start, length, access), "a region");
+	return made(ibv_reg_mr(pd, start, length, access), "an MR");
 }
 
 static void create_end(struct end *end, struct ibv_context *context)
@@ -130,7 +130,7 @@ struct link usual_link(const struct end *end)
 	};
 }
 
-static struct ibv_ah_attr own_address(struct ibv_context *context)
+static struct ibv_ah_attr own_ah_attr(struct ibv_context *context)
 {
 	struct ibv_ah_attr address = { .is_global = 1, .port_num = PORT, .grh.hop_limit = 1 };
 	struct ibv_global_route *route = &address.grh;
@@ -141,9 +141,9 @@ static struct ibv_ah_attr own_address(struct ibv_context *context)
 	errx(EXIT_SETUP, "the device has no GID");
 }
 
-struct ibv_ah *create_own_address(struct end *end)
+struct ibv_ah *create_own_ah(struct end *end)
 {
-	struct ibv_ah_attr address = own_address(end->pd->context);
+	struct ibv_ah_attr address = own_ah_attr(end->pd->context);
 
 	return made(ibv_create_ah(end->pd, &address), "an address handle");
 }
@@ -156,7 +156,7 @@ void connect_end(struct end *end, struct link link)
 		     IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTR,
-		.ah_attr = own_address(end->pd->context),
+		.ah_attr = own_ah_attr(end->pd->context),
 		.path_mtu = link.mtu,
 		.dest_qp_num = link.peer_qpn,
 		.rq_psn = link.receive_psn,
@@ -188,7 +188,7 @@ void open_pair(struct pair *pair, const struct options *options)
 void deregister(struct end *end)
 {
 	if (end->mr)
-		done(ibv_dereg_mr(end->mr), "free a region");
+		done(ibv_dereg_mr(end->mr), "free an MR");
 	end->mr = NULL;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A region must outlive the requests that name it: until their completions have been retrieved,
+ * An MR must outlive the requests that name it: until their completions have been retrieved,
  * or their QP is gone, the device may still need it.
  */
 #include "example.h"

@@ -22,7 +22,7 @@
 #define DEPTH 4
 #define WRITES 40
 #define TEXT "hello world"
-#define PATIENCE_SECONDS 60
+#define WAIT_SECONDS 60
 
 #define CHECK(condition)							\
 	do {									\
@@ -183,7 +183,7 @@ int main(int argc, char **argv)
 	size_t count = 0;
 	int option;
 
-	alarm(PATIENCE_SECONDS);
+	alarm(WAIT_SECONDS);
 	while ((option = getopt(argc, argv, "c:x:r:")) != -1) {
 		CHECK(option != '?' && count < sizeof(loops) / sizeof(*loops));
 		if (option == 'r')

@@ -7,13 +7,13 @@ installs rdmacm-utils fio libnvme1 libjson-c5
 unpacks nvme-cli
 builds verbs
 
-# tell STORY: one of tests/scenarios/pci.sh, whose requests for signals we carry out.
-tell() {
+# run_case CASE: run that function of tests/scenarios/pci.sh, and signal vhcad when it asks.
+run_case() {
 	local kernel=6.12 line run from to
 
 	[ -z "${VHCA_SOAK:-}" ] || kernel=debug
 	mkfifo "$1.in" "$1.out"
-	VHCA_STORY=$1 NESTED=1 "$TOP/scripts/run" --bus pci --kernel $kernel --timeout 900 -- \
+	VHCA_CASE=$1 NESTED=1 "$TOP/scripts/run" --bus pci --kernel $kernel --timeout 900 -- \
 		"$TOP/scripts/testing/run-function" "$TOP/tests/scenarios" pci/for_the_runner \
 		<"$1.in" >"$1.out" &
 	run=$!
@@ -29,14 +29,14 @@ tell() {
 
 runs_on --soak host
 test_daemon_stops_and_then_dies() {
-	tell daemon_stops_and_then_dies
+	run_case daemon_stops_and_then_dies
 }
 
-# The stranger is as large as our register BAR, so that the driver has to look inside.
-test_stranger_stays() {
-	head -c 65536 /dev/urandom | tee stranger.before >stranger
-	VHCA_QEMU_OPTIONS="-device ivshmem-plain,memdev=stranger,addr=10 \
-		-object memory-backend-file,id=stranger,size=64K,share=on,mem-path=$PWD/stranger" \
-		tell stranger_stays
-	cmp stranger stranger.before
+# The other device is as large as our register BAR, so that the driver has to look inside.
+test_other_ivshmem_device_is_left_alone() {
+	head -c 65536 /dev/urandom | tee other.before >other
+	VHCA_QEMU_OPTIONS="-device ivshmem-plain,memdev=other,addr=10 \
+		-object memory-backend-file,id=other,size=64K,share=on,mem-path=$PWD/other" \
+		run_case other_ivshmem_device_is_left_alone
+	cmp other other.before
 }

@@ -8,7 +8,7 @@
 
 # The debug kernel would not fill the ring before the driver gives up on the device.
 test_doorbells_outlast_a_full_ring() {
-	VHCA_SOAK='' tell doorbells_outlast_a_full_ring
+	VHCA_SOAK='' run_case doorbells_outlast_a_full_ring
 }
 
 # "vhca up" makes a virtual device if there is no function.

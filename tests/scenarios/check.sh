@@ -10,8 +10,8 @@ builds examples
 DEBUGFS=/sys/kernel/debug/vhca/vhca0
 EXAMPLE=$VHCA_PROGRAMS/example
 JSON=/run/findings.json
-VIOLATOR=("$EXAMPLE" send-queue-unsignaled wrong)
-GAMBLER=("$EXAMPLE" region-in-use wrong)
+WITH_VIOLATION=("$EXAMPLE" send-queue-unsignaled wrong)
+WITH_HAZARD=("$EXAMPLE" region-in-use wrong)
 
 # checked STATUS ARGUMENT...: vhca check ends with STATUS. Sets REPORT to its stderr.
 checked() {
@@ -77,7 +77,7 @@ test_without_a_finding_the_status_is_the_programs() {
 
 runs_on --quick 6.12 --all pci
 test_a_violation_is_reported_once_and_fails() {
-	checked 66 --seed 1 --json $JSON -- "${VIOLATOR[@]}"
+	checked 66 --seed 1 --json $JSON -- "${WITH_VIOLATION[@]}"
 	equal "the reports" "$(grep -c '^vhca: violation: send-queue-uns' <<<"$REPORT")" 1
 	contains "the report" "$REPORT" 'process: example (pid '
 	contains "the report" "$REPORT" 'cure:    Set IBV_SEND_SIGNALED'
@@ -89,15 +89,15 @@ test_a_violation_is_reported_once_and_fails() {
 }
 
 test_hazards_ignore_and_trap_decide_what_fails() {
-	checked 0 --seed 1 --trap -- "${GAMBLER[@]}"
+	checked 0 --seed 1 --trap -- "${WITH_HAZARD[@]}"
 	contains "the report" "$REPORT" 'vhca: hazard: region-in-use'
-	checked 66 --seed 1 --hazards -- "${GAMBLER[@]}"
-	checked 0 --seed 1 --hazards --trap --ignore region-in-use --json $JSON -- "${GAMBLER[@]}"
+	checked 66 --seed 1 --hazards -- "${WITH_HAZARD[@]}"
+	checked 0 --seed 1 --hazards --trap --ignore region-in-use --json $JSON -- "${WITH_HAZARD[@]}"
 	refuses grep 'hazard: region-in-use' <<<"$REPORT"
 	grep -F '"findings": []' $JSON
 
 	ulimit -c 0
-	checked 66 --seed 1 --trap -- "${VIOLATOR[@]}"
+	checked 66 --seed 1 --trap -- "${WITH_VIOLATION[@]}"
 	contains "the report" "$REPORT" "ended with status $((128 + $(kill -l TRAP)))"
 }
 
@@ -114,7 +114,7 @@ test_json_overwrites_only_a_report() {
 	done
 
 	: >$JSON
-	checked 66 --seed 1 --json $JSON -- "${VIOLATOR[@]}"
+	checked 66 --seed 1 --json $JSON -- "${WITH_VIOLATION[@]}"
 	checked 0 --json $JSON true
 	json_says '.findings == [] and .notes == []'
 	equal "the status in a pipe" "$(vhca check --json /dev/stdout true | jq .status)" 0
@@ -165,7 +165,7 @@ test_runs_go_on_until_one_fails() {
 	contains "the report" "$REPORT" 'to replay: vhca check --seed 11 --'
 	rmdir /run/once
 
-	checked 66 --seed 1 --runs 9 --json $JSON -- "${VIOLATOR[@]}"
+	checked 66 --seed 1 --runs 9 --json $JSON -- "${WITH_VIOLATION[@]}"
 	grep -F '"seed": 1, "runs": 1, "status": 66' $JSON
 }
 
@@ -174,7 +174,7 @@ test_a_bystander_counts_and_its_name_stays_text() {
 
 	ln -sf "$EXAMPLE" "/run/$name"
 	start_check --seed 1 --runs 9 --json $JSON
-	"/run/$name" "${VIOLATOR[@]:1}" &>/dev/null || true
+	"/run/$name" "${WITH_VIOLATION[@]:1}" &>/dev/null || true
 	wait_for "the report" grep -q cure: /run/report
 	kill -TERM "$CHECK"
 	check_ends_with 66

@@ -13,8 +13,8 @@ builds mpi
 
 readonly JSON=/run/checked.json PASSED=/run/checked.passed
 
-# survives SCENARIO [FINDING [PERHAPS]]: with that finding and no third. The soak tries a seed
-# of its own each time.
+# survives SCENARIO [FINDING [PERHAPS]]: the scenario passes under a check, which finds FINDING,
+# perhaps PERHAPS, and nothing else. The soak takes a new seed each time.
 survives() {
 	local seed=1 status=0 found
 
@@ -45,7 +45,7 @@ test_pingpongs() {
 	done
 }
 
-# Several pings, since a host that stalls the guest can outlast one hold.
+# Several pings, since a host that stalls the guest can outlast one hold window.
 runs_on --quick 6.12
 test_rping_is_caught() {
 	rping -s -C 6 &

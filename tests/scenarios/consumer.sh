@@ -77,7 +77,7 @@ ready() {
 	wait_for "the server to be $*" server_is "$@"
 }
 
-# client CMD...: it must succeed, and then the server too.
+# client CMD...: CMD must succeed, and then the server too.
 client() {
 	bounded "$@" 2>&1 | tee "$FILES/client"
 	wait "$SERVER" || fail "the server ended with status $?"

@@ -105,7 +105,7 @@ ended() {
 	[ ! -e "/proc/$1" ]
 }
 
-# rejected STATUS MESSAGE CMD...: it says one line, and that on stderr.
+# rejected STATUS MESSAGE CMD...: CMD ends with STATUS, and prints one line, on stderr.
 rejected() {
 	local status=0 output
 

@@ -20,7 +20,7 @@ use_library() {
 	at_exit umount /etc/libibverbs.d
 }
 
-with_it() {
+with_library() {
 	"$TOP/scripts/vm/with-usr" "$SYSTEM" "$@"
 }
 
@@ -29,10 +29,10 @@ run_verbs() {
 	local said provider
 
 	use_library "$1"
-	said=$(with_it "$VHCA_PROGRAMS/loopback" -x vhca0 2>&1)
+	said=$(with_library "$VHCA_PROGRAMS/loopback" -x vhca0 2>&1)
 	provider=("$SYSTEM"/usr/lib/*/libibverbs/librxe-*.so)
 	equal "what polls" "$said" "vhca0: /run/vhca/lib/libvhca-${provider[0]##*-}"
-	VHCA_SOAK='' with_it "$VHCA_PROGRAMS/verbs-test"
+	VHCA_SOAK='' with_library "$VHCA_PROGRAMS/verbs-test"
 }
 
 runs_on --soak 6.12 pci
@@ -52,7 +52,7 @@ test_its_own_suite() {
 	cp -r "$SYSTEM/usr/share/doc/rdma-core/tests" "$FILES"
 	rm "$FILES"/tests/test_{mlx5,efa,cuda}*
 	gunzip "$FILES"/tests/*.gz
-	with_it /usr/bin/python3 "$FILES/tests/run_tests.py" --dev vhca0 --gid "$(ipv4_gid vhca0)" -v \
+	with_library /usr/bin/python3 "$FILES/tests/run_tests.py" --dev vhca0 --gid "$(ipv4_gid vhca0)" -v \
 		2>&1 | tee "$FILES/log"
 	ran=$(grep -oP '^Ran \K\d+' "$FILES/log")
 	skipped=$(grep -oP '^OK \(skipped=\K\d+(?=\)$)' "$FILES/log")

@@ -138,7 +138,7 @@ test_up_after_a_rebuild_spares_running_programs() {
 	equal "a new program's" "$(loopback -c vhca0)" "$REFUSAL"$'\nvhca0: stock'
 }
 
-# Of vhca, a reboot takes the module and the journal.
+# A reboot is imitated by removing the module and the journal.
 runs_on --all 6.12
 test_nothing_warns_without_the_tree_or_after_a_reboot() {
 	local before

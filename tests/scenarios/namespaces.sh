@@ -22,7 +22,7 @@ addresses_are_usable() {
 
 # rdma_cm resolves no IPv6 peer while the link-local address is tentative, and the check for
 # duplicates would keep it so for as long as rping waits.
-lay_cable() {
+add_veth() {
 	ip netns add there
 	at_exit leave
 	ip link add here mtu 9000 type veth peer name yonder mtu 9000 netns there
@@ -42,9 +42,9 @@ lay_cable() {
 	wait_for "the IPv6 addresses" addresses_are_usable
 }
 
-# join [TYPE]: that of near.
+# join [TYPE]: put the devices near and far on a new veth. TYPE is the driver of near.
 join() {
-	lay_cable
+	add_veth
 	rdma link add near type "${1:-vhca}" netdev here
 	"${THERE[@]}" rdma link add far type vhca netdev yonder
 	wait_for "near's port" port_is near ACTIVE

@@ -23,8 +23,8 @@ attach() {
 	at_exit nvme_disconnect 1
 }
 
-# random_io OPTION...: from blocks that fit in the command to those that need a
-# region of many pages.
+# random_io OPTION...: from blocks that fit in the command to those that need an
+# MR of many pages.
 random_io() {
 	bounded fio --name vhca --filename "$DISK" --direct 1 --ioengine libaio --iodepth 16 \
 		--rw randwrite --bssplit 4k/50:32k/30:512k/20 "$@"

@@ -83,14 +83,15 @@ test_unbinding_under_traffic() {
 	bind_again
 }
 
-# On one CPU, for QEMU's sake: see Documentation/troubleshooting.md.
+# QEMU needs the scan to run with one CPU online: see Documentation/troubleshooting.md.
 rescan() {
 	echo 0 | tee /sys/devices/system/cpu/cpu[1-9]*/online >/dev/null
 	echo 1 >/sys/bus/pci/rescan
 	echo 1 | tee /sys/devices/system/cpu/cpu[1-9]*/online >/dev/null
 }
 
-# The kernel's half of it. QEMU does not survive its own: see Documentation/pci.md.
+# The function is unplugged in the kernel only. QEMU does not survive a device_del: see
+# Documentation/pci.md.
 runs_on --soak pci pci-debug
 test_unplugging_under_traffic() {
 	start_processes
@@ -152,19 +153,19 @@ daemon_stops_and_then_dies() {
 }
 
 doorbells_outlast_a_full_ring() {
-	ROLE=congester "$VHCA_PROGRAMS/verbs-test" congester
+	ROLE=ring_filler "$VHCA_PROGRAMS/verbs-test" ring_filler
 	port_is vhca0 ACTIVE
 }
 
-stranger_stays() {
-	local stranger=/sys/bus/pci/devices/0000:00:10.0
+other_ivshmem_device_is_left_alone() {
+	local other=/sys/bus/pci/devices/0000:00:10.0
 
-	equal "the stranger's id" "$(<$stranger/device)" 0x1110
-	[ ! -e $stranger/driver ] || fail "the stranger has a driver"
+	equal "the other device's id" "$(<$other/device)" 0x1110
+	[ ! -e $other/driver ] || fail "the other device has a driver"
 	ping_pong vhca0
 }
 
 runs_on
 test_for_the_runner() {
-	"$VHCA_STORY"
+	"$VHCA_CASE"
 }

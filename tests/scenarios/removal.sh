@@ -6,7 +6,7 @@
 all_run_on --all 6.12 --soak debug
 installs rdmacm-utils
 
-# Half of what the processes wait for a sign: a removal that waited for them would fail.
+# Half of the processes' own timeout, so that a removal that waited for them would fail.
 readonly PROMPTLY=10
 
 rping_listens() {

@@ -54,7 +54,7 @@ test_work_elsewhere_does_not_keep_the_port() {
 	client ibv_rc_pingpong -d vhca0 -g "$(ipv4_gid vhca0)" -n 5 127.0.0.1
 }
 
-# Until a request comes, it has no QP. One on all addresses has not even opened the device.
+# A listener has no QP until a request comes. One on all addresses has not even opened the device.
 test_listener_keeps_the_port() {
 	local address
 

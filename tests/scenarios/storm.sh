@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 #
 # All kinds of faults together, in rounds, for VHCA_SECONDS. Each round starts traffic of
-# processes, of the kernel and on the wire, does some harm, and takes something away.
+# processes, of the kernel and on the wire, runs some stress tests, and removes something.
 
 all_run_on --soak debug
 installs fio libnvme1 libjson-c5 rdmacm-utils
@@ -14,24 +14,24 @@ builds stress
 # shellcheck source=scripts/vm/nvme.sh
 . "$TOP/scripts/vm/nvme.sh"
 
-readonly HARMS=(generator cpus_and_affinities_change objects_are_made_until_the_limit
+readonly STRESS_TESTS=(generator cpus_and_affinities_change objects_are_made_until_the_limit
 	each_allocation_of_a_verb_fails)
 readonly REMOVALS=('rmmod vhca' 'rdma link delete vhca0' remove_netdev 'ip link delete here'
 	remove_namespace remove_rxe)
 # Caches and stack depots grow a little. One device that leaked its EQs would take a quarter of this.
 readonly TOLERANCE_KIB=$((12 * KIB))
 
-# NVMe says goodbye over the dead link, and keeps the device for its timeouts of 30 and 60 seconds.
+# NVMe disconnects over the dead link, and keeps the device for its timeouts of 30 and 60 seconds.
 remove_netdev() {
-	local patience=/proc/sys/net/core/netdev_unregister_timeout_secs usual
+	local timeout=/proc/sys/net/core/netdev_unregister_timeout_secs usual
 
-	usual=$(<$patience)
-	echo 150 >$patience
+	usual=$(<$timeout)
+	echo 150 >$timeout
 	ip link delete vhcanet0
-	echo "$usual" >$patience
+	echo "$usual" >$timeout
 }
 
-# It stays while a process has one of its own devices open.
+# rdma_rxe cannot be unloaded while a process has one of its devices open.
 remove_rxe() {
 	kill -KILL "${TRAFFIC[@]:0:2}"
 	wait "${TRAFFIC[@]:0:2}" || true
@@ -81,15 +81,15 @@ remove_under_generator() {
 }
 
 round() {
-	local harm pid
+	local name pid
 
 	set_up
 	# Only one driver can have the UDP port in this namespace.
 	if [ "$1" = remove_rxe ]; then join rxe; else join vhca; fi
 	start_pings $FAR
 	start_disk_traffic
-	for harm in "${HARMS[@]}"; do
-		((RANDOM % 2)) || stress "$harm" 10
+	for name in "${STRESS_TESTS[@]}"; do
+		((RANDOM % 2)) || stress "$name" 10
 	done
 	pings_go_on
 	for pid in "${TRAFFIC[@]}"; do
@@ -118,7 +118,7 @@ kernel_kib() {
 	     END { print sum }' /proc/meminfo
 }
 
-# A leaked pin shows only here.
+# A leaked pin does not show in kernel_kib.
 pinned_pages() {
 	awk '/^nr_foll_pin_acquired/ { n += $2 } /^nr_foll_pin_released/ { n -= $2 } END { print n }' /proc/vmstat
 }

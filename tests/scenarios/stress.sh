@@ -10,7 +10,7 @@ stress() {
 	"$VHCA_PROGRAMS/stress-test" "$1"
 }
 
-# The log's own count, which goes on when its oldest lines are gone.
+# The log's last sequence number, which goes on growing when the oldest lines are dropped.
 lines_logged() {
 	{ dd if=/dev/kmsg iflag=nonblock bs=8k 2>/dev/null || true; } |
 		awk -F, '/^[0-9]+,/ { last = $2 } END { print last }'
@@ -23,13 +23,13 @@ test_generator_harms_nobody() {
 
 	lines=$(lines_logged)
 	stress generator | tee /run/generator
-	note "$(grep -o '[0-9]* lives.*' /run/generator)"
+	note "$(grep -o '[0-9]* processes.*' /run/generator)"
 	lines=$(($(lines_logged) - lines))
 	[ "$lines" -le $((11 * ((SECONDS - start) / 5 + 2))) ] ||
 		fail "the log has $lines new lines: $(dmesg | tail -n 40)"
 }
 
-# Its findings are many, and true.
+# The generator earns many findings, so the check has to fail.
 runs_on --soak debug
 test_generator_under_a_check() {
 	local status=0

@@ -203,7 +203,7 @@ test_port_is_open_only_while_it_is_needed() {
 	vhca set force_wire=0
 	refuses port_is_open
 
-	lay_cable
+	add_veth
 	rdma link add near type vhca netdev here
 	port_is_open
 	ip link set here netns there

@@ -40,7 +40,7 @@ static void move(struct endpoint *ep, enum ibv_wr_opcode opcode, u32 longest, u3
 	ASSERT(is_zero(ep->peer->buf + USED, ep->size - USED));
 }
 
-static void stand_by(void)
+static void run_bystander(void)
 {
 	struct endpoint *rc[MAX_VECTORS], *ud;
 	int vectors;
@@ -59,7 +59,7 @@ static void stand_by(void)
 			move(rc[i], IBV_WR_RDMA_WRITE, USED, ++seed);
 			move(rc[i], IBV_WR_RDMA_READ, USED, ++seed);
 		}
-		/* No datagram is sent again. */
+		/* A lost datagram is not sent again. */
 		if (!getenv("LOSSY"))
 			move(ud, IBV_WR_SEND, KIB, ++seed);
 		shared->rounds++;
@@ -70,14 +70,14 @@ static void stand_by(void)
 void start_bystander(void)
 {
 	shared = new_shared(sizeof(*shared));
-	bystander = start_process(stand_by);
+	bystander = start_process(run_bystander);
 	await_bystander();
 }
 
 void await_bystander(void)
 {
 	unsigned long target = shared->rounds + 2;
-	double deadline = test_now() + 2 * PATIENCE_SECONDS;
+	double deadline = test_now() + 2 * WAIT_SECONDS;
 
 	while (shared->rounds < target) {
 		if (test_now() > deadline)

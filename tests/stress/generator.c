@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The generator lives many short lives, each from a seed of its own. A life makes one of
- * everything, lets its threads loose, and exits or is killed with all that it holds.
- * VHCA_SEED is the first life's seed, and VHCA_SECONDS says how long to go on.
+ * The generator starts many short processes, each with a seed of its own. A process makes one of
+ * everything, runs its threads, and exits or is killed with all that it holds.
+ * VHCA_SEED is the first process's seed, and VHCA_SECONDS says how long to go on.
  */
 #include <poll.h>
 #include <signal.h>
@@ -14,21 +14,21 @@
 
 #define THREADS 3
 #define STEPS 600
-/* So low that no spoiled address leads to anything else of the process. */
+/* So low that no corrupted address leads to anything else of the process. */
 #define ARENA ((u8 *)0x40000000)
 #define DAY (24 * 3600)
 
 struct object objects[KINDS][SLOTS];
 u8 *buffers[SLOTS];
 union ibv_gid own_gid;
-bool is_orderly;
-struct tally *tally;
+bool is_setting_up;
+struct counts *counts;
 
 static char device_path[100];
 static u64 seed;
 static atomic_bool *has_begun;
 
-/* Each is followed by a gap, which no region can cross. */
+/* Each span is followed by a gap, which no MR can cross. */
 static void *next_span(void)
 {
 	static u8 *next = ARENA;
@@ -40,7 +40,7 @@ static void *next_span(void)
 
 static void make_everything(void)
 {
-	is_orderly = true;
+	is_setting_up = true;
 	open_device(device_path);
 	for (int slot = 0; slot < SLOTS; slot++) {
 		buffers[slot] = next_span();
@@ -51,7 +51,7 @@ static void make_everything(void)
 	for (enum kind kind = 0; kind < KINDS; kind++)
 		for (int slot = 0; slot < SLOTS; slot++)
 			create(kind, &objects[kind][slot]);
-	is_orderly = false;
+	is_setting_up = false;
 }
 
 static void renew(void)
@@ -109,18 +109,18 @@ static void take_step(void)
 
 static void *take_steps(void *number)
 {
-	dice_seed(seed * THREADS + (uintptr_t)number);
+	prng_seed(seed * THREADS + (uintptr_t)number);
 	for (int i = 0; i < STEPS; i++)
 		take_step();
 	return NULL;
 }
 
-static void live(void)
+static void run_threads(void)
 {
 	pthread_t threads[THREADS];
 
 	become_nobody();
-	dice_seed(seed);
+	prng_seed(seed);
 	make_everything();
 	*has_begun = true;
 	for (uintptr_t i = 0; i < THREADS; i++)
@@ -130,7 +130,7 @@ static void live(void)
 	ASSERT_LE(locked_memory(), LOCKED_LIMIT);
 }
 
-static void kill_in_mid_life(pid_t pid)
+static void kill_midway(pid_t pid)
 {
 	int status;
 
@@ -142,23 +142,23 @@ static void kill_in_mid_life(pid_t pid)
 		ASSERT_EQ(status, SIGKILL);
 }
 
-static void run_life(void)
+static void run_one_process(void)
 {
 	pid_t pid;
 
 	test_case("VHCA_SEED=%llu", seed);
-	dice_seed(seed);
+	prng_seed(seed);
 	*has_begun = false;
-	pid = start_process(live);
+	pid = start_process(run_threads);
 	if (seed % 4 == 3)
-		kill_in_mid_life(pid);
+		kill_midway(pid);
 	else
 		join_process(pid);
 	await_bystander();
 }
 
 /* Whether each verb has been both carried out and refused, and requests have ended each way. */
-static bool has_been_everywhere(void)
+static bool has_covered_all(void)
 {
 	static const u8 verbs[] = {
 		IB_USER_VERBS_CMD_CREATE_AH, IB_USER_VERBS_CMD_DESTROY_AH,
@@ -178,43 +178,43 @@ static bool has_been_everywhere(void)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		if (!tally->done[verbs[i]] || !tally->refused[verbs[i]])
+		if (!counts->done[verbs[i]] || !counts->refused[verbs[i]])
 			return false;
 	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
-		if (!tally->completions[statuses[i]])
+		if (!counts->completions[statuses[i]])
 			return false;
 	return true;
 }
 
-static unsigned long sum(const atomic_ulong *counts, size_t size)
+static unsigned long sum(const atomic_ulong *values, size_t size)
 {
 	unsigned long total = 0;
 
 	for (size_t i = 0; i < size; i++)
-		total += counts[i];
+		total += values[i];
 	return total;
 }
 
 TEST_WITH_LIMIT(generator, 7 * DAY)
 {
-	const u64 first = option("VHCA_SEED", 1), most_lives_to_get_everywhere = 100;
+	const u64 first = option("VHCA_SEED", 1), most_processes = 100;
 	double end = test_now() + option("VHCA_SECONDS", 10);
 
-	tally = new_shared(sizeof(*tally));
+	counts = new_shared(sizeof(*counts));
 	has_begun = new_shared(sizeof(*has_begun));
 	start_bystander();
 	own_gid = gid_at(0);
 	snprintf(device_path, sizeof(device_path), "/dev/infiniband/%s",
 		 context()->device->dev_name);
 
-	for (seed = first; test_now() < end || !has_been_everywhere(); seed++) {
-		ASSERT(seed - first < most_lives_to_get_everywhere || has_been_everywhere());
-		run_life();
+	for (seed = first; test_now() < end || !has_covered_all(); seed++) {
+		ASSERT(seed - first < most_processes || has_covered_all());
+		run_one_process();
 		if (seed == first)
 			test_note("ready");
 	}
 	stop_bystander();
-	test_note("%llu lives; %lu verbs done, %lu refused; %lu completions, %lu with success",
-		  seed - first, sum(tally->done, VERBS), sum(tally->refused, VERBS),
-		  sum(tally->completions, STATUSES), tally->completions[IBV_WC_SUCCESS]);
+	test_note("%llu processes; %lu verbs done, %lu refused; %lu completions, %lu with success",
+		  seed - first, sum(counts->done, VERBS), sum(counts->refused, VERBS),
+		  sum(counts->completions, STATUSES), counts->completions[IBV_WC_SUCCESS]);
 }

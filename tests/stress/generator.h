@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A process that does anything to its device. It speaks to the kernel itself, since the
+ * A process that makes random calls to its device. It calls the kernel itself, since the
  * library would crash first. Its threads share their objects with no lock, on purpose.
  */
 #ifndef VHCA_STRESS_GENERATOR_H
@@ -30,34 +30,34 @@ struct object {
 	u32 number;	/* a QP's or an address handle's; a local key */
 	u32 rkey;
 	u32 type;
-	u8 *start;	/* of a region */
+	u8 *start;	/* of an MR */
 	struct ring rings[2];	/* to receive, and to send */
 };
 
 extern struct object objects[KINDS][SLOTS];
 extern u8 *buffers[SLOTS];
 extern union ibv_gid own_gid;
-/* While there is one thread: then nothing has a flaw, and objects are made in slot order. */
-extern bool is_orderly;
+/* Before the threads start. Nothing is corrupted then, and objects are made in slot order. */
+extern bool is_setting_up;
 
 #define VERBS 64
 #define STATUSES 32
 
-struct tally {
+struct counts {
 	atomic_ulong done[VERBS], refused[VERBS];
 	atomic_ulong completions[STATUSES];
 };
 
-extern struct tally *tally;
+extern struct counts *counts;
 
-/* dice.c, for each thread */
-void dice_seed(u64 seed);
+/* prng.c. Each thread has its own state. */
+void prng_seed(u64 seed);
 u32 below(u32 limit);
-/* Never, while is_orderly. */
+/* Always false while is_setting_up. */
 bool one_in(u32 n);
 struct object *any(enum kind kind);
 /* Overwrites a word or a byte. */
-void spoil(void *thing, size_t size);
+void corrupt(void *thing, size_t size);
 
 /* uverbs.c */
 struct call {
@@ -72,7 +72,7 @@ struct call {
 #define CALL(name, ...) call((struct call){ .verb = IB_USER_VERBS_CMD_##name, __VA_ARGS__ })
 
 void open_device(const char *path);
-/* Perhaps with a flaw. Returns whether it succeeded. */
+/* Makes the call, perhaps with corrupted input. Returns whether it succeeded. */
 bool call(struct call call);
 void map_ring(struct ring *ring, const struct mminfo *info);
 /* Puts fresh memory in the place of a ring or a buffer. */

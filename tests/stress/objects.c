@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The generator's verbs. Each is sound as it is written here, and call() spoils some. */
+/* The generator's verbs. Each is valid as it is written here, and call() corrupts some. */
 #include "generator.h"
 
 #define TO_INIT (IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT)
@@ -7,7 +7,7 @@
 #define TO_RTS (IBV_QP_STATE | IBV_QP_SQ_PSN)
 #define EXTENDED(verb) (IB_USER_VERBS_EX_CMD_##verb | IB_USER_VERBS_CMD_FLAG_EXTENDED)
 
-static const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 9 } };
+static const union ibv_gid mgid = { .raw = { 0xff, 0x0e, [15] = 9 } };
 
 static u32 depth(void)
 {
@@ -75,7 +75,7 @@ static void create_qp(struct object *qp)
 	connect_qps(qp, qp);
 }
 
-/* Sometimes a ring, which the device will then write to as data. */
+/* The MR is sometimes over a ring, which the device will then write to as data. */
 static void create_mr(struct object *mr)
 {
 	bool is_ring = one_in(10);
@@ -112,7 +112,7 @@ static void create_ah(struct object *ah)
 	struct ib_uverbs_create_ah_resp out = {};
 	struct rxe_create_ah_resp driver = {};
 
-	memcpy(in.attr.grh.dgid, one_in(4) ? &group : &own_gid, sizeof(own_gid));
+	memcpy(in.attr.grh.dgid, one_in(4) ? &mgid : &own_gid, sizeof(own_gid));
 	if (CALL(CREATE_AH, SIZED(in), SIZED(out), SIZED(driver)))
 		*ah = (struct object){ .handle = out.ah_handle, .number = driver.ah_num };
 }
@@ -137,10 +137,10 @@ void create(enum kind kind, struct object *object)
 	kinds[kind].create(object);
 }
 
-/* Its slot keeps the stale handle and the rings. Returns false if it is still there. */
+/* The slot keeps the stale handle and the rings. Returns false if the object is still there. */
 bool destroy(enum kind kind, struct object *object)
 {
-	/* The layout of all three that have a reply. */
+	/* The three destroy verbs that have a reply share this layout. */
 	struct ib_uverbs_destroy_qp in = { .qp_handle = object->handle };
 	struct call request = { .verb = kinds[kind].destroy, SIZED(in.qp_handle) };
 	u64 out = 0;
@@ -244,7 +244,7 @@ static void join_or_leave(void)
 {
 	struct ib_uverbs_attach_mcast in = { .qp_handle = any(QP)->handle, .mlid = below(2) };
 
-	memcpy(in.gid, &group, sizeof(group));
+	memcpy(in.gid, &mgid, sizeof(mgid));
 	if (one_in(3))
 		CALL(ATTACH_MCAST, SIZED(in));
 	else

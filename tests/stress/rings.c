@@ -10,7 +10,7 @@
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
-/* Within the span, even if another thread is just replacing the ring. */
+/* The entry is within the span, even if another thread is just replacing the ring. */
 static void *entry(const struct ring *ring, u32 index)
 {
 	return ring->header->data + ((index & ring->mask) << ring->shift) % (SPAN - 4 * KIB);
@@ -23,7 +23,7 @@ static void push(struct ring *ring, void *wqe, size_t size)
 	if (next == LOAD(ring->header->consumer_index) && !one_in(50))
 		return;
 	if (one_in(30))
-		spoil(wqe, size);
+		corrupt(wqe, size);
 	memcpy(entry(ring, index), wqe, size);
 	STORE(ring->header->producer_index, next);
 }
@@ -35,7 +35,7 @@ static struct rxe_sge any_range(u32 length)
 	return (struct rxe_sge){ (uintptr_t)mr->start + 8 * below(64), length, mr->number };
 }
 
-static void aim(struct rxe_send_wqe *wqe, const struct object *qp)
+static void set_operands(struct rxe_send_wqe *wqe, const struct object *qp)
 {
 	const struct object *mr = any(MR), *mw = any(MW);
 	u32 rkey = one_in(30) ? mw->rkey : mr->rkey;
@@ -88,7 +88,7 @@ static void post_request(struct object *qp)
 		wqe->wr.send_flags |= IBV_SEND_INLINE;
 		wqe->dma.length = 8 * below(6);
 	}
-	aim(wqe, qp);
+	set_operands(wqe, qp);
 	push(&qp->rings[1], &room, sizeof(room));
 }
 
@@ -140,13 +140,13 @@ void poll_completions(void)
 		expect_no_kernel_bytes("a completion", wc, CQE_BYTES);
 		/* A stale index leads to entries that were never written. */
 		if (wc->qp_num)
-			tally->completions[wc->status % STATUSES]++;
+			counts->completions[wc->status % STATUSES]++;
 		index = (index + 1) & ring->mask;
 	}
 	STORE(ring->header->consumer_index, index);
 }
 
-/* Mostly the WQEs that the device is at. */
+/* Corrupts a ring, mostly in the WQEs that the device will read next. */
 void scribble(void)
 {
 	enum kind kind = one_in(8) ? CQ + below(2) : QP;
@@ -155,9 +155,9 @@ void scribble(void)
 	u32 *words[] = { &header->producer_index, &header->consumer_index, &header->index_mask };
 
 	if (one_in(30))
-		spoil(header, 8 * sizeof(u32));
+		corrupt(header, 8 * sizeof(u32));
 	else if (kind == CQ || one_in(20))
-		spoil(words[below(ARRAY_SIZE(words))], sizeof(u32));
+		corrupt(words[below(ARRAY_SIZE(words))], sizeof(u32));
 	else
-		spoil(entry(ring, LOAD(header->consumer_index) + below(4)), SEND_WQE_BYTES);
+		corrupt(entry(ring, LOAD(header->consumer_index) + below(4)), SEND_WQE_BYTES);
 }

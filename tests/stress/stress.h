@@ -11,11 +11,11 @@
 u64 option(const char *name, u64 otherwise);
 /* Zeroed, and the same for the processes that are forked later. */
 void *new_shared(size_t size);
-/* Before the device is opened. No privilege is left, and LOCKED_LIMIT holds. */
+/* Drops all privileges, and sets LOCKED_LIMIT. Call it before the device is opened. */
 void become_nobody(void);
 /* The process ends when @body returns. */
 pid_t start_process(void (*body)(void));
-/* It must exit with 0. */
+/* The process must exit with 0. */
 void join_process(pid_t pid);
 
 /*
@@ -23,7 +23,7 @@ void join_process(pid_t pid);
  * Start it before this process opens the device.
  */
 void start_bystander(void);
-/* Until it has done a whole round on each vector. */
+/* Waits until the bystander has moved data on each vector once more. */
 void await_bystander(void);
 void stop_bystander(void);
 

@@ -24,13 +24,13 @@ struct request {
 void expect_no_kernel_bytes(const char *what, const void *bytes, size_t size)
 {
 	/* Without KASLR, the upper halves of addresses in the direct map, vmalloc and vmemmap. */
-	static const u32 telltales[] = { STACK_PATTERN, 0xffff8880, 0xffffc900, 0xffffea00 };
+	static const u32 kernel_words[] = { STACK_PATTERN, 0xffff8880, 0xffffc900, 0xffffea00 };
 	const u32 *words = bytes;
 
 	for (size_t i = 0; i < size / sizeof(*words); i++)
-		for (size_t j = 0; words[i] >= STACK_PATTERN && j < ARRAY_SIZE(telltales); j++)
-			if (words[i] == telltales[j])
-				FAIL("%s has %#x at byte %zu", what, telltales[j], 4 * i);
+		for (size_t j = 0; words[i] >= STACK_PATTERN && j < ARRAY_SIZE(kernel_words); j++)
+			if (words[i] == kernel_words[j])
+				FAIL("%s has %#x at byte %zu", what, kernel_words[j], 4 * i);
 }
 
 static void add(struct request *request, __u16 id, struct iovec part, bool is_input)
@@ -62,7 +62,7 @@ bool call(struct call call)
 	bool done;
 
 	while (call.in.iov_len && one_in(call.verb == IB_USER_VERBS_CMD_MODIFY_QP ? 20 : 8))
-		spoil(call.in.iov_base, call.in.iov_len);
+		corrupt(call.in.iov_base, call.in.iov_len);
 	add(&request, UVERBS_ATTR_WRITE_CMD, SIZED(verb), true);
 	add(&request, UVERBS_ATTR_CORE_IN, call.in, true);
 	add(&request, UVERBS_ATTR_CORE_OUT, call.out, false);
@@ -72,9 +72,9 @@ bool call(struct call call)
 				request.header.num_attrs * sizeof(*request.attrs);
 
 	done = !ioctl(device, RDMA_VERBS_IOCTL, &request);
-	if (!done && is_orderly)
+	if (!done && is_setting_up)
 		FAIL("verb %#x: %m", call.verb);
-	(done ? tally->done : tally->refused)[call.verb % VERBS]++;
+	(done ? counts->done : counts->refused)[call.verb % VERBS]++;
 	expect_no_kernel_bytes("a reply", call.out.iov_base, call.out.iov_len);
 	expect_no_kernel_bytes("the driver's reply", call.driver_out.iov_base,
 			       call.driver_out.iov_len);
@@ -120,7 +120,7 @@ void unmap_span(void *span)
 		    -1, 0) == span);
 }
 
-/* First aside, since a mapping that fails would leave a hole for the other threads. */
+/* Maps elsewhere and then moves: a MAP_FIXED that fails would leave a hole for other threads. */
 void map_ring(struct ring *ring, const struct mminfo *info)
 {
 	size_t size = one_in(30) ? below(2 * info->size) : info->size;
@@ -129,7 +129,7 @@ void map_ring(struct ring *ring, const struct mminfo *info)
 					    info->offset + one_in(30) * getpagesize());
 
 	if (header == MAP_FAILED) {
-		ASSERT(!is_orderly);
+		ASSERT(!is_setting_up);
 		return;
 	}
 	if (size > SPAN) {
@@ -138,7 +138,7 @@ void map_ring(struct ring *ring, const struct mminfo *info)
 	}
 
 	expect_no_kernel_bytes("a new ring", header, size);
-	if (is_orderly)
+	if (is_setting_up)
 		ASSERT(is_zero(header->pad_1, size - offsetof(struct rxe_queue_buf, pad_1)));
 	ring->mask = header->index_mask;
 	ring->shift = header->log2_elem_size % 16;

@@ -11,8 +11,8 @@
 #define MAX_PD 1048576
 #define MAX_KEYS 1048576
 #define MAX_AH 64512
-#define MAX_GROUPS 1024
-#define MAX_GROUP_MEMBERS 64
+#define MAX_MCAST_GROUPS 1024
+#define MAX_MCAST_QPS 64
 #define MAX_MESSAGE (1u << 31)
 
 #endif /* VHCA_TESTS_ADVERTISED_H */

@@ -169,14 +169,14 @@ TEST(atomics_whose_responses_are_lost_run_once)
 
 #define INCREMENTS 1000
 
-static struct ibv_mr *tally;
+static struct ibv_mr *counter_mr;
 static atomic_int times_seen[2 * INCREMENTS];
 
-static struct ibv_send_wr *new_tally_wr(struct endpoint *ep, enum ibv_wr_opcode opcode)
+static struct ibv_send_wr *new_counter_wr(struct endpoint *ep, enum ibv_wr_opcode opcode)
 {
 	struct ibv_send_wr *wr = new_wr(ep, opcode, 1, 8);
 
-	set_remote(wr, (uintptr_t)tally->addr, tally->rkey);
+	set_remote(wr, (uintptr_t)counter_mr->addr, counter_mr->rkey);
 	return wr;
 }
 
@@ -188,7 +188,7 @@ static void claim(u64 value)
 
 static void *count_by_adding(void *ep)
 {
-	struct ibv_send_wr *wr = new_tally_wr(ep, IBV_WR_ATOMIC_FETCH_AND_ADD);
+	struct ibv_send_wr *wr = new_counter_wr(ep, IBV_WR_ATOMIC_FETCH_AND_ADD);
 
 	for (int i = 0; i < INCREMENTS; i++)
 		claim(run_atomic(ep, wr, 1, 0));
@@ -197,7 +197,7 @@ static void *count_by_adding(void *ep)
 
 static void *count_by_swapping(void *ep)
 {
-	struct ibv_send_wr *wr = new_tally_wr(ep, IBV_WR_ATOMIC_CMP_AND_SWP);
+	struct ibv_send_wr *wr = new_counter_wr(ep, IBV_WR_ATOMIC_CMP_AND_SWP);
 	u64 guess = 0, found;
 
 	for (int i = 0; i < INCREMENTS; i++) {
@@ -213,11 +213,11 @@ static void race_with_adding(void *(*rival)(void *))
 	struct endpoint *first = new_pair(), *second = new_pair();
 	pthread_t other;
 
-	tally = new_mr(default_pd(), new_buffer(8), 8, FULL_ACCESS);
+	counter_mr = new_mr(default_pd(), new_buffer(8), 8, FULL_ACCESS);
 	other = start_thread(rival, second);
 	count_by_adding(first);
 	join_thread(other);
-	ASSERT_EQ(*(u64 *)tally->addr, 2 * INCREMENTS);
+	ASSERT_EQ(*(u64 *)counter_mr->addr, 2 * INCREMENTS);
 }
 
 TEST(adds_from_two_qps_never_collide)

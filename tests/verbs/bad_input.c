@@ -15,10 +15,10 @@
 
 static struct endpoint *victim, *bystander;
 static struct rxe_queue_buf *sq, *rq, *cq;
-/* As the library wrote it: nobody else knows the number of an address handle. */
+/* A UD send as the library wrote it, for the AH's number, which no verb returns. */
 static struct rxe_send_wr datagram;
 
-static void set_scene(void)
+static void set_up(void)
 {
 	bystander = new_pair(.pd = new_pd());
 	victim = new_endpoint(.send_depth = SQ_DEPTH, .recv_depth = RQ_DEPTH,
@@ -77,7 +77,7 @@ static void *slot(struct rxe_queue_buf *ring, u32 index)
 	return ring->data + ((index & ring->index_mask) << ring->log2_elem_size);
 }
 
-/* A write of 8 bytes in the next slot, for the caller to spoil. On UD it is a send. */
+/* A write of 8 bytes in the next slot, for the caller to corrupt. On UD it is a send. */
 static struct rxe_send_wqe *draft_wqe(void)
 {
 	struct rxe_send_wqe *wqe = slot(sq, sq->producer_index);
@@ -123,7 +123,7 @@ TEST(an_unknown_opcode_is_a_local_qp_error)
 		IBV_WR_TSO, IBV_WR_DRIVER1, 31, KERNEL_REG_MR, 0xf0, 0x100, 0x10002, ~0u,
 	};
 
-	set_scene();
+	set_up();
 	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
 		test_case("opcode %#x", opcodes[i]);
 		draft_wqe()->wr.opcode = opcodes[i];
@@ -136,7 +136,7 @@ TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
 	static const u32 numbers[] = { 0, 0xffff, 0x10000, 0x7fffffff, ~0u };
 	struct rxe_send_wqe *wqe;
 
-	set_scene();
+	set_up();
 	draft_wqe()->wr.opcode = IBV_WR_BIND_MW;
 	expect_wqe_to_fail(IBV_WC_LOC_QP_OP_ERR);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
@@ -145,7 +145,7 @@ TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
 			continue;
 		wqe = draft_wqe();
 		wqe->wr.wr.ud.ah_num = numbers[i];
-		/* For the stock provider the driver writes this. */
+		/* With the stock provider, it is the driver that writes the AV. */
 		if (!test_is_stock())
 			((struct vhca_send_wqe *)wqe)->av.valid = false;
 		expect_wqe_to_fail(IBV_WC_LOC_QP_OP_ERR);
@@ -154,7 +154,7 @@ TEST_UD(a_datagram_qp_refuses_a_bind_and_a_made_up_address_handle)
 
 TEST_EACH_TYPE(a_wqe_that_claims_more_than_it_holds_is_a_local_qp_error)
 {
-	set_scene();
+	set_up();
 	for (int i = 0; i < 4; i++) {
 		const u32 excess[] = { 1, 0x100, 0x10000000, 0xffff0000 };
 		struct rxe_send_wqe *wqe;
@@ -175,7 +175,7 @@ TEST(lengths_whose_sum_overflows_are_a_length_error)
 {
 	struct rxe_send_wqe *wqe;
 
-	set_scene();
+	set_up();
 	wqe = draft_wqe();
 	wqe->dma.num_sge = 2;
 	wqe->dma.sge[1] = wqe->dma.sge[0];
@@ -188,7 +188,7 @@ TEST_EACH_TYPE(a_receive_that_claims_more_sges_than_it_holds_fails)
 {
 	struct rxe_recv_wqe *wqe;
 
-	set_scene();
+	set_up();
 	wqe = slot(rq, rq->producer_index);
 	post_recv(victim, 1, 8);
 	wqe->dma.num_sge = 0x10000001;
@@ -206,7 +206,7 @@ TEST(a_request_passed_in_the_system_call_is_refused)
 		.wr_id = 1, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED,
 	};
 
-	set_scene();
+	set_up();
 	ASSERT_EQ(call_post_send(victim, &wr), EINVAL);
 	ASSERT_EQ(ring_doorbell(), 0);
 	expect_idle(victim);
@@ -226,7 +226,7 @@ TEST(an_impossible_send_producer_index_is_fatal_to_the_qp)
 	static const u32 indices[] = { 1, SQ_DEPTH + 1, SQ_DEPTH + 4, ~0u };
 	struct ibv_wc wcs[CQ_DEPTH];
 
-	set_scene();
+	set_up();
 	for (size_t i = 0; i < ARRAY_SIZE(indices); i++) {
 		u32 start;
 
@@ -249,7 +249,7 @@ TEST(an_impossible_receive_producer_index_is_fatal_to_the_qp)
 {
 	static const u32 indices[] = { RQ_DEPTH + 1, RQ_DEPTH + 2, ~0u };
 
-	set_scene();
+	set_up();
 	for (size_t i = 0; i < ARRAY_SIZE(indices); i++) {
 		struct endpoint *sender = new_endpoint();
 
@@ -269,7 +269,7 @@ TEST(the_device_does_not_read_back_what_it_published)
 	struct rxe_queue_buf *rings[3], saved[3];
 	u32 cqe_index;
 
-	set_scene();
+	set_up();
 	rings[0] = sq;
 	rings[1] = rq;
 	rings[2] = cq;
@@ -323,7 +323,7 @@ static void scribble(void *wqe, size_t size, u32 *seed)
 #define USED_RECV_WQE (sizeof(struct rxe_recv_wqe) + sizeof(struct rxe_sge))
 
 /* Whatever became of the request that was just posted, a signaled one after it completes. */
-static void settle(struct endpoint *ep)
+static void await_marker(struct endpoint *ep)
 {
 	const u64 id = 0x5e771e;
 	struct ibv_wc wc;
@@ -348,7 +348,7 @@ static void give_up_quickly(struct endpoint *ep)
 
 TEST_EACH_TYPE(scribbled_wqes_always_complete)
 {
-	set_scene();
+	set_up();
 	give_up_quickly(victim);
 	for (u32 round = 0; round < 150; round++) {
 		struct rxe_send_wqe *wqe = draft_wqe();
@@ -361,7 +361,7 @@ TEST_EACH_TYPE(scribbled_wqes_always_complete)
 		for (int i = 0; i < 4; i++)
 			scribble(wqe, USED_SEND_WQE, &seed);
 		publish_wqe();
-		settle(victim);
+		await_marker(victim);
 	}
 	expect_bystander_unharmed();
 }
@@ -386,7 +386,7 @@ TEST(wqes_that_change_while_the_device_reads_them_harm_nobody_else)
 	struct ibv_wc wcs[64];
 	pthread_t scribbler;
 
-	set_scene();
+	set_up();
 	give_up_quickly(victim);
 	give_up_quickly(victim->peer);
 	scribbler = start_thread(scribble_until_stopped, NULL);

@@ -8,7 +8,7 @@ struct ibv_mr *new_bindable(size_t size)
 	return new_mr(default_pd(), new_buffer(size), size, BINDABLE);
 }
 
-struct ibv_mw *new_window(struct ibv_pd *pd, enum ibv_mw_type type)
+struct ibv_mw *new_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
 	struct ibv_mw *mw = ibv_alloc_mw(pd, type);
 
@@ -51,7 +51,7 @@ struct ibv_send_wr *new_invalidation(u64 id, u32 key)
 	return wr;
 }
 
-u32 bind_window(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mw_bind_info info)
+u32 bind_mw(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mw_bind_info info)
 {
 	struct ibv_mw_bind request = { OWN_ID, IBV_SEND_SIGNALED, info };
 
@@ -71,10 +71,10 @@ void invalidate(struct endpoint *ep, u32 key)
 	ASSERT_EQ(expect_ok(ep->send_cq, OWN_ID).opcode, IBV_WC_LOCAL_INV);
 }
 
-void revoke_window(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mr *mr)
+void revoke_mw(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mr *mr)
 {
 	if (mw->type == IBV_MW_TYPE_1)
-		bind_window(ep, mw, part_of(mr, 0, 0));
+		bind_mw(ep, mw, part_of(mr, 0, 0));
 	else
 		invalidate(ep, mw->rkey);
 }

@@ -1,33 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Binding and invalidating memory windows, and finding out what a key reaches. */
+/* Binding and invalidating MWs, and finding out what a key reaches. */
 #ifndef VHCA_TESTS_BINDING_H
 #define VHCA_TESTS_BINDING_H
 
 #include "observe.h"
 
-/* With no remote rights, so that all remote access is a window's doing. */
+/* With no remote rights, so that all remote access has to go through an MW. */
 #define BINDABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)
 
-#define for_each_window_type(type) \
+#define for_each_mw_type(type) \
 	for (enum ibv_mw_type type = IBV_MW_TYPE_1; type <= IBV_MW_TYPE_2; type++)
 
 struct ibv_mr *new_bindable(size_t size);
-struct ibv_mw *new_window(struct ibv_pd *pd, enum ibv_mw_type type);
+struct ibv_mw *new_mw(struct ibv_pd *pd, enum ibv_mw_type type);
 
 /* A part of @mr, by its virtual address and with every remote right. */
 struct ibv_mw_bind_info part_of(struct ibv_mr *mr, size_t offset, size_t length);
 
-/* Signaled requests. The bind asks for the window's next key. */
+/* Signaled requests. The bind asks for the MW's next key. */
 struct ibv_send_wr *new_bind(u64 id, struct ibv_mw *mw, struct ibv_mw_bind_info info);
 struct ibv_send_wr *new_invalidation(u64 id, u32 key);
 
-/* Bind in the way that the window's type calls for. The new key is returned, and in mw->rkey. */
-u32 bind_window(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mw_bind_info info);
+/* Bind in the way that the MW's type calls for. The new key is returned, and in mw->rkey. */
+u32 bind_mw(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mw_bind_info info);
 void invalidate(struct endpoint *ep, u32 key);
-/* Unbind a window of type 1, or invalidate one of type 2. */
-void revoke_window(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mr *mr);
+/* Unbind an MW of type 1, or invalidate one of type 2. */
+void revoke_mw(struct endpoint *ep, struct ibv_mw *mw, struct ibv_mr *mr);
 
-/* These three leave the pair connected, and use its buffers. */
+/* Each expect_*() below leaves the pair connected, and overwrites its buffers. */
 void expect_key_error_at(const char *where, struct endpoint *ep, struct ibv_send_wr *wr);
 void expect_reach_at(const char *where, struct endpoint *ep, u64 addr, u32 key, u8 *memory,
 		     u32 length);

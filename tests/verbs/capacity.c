@@ -9,7 +9,7 @@
 #include "advertised.h"
 #include "binding.h"
 #include "machine.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 /* One process cannot map all the rings. */
 #define WORKERS 3
@@ -21,12 +21,12 @@ static struct endpoint *first;
 struct kind {
 	const char *name;
 	int limit;
-	/* Those that the first endpoint has. */
+	/* How many the first endpoint has. */
 	int in_use;
 	/* NULL if the device refuses. */
 	void *(*create)(void);
-	/* Show that it works, and destroy it. */
-	void (*use_up)(void *object);
+	/* Shows that the object works, and destroys it. */
+	void (*use_and_destroy)(void *object);
 };
 
 static __noreturn void work(const struct kind *kind, int link)
@@ -57,7 +57,7 @@ static int start_worker(const struct kind *kind)
 	return links[1];
 }
 
-static void share_out(const int *links, int total)
+static void distribute(const int *links, int total)
 {
 	int count;
 
@@ -69,7 +69,7 @@ static void share_out(const int *links, int total)
 		ASSERT_EQ(read(links[i], &count, sizeof(count)), sizeof(count));
 }
 
-static void dismiss(const int *links)
+static void stop_workers(const int *links)
 {
 	int status = 0;
 
@@ -98,12 +98,12 @@ static void fill_device(struct kind kind)
 		links[i] = start_worker(&kind);
 	first = new_loop();
 	memory = memory_left_to_the_kernel();
-	share_out(links, others);
+	distribute(links, others);
 	if (soaking())
 		test_note("%d %s, each with %lld bytes of kernel memory", kind.limit, kind.name,
 			  (long long)(memory - memory_left_to_the_kernel()) / others);
 
-	/* The second time, in the place that the first has given back. */
+	/* The second object takes the place that the first has freed. */
 	for (int i = 0; i < 2; i++) {
 		last = kind.create();
 		ASSERT(last);
@@ -111,13 +111,13 @@ static void fill_device(struct kind kind)
 			ASSERT(!kind.create());
 			ASSERT(errno == ENOMEM || errno == EINVAL);
 		}
-		kind.use_up(last);
+		kind.use_and_destroy(last);
 	}
-	dismiss(links);
+	stop_workers(links);
 	expect_working(first);
 }
 
-/* The smallest QP there is, in RTS and with a message behind it. */
+/* The smallest QP there is, in RTS, after it has carried one message. */
 static void *create_qp(void)
 {
 	static struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC, .cap.max_send_wr = 1 };
@@ -131,7 +131,7 @@ static void *create_qp(void)
 	struct ibv_qp *qp;
 
 	if (!init.srq) {
-		init.srq = new_pool(1, 1);
+		init.srq = new_srq(1, 1);
 		init.send_cq = new_cq(3);
 		init.recv_cq = init.send_cq;
 		ep.attr.ah_attr.grh.dgid = gid_at(0);
@@ -259,7 +259,7 @@ SOAK(rule18_the_device_holds_all_its_pds)
 	fill_device((struct kind){ "PDs", MAX_PD, 1, create_pd, use_pd });
 }
 
-/* The workers make windows, which take less memory, and the last key is a region's. */
+/* The workers make MWs, which take less memory, and the last key is an MR's. */
 static void *create_key(void)
 {
 	if (!first)
@@ -277,9 +277,9 @@ static void use_key(void *object)
 	ASSERT_EQ(ibv_dereg_mr(mr), 0);
 }
 
-SOAK(rule18_the_device_holds_all_its_regions_and_windows)
+SOAK(rule18_the_device_holds_all_its_mrs_and_mws)
 {
-	fill_device((struct kind){ "regions and windows", MAX_KEYS, 1, create_key, use_key });
+	fill_device((struct kind){ "MRs and MWs", MAX_KEYS, 1, create_key, use_key });
 }
 
 #define LIST 1024
@@ -292,7 +292,7 @@ SOAK(rule18_a_cq_holds_all_its_entries)
 	u64 cqes = counter("cqes");
 	struct ibv_recv_wr *bad;
 
-	/* They come to one more than the CQ holds. Flushed receives need the least memory. */
+	/* Make one CQE more than the CQ holds. Flushed receives need the least memory. */
 	for (u32 id = 0; id <= entries;) {
 		u32 depth = soaking() ? 31 * LIST : LIST;
 		struct endpoint *ep = new_loop(.recv_cq = cq, .recv_depth = depth, .sges = 1);

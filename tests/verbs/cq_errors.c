@@ -235,7 +235,7 @@ static bool poll_to_the_end(struct ibv_cq_ex *cq, const struct rxe_queue_buf *ri
 
 TEST(rule14_the_log_names_ibv_end_poll_when_it_overshoots)
 {
-	double deadline = test_now() + PATIENCE_SECONDS;
+	double deadline = test_now() + WAIT_SECONDS;
 	bool library_overshoots;
 	int log = open_log();
 

@@ -53,8 +53,8 @@ static void transfer(struct endpoint *a, const struct operation *op, u32 length,
 static void transfer_every_size(enum ibv_wr_opcode opcode)
 {
 	static const u32 lengths[] = {
-		0, 1, 3, 8, 255, KIB - 1, KIB, KIB + 1, 4 * KIB, 4 * KIB + 1, RUN - 1, RUN,
-		RUN + 1, 3 * RUN + 777, DOORBELL_BUDGET + 1,
+		0, 1, 3, 8, 255, KIB - 1, KIB, KIB + 1, 4 * KIB, 4 * KIB + 1, BURST - 1, BURST,
+		BURST + 1, 3 * BURST + 777, DOORBELL_BUDGET + 1,
 	};
 	const struct operation *op = operation_of(opcode);
 	const u32 longest = 3 * MIB + 12345;
@@ -96,7 +96,7 @@ TEST(read_carries_every_size)
 
 TEST(every_mtu_carries_every_operation)
 {
-	struct endpoint *a = new_pair(.size = 2 * RUN), *b = a->peer;
+	struct endpoint *a = new_pair(.size = 2 * BURST), *b = a->peer;
 
 	for (enum ibv_mtu mtu = IBV_MTU_256; mtu <= IBV_MTU_4096; mtu++) {
 		a->attr.path_mtu = mtu;
@@ -105,7 +105,7 @@ TEST(every_mtu_carries_every_operation)
 		for (const struct operation *op = operations; !op->atomic; op++) {
 			fill(op->fetches ? b->buf : a->buf, a->size, mtu);
 			transfer(a, op, 128 << mtu, 100, 200);
-			transfer(a, op, RUN + (128 << mtu) + 1, 100, 200);
+			transfer(a, op, BURST + (128 << mtu) + 1, 100, 200);
 		}
 	}
 }
@@ -125,7 +125,7 @@ TEST(a_write_with_immediate_leaves_the_receive_buffer_alone)
 
 TEST(a_long_message_waits_for_its_receive)
 {
-	const u32 length = 2 * RUN + 5;
+	const u32 length = 2 * BURST + 5;
 	struct endpoint *a = new_pair(.size = length), *b = a->peer;
 
 	for (const struct operation *op = operations; op < operations + OPERATIONS; op++) {
@@ -182,7 +182,7 @@ TEST(inline_data_is_taken_at_posting_and_needs_no_key)
 
 #define SLOT (16 * KIB)
 
-/* Cut @length bytes into uneven pieces, laid out backwards with gaps, in two regions. */
+/* Cut @length bytes into uneven pieces, laid out backwards with gaps, in two MRs. */
 static void cut_up(struct ibv_sge *sges, int count, struct ibv_mr *mrs[2], u32 length, u32 *seed)
 {
 	u32 share = length / count, cut = 0;
@@ -300,7 +300,7 @@ TEST(a_fence_waits_for_earlier_reads_and_atomics)
 
 TEST(a_read_sees_the_write_before_it)
 {
-	const u32 length = DOORBELL_BUDGET + RUN;
+	const u32 length = DOORBELL_BUDGET + BURST;
 	struct endpoint *a = new_pair(.size = 2 * length);
 	struct ibv_send_wr *read = new_wr(a, IBV_WR_RDMA_READ, 2, length);
 

@@ -8,7 +8,7 @@
 #define FRAMING (8 + 12 + 8 + 4)
 #define TRAFFIC_CLASS 0xb8
 #define FLOW_LABEL 0xabcde
-/* The core takes it from the route, whatever the address handle asks for. */
+/* ib_core takes the hop limit from the route, whatever the address handle asks for. */
 #define HOP_LIMIT IPDEFTTL
 
 /* In wc.sl. */
@@ -42,7 +42,7 @@ static struct ibv_wc deliver(struct endpoint *a, struct ibv_send_wr *wr)
 	return expect_ok(b->recv_cq, 2);
 }
 
-TEST_UD(ud_handle_can_go_right_after_the_post)
+TEST_UD(ud_ah_can_go_right_after_the_post)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 

@@ -75,7 +75,7 @@ TEST_EACH_TYPE(wr_calls_post_every_operation_in_one_batch)
 	}
 }
 
-/* For such a list, the total that the library writes into the WQE is wrong. */
+/* For such a list, the stock provider writes a wrong total length into the WQE. */
 TEST(wr_calls_gather_pieces_of_unequal_length)
 {
 	struct endpoint *a = new_pair(.extended = true, .sges = 3), *b = a->peer;

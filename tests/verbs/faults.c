@@ -8,12 +8,12 @@
 
 /* Variants that are no QP types, so their tests must name the type of each endpoint. */
 #define ON_OPCODE(suffix, name) { suffix, IBV_WR_##name }
-#define TEST_STRIKE(id) \
+#define TEST_TRIGGERED(id) \
 	TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "_at_once", 0 }, { "_on_a_request", 2 })
 
-static const char * const mishaps[] = { "drop", "duplicate", "reorder" };
+static const char * const packet_faults[] = { "drop", "duplicate", "reorder" };
 
-static struct endpoint *new_hasty_pair(size_t size)
+static struct endpoint *new_short_timeout_pair(size_t size)
 {
 	struct endpoint *a = new_endpoint(.type = IBV_QPT_RC, .size = size);
 	struct endpoint *b = new_endpoint(.type = IBV_QPT_RC, .size = size);
@@ -23,27 +23,27 @@ static struct endpoint *new_hasty_pair(size_t size)
 	return a;
 }
 
-static void spoil_the_network(void)
+static void inject_packet_faults(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(mishaps); i++)
-		inject("%s percent=5 seed=1", mishaps[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(packet_faults); i++)
+		inject("%s percent=5 seed=1", packet_faults[i]);
 }
 
-static void expect_every_mishap(void)
+static void expect_each_fault_fired(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(mishaps); i++) {
-		test_case("%s", mishaps[i]);
-		ASSERT_GT(times_fired(mishaps[i]), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(packet_faults); i++) {
+		test_case("%s", packet_faults[i]);
+		ASSERT_GT(times_fired(packet_faults[i]), 0);
 	}
 }
 
-/* From two packets to six. */
+/* Messages have from two to six packets. */
 static u32 length_of(u32 id)
 {
 	return KIB + 1 + next_random(&id) % (SLOT - KIB);
 }
 
-/* Returns where its bytes go. Writes overlap, so that a late or repeated one would show. */
+/* Returns the target offset. Writes overlap, so that a late or repeated one would show. */
 static size_t post_message(struct endpoint *ep, enum ibv_wr_opcode opcode, u32 id)
 {
 	size_t from = id % BATCH * SLOT, to = opcode == IBV_WR_RDMA_WRITE ? from / 16 : from;
@@ -77,22 +77,22 @@ static void move_batch(struct endpoint *ep, enum ibv_wr_opcode opcode, u32 first
 	ASSERT_MEM_EQ(target, expected, sizeof(expected));
 }
 
-TEST_VARIANTS(fault_ridden_rc_delivers_once_and_in_order, TEST_DEFAULT_SECONDS,
+TEST_VARIANTS(fault_injected_rc_delivers_once_and_in_order, TEST_DEFAULT_SECONDS,
 	      ON_OPCODE("_sends", SEND), ON_OPCODE("_writes", RDMA_WRITE),
 	      ON_OPCODE("_reads", RDMA_READ))
 {
-	struct endpoint *ep = new_hasty_pair(BATCH * SLOT);
+	struct endpoint *ep = new_short_timeout_pair(BATCH * SLOT);
 
-	spoil_the_network();
+	inject_packet_faults();
 	for (u32 batch = 0; batch < BATCHES; batch++) {
 		test_case("batch %u", batch);
 		move_batch(ep, test_variant(), batch * BATCH);
 	}
 	expect_working(ep);
-	expect_every_mishap();
+	expect_each_fault_fired();
 }
 
-/* Each of them takes the counter from @id to the next number. */
+/* Posts an atomic, of either kind, that takes the counter from @id to @id + 1. */
 static void post_increment(struct endpoint *ep, u64 id)
 {
 	bool swaps = id % 3 == 0;
@@ -105,13 +105,13 @@ static void post_increment(struct endpoint *ep, u64 id)
 	post_wr(ep, wr);
 }
 
-TEST(fault_ridden_rc_executes_each_atomic_once)
+TEST(fault_injected_rc_executes_each_atomic_once)
 {
 	const u64 count = 2 * BATCH * BATCHES;
-	struct endpoint *ep = new_hasty_pair(count * sizeof(u64));
+	struct endpoint *ep = new_short_timeout_pair(count * sizeof(u64));
 	const u64 *old = (u64 *)ep->buf, *total = (u64 *)ep->peer->buf;
 
-	spoil_the_network();
+	inject_packet_faults();
 	for (u64 done = 0, posted = 0; done < count; done++) {
 		while (posted < count && posted - done < ep->cap.max_send_wr)
 			post_increment(ep, posted++);
@@ -120,7 +120,7 @@ TEST(fault_ridden_rc_executes_each_atomic_once)
 	}
 	expect_idle(ep);
 	ASSERT_EQ(*total, count);
-	expect_every_mishap();
+	expect_each_fault_fired();
 }
 
 TEST_EACH_TYPE(fault_delay_brings_a_packet_late_and_intact)
@@ -183,7 +183,7 @@ TEST(fault_fail_gives_its_status_to_the_nth_request_of_one_qp)
 	}
 }
 
-/* It has a receive posted, for expect_fatal(). */
+/* The endpoint has a receive posted, which expect_fatal() expects to be flushed. */
 static struct endpoint *new_victim(struct ibv_cq *send_cq)
 {
 	struct endpoint *ep = new_loop(.type = IBV_QPT_RC, .send_cq = send_cq);
@@ -192,8 +192,8 @@ static struct endpoint *new_victim(struct ibv_cq *send_cq)
 	return ep;
 }
 
-/* The variant is the number of the request that triggers it. Either way, request 2 is posted. */
-static void strike(const char *kind, struct endpoint *ep, bool names_qp)
+/* Fires a fault at once, or by the request whose number is the variant. Posts request 2. */
+static void trigger(const char *kind, struct endpoint *ep, bool names_qp)
 {
 	if (test_variant())
 		inject("%s qp=%u nth=%d", kind, ep->qp->qp_num, test_variant());
@@ -219,12 +219,12 @@ static void expect_recovery(struct endpoint *ep)
 	expect_working(ep);
 }
 
-TEST_STRIKE(fault_qp_fatal_flushes_one_qp)
+TEST_TRIGGERED(fault_qp_fatal_flushes_one_qp)
 {
 	struct endpoint *ep = new_victim(NULL);
 	struct endpoint *other = new_loop(.type = IBV_QPT_RC, .send_cq = ep->send_cq);
 
-	strike("qp-fatal", ep, true);
+	trigger("qp-fatal", ep, true);
 	expect_fatal(ep);
 	expect_flushed(ep->send_cq, 2);
 	expect_no_async();
@@ -232,13 +232,13 @@ TEST_STRIKE(fault_qp_fatal_flushes_one_qp)
 	expect_recovery(ep);
 }
 
-TEST_STRIKE(fault_cq_overrun_fails_one_qp_and_spares_the_cq)
+TEST_TRIGGERED(fault_cq_overrun_fails_one_qp_and_spares_the_cq)
 {
 	struct endpoint *ep = new_victim(NULL);
 	struct endpoint *other = new_loop(.type = IBV_QPT_RC, .send_cq = ep->send_cq);
 	u64 overruns = counter("cq_overruns");
 
-	strike("cq-overrun", ep, true);
+	trigger("cq-overrun", ep, true);
 	expect_async(IBV_EVENT_CQ_ERR, ep->send_cq);
 	expect_fatal(ep);
 	expect_flushed(ep->send_cq, 2);
@@ -248,12 +248,12 @@ TEST_STRIKE(fault_cq_overrun_fails_one_qp_and_spares_the_cq)
 	expect_recovery(ep);
 }
 
-TEST_STRIKE(fault_cq_error_kills_the_cq_and_its_qps)
+TEST_TRIGGERED(fault_cq_error_kills_the_cq_and_its_qps)
 {
 	struct endpoint *ep = new_victim(NULL), *other = new_victim(ep->send_cq);
 	struct endpoint *bystander = new_loop(.type = IBV_QPT_RC);
 
-	strike("cq-error", ep, true);
+	trigger("cq-error", ep, true);
 	expect_async(IBV_EVENT_CQ_ERR, ep->send_cq);
 	expect_fatal(ep);
 	expect_fatal(other);
@@ -273,28 +273,29 @@ static void expect_port(enum ibv_port_state state)
 	ASSERT_EQ(port_attr().state, state);
 }
 
-TEST_STRIKE(fault_port_down_stops_traffic_until_port_up)
+TEST_TRIGGERED(fault_port_down_stops_traffic_until_port_up)
 {
-	struct endpoint *patient = new_loop(.type = IBV_QPT_RC), *hasty = new_hasty_pair(0);
+	struct endpoint *waiting = new_loop(.type = IBV_QPT_RC),
+			*failing = new_short_timeout_pair(0);
 
-	strike("port-down", patient, false);
+	trigger("port-down", waiting, false);
 	expect_port(IBV_PORT_DOWN);
-	post_nop(hasty, 1);
-	expect_wc(hasty->send_cq, 1, IBV_WC_RETRY_EXC_ERR);
-	expect_empty(patient->send_cq);
+	post_nop(failing, 1);
+	expect_wc(failing->send_cq, 1, IBV_WC_RETRY_EXC_ERR);
+	expect_empty(waiting->send_cq);
 
 	inject("port-up");
 	expect_port(IBV_PORT_ACTIVE);
-	expect_ok(patient->send_cq, 2);
-	expect_recovery(hasty);
+	expect_ok(waiting->send_cq, 2);
+	expect_recovery(failing);
 	expect_no_async();
 }
 
-TEST_STRIKE(fault_device_fatal_fails_everything_until_it_is_cleared)
+TEST_TRIGGERED(fault_device_fatal_fails_everything_until_it_is_cleared)
 {
 	struct endpoint *ep = new_victim(NULL), *idle = new_victim(NULL);
 
-	strike("device-fatal", ep, false);
+	trigger("device-fatal", ep, false);
 	expect_async(IBV_EVENT_DEVICE_FATAL, context());
 	expect_port(IBV_PORT_DOWN);
 	expect_fatal(ep);

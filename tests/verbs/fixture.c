@@ -11,9 +11,9 @@ void keep_waiting(const char *where, const char *what, struct waiter *waiter)
 	if (++waiter->spins % 256)
 		return;
 	if (!waiter->deadline)
-		waiter->deadline = test_now() + PATIENCE_SECONDS;
+		waiter->deadline = test_now() + WAIT_SECONDS;
 	if (test_now() > waiter->deadline)
-		test_fail(where, "waited in vain for %s", what);
+		test_fail(where, "timed out waiting for %s", what);
 	sched_yield();
 }
 
@@ -198,7 +198,7 @@ const char *type_name(enum ibv_qp_type type)
 	return type == IBV_QPT_RC ? "RC" : type == IBV_QPT_UC ? "UC" : "UD";
 }
 
-/* All that the library accepts for @type. */
+/* All the send_ops_flags that the provider accepts for @type. */
 static u64 extended_operations(enum ibv_qp_type type)
 {
 	u64 flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
@@ -288,7 +288,7 @@ struct endpoint *create_endpoint(struct endpoint_options options)
 	ep->recv_cq = options.recv_cq ?: new_cq(ep->cap.max_recv_wr + 32);
 	create_qp(ep, &options);
 	ep->attr = default_attr(ep->qp->qp_num);
-	introduce(ep, ep);
+	set_peers(ep, ep);
 	return ep;
 }
 
@@ -360,7 +360,7 @@ void restart_in(struct endpoint *ep, enum ibv_qp_state state)
 		move_to(ep, state);
 }
 
-static void aim(struct endpoint *ep, struct endpoint *peer)
+static void set_peer(struct endpoint *ep, struct endpoint *peer)
 {
 	ep->peer = peer;
 	ep->attr.dest_qp_num = peer->qp->qp_num;
@@ -368,15 +368,15 @@ static void aim(struct endpoint *ep, struct endpoint *peer)
 	ep->attr.ah_attr.grh.dgid = gid_at(peer->attr.ah_attr.grh.sgid_index);
 }
 
-void introduce(struct endpoint *a, struct endpoint *b)
+void set_peers(struct endpoint *a, struct endpoint *b)
 {
-	aim(a, b);
-	aim(b, a);
+	set_peer(a, b);
+	set_peer(b, a);
 }
 
 void connect_pair(struct endpoint *a, struct endpoint *b)
 {
-	introduce(a, b);
+	set_peers(a, b);
 	restart_in(a, IBV_QPS_RTS);
 	restart_in(b, IBV_QPS_RTS);
 }

@@ -30,9 +30,9 @@ typedef __u64 u64;
 #define MAX_SGE 32
 #define MAX_INLINE 512
 #define MAX_RD_ATOMIC 128
-/* The device moves a message in runs of this many bytes... */
-#define RUN (64 * KIB)
-/* ...and leaves to a worker what one doorbell brings beyond this. */
+/* The device moves a message in bursts of this many bytes. */
+#define BURST (64 * KIB)
+/* A doorbell moves this many bytes itself, and leaves the rest to a worker. */
 #define DOORBELL_BUDGET MIB
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
@@ -54,7 +54,7 @@ typedef __u64 u64;
 #define TEST_EACH_TYPE(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_RC, ON_UC, ON_UD)
 #define TEST_CONNECTED(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_RC, ON_UC)
 #define TEST_UNRELIABLE(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, ON_UC, ON_UD)
-/* These two keep the plain name. */
+/* TEST_UC() and TEST_UD() add no suffix to the name. */
 #define TEST_UC(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", IBV_QPT_UC })
 #define TEST_UD(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", IBV_QPT_UD })
 
@@ -71,8 +71,8 @@ const char *type_name(enum ibv_qp_type type);
 #define TIMEOUT_1_S 18
 #define RNR_RETRY_FOREVER 7
 
-/* Waiting. Only a failing test waits this long: an emulated debug kernel is slow. */
-#define PATIENCE_SECONDS 20
+/* Only a failing test waits this long. It has to allow for an emulated debug kernel. */
+#define WAIT_SECONDS 20
 
 struct waiter {
 	unsigned int spins;
@@ -141,8 +141,8 @@ struct endpoint {
 	u8 *buf;
 	size_t size;
 	/*
-	 * For post_recv(). It is @mr, unless it has to be in an SRQ's PD or to
-	 * begin early enough for a datagram's header.
+	 * The MR for post_recv(). It is @mr, unless a receive needs an SRQ's PD, or
+	 * room before the buffer for a datagram's header.
 	 */
 	struct ibv_mr *recv_mr;
 	/* What the QP is given on its way to RTS. Tests change it beforehand. */
@@ -174,11 +174,11 @@ static inline enum ibv_qp_state send_error_state(const struct endpoint *ep)
 /* An address handle for attr.ah_attr. It is made on first use, and anew if that has changed. */
 struct ibv_ah *ah_of(struct endpoint *ep);
 
-/* In RESET, and aimed at itself. */
+/* Returns an endpoint in RESET, whose destination is its own QP. */
 struct endpoint *create_endpoint(struct endpoint_options options);
 #define new_endpoint(...) create_endpoint((struct endpoint_options){ __VA_ARGS__ })
 
-/* Two like endpoints in RTS. The second is ->peer of the one returned. */
+/* Two connected endpoints in RTS. The second is ->peer of the one returned. */
 struct endpoint *create_pair(struct endpoint_options options);
 #define new_pair(...) create_pair((struct endpoint_options){ __VA_ARGS__ })
 
@@ -190,13 +190,13 @@ struct endpoint *create_loop(struct endpoint_options options);
 int required_mask(enum ibv_qp_type type, enum ibv_qp_state from, enum ibv_qp_state to);
 int try_move(struct endpoint *ep, enum ibv_qp_state state);
 void move_to(struct endpoint *ep, enum ibv_qp_state state);
-/* The only way to SQE. An RC QP enters the error state. */
+/* A failed send is the only way to SQE. It takes an RC QP to the error state. */
 void fail_a_send(struct endpoint *ep);
 /* Go to RESET and from there to @state, by the shortest way. */
 void restart_in(struct endpoint *ep, enum ibv_qp_state state);
 /* Set each one's destination and expected PSN from the other. */
-void introduce(struct endpoint *a, struct endpoint *b);
-/* Introduce them and restart both in RTS, whatever their state. */
+void set_peers(struct endpoint *a, struct endpoint *b);
+/* Call set_peers(), and restart both in RTS, whatever their state. */
 void connect_pair(struct endpoint *a, struct endpoint *b);
 struct ibv_qp_attr query_qp(struct endpoint *ep);
 
@@ -241,7 +241,7 @@ struct operation {
 extern const struct operation operations[OPERATIONS];
 const struct operation *operation_of(enum ibv_wr_opcode opcode);
 bool type_has(enum ibv_qp_type type, const struct operation *op);
-/* The next one that tested_type() has, or NULL. Every type has the first. */
+/* The next operation that tested_type() supports, or NULL. Every type supports the first. */
 const struct operation *next_operation(const struct operation *op);
 
 /* Variadic, since checkpatch would take the loop's variable for an expression. */
@@ -259,7 +259,7 @@ void expect_working_at(const char *where, struct endpoint *ep);
 #define expect_wc(cq, id, status) expect_wc_at(HERE, cq, id, status)
 #define expect_ok(cq, id) expect_wc(cq, id, IBV_WC_SUCCESS)
 #define expect_flushed(cq, id) expect_wc(cq, id, IBV_WC_WR_FLUSH_ERR)
-/* Nothing is there now. It takes a later sign to show that nothing is coming. */
+/* The CQ is empty now. That does not prove that no completion is on its way. */
 #define expect_empty(cq) expect_empty_at(HERE, cq)
 /*
  * No send completion is outstanding: that of a marker posted now comes next.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Regions, QPs and whole processes that come and go, also under traffic. */
+/* MRs, QPs and whole processes that come and go, also under traffic. */
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 
 #include "observe.h"
 
-TEST(a_region_may_start_anywhere_and_have_its_own_address)
+TEST(an_mr_may_start_anywhere_and_have_its_own_address)
 {
 	const u64 iova = 0xabc000000000 + 4000;
 	struct endpoint *a = new_pair(), *b = a->peer;
@@ -27,7 +27,7 @@ TEST(a_region_may_start_anywhere_and_have_its_own_address)
 	expect_wc(a->send_cq, 1, IBV_WC_REM_ACCESS_ERR);
 }
 
-TEST(a_region_keeps_its_pages_when_they_are_unmapped)
+TEST(an_mr_keeps_its_pages_when_they_are_unmapped)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 	u8 *expected = new_buffer(b->size);
@@ -114,9 +114,9 @@ static enum ibv_wc_status end_of(struct flood *flood)
 	return flood->status;
 }
 
-TEST(a_region_deregistered_under_traffic_is_touched_no_more)
+TEST(an_mr_deregistered_under_traffic_is_touched_no_more)
 {
-	struct endpoint *a = new_pair(.size = 4 * RUN), *b = a->peer;
+	struct endpoint *a = new_pair(.size = 4 * BURST), *b = a->peer;
 
 	for (int i = 0; i < 16; i++) {
 		bool reading = i & 1, remote = i & 2, is_target = reading != remote;
@@ -125,7 +125,7 @@ TEST(a_region_deregistered_under_traffic_is_touched_no_more)
 		struct ibv_send_wr *wr;
 		struct flood flood;
 
-		test_case("%s region of a %s", remote ? "remote" : "local",
+		test_case("%s MR of a %s", remote ? "remote" : "local",
 			  reading ? "read" : "write");
 		connect_pair(a, b);
 		memset(reading ? b->buf : a->buf, 0x5a, a->size);
@@ -143,7 +143,7 @@ TEST(a_region_deregistered_under_traffic_is_touched_no_more)
 	}
 }
 
-TEST(a_waiting_request_does_not_hold_its_region)
+TEST(a_waiting_request_does_not_hold_its_mr)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 
@@ -161,7 +161,7 @@ TEST(a_waiting_request_does_not_hold_its_region)
 
 TEST(a_responder_destroyed_under_traffic_writes_no_more)
 {
-	struct endpoint *a = new_endpoint(.size = 4 * RUN);
+	struct endpoint *a = new_endpoint(.size = 4 * BURST);
 
 	a->attr.timeout = TIMEOUT_4_MS;
 	fill(a->buf, a->size, 1);
@@ -208,13 +208,13 @@ TEST(a_requester_can_be_destroyed_with_work_in_progress)
 	}
 }
 
-/* What two processes tell each other. */
-struct introduction {
+/* What two processes exchange in order to connect. */
+struct connection_info {
 	u32 qp_num, psn, rkey;
 	u8 *buf;
 };
 
-static void meet(int link)
+static void synchronize(int link)
 {
 	char token = 0;
 
@@ -225,9 +225,9 @@ static void meet(int link)
 /* The result's ->peer stands for the other process's buffer, and has no QP. */
 static struct endpoint *connect_across(int link)
 {
-	struct endpoint *ep = new_endpoint(.size = 4 * RUN);
-	struct introduction mine = { ep->qp->qp_num, ep->attr.sq_psn, ep->mr->rkey, ep->buf };
-	struct introduction theirs;
+	struct endpoint *ep = new_endpoint(.size = 4 * BURST);
+	struct connection_info mine = { ep->qp->qp_num, ep->attr.sq_psn, ep->mr->rkey, ep->buf };
+	struct connection_info theirs;
 	static struct ibv_mr remote_mr;
 	static struct endpoint remote = { .mr = &remote_mr };
 
@@ -240,7 +240,7 @@ static struct endpoint *connect_across(int link)
 	ep->attr.rq_psn = theirs.psn;
 	ep->attr.timeout = TIMEOUT_4_MS;
 	restart_in(ep, IBV_QPS_RTS);
-	meet(link);
+	synchronize(link);
 	return ep;
 }
 

@@ -2,7 +2,7 @@
 /* What the device lacks, what it refuses and what it advertises: rule 18. */
 #include "advertised.h"
 #include "observe.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 static int error_of(const void *object)
 {
@@ -82,7 +82,7 @@ TEST(rule18_a_missing_verb_is_eopnotsupp_and_not_logged)
 	ASSERT_EQ(error_of(ibv_create_srq_ex(context(), &tag_matching)), EOPNOTSUPP);
 	ASSERT_NE(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0), 0);
 	ASSERT_EQ(errno, EOPNOTSUPP);
-	/* The core answers this one before the driver is asked, and 6.1 says EINVAL. */
+	/* ib_core refuses on-demand paging before the driver is asked, and 6.1 says EINVAL. */
 	err = try_register(IBV_ACCESS_ON_DEMAND);
 	ASSERT(err == EOPNOTSUPP || err == EINVAL);
 	expect_silence(log);
@@ -166,7 +166,7 @@ TEST(rule18_the_deepest_queues_hold_what_they_report)
 
 TEST(rule18_the_deepest_srq_holds_what_it_reports)
 {
-	struct ibv_srq *srq = new_pool(MAX_QP_WR, 1);
+	struct ibv_srq *srq = new_srq(MAX_QP_WR, 1);
 
 	ASSERT_EQ(query_srq(srq).max_wr, MAX_QP_WR);
 	expect_deepest_queues(new_loop(.srq = srq, .send_depth = MAX_QP_WR, .sges = 1,
@@ -209,7 +209,7 @@ TEST(rule18_the_largest_cq_works)
 	expect_working(new_loop(.send_cq = cq));
 }
 
-/* At the smallest MTU it spans half of all PSNs, the most that a message may. */
+/* At the smallest MTU the message spans half of all PSNs, the most that a message may. */
 TEST_VARIANT(longest_message, rule18_the_longest_message_arrives_rc, IBV_QPT_RC, 300)
 TEST_VARIANT(longest_message, rule18_the_longest_message_arrives_uc, IBV_QPT_UC, 300)
 TEST_BODY(longest_message)
@@ -276,8 +276,8 @@ TEST(the_device_describes_itself)
 	ASSERT_EQ(device.max_mr, MAX_KEYS);
 	ASSERT_EQ(device.max_mw, MAX_KEYS);
 	ASSERT_EQ(device.max_ah, MAX_AH);
-	ASSERT_EQ(device.max_mcast_grp, MAX_GROUPS);
-	ASSERT_EQ(device.max_mcast_qp_attach, MAX_GROUP_MEMBERS);
+	ASSERT_EQ(device.max_mcast_grp, MAX_MCAST_GROUPS);
+	ASSERT_EQ(device.max_mcast_qp_attach, MAX_MCAST_QPS);
 	ASSERT_EQ(device.max_sge, MAX_SGE);
 	ASSERT_EQ(device.max_sge_rd, MAX_SGE);
 	ASSERT_EQ(device.max_qp_rd_atom, MAX_RD_ATOMIC);

@@ -18,14 +18,14 @@ void refresh_statistics(void);
 
 /* The bytes that count against this process's RLIMIT_MEMLOCK. */
 u64 locked_memory(void);
-/* Call this first. It gives up a privilege, and uverbs refuses changed credentials. */
+/* Call this before the device is opened: it drops a capability, and uverbs refuses a change. */
 void limit_locked_memory(u64 bytes);
 
 /* Enlarge the hugetlb pool until the test is over. */
 void reserve_huge_pages(u64 count);
 
 void netdev_ioctl(unsigned long request, struct ifreq *ifreq);
-/* Until the test is over. On a netdev with ARP, ib_core refuses an address that nobody has. */
+/* Turn ARP off until the test is over. With ARP, ib_core refuses an address that nobody has. */
 void resolve_every_address(void);
 
 /* VHCA_SOAK=1 asks for the counts that take minutes. */

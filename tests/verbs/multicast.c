@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Groups: who gets a copy, and how members come and go. */
+/* Multicast groups: who gets a copy, and how members come and go. */
 #include <sys/wait.h>
 
 #include "advertised.h"
@@ -8,28 +8,28 @@
 #define MULTICAST_QP 0xffffff
 #define LENGTH 100
 
-static union ibv_gid ipv6_group(int number)
+static union ibv_gid ipv6_mgid(int number)
 {
 	return (union ibv_gid){ .raw = { 0xff, 0x0e, [14] = number >> 8, number } };
 }
 
-static union ibv_gid ipv4_group(int number)
+static union ibv_gid ipv4_mgid(int number)
 {
 	return (union ibv_gid){ .raw = { [10] = 0xff, 0xff, 239, 0, number >> 8, number } };
 }
 
-static int try_attach(struct endpoint *ep, union ibv_gid group)
+static int try_attach(struct endpoint *ep, union ibv_gid mgid)
 {
-	return ibv_attach_mcast(ep->qp, &group, 0);
+	return ibv_attach_mcast(ep->qp, &mgid, 0);
 }
 
-static int try_detach(struct endpoint *ep, union ibv_gid group)
+static int try_detach(struct endpoint *ep, union ibv_gid mgid)
 {
-	return ibv_detach_mcast(ep->qp, &group, 0);
+	return ibv_detach_mcast(ep->qp, &mgid, 0);
 }
 
-#define attach(ep, group) ASSERT_EQ(try_attach(ep, group), 0)
-#define detach(ep, group) ASSERT_EQ(try_detach(ep, group), 0)
+#define attach(ep, mgid) ASSERT_EQ(try_attach(ep, mgid), 0)
+#define detach(ep, mgid) ASSERT_EQ(try_detach(ep, mgid), 0)
 
 /* A QP with a receive to spare, so that a copy too many would show. */
 static struct endpoint *new_listener(void)
@@ -41,14 +41,14 @@ static struct endpoint *new_listener(void)
 	return ep;
 }
 
-/* The data comes from behind where the sender's own copy lands. */
-static void send_to_qp(struct endpoint *ep, union ibv_gid group, u32 qp_num)
+/* The data is sent from an offset, clear of where the sender's own copy lands. */
+static void send_to_qp(struct endpoint *ep, union ibv_gid mgid, u32 qp_num)
 {
 	static u32 seed;
 	struct ibv_send_wr *wr;
 
-	ep->attr.ah_attr.grh.dgid = group;
-	ep->attr.ah_attr.grh.sgid_index = group.raw[0] ? 0 : ipv4_gid_index();
+	ep->attr.ah_attr.grh.dgid = mgid;
+	ep->attr.ah_attr.grh.sgid_index = mgid.raw[0] ? 0 : ipv4_gid_index();
 	ep->attr.dest_qp_num = qp_num;
 	wr = new_wr(ep, IBV_WR_SEND, 2, LENGTH);
 	wr->sg_list->addr += KIB;
@@ -57,9 +57,9 @@ static void send_to_qp(struct endpoint *ep, union ibv_gid group, u32 qp_num)
 	expect_ok(ep->send_cq, 2);
 }
 
-static void send_to(struct endpoint *ep, union ibv_gid group)
+static void send_to(struct endpoint *ep, union ibv_gid mgid)
 {
-	send_to_qp(ep, group, MULTICAST_QP);
+	send_to_qp(ep, mgid, MULTICAST_QP);
 }
 
 static void expect_one_copy(struct endpoint *ep, struct endpoint *sender)
@@ -74,10 +74,10 @@ static void expect_one_copy(struct endpoint *ep, struct endpoint *sender)
 	post_recv(ep, 1, LENGTH);
 }
 
-static void expect_no_members(struct endpoint *sender, union ibv_gid group)
+static void expect_no_members(struct endpoint *sender, union ibv_gid mgid)
 {
 	watch_drops();
-	send_to(sender, group);
+	send_to(sender, mgid);
 	expect_drops("dropped_no_peer", 1);
 }
 
@@ -87,28 +87,28 @@ TEST_UD(multicast_reaches_each_member_once_and_nobody_else)
 	struct endpoint *outsider = new_listener();
 
 	sender->attr.ah_attr.grh.hop_limit = 200;
-	attach(outsider, ipv4_group(2));
-	attach(outsider, ipv6_group(2));
+	attach(outsider, ipv4_mgid(2));
+	attach(outsider, ipv6_mgid(2));
 	for (int ipv4 = 0; ipv4 <= 1; ipv4++) {
-		union ibv_gid group = ipv4 ? ipv4_group(1) : ipv6_group(1);
+		union ibv_gid mgid = ipv4 ? ipv4_mgid(1) : ipv6_mgid(1);
 		union ibv_gid source = gid_at(ipv4 ? ipv4_gid_index() : 0);
 		size_t size = ipv4 ? 4 : 16;
 
 		test_case("IPv%d", ipv4 ? 4 : 6);
-		attach(member, group);
-		send_to(sender, group);
+		attach(member, mgid);
+		send_to(sender, mgid);
 		expect_one_copy(member, sender);
 		expect_empty(sender->recv_cq);
 
 		/* Either kind of header ends with the source and the destination. */
 		ASSERT_MEM_EQ(member->buf - 2 * size, source.raw + 16 - size, size);
-		ASSERT_MEM_EQ(member->buf - size, group.raw + 16 - size, size);
+		ASSERT_MEM_EQ(member->buf - size, mgid.raw + 16 - size, size);
 
 		/* The hop limit of the address handle, in IPv4's place or IPv6's. */
 		ASSERT_EQ(((u8 *)header_of(member))[ipv4 ? 28 : 7], 200);
 
-		attach(sender, group);
-		send_to(sender, group);
+		attach(sender, mgid);
+		send_to(sender, mgid);
 		expect_one_copy(member, sender);
 		expect_one_copy(sender, sender);
 		expect_empty(outsider->recv_cq);
@@ -119,49 +119,49 @@ TEST_UD(multicast_membership_is_not_counted_and_ends_group_by_group)
 {
 	struct endpoint *sender = new_loop(), *member = new_listener(), *other = new_listener();
 
-	attach(member, ipv6_group(1));
-	attach(member, ipv6_group(1));
-	attach(member, ipv6_group(2));
-	attach(other, ipv6_group(1));
-	send_to(sender, ipv6_group(1));
+	attach(member, ipv6_mgid(1));
+	attach(member, ipv6_mgid(1));
+	attach(member, ipv6_mgid(2));
+	attach(other, ipv6_mgid(1));
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(member, sender);
 	expect_one_copy(other, sender);
 
-	detach(member, ipv6_group(1));
-	ASSERT_EQ(try_detach(member, ipv6_group(1)), EINVAL);
-	send_to(sender, ipv6_group(1));
+	detach(member, ipv6_mgid(1));
+	ASSERT_EQ(try_detach(member, ipv6_mgid(1)), EINVAL);
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(other, sender);
 	expect_empty(member->recv_cq);
-	send_to(sender, ipv6_group(2));
+	send_to(sender, ipv6_mgid(2));
 	expect_one_copy(member, sender);
 
-	detach(other, ipv6_group(1));
-	expect_no_members(sender, ipv6_group(1));
+	detach(other, ipv6_mgid(1));
+	expect_no_members(sender, ipv6_mgid(1));
 }
 
 TEST_UD(multicast_member_cannot_join_again_under_another_lid)
 {
 	struct endpoint *member = new_listener();
-	union ibv_gid group = ipv6_group(1);
+	union ibv_gid mgid = ipv6_mgid(1);
 
-	attach(member, group);
-	ASSERT_EQ(ibv_attach_mcast(member->qp, &group, 1), EBUSY);
-	detach(member, group);
+	attach(member, mgid);
+	ASSERT_EQ(ibv_attach_mcast(member->qp, &mgid, 1), EBUSY);
+	detach(member, mgid);
 	ASSERT_EQ(ibv_destroy_qp(member->qp), 0);
 }
 
-TEST_UD(multicast_needs_a_ud_qp_a_group_address_and_the_multicast_qp_number)
+TEST_UD(multicast_needs_a_ud_qp_an_mgid_and_the_multicast_qp_number)
 {
 	struct endpoint *sender = new_loop(), *member = new_listener();
 	union ibv_gid unicast = gid_at(0);
 
-	ASSERT_EQ(try_attach(new_loop(.type = IBV_QPT_RC), ipv6_group(1)), EINVAL);
-	ASSERT_EQ(try_attach(new_loop(.type = IBV_QPT_UC), ipv6_group(1)), EINVAL);
+	ASSERT_EQ(try_attach(new_loop(.type = IBV_QPT_RC), ipv6_mgid(1)), EINVAL);
+	ASSERT_EQ(try_attach(new_loop(.type = IBV_QPT_UC), ipv6_mgid(1)), EINVAL);
 	ASSERT_EQ(try_attach(member, unicast), EINVAL);
-	attach(member, ipv6_group(1));
+	attach(member, ipv6_mgid(1));
 
 	watch_drops();
-	send_to_qp(sender, ipv6_group(1), member->qp->qp_num);
+	send_to_qp(sender, ipv6_mgid(1), member->qp->qp_num);
 	send_to_qp(sender, unicast, MULTICAST_QP);
 	expect_drops("dropped_no_peer", 2);
 	expect_empty(member->recv_cq);
@@ -169,30 +169,30 @@ TEST_UD(multicast_needs_a_ud_qp_a_group_address_and_the_multicast_qp_number)
 
 TEST_UD(multicast_goes_on_past_a_member_that_cannot_take_it)
 {
-	struct endpoint *sender = new_loop(), *unfit = new_loop(), *member = new_listener();
+	struct endpoint *sender = new_loop(), *unready = new_loop(), *member = new_listener();
 
-	attach(unfit, ipv6_group(1));
-	attach(member, ipv6_group(1));
+	attach(unready, ipv6_mgid(1));
+	attach(member, ipv6_mgid(1));
 	watch_drops();
-	send_to(sender, ipv6_group(1));
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(member, sender);
 	expect_drops("dropped_no_receive", 1);
 
-	unfit->attr.qkey ^= 1;
-	restart_in(unfit, IBV_QPS_RTS);
-	post_recv(unfit, 3, LENGTH);
-	send_to(sender, ipv6_group(1));
+	unready->attr.qkey ^= 1;
+	restart_in(unready, IBV_QPS_RTS);
+	post_recv(unready, 3, LENGTH);
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(member, sender);
 	expect_drops("dropped_bad_qkey", 1);
 
-	unfit->attr.qkey ^= 1;
-	restart_in(unfit, IBV_QPS_RTS);
-	post_recv(unfit, 3, LENGTH - 1);
-	send_to(sender, ipv6_group(1));
+	unready->attr.qkey ^= 1;
+	restart_in(unready, IBV_QPS_RTS);
+	post_recv(unready, 3, LENGTH - 1);
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(member, sender);
-	expect_wc(unfit->recv_cq, 3, IBV_WC_LOC_LEN_ERR);
+	expect_wc(unready->recv_cq, 3, IBV_WC_LOC_LEN_ERR);
 
-	send_to(sender, ipv6_group(1));
+	send_to(sender, ipv6_mgid(1));
 	expect_one_copy(member, sender);
 	expect_drops("dropped_invalid", 1);
 }
@@ -201,12 +201,12 @@ TEST_UD(multicast_member_cannot_be_destroyed)
 {
 	struct endpoint *sender = new_loop(), *member = new_listener();
 
-	attach(member, ipv4_group(1));
+	attach(member, ipv4_mgid(1));
 	ASSERT_EQ(ibv_destroy_qp(member->qp), EBUSY);
-	send_to(sender, ipv4_group(1));
+	send_to(sender, ipv4_mgid(1));
 	expect_one_copy(member, sender);
 
-	detach(member, ipv4_group(1));
+	detach(member, ipv4_mgid(1));
 	ASSERT_EQ(ibv_destroy_qp(member->qp), 0);
 }
 
@@ -219,49 +219,49 @@ TEST_UD(rule18_every_multicast_group_can_be_joined_and_no_more)
 	/* A process that exits as a member leaves its groups, so none is missing below. */
 	if (!child) {
 		member = new_listener();
-		attach(member, ipv4_group(1));
-		attach(member, ipv4_group(2));
+		attach(member, ipv4_mgid(1));
+		attach(member, ipv4_mgid(2));
 		_exit(EXIT_SUCCESS);
 	}
 	ASSERT_EQ(waitpid(child, &status, 0), child);
 	ASSERT_EQ(status, 0);
 	sender = new_loop();
 	member = new_listener();
-	expect_no_members(sender, ipv4_group(1));
+	expect_no_members(sender, ipv4_mgid(1));
 
 	log = open_log();
-	ASSERT_EQ(device_attr().max_mcast_grp, MAX_GROUPS);
-	for (int i = 0; i < MAX_GROUPS; i++)
-		attach(member, ipv6_group(i));
-	ASSERT_EQ(try_attach(member, ipv4_group(1)), ENOMEM);
+	ASSERT_EQ(device_attr().max_mcast_grp, MAX_MCAST_GROUPS);
+	for (int i = 0; i < MAX_MCAST_GROUPS; i++)
+		attach(member, ipv6_mgid(i));
+	ASSERT_EQ(try_attach(member, ipv4_mgid(1)), ENOMEM);
 	ASSERT(!next_log_line(log, "vhca"));
-	send_to(sender, ipv6_group(MAX_GROUPS - 1));
+	send_to(sender, ipv6_mgid(MAX_MCAST_GROUPS - 1));
 	expect_one_copy(member, sender);
 
-	detach(member, ipv6_group(7));
-	attach(member, ipv4_group(1));
-	send_to(sender, ipv4_group(1));
+	detach(member, ipv6_mgid(7));
+	attach(member, ipv4_mgid(1));
+	send_to(sender, ipv4_mgid(1));
 	expect_one_copy(member, sender);
 }
 
 TEST_UD(rule18_a_multicast_group_takes_all_its_members_and_no_more)
 {
-	struct endpoint *sender = new_loop(), *members[MAX_GROUP_MEMBERS];
-	struct ibv_cq *cq = new_cq(2 * MAX_GROUP_MEMBERS);
-	bool served[MAX_GROUP_MEMBERS] = {};
+	struct endpoint *sender = new_loop(), *members[MAX_MCAST_QPS];
+	struct ibv_cq *cq = new_cq(2 * MAX_MCAST_QPS);
+	bool served[MAX_MCAST_QPS] = {};
 
-	ASSERT_EQ(device_attr().max_mcast_qp_attach, MAX_GROUP_MEMBERS);
-	for (int i = 0; i < MAX_GROUP_MEMBERS; i++) {
+	ASSERT_EQ(device_attr().max_mcast_qp_attach, MAX_MCAST_QPS);
+	for (int i = 0; i < MAX_MCAST_QPS; i++) {
 		members[i] = new_endpoint(.size = LENGTH, .send_depth = 1, .recv_depth = 1,
 					  .send_cq = cq, .recv_cq = cq);
 		restart_in(members[i], IBV_QPS_RTR);
 		post_recv(members[i], i, LENGTH);
-		attach(members[i], ipv6_group(1));
+		attach(members[i], ipv6_mgid(1));
 	}
-	ASSERT_EQ(try_attach(sender, ipv6_group(1)), ENOMEM);
+	ASSERT_EQ(try_attach(sender, ipv6_mgid(1)), ENOMEM);
 
-	send_to(sender, ipv6_group(1));
-	for (int i = 0; i < MAX_GROUP_MEMBERS; i++) {
+	send_to(sender, ipv6_mgid(1));
+	for (int i = 0; i < MAX_MCAST_QPS; i++) {
 		struct ibv_wc wc = await_wc(cq);
 
 		ASSERT_EQ(wc.status, IBV_WC_SUCCESS);
@@ -270,6 +270,6 @@ TEST_UD(rule18_a_multicast_group_takes_all_its_members_and_no_more)
 		ASSERT_MEM_EQ(members[wc.wr_id]->buf, sender->buf + KIB, LENGTH);
 	}
 
-	detach(members[7], ipv6_group(1));
-	attach(sender, ipv6_group(1));
+	detach(members[7], ipv6_mgid(1));
+	attach(sender, ipv6_mgid(1));
 }

@@ -2,7 +2,7 @@
 /* Polling, arming and moderation: rules 5 to 9. */
 #include "observe.h"
 
-/* Races go by the clock: a count is over too soon on one kernel and too late on another. */
+/* A race runs for a time, since no count of turns suits both the fast and the slow kernels. */
 #define RACE_SECONDS 1.5
 
 #define LONGEST_PERIOD_US 65535
@@ -88,15 +88,15 @@ static void check_message(const struct ibv_wc *wc, u32 number)
 	ASSERT_EQ(be32toh(wc->imm_data), ~number);
 }
 
-static void dawdle(u32 spins)
+static void spin(u32 spins)
 {
 	while (spins--)
 		atomic_signal_fence(memory_order_seq_cst);
 }
 
 /*
- * Race one arm with each message. Every round uses up its event, since one left
- * over would hide a lost one, and the delay homes in on the moment of the CQE.
+ * Race one arm with each message. Every turn consumes its event, since one left over would hide
+ * a lost one. The delay adapts, so that the arm comes ever closer to the moment of the CQE.
  */
 static void race_arms_with_messages(void)
 {
@@ -108,7 +108,7 @@ static void race_arms_with_messages(void)
 
 	start_stream(&stream, cq, 1);
 	do {
-		dawdle(delay - next_random(&seed) % (delay / 2));
+		spin(delay - next_random(&seed) % (delay / 2));
 		arm(cq);
 		if (ibv_poll_cq(cq, 1, &wc)) {
 			/* If the message came before the arm, this fires it. */
@@ -264,7 +264,7 @@ TEST(rule07_a_solicited_arm_does_not_narrow_the_other)
 	deliver(a, 1);
 	expect_event(cq);
 
-	/* The wide arm is spent. */
+	/* The event has ended the arm for any completion. */
 	arm_solicited(cq);
 	deliver(a, 2);
 	expect_no_event(cq);
@@ -415,7 +415,7 @@ static double time_to_event(struct endpoint *ep, int count)
 /* A busy machine can make any round slow, but no round can beat a timer. */
 static void expect_prompt_event(struct endpoint *ep, int count)
 {
-	double deadline = test_now() + PATIENCE_SECONDS;
+	double deadline = test_now() + WAIT_SECONDS;
 
 	while (time_to_event(ep, count) >= LONGEST_PERIOD)
 		ASSERT(test_now() < deadline);
@@ -455,7 +455,7 @@ TEST(moderation_leaves_older_cqs_alone)
 
 TEST(moderation_does_not_delay_the_cqe)
 {
-	double deadline = test_now() + PATIENCE_SECONDS, start, elapsed;
+	double deadline = test_now() + WAIT_SECONDS, start, elapsed;
 	struct endpoint *ep;
 
 	moderate_new_cqs(0, LONGEST_PERIOD_US);
@@ -479,15 +479,15 @@ TEST(moderation_drops_no_event)
 
 TEST(moderation_timer_ends_with_its_cq)
 {
-	struct endpoint *doomed, *witness;
+	struct endpoint *destroyed, *witness;
 
 	moderate_new_cqs(0, LONGEST_PERIOD_US);
-	doomed = new_loop();
+	destroyed = new_loop();
 	witness = new_loop();
-	arm(doomed->send_cq);
-	expect_idle(doomed);
-	ASSERT_EQ(ibv_destroy_qp(doomed->qp), 0);
-	ASSERT_EQ(ibv_destroy_cq(doomed->send_cq), 0);
+	arm(destroyed->send_cq);
+	expect_idle(destroyed);
+	ASSERT_EQ(ibv_destroy_qp(destroyed->qp), 0);
+	ASSERT_EQ(ibv_destroy_cq(destroyed->send_cq), 0);
 
 	/* A timer left behind would expire before this one does. */
 	ASSERT(time_to_event(witness, 1) >= LONGEST_PERIOD);

@@ -37,8 +37,8 @@ void expect_event_at(const char *where, struct ibv_cq *cq)
 	struct ibv_cq *source;
 	void *cq_context;
 
-	if (!becomes_readable(cq->channel->fd, PATIENCE_SECONDS))
-		test_fail(where, "waited in vain for a completion event");
+	if (!becomes_readable(cq->channel->fd, WAIT_SECONDS))
+		test_fail(where, "timed out waiting for a completion event");
 	ASSERT_EQ(ibv_get_cq_event(cq->channel, &source, &cq_context), 0);
 	ASSERT(source == cq);
 	ibv_ack_cq_events(cq, 1);
@@ -92,8 +92,8 @@ static const char *first_unclaimed(void)
 void expect_async_at(const char *where, enum ibv_event_type type, const void *object)
 {
 	while (!claim(type, object)) {
-		if (!becomes_readable(context()->async_fd, PATIENCE_SECONDS))
-			test_fail(where, "waited in vain for \"%s\"; other events: %s",
+		if (!becomes_readable(context()->async_fd, WAIT_SECONDS))
+			test_fail(where, "timed out waiting for \"%s\"; other events: %s",
 				  ibv_event_type_str(type), first_unclaimed());
 		ASSERT_LT(unclaimed_count, ARRAY_SIZE(unclaimed));
 		ASSERT_EQ(ibv_get_async_event(context(), &unclaimed[unclaimed_count]), 0);
@@ -194,17 +194,17 @@ static const char * const drop_causes[] = {
 
 static u64 drops_seen[ARRAY_SIZE(drop_causes)];
 
-/* Returns by how much they exceed those seen. */
+/* Reads the counters into @drops. Returns how many drops are not yet in drops_seen. */
 static u64 read_drops(u64 *drops)
 {
 	const struct nlattr *table = fetch_counters();
-	u64 news = 0;
+	u64 unseen = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(drop_causes); i++) {
 		drops[i] = counter_in(table, drop_causes[i]);
-		news += drops[i] - drops_seen[i];
+		unseen += drops[i] - drops_seen[i];
 	}
-	return news;
+	return unseen;
 }
 
 void watch_drops(void)

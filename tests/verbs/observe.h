@@ -35,8 +35,8 @@ void start_draining(struct endpoint *ep);
 u64 counter(const char *name);
 
 /*
- * Since the last of these calls, exactly @count messages were dropped, all of
- * them for @cause, which names a counter.
+ * Since the last watch_drops() or expect_drops(), exactly @count messages
+ * were dropped, all of them for @cause, which names a counter.
  */
 void watch_drops(void);
 void expect_drops_at(const char *where, const char *cause, u64 count);
@@ -55,7 +55,7 @@ u64 setting(const char *name);
 /* Add a fault, in the words of "vhca fault". All are cleared when the test is over. */
 __printf(1, 2) void inject(const char *fmt, ...);
 void clear_faults(void);
-/* Of the first fault of this kind. */
+/* How often the first fault of this kind has fired. */
 u64 times_fired(const char *kind);
 
 /* The check lasts until the file that this returns is closed, or the test is over. */

@@ -13,8 +13,8 @@
 
 enum { REQUEST, REQUEST_RECEIVE, REPLY, REPLY_RECEIVE };
 
-/* Its sends and receives complete on one CQ, which shows their order. */
-static struct endpoint *new_party(void)
+/* The endpoint's sends and receives complete on one CQ, which shows their order. */
+static struct endpoint *new_endpoint_on_one_cq(void)
 {
 	struct ibv_cq *cq = new_cq(64);
 
@@ -55,10 +55,10 @@ static int count_overtakings(struct endpoint *client)
 /* The device holds a completion for a limited time, which a slow server can miss. */
 TEST(checked_reply_comes_before_the_request_completes)
 {
-	struct endpoint *client = new_party();
+	struct endpoint *client = new_endpoint_on_one_cq();
 	int check;
 
-	connect_pair(client, new_party());
+	connect_pair(client, new_endpoint_on_one_cq());
 	ASSERT_EQ(count_overtakings(client), 0);
 	check = start_check(SEED);
 	ASSERT_GT(count_overtakings(client), 0);
@@ -66,7 +66,7 @@ TEST(checked_reply_comes_before_the_request_completes)
 	ASSERT_EQ(count_overtakings(client), 0);
 }
 
-TEST(checked_regions_have_two_keys_that_cannot_be_swapped)
+TEST(checked_mrs_have_two_keys_that_cannot_be_swapped)
 {
 	struct endpoint *ep = new_loop();
 	struct ibv_send_wr *wr;
@@ -161,7 +161,7 @@ static int start_trapping(const char *finding)
 	return check;
 }
 
-/* What is new has @words; or for NULL, nothing is. */
+/* The check's unread lines contain @words. If @words is NULL, there are no such lines. */
 static void expect_report(int check, const char *words)
 {
 	char text[4096] = "", rest[4096];
@@ -228,7 +228,7 @@ TEST(checked_refusal_of_a_receive_is_named_and_trapped)
 	expect_refusal(check, ep, "receive", 0x12);
 }
 
-TEST(checked_region_may_go_within_a_batch_of_polls)
+TEST(checked_mr_may_go_within_a_batch_of_polls)
 {
 	int check = start_check(SEED);
 	struct ibv_cq_ex *cq = ibv_create_cq_ex(context(), &(struct ibv_cq_init_attr_ex) {

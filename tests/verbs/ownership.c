@@ -10,7 +10,7 @@ static int try_another(struct endpoint *ep)
 }
 
 /* With no timeout, a request whose ACK is lost stays outstanding. */
-static struct endpoint *new_patient_pair(u32 send_depth)
+static struct endpoint *new_pair_without_timeout(u32 send_depth)
 {
 	struct endpoint *a = new_endpoint(.send_depth = send_depth);
 
@@ -21,7 +21,7 @@ static struct endpoint *new_patient_pair(u32 send_depth)
 
 TEST(rule01_data_in_memory_does_not_free_a_slot)
 {
-	struct endpoint *a = new_patient_pair(DEPTH), *b = a->peer;
+	struct endpoint *a = new_pair_without_timeout(DEPTH), *b = a->peer;
 
 	fill(a->buf, DEPTH, 1);
 	set("lose_acks", ALL_REPLIES);
@@ -40,14 +40,14 @@ TEST(rule01_data_in_memory_does_not_free_a_slot)
 
 TEST_EACH_TYPE(rule01_a_reply_does_not_free_a_slot)
 {
-	struct endpoint *a = new_patient_pair(1), *b = a->peer;
+	struct endpoint *a = new_pair_without_timeout(1), *b = a->peer;
 
 	post_recv(b, 1, 64);
 	if (tested_type() == IBV_QPT_RC) {
 		set("lose_acks", 1);
 		post(a, IBV_WR_SEND, 2, 64);
 	} else {
-		/* It awaits no ACK, so only this keeps it from completing. */
+		/* UC and UD await no ACK, so only being unsignaled keeps the send outstanding. */
 		post_unsignaled(a, IBV_WR_SEND, 2, 64);
 	}
 	expect_ok(b->recv_cq, 1);
@@ -185,19 +185,19 @@ TEST_EACH_TYPE(rule03_a_batch_that_does_not_fit_is_dropped_whole)
 	ASSERT(is_zero(b->buf, 8));
 }
 
-#define RELAY_LEGS 1000
+#define HANDOFFS 1000
 
-static atomic_int legs_run;
+static atomic_int handoffs;
 
 /* Whoever sees the completion posts again, while the other is still in its doorbell. */
-static void *run_relay(void *arg)
+static void *poll_and_post(void *arg)
 {
 	struct endpoint *ep = arg;
 	struct ibv_wc wc;
 
 	for (;;) {
-		WAIT_UNTIL(legs_run >= RELAY_LEGS || ibv_poll_cq(ep->send_cq, 1, &wc));
-		if (legs_run++ >= RELAY_LEGS)
+		WAIT_UNTIL(handoffs >= HANDOFFS || ibv_poll_cq(ep->send_cq, 1, &wc));
+		if (handoffs++ >= HANDOFFS)
 			return NULL;
 		ASSERT_EQ(wc.status, IBV_WC_SUCCESS);
 		ASSERT_EQ(try_another(ep), 0);
@@ -207,10 +207,10 @@ static void *run_relay(void *arg)
 TEST(rule03_a_slot_is_free_by_the_time_its_completion_shows)
 {
 	struct endpoint *a = new_pair(.send_depth = 1);
-	pthread_t other = start_thread(run_relay, a);
+	pthread_t other = start_thread(poll_and_post, a);
 
 	ASSERT_EQ(try_another(a), 0);
-	run_relay(a);
+	poll_and_post(a);
 	join_thread(other);
 }
 

@@ -14,7 +14,7 @@
 #define WC_FLUSH 8
 
 enum { GLOBAL = 1, PERSISTENT };
-enum { RANGE, WHOLE_REGION };
+enum { RANGE, WHOLE_MR };
 
 /* rxe_send_wr.wr.flush */
 struct flush {
@@ -32,7 +32,7 @@ static struct rxe_queue_buf *sq;
 static struct ibv_qp_ex *qp;
 static u64 *words;
 
-static void set_scene(void)
+static void set_up(void)
 {
 	a = new_endpoint(.extended = true, .send_depth = SQ_DEPTH);
 	b = new_endpoint();
@@ -69,7 +69,7 @@ static void expect_refused(enum ibv_wc_status status)
 
 TEST(atomic_write_stores_one_word_and_takes_no_receive)
 {
-	set_scene();
+	set_up();
 	post_recv(b, 9, 0);
 	post_to_word(1, 511, VALUE);
 	ASSERT_EQ(expect_ok(a->send_cq, 1).opcode, IBV_WC_ATOMIC_WRITE);
@@ -88,7 +88,7 @@ TEST(atomic_write_is_carried_out_once_when_its_reply_is_lost)
 	struct ibv_send_wr *increment;
 	u64 retries = counter("retries");
 
-	set_scene();
+	set_up();
 	a->attr.timeout = TIMEOUT_4_MS + 4;
 	connect_pair(a, b);
 	increment = new_wr(a, IBV_WR_ATOMIC_FETCH_AND_ADD, 2, 8);
@@ -108,7 +108,7 @@ TEST(atomic_write_needs_an_aligned_word)
 {
 	struct ibv_mr *skewed;
 
-	set_scene();
+	set_up();
 	for (int offset = 1; offset < 8; offset *= 2) {
 		test_case("offset %d", offset);
 		post_atomic_write(1, b->mr->rkey, (uintptr_t)b->buf + offset, VALUE);
@@ -126,7 +126,7 @@ TEST(atomic_write_needs_the_right_to_write_and_no_other)
 	const int write = IBV_ACCESS_REMOTE_WRITE;
 	u32 writable, unwritable;
 
-	set_scene();
+	set_up();
 	writable = new_mr(default_pd(), words, 12, IBV_ACCESS_LOCAL_WRITE | write)->rkey;
 	unwritable = new_mr(default_pd(), words, 12, FULL_ACCESS & ~write)->rkey;
 	post_atomic_write(1, unwritable, (uintptr_t)words, VALUE);
@@ -165,7 +165,7 @@ TEST(atomic_write_is_seen_whole_and_after_the_write_before_it)
 {
 	pthread_t thread;
 
-	set_scene();
+	set_up();
 	thread = start_thread(watch_word, NULL);
 	for (int byte = 1; byte <= LAST_BYTE; byte++) {
 		memset(a->buf, byte, 4 * KIB);
@@ -202,9 +202,9 @@ static u64 capabilities(void)
 static struct ibv_mr *flushable;
 
 /* A kernel without flush has to refuse the right to it, and that is all there is to test. */
-static bool set_flush_scene(void)
+static bool set_up_flush(void)
 {
-	set_scene();
+	set_up();
 	flushable = ibv_reg_mr(default_pd(), b->buf + KIB, 8 * KIB, ACCESS_FLUSH_GLOBAL);
 	if (!(capabilities() & CAP_FLUSH_GLOBAL)) {
 		ASSERT(!flushable);
@@ -242,15 +242,15 @@ TEST(flush_completes_in_order_and_moves_no_data)
 {
 	u64 bytes;
 
-	if (!set_flush_scene())
+	if (!set_up_flush())
 		return;
 	fill(a->buf, a->size, 1);
 	bytes = counter("bytes");
 	post(a, IBV_WR_RDMA_WRITE, 1, a->size);
 	post_flush(2, flush_of(0, 8 * KIB, GLOBAL, RANGE));
 	post_flush(3, flush_of(8 * KIB - 1, 1, GLOBAL, RANGE));
-	/* For the whole region, the range does not matter. */
-	post_flush(4, flush_of(8 * KIB, MIB, GLOBAL, WHOLE_REGION));
+	/* For the whole MR, the range does not matter. */
+	post_flush(4, flush_of(8 * KIB, MIB, GLOBAL, WHOLE_MR));
 
 	expect_ok(a->send_cq, 1);
 	for (int id = 2; id <= 4; id++)
@@ -264,7 +264,7 @@ TEST(flush_is_answered_again_when_its_reply_is_lost)
 {
 	u64 retries = counter("retries");
 
-	if (!set_flush_scene())
+	if (!set_up_flush())
 		return;
 	a->attr.timeout = TIMEOUT_4_MS + 2;
 	connect_pair(a, b);
@@ -291,9 +291,9 @@ static void expect_bad_flushes_refused(void)
 		{ "too early", flush_of(-1, 8, GLOBAL, RANGE), IBV_WC_REM_ACCESS_ERR },
 		{ "too long", flush_of(1, 8 * KIB, GLOBAL, RANGE), IBV_WC_REM_ACCESS_ERR },
 		{ "no right", { addr, 8, b->mr->rkey, GLOBAL, RANGE }, IBV_WC_REM_ACCESS_ERR },
-		{ "no right, whole region", { addr, 0, b->mr->rkey, GLOBAL, WHOLE_REGION },
+		{ "no right, whole MR", { addr, 0, b->mr->rkey, GLOBAL, WHOLE_MR },
 		  IBV_WC_REM_ACCESS_ERR },
-		{ "bad key, whole region", { addr, 0, BAD_KEY, GLOBAL, WHOLE_REGION },
+		{ "bad key, whole MR", { addr, 0, BAD_KEY, GLOBAL, WHOLE_MR },
 		  IBV_WC_REM_ACCESS_ERR },
 	};
 
@@ -306,13 +306,13 @@ static void expect_bad_flushes_refused(void)
 
 TEST(flush_is_checked_for_type_key_bounds_and_rights)
 {
-	if (set_flush_scene())
+	if (set_up_flush())
 		expect_bad_flushes_refused();
 }
 
 TEST(flush_needs_the_consent_of_both_qps)
 {
-	if (!set_flush_scene())
+	if (!set_up_flush())
 		return;
 	b->attr.qp_access_flags = REMOTE_ACCESS;
 	connect_pair(a, b);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keys and bounds: what errors.c leaves of rule 17. */
+/* Keys and bounds: the parts of rule 17 that do not fit the table of errors.c. */
 #include "observe.h"
 
-/* Several runs, so that a check made only on reaching the bad byte comes too late. */
-#define LENGTH (2 * RUN + 8)
+/* Several bursts, so that a check made only on reaching the bad byte comes too late. */
+#define LENGTH (2 * BURST + 8)
 
 TEST_EACH_TYPE(rule17_the_last_sge_is_checked_before_the_first_moves)
 {
@@ -46,7 +46,7 @@ TEST_CONNECTED(rule17_a_request_needs_one_right_of_the_qp_and_no_other)
 
 TEST_CONNECTED(rule17_a_message_does_not_overflow_its_receive)
 {
-	static const u32 lengths[] = { KIB, RUN, LENGTH - 1 };
+	static const u32 lengths[] = { KIB, BURST, LENGTH - 1 };
 	struct endpoint *a = new_pair(.size = LENGTH), *b = a->peer;
 
 	fill(a->buf, LENGTH, 1);

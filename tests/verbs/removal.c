@@ -6,8 +6,8 @@
 #include "observe.h"
 
 /*
- * Later tests need vhca0, so what ends in its removal is no test of this program's
- * own. A scenario runs it as "ROLE=NAME verbs-test NAME", and waits for "# ready".
+ * A role is a test that ends with the removal of vhca0, which later tests need. So it exists
+ * only when a scenario runs it, as "ROLE=NAME verbs-test NAME", and waits for "# ready".
  */
 #define ROLE(id)								\
 	static void test_body_##id(void);					\
@@ -27,7 +27,7 @@
 #define MULTICAST_QP 0xffffff
 #define LENGTH 1000
 
-static const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+static const union ibv_gid mgid = { .raw = { 0xff, 0x0e, [15] = 1 } };
 
 static struct ibv_srq *try_new_srq(struct ibv_pd *pd)
 {
@@ -40,8 +40,8 @@ static struct endpoint *new_multicaster(void)
 {
 	struct endpoint *ep = new_pair(.type = IBV_QPT_UD);
 
-	ASSERT_EQ(ibv_attach_mcast(ep->peer->qp, &group, 0), 0);
-	ep->attr.ah_attr.grh.dgid = group;
+	ASSERT_EQ(ibv_attach_mcast(ep->peer->qp, &mgid, 0), 0);
+	ep->attr.ah_attr.grh.dgid = mgid;
 	ep->attr.dest_qp_num = MULTICAST_QP;
 	return ep;
 }
@@ -97,7 +97,7 @@ ROLE(sender)
 	ASSERT_EQ(ibv_close_device(context()), 0);
 }
 
-/* Goes on until the device stops answering. The driver stays, and stands in for it. */
+/* Runs until the device stops answering, and then checks the driver's software flush. */
 ROLE(survivor)
 {
 	struct ibv_srq *srq = try_new_srq(default_pd());
@@ -144,7 +144,7 @@ static bool resize_queues(struct ibv_cq *cq, struct ibv_srq *srq)
 	return !ibv_resize_cq(cq, 100) && !ibv_modify_srq(srq, &larger, IBV_SRQ_MAX_WR);
 }
 
-/* One life of each kind of object. Stops at the first verb that fails. */
+/* Creates and destroys each kind of object. Stops at the first verb that fails. */
 static bool make_and_destroy(enum ibv_qp_type type)
 {
 	static u8 buf[LENGTH];

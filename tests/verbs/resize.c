@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Resizing CQs and SRQs, which swaps a ring under the device and the library. */
 #include "observe.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 /* The ring is moved on by @passed entries, and then holds @held. */
 static const struct resizing {
@@ -71,7 +71,7 @@ TEST(resize_cq_keeps_the_entries_and_has_exactly_the_new_depth)
 	}
 }
 
-/* The device copies so many with the CQ unlocked. */
+/* With this many entries, the device copies them while the CQ is unlocked. */
 TEST(resize_cq_keeps_over_a_thousand_entries)
 {
 	struct ibv_cq *cq = new_cq(2047);
@@ -138,7 +138,7 @@ TEST(resize_cq_neither_fires_nor_changes_an_arm)
 	expect_ok(b->recv_cq, 1);
 	expect_no_event(b->recv_cq);
 
-	/* Nor does it bring back an arm that is spent. */
+	/* Nor does it bring back an arm that has fired. */
 	ASSERT_EQ(ibv_resize_cq(a->send_cq, 15), 0);
 	post_recv(b, 2, 0);
 	post_flagged(a, IBV_WR_SEND, 4, 0, IBV_SEND_SIGNALED | IBV_SEND_SOLICITED);
@@ -228,26 +228,26 @@ TEST(resize_srq_keeps_the_receives_and_has_exactly_the_new_depth)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(resizings); i++) {
 		const struct resizing *row = start_case(i);
-		struct ibv_srq *srq = new_pool(row->from, 1);
+		struct ibv_srq *srq = new_srq(row->from, 1);
 		struct endpoint *a = new_sender_to(srq);
 
 		for (u32 j = 0; j < row->passed; j++) {
-			stock(srq, POOL_SIZE - 1, 1);
-			expect_taken(a, POOL_SIZE - 1, 1);
+			fill_srq(srq, SRQ_IDS - 1, 1);
+			expect_taken(a, SRQ_IDS - 1, 1);
 		}
-		stock(srq, 0, row->held);
+		fill_srq(srq, 0, row->held);
 		ASSERT_EQ(try_resize_srq(srq, row->asked), 0);
 		ASSERT_EQ(query_srq(srq).max_wr, row->depth);
 
-		stock(srq, row->held, row->depth - row->held);
-		ASSERT_EQ(try_stock(srq, row->depth, 1), ENOMEM);
+		fill_srq(srq, row->held, row->depth - row->held);
+		ASSERT_EQ(try_fill_srq(srq, row->depth, 1), ENOMEM);
 		expect_taken(a, 0, row->depth);
 	}
 }
 
 TEST_EACH_TYPE(resize_srq_keeps_long_scatter_lists_and_the_limit)
 {
-	struct ibv_srq *srq = new_pool(3, MAX_SGE);
+	struct ibv_srq *srq = new_srq(3, MAX_SGE);
 	struct endpoint *a = new_sender_to(srq), *b = a->peer;
 	const u32 piece = 10, length = MAX_SGE * piece - header_size(b);
 	struct ibv_sge scatter[MAX_SGE];
@@ -281,12 +281,12 @@ static int try_resize_and_limit(struct ibv_srq *srq, u32 depth, u32 limit)
 
 TEST(resize_srq_that_is_refused_changes_nothing)
 {
-	struct ibv_srq *srq = new_pool(15, 1);
+	struct ibv_srq *srq = new_srq(15, 1);
 	struct endpoint *a = new_sender_to(srq);
 
-	stock(srq, 0, 12);
+	fill_srq(srq, 0, 12);
 	expect_taken(a, 0, 12);
-	stock(srq, 0, 8);
+	fill_srq(srq, 0, 8);
 	ASSERT_EQ(try_limit_srq(srq, 1), 0);
 
 	ASSERT_EQ(try_resize_srq(srq, 7), EINVAL);
@@ -297,13 +297,13 @@ TEST(resize_srq_that_is_refused_changes_nothing)
 
 	ASSERT_EQ(query_srq(srq).max_wr, 15);
 	ASSERT_EQ(query_srq(srq).srq_limit, 1);
-	stock(srq, 8, 7);
+	fill_srq(srq, 8, 7);
 	expect_taken(a, 0, 15);
 }
 
 TEST(resize_srq_keeps_the_limit_within_the_depth)
 {
-	struct ibv_srq *srq = new_pool(15, 1);
+	struct ibv_srq *srq = new_srq(15, 1);
 
 	ASSERT_EQ(try_limit_srq(srq, 8), 0);
 	ASSERT_EQ(try_resize_srq(srq, 7), EINVAL);
@@ -317,7 +317,7 @@ TEST(resize_srq_keeps_the_limit_within_the_depth)
 
 TEST(resize_srq_does_not_hide_an_impossible_producer_index)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq);
 
 	find_ring(7)->producer_index = 12;
@@ -343,7 +343,7 @@ static void *take_every_receive(void *sender)
 
 TEST(resize_srq_under_traffic_loses_and_repeats_no_receive)
 {
-	struct ibv_srq *srq = new_pool(RACING_DEPTH, 1);
+	struct ibv_srq *srq = new_srq(RACING_DEPTH, 1);
 	pthread_t thread = start_thread(take_every_receive, new_sender_to(srq));
 
 	for (int i = 0; !all_taken; i++) {
@@ -351,7 +351,7 @@ TEST(resize_srq_under_traffic_loses_and_repeats_no_receive)
 
 		if (end > RACING_RECEIVES)
 			end = RACING_RECEIVES;
-		stock(srq, race.produced, end - race.produced);
+		fill_srq(srq, race.produced, end - race.produced);
 		race.produced = end;
 		ASSERT_EQ(try_resize_srq(srq, RACING_DEPTH << (i + 1) % 2), 0);
 	}

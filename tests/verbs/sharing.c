@@ -77,7 +77,7 @@ TEST(two_threads_post_to_one_qp_and_each_request_runs_once)
 	ASSERT_EQ(*(u64 *)a->peer->buf, 2 * POSTS);
 }
 
-/* Handles are the lowest that are free. Returns NULL if it got another. */
+/* A new CQ gets the lowest free handle. Returns NULL if that was not @handle. */
 static struct ibv_cq *new_cq_with_handle(u32 handle)
 {
 	struct ibv_cq *cq = ibv_create_cq(context(), 1, NULL, NULL, 0);
@@ -142,7 +142,7 @@ static void leave_one_unpolled(struct endpoint *ep)
 	post_nop(ep, 2);
 }
 
-/* The stock provider rings with write(), which uverbs refuses from a child. */
+/* The stock provider's doorbell is a write(), which uverbs refuses from a child. */
 TEST_NEEDS_LIBRARY(a_child_and_its_parent_take_turns_with_a_qp);
 TEST_EACH_TYPE(a_child_and_its_parent_take_turns_with_a_qp)
 {

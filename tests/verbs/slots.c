@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* When a slot comes back, and what becomes of the completions of a QP that goes: rules 3 and 19. */
 #include "observe.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 #define DEPTH 7
 
@@ -50,26 +50,26 @@ TEST_NEEDS_LIBRARY(rule03_receive_slots_come_back_at_poll);
 TEST_EACH_TYPE(rule03_receive_slots_come_back_at_poll)
 {
 	expect_receive_slots_at_poll(new_pair(.recv_depth = DEPTH));
-	expect_receive_slots_at_poll(new_sender_to(new_pool(DEPTH, 1)));
+	expect_receive_slots_at_poll(new_sender_to(new_srq(DEPTH, 1)));
 }
 
 TEST_NEEDS_LIBRARY(rule03_a_resized_srq_remembers_what_is_unpolled);
 TEST(rule03_a_resized_srq_remembers_what_is_unpolled)
 {
-	struct ibv_srq *srq = new_pool(DEPTH, 1);
+	struct ibv_srq *srq = new_srq(DEPTH, 1);
 	struct endpoint *a = new_sender_to(srq);
 
-	stock(srq, 0, DEPTH);
+	fill_srq(srq, 0, DEPTH);
 	expect_taken(a, 0, 2);
 	post(a, IBV_WR_SEND, 1, 8);
 	expect_ok(a->send_cq, 1);
 
 	ASSERT_EQ(try_resize_srq(srq, 15), 0);
-	stock(srq, DEPTH, 15 - (DEPTH - 2));
-	ASSERT_EQ(try_stock(srq, 99, 1), ENOMEM);
+	fill_srq(srq, DEPTH, 15 - (DEPTH - 2));
+	ASSERT_EQ(try_fill_srq(srq, 99, 1), ENOMEM);
 	expect_ok(a->peer->recv_cq, 2);
-	stock(srq, 99, 1);
-	ASSERT_EQ(try_stock(srq, 99, 1), ENOMEM);
+	fill_srq(srq, 99, 1);
+	ASSERT_EQ(try_fill_srq(srq, 99, 1), ENOMEM);
 }
 
 /* With the stock provider the posts go further, and it is the device that waits. */
@@ -105,13 +105,13 @@ TEST(rule03_queues_of_a_power_of_two_do_not_outgrow_the_cq_that_they_share)
 	expect_no_async();
 }
 
-#define RELAY_LEGS 5000
+#define HANDOFFS 5000
 
 static atomic_int completions;
 
 static void *poll_all(void *cq)
 {
-	for (; completions < RELAY_LEGS; completions++)
+	for (; completions < HANDOFFS; completions++)
 		expect_ok(cq, completions);
 	return NULL;
 }
@@ -122,7 +122,7 @@ TEST(rule03_a_thread_that_takes_each_slot_at_once_overruns_no_cq)
 	struct endpoint *a = new_loop(.send_depth = 31, .send_cq = new_cq(31));
 	pthread_t poller = start_thread(poll_all, a->send_cq);
 
-	for (int i = 0; i < RELAY_LEGS; i++)
+	for (int i = 0; i < HANDOFFS; i++)
 		WAIT_UNTIL(!try_signaled_nop(a, i));
 	join_thread(poller);
 	expect_no_async();
@@ -132,7 +132,7 @@ TEST_NEEDS_LIBRARY(rule03_a_request_that_is_too_large_for_its_slot_is_refused);
 TEST(rule03_a_request_that_is_too_large_for_its_slot_is_refused)
 {
 	struct endpoint *a = new_pair(.extended = true, .inline_size = 16);
-	struct endpoint *shared = new_sender_to(new_pool(DEPTH, 1))->peer;
+	struct endpoint *shared = new_sender_to(new_srq(DEPTH, 1))->peer;
 	struct ibv_send_wr *wr = new_wr(a, IBV_WR_RDMA_WRITE, 1, a->cap.max_inline_data + 1), *bad;
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(a->qp);
 
@@ -226,20 +226,20 @@ TEST_NEEDS_LIBRARY(rule19_a_qp_gives_back_the_slots_that_it_held_in_an_srq);
 TEST(rule19_a_qp_gives_back_the_slots_that_it_held_in_an_srq)
 {
 	for (int destroy = 0; destroy < 2; destroy++) {
-		struct ibv_srq *srq = new_pool(DEPTH, 1);
+		struct ibv_srq *srq = new_srq(DEPTH, 1);
 		struct endpoint *a = new_sender_to(srq);
 
-		stock(srq, 0, DEPTH);
+		fill_srq(srq, 0, DEPTH);
 		for (int i = 0; i < 3; i++) {
 			post(a, IBV_WR_SEND, i, 8);
 			expect_ok(a->send_cq, i);
 		}
-		ASSERT_EQ(try_stock(srq, 99, 1), ENOMEM);
+		ASSERT_EQ(try_fill_srq(srq, 99, 1), ENOMEM);
 
 		stop_qp(a->peer, destroy);
 		expect_empty(a->peer->recv_cq);
-		stock(srq, DEPTH, 3);
-		ASSERT_EQ(try_stock(srq, 99, 1), ENOMEM);
+		fill_srq(srq, DEPTH, 3);
+		ASSERT_EQ(try_fill_srq(srq, 99, 1), ENOMEM);
 		expect_taken(new_sender_to(srq), 3, DEPTH);
 	}
 }
@@ -247,10 +247,10 @@ TEST(rule19_a_qp_gives_back_the_slots_that_it_held_in_an_srq)
 TEST_NEEDS_LIBRARY(rule19_a_destroy_that_is_refused_takes_nothing);
 TEST_UD(rule19_a_destroy_that_is_refused_takes_nothing)
 {
-	union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+	union ibv_gid mgid = { .raw = { 0xff, 0x0e, [15] = 1 } };
 	struct endpoint *a = new_loop(.send_depth = 1);
 
-	ASSERT_EQ(ibv_attach_mcast(a->qp, &group, 0), 0);
+	ASSERT_EQ(ibv_attach_mcast(a->qp, &mgid, 0), 0);
 	post_nop(a, 1);
 	ASSERT_EQ(ibv_destroy_qp(a->qp), EBUSY);
 	ASSERT_EQ(try_signaled_nop(a, 2), ENOMEM);
@@ -267,7 +267,7 @@ TEST(rule19_holds_under_a_check)
 		struct endpoint *goes = new_loop(.send_cq = cq, .recv_cq = cq, .send_depth = DEPTH);
 		struct endpoint *stays = new_loop(.send_cq = cq, .send_depth = DEPTH);
 
-		/* After an event, a check hides the CQEs that follow for a while. */
+		/* After an event, a check holds the CQEs that follow for a while. */
 		arm(cq);
 		post_nop(goes, 1);
 		expect_event(cq);

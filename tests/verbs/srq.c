@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Shared receive queues. Resizing is in resize.c. */
 #include "observe.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 #define LAST_WQE IBV_EVENT_QP_LAST_WQE_REACHED
 #define LIMIT_REACHED IBV_EVENT_SRQ_LIMIT_REACHED
@@ -16,16 +16,16 @@ static struct endpoint *new_typed_sender(enum ibv_qp_type type, struct ibv_srq *
 
 TEST(srq_gives_its_oldest_receive_to_a_qp_of_any_type)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *senders[] = {
 		new_typed_sender(IBV_QPT_RC, srq), new_typed_sender(IBV_QPT_RC, srq),
 		new_typed_sender(IBV_QPT_UC, srq), new_typed_sender(IBV_QPT_UD, srq),
 	};
 	u32 seed = 1;
 
-	stock(srq, 0, 6);
+	fill_srq(srq, 0, 6);
 	for (u32 id = 0; id < 50; id++) {
-		stock(srq, id + 6, 1);
+		fill_srq(srq, id + 6, 1);
 		expect_taken(senders[next_random(&seed) % ARRAY_SIZE(senders)], id, 1);
 	}
 	expect_no_async();
@@ -33,11 +33,11 @@ TEST(srq_gives_its_oldest_receive_to_a_qp_of_any_type)
 
 TEST_EACH_TYPE(srq_receives_are_taken_by_the_operations_that_need_one)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq);
 	u32 id = 0;
 
-	stock(srq, 0, 7);
+	fill_srq(srq, 0, 7);
 	for_each_operation(op) {
 		test_case("%s", op->name);
 		post(a, op->opcode, 1, 8);
@@ -62,21 +62,21 @@ static void start_together(void)
 static void *run_second_sender(void *sender)
 {
 	start_together();
-	stock_and_send(sender, POOL_SIZE / 2, POOL_SIZE / 2);
+	fill_srq_and_send(sender, SRQ_IDS / 2, SRQ_IDS / 2);
 	return NULL;
 }
 
 TEST_EACH_TYPE(srq_gives_each_receive_to_one_of_two_racing_qps)
 {
-	struct ibv_srq *srq = new_pool(63, 1);
+	struct ibv_srq *srq = new_srq(63, 1);
 	struct endpoint *first = new_sender_to(srq), *second = new_sender_to(srq);
 	pthread_t thread = start_thread(run_second_sender, second);
 
 	start_together();
-	stock_and_send(first, 0, POOL_SIZE / 2);
+	fill_srq_and_send(first, 0, SRQ_IDS / 2);
 	join_thread(thread);
 
-	expect_each_taken_once(POOL_SIZE);
+	expect_each_taken_once(SRQ_IDS);
 	expect_empty(first->peer->recv_cq);
 	expect_empty(second->peer->recv_cq);
 }
@@ -98,17 +98,17 @@ TEST(srq_is_full_at_exactly_the_depth_that_it_reports)
 		ASSERT_EQ(query_srq(srq).max_sge, init.attr.max_sge);
 		ASSERT_EQ(query_srq(srq).srq_limit, 0);
 
-		stock(srq, 0, depth);
-		ASSERT_EQ(try_stock(srq, depth, 1), ENOMEM);
+		fill_srq(srq, 0, depth);
+		ASSERT_EQ(try_fill_srq(srq, depth, 1), ENOMEM);
 		expect_taken(new_sender_to(srq), 0, 1);
-		stock(srq, depth, 1);
-		ASSERT_EQ(try_stock(srq, depth + 1, 1), ENOMEM);
+		fill_srq(srq, depth, 1);
+		ASSERT_EQ(try_fill_srq(srq, depth + 1, 1), ENOMEM);
 	}
 }
 
 TEST(srq_that_is_empty_makes_an_rc_sender_wait)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq), *impatient = new_sender_to(srq);
 	u64 retries = counter("rnr_retries");
 
@@ -122,7 +122,7 @@ TEST(srq_that_is_empty_makes_an_rc_sender_wait)
 	expect_wc(impatient->send_cq, 2, IBV_WC_RNR_RETRY_EXC_ERR);
 	ASSERT_EQ(state_of(impatient->peer), IBV_QPS_RTS);
 
-	stock(srq, 5, 1);
+	fill_srq(srq, 5, 1);
 	expect_ok(a->peer->recv_cq, 5);
 	expect_ok(a->send_cq, 1);
 	expect_no_async();
@@ -130,7 +130,7 @@ TEST(srq_that_is_empty_makes_an_rc_sender_wait)
 
 TEST_UNRELIABLE(srq_that_is_empty_drops_the_message)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq);
 	u64 dropped = counter("dropped_no_receive");
 
@@ -138,16 +138,16 @@ TEST_UNRELIABLE(srq_that_is_empty_drops_the_message)
 	expect_ok(a->send_cq, 1);
 	WAIT_UNTIL(counter("dropped_no_receive") == dropped + 1);
 
-	stock(srq, 0, 1);
+	fill_srq(srq, 0, 1);
 	expect_taken(a, 0, 1);
 }
 
 TEST_EACH_TYPE(srq_limit_fires_once_for_each_time_that_it_is_set)
 {
-	struct ibv_srq *srq = new_pool(15, 1);
+	struct ibv_srq *srq = new_srq(15, 1);
 	struct endpoint *a = new_sender_to(srq);
 
-	stock(srq, 0, 10);
+	fill_srq(srq, 0, 10);
 	ASSERT_EQ(try_limit_srq(srq, 8), 0);
 	expect_taken(a, 0, 2);
 	expect_no_async();
@@ -157,9 +157,9 @@ TEST_EACH_TYPE(srq_limit_fires_once_for_each_time_that_it_is_set)
 	expect_async(LIMIT_REACHED, srq);
 	ASSERT_EQ(query_srq(srq).srq_limit, 0);
 
-	/* Neither sinking further nor crossing the old limit anew counts. */
+	/* Falling further, or crossing the old limit again, raises no event. */
 	expect_taken(a, 3, 1);
-	stock(srq, 10, 2);
+	fill_srq(srq, 10, 2);
 	expect_taken(a, 4, 6);
 	expect_no_async();
 
@@ -173,25 +173,25 @@ TEST_EACH_TYPE(srq_limit_fires_once_for_each_time_that_it_is_set)
 
 TEST(srq_limit_counts_the_receives_posted_since_the_last_message)
 {
-	struct ibv_srq *srq = new_pool(15, 1);
+	struct ibv_srq *srq = new_srq(15, 1);
 	struct endpoint *a = new_sender_to(srq);
 
-	stock(srq, 0, 5);
+	fill_srq(srq, 0, 5);
 	ASSERT_EQ(try_limit_srq(srq, 4), 0);
 	for (u32 id = 0; id < 20; id++) {
 		expect_taken(a, id, 1);
-		stock(srq, id + 5, 1);
+		fill_srq(srq, id + 5, 1);
 	}
 	expect_no_async();
 	ASSERT_EQ(query_srq(srq).srq_limit, 4);
 }
 
-TEST(srq_limit_above_the_stock_waits_for_a_message)
+TEST(srq_limit_above_the_posted_count_waits_for_a_message)
 {
-	struct ibv_srq *srq = new_pool(15, 1);
+	struct ibv_srq *srq = new_srq(15, 1);
 	struct endpoint *a = new_sender_to(srq);
 
-	stock(srq, 0, 3);
+	fill_srq(srq, 0, 3);
 	ASSERT_EQ(try_limit_srq(srq, 15), 0);
 	ASSERT_EQ(try_limit_srq(srq, 16), EINVAL);
 	ASSERT_EQ(query_srq(srq).srq_limit, 15);
@@ -208,10 +208,10 @@ TEST(srq_limit_above_the_stock_waits_for_a_message)
 
 TEST_EACH_TYPE(srq_keeps_its_receives_when_a_qp_is_moved_to_error)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq), *b = a->peer, *other = new_sender_to(srq);
 
-	stock(srq, 0, 7);
+	fill_srq(srq, 0, 7);
 	for (u32 id = 0; id < 4; id += 2) {
 		expect_taken(a, id, 1);
 		move_to(b, IBV_QPS_ERR);
@@ -231,7 +231,7 @@ TEST_EACH_TYPE(srq_keeps_its_receives_when_a_qp_is_moved_to_error)
 
 TEST_EACH_TYPE(srq_loses_only_the_receive_that_fails)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq), *b = a->peer, *other = new_sender_to(srq);
 
 	for (int too_short = 0; too_short < 2; too_short++) {
@@ -242,7 +242,7 @@ TEST_EACH_TYPE(srq_loses_only_the_receive_that_fails)
 		if (!too_short)
 			sge.lkey = BAD_KEY;
 		post_recv_list(b, 9, &sge, 1);
-		stock(srq, 0, 2);
+		fill_srq(srq, 0, 2);
 		post(a, IBV_WR_SEND, 1, 100);
 
 		wc = expect_wc(b->recv_cq, 9, too_short ? IBV_WC_LOC_LEN_ERR : IBV_WC_LOC_PROT_ERR);
@@ -260,11 +260,11 @@ TEST_EACH_TYPE(srq_loses_only_the_receive_that_fails)
 
 TEST_EACH_TYPE(srq_last_wqe_follows_a_send_error_only_if_that_ends_the_qp)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq), *b = a->peer;
 	struct ibv_send_wr *wr = new_wr(b, IBV_WR_SEND, 1, 8);
 
-	stock(srq, 0, 2);
+	fill_srq(srq, 0, 2);
 	wr->sg_list->lkey = BAD_KEY;
 	post_wr(b, wr);
 	expect_wc(b->send_cq, 1, IBV_WC_LOC_PROT_ERR);
@@ -305,23 +305,23 @@ static struct endpoint *new_interrupted_receiver(struct ibv_srq *srq)
 {
 	struct endpoint *a = new_endpoint(.size = 2 * MIB, .sges = MAX_SGE);
 
-	introduce(a, new_endpoint(.size = a->size, .srq = srq));
+	set_peers(a, new_endpoint(.size = a->size, .srq = srq));
 	WAIT_UNTIL(interrupt_message(a));
 	return a->peer;
 }
 
 TEST_CONNECTED(srq_receive_that_a_qp_has_begun_is_its_own_to_flush)
 {
-	struct ibv_srq *srq = new_pool(3, MAX_SGE);
+	struct ibv_srq *srq = new_srq(3, MAX_SGE);
 	struct endpoint *b = new_interrupted_receiver(srq), *other = new_sender_to(srq);
 
-	/* It keeps a slot, while later receives pass it and the ring is replaced. */
+	/* The begun receive keeps a slot, while later ones pass it and the ring is replaced. */
 	for (int round = 0; round < 3; round++) {
-		stock(srq, 1, 2);
-		ASSERT_EQ(try_stock(srq, 3, 1), ENOMEM);
+		fill_srq(srq, 1, 2);
+		ASSERT_EQ(try_fill_srq(srq, 3, 1), ENOMEM);
 		expect_taken(other, 1, 2);
 	}
-	stock(srq, 2, 2);
+	fill_srq(srq, 2, 2);
 	ASSERT_EQ(try_resize_srq(srq, 7), 0);
 
 	move_to(b, IBV_QPS_ERR);
@@ -334,14 +334,14 @@ TEST_CONNECTED(srq_receive_that_a_qp_has_begun_is_its_own_to_flush)
 
 TEST(srq_gets_back_the_slot_of_a_receive_that_will_never_complete)
 {
-	struct ibv_srq *srq = new_pool(3, MAX_SGE);
+	struct ibv_srq *srq = new_srq(3, MAX_SGE);
 	struct endpoint *reset = new_interrupted_receiver(srq);
 	struct endpoint *destroyed = new_interrupted_receiver(srq);
 
 	move_to(reset, IBV_QPS_RESET);
 	ASSERT_EQ(ibv_destroy_qp(destroyed->qp), 0);
-	stock(srq, 1, 3);
-	ASSERT_EQ(try_stock(srq, 4, 1), ENOMEM);
+	fill_srq(srq, 1, 3);
+	ASSERT_EQ(try_fill_srq(srq, 4, 1), ENOMEM);
 	expect_taken(new_sender_to(srq), 1, 3);
 	expect_empty(reset->recv_cq);
 	expect_empty(destroyed->recv_cq);
@@ -349,10 +349,10 @@ TEST(srq_gets_back_the_slot_of_a_receive_that_will_never_complete)
 
 TEST(srq_outlives_its_qps_and_is_busy_until_the_last_has_gone)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *a = new_sender_to(srq), *other = new_sender_to(srq);
 
-	stock(srq, 0, 7);
+	fill_srq(srq, 0, 7);
 	ASSERT_EQ(ibv_destroy_srq(srq), EBUSY);
 	expect_taken(a, 0, 1);
 	connect_pair(a, a->peer);
@@ -374,7 +374,7 @@ TEST(srq_outlives_its_qps_and_is_busy_until_the_last_has_gone)
 
 TEST(srq_makes_a_qps_own_receive_limits_irrelevant)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct ibv_cq *cq = new_cq(7);
 	struct endpoint *ep = new_loop(.srq = srq, .recv_cq = cq, .recv_depth = 1 << 30);
 
@@ -384,12 +384,12 @@ TEST(srq_makes_a_qps_own_receive_limits_irrelevant)
 
 TEST_EACH_TYPE(srq_with_an_impossible_producer_index_fails_the_qps_that_need_it)
 {
-	struct ibv_srq *srq = new_pool(7, 1);
+	struct ibv_srq *srq = new_srq(7, 1);
 	struct endpoint *senders[] = { new_sender_to(srq), new_sender_to(srq) };
 	struct rxe_queue_buf *ring = find_ring(7);
-	struct endpoint *bystander = new_sender_to(new_pool(3, 1));
+	struct endpoint *bystander = new_sender_to(new_srq(3, 1));
 
-	stock(srq, 0, 2);
+	fill_srq(srq, 0, 2);
 	expect_taken(senders[0], 0, 2);
 	ring->producer_index = 7 + 4;
 

@@ -63,11 +63,11 @@ TEST_EACH_TYPE(a_transition_takes_all_of_its_attributes_and_no_others)
 
 #define EXPECT_REFUSED(ep, to, assignment)					\
 	do {									\
-		struct endpoint spoilt = *(ep);					\
+		struct endpoint changed = *(ep);					\
 										\
 		test_case("%s", #assignment);					\
-		spoilt.attr.assignment;						\
-		expect_refused(&spoilt, to);					\
+		changed.attr.assignment;						\
+		expect_refused(&changed, to);					\
 	} while (0)
 
 static void expect_refused(struct endpoint *ep, enum ibv_qp_state to)
@@ -103,7 +103,7 @@ TEST(a_source_gid_that_does_not_exist_is_refused)
 
 	move_to(ep, IBV_QPS_INIT);
 	ep->attr.ah_attr.grh.sgid_index = 255;
-	/* The core refuses it, with an error number that depends on its version. */
+	/* ib_core refuses the index, with an error number that depends on its version. */
 	ASSERT_NE(try_move(ep, IBV_QPS_RTR), 0);
 	ASSERT_EQ(state_of(ep), IBV_QPS_INIT);
 }
@@ -314,7 +314,7 @@ TEST_EACH_TYPE(sqd_holds_new_requests_until_rts)
 	post_recv_list(b, 2, &room, 1);
 	post_wr(a, wr);
 
-	/* It goes on receiving. */
+	/* A QP in SQD goes on receiving. */
 	expect_working(b);
 	expect_empty(a->send_cq);
 	ASSERT(is_zero(b->buf + KIB, 8));

@@ -36,7 +36,7 @@ static const char *send_cq_status(struct endpoint *ep, const char *key)
 }
 
 /* A pair whose first QP waits for ever for a reply. */
-static struct endpoint *new_patient_pair(void)
+static struct endpoint *new_pair_without_timeout(void)
 {
 	struct endpoint *ep = new_endpoint();
 
@@ -84,21 +84,21 @@ TEST_EACH_TYPE(status_follows_a_qp_through_its_life)
 
 TEST(status_tells_what_is_wrong_with_the_peer)
 {
-	struct endpoint *ep = new_patient_pair();
+	struct endpoint *ep = new_pair_without_timeout();
 
 	ASSERT_EQ(ibv_destroy_qp(ep->peer->qp), 0);
 	expect_write_to_wait_for(ep, "peer-qp");
 
-	ep = new_patient_pair();
+	ep = new_pair_without_timeout();
 	restart_in(ep->peer, IBV_QPS_INIT);
 	expect_write_to_wait_for(ep, "peer-ready");
 
-	ep = new_patient_pair();
+	ep = new_pair_without_timeout();
 	connect_pair(ep->peer, new_endpoint());
 	expect_write_to_wait_for(ep, "peer-connection");
 
 	resolve_every_address();
-	ep = new_patient_pair();
+	ep = new_pair_without_timeout();
 	ep->attr.ah_attr.grh.dgid.raw[15] ^= 1;
 	restart_in(ep, IBV_QPS_RTS);
 	expect_write_to_wait_for(ep, "peer-address");
@@ -109,13 +109,13 @@ TEST(status_tells_a_wrong_psn_from_a_lost_reply)
 	struct endpoint *ep;
 
 	for (int error = -100; error <= 100; error += 200) {
-		ep = new_patient_pair();
+		ep = new_pair_without_timeout();
 		ep->attr.sq_psn = (ep->attr.sq_psn + error) & 0xffffff;
 		restart_in(ep, IBV_QPS_RTS);
 		expect_write_to_wait_for(ep, "peer-psn");
 	}
 
-	ep = new_patient_pair();
+	ep = new_pair_without_timeout();
 	set("lose_acks", 1);
 	expect_write_to_wait_for(ep, "ack");
 }

@@ -16,14 +16,14 @@ static struct endpoint *new_pair_with_timeout(u8 timeout)
 	return a;
 }
 
-/* Its peer is in RESET and answers nothing. */
-static struct endpoint *new_unheard(u8 timeout, u8 retry_cnt)
+/* The endpoint's peer is in RESET, and answers nothing. */
+static struct endpoint *new_unanswered(u8 timeout, u8 retry_cnt)
 {
 	struct endpoint *a = new_endpoint();
 
 	a->attr.timeout = timeout;
 	a->attr.retry_cnt = retry_cnt;
-	introduce(a, new_endpoint());
+	set_peers(a, new_endpoint());
 	restart_in(a, IBV_QPS_RTS);
 	return a;
 }
@@ -103,7 +103,7 @@ TEST(rule15_each_queue_completes_in_order_when_replies_are_lost)
 
 TEST(a_lost_read_response_is_asked_for_again)
 {
-	const u32 length = 3 * RUN + 100;
+	const u32 length = 3 * BURST + 100;
 	struct endpoint *a = new_endpoint(.size = length), *b = new_endpoint(.size = length);
 
 	a->attr.timeout = TIMEOUT_4_MS;
@@ -121,7 +121,7 @@ TEST(a_lost_read_response_is_asked_for_again)
 
 TEST(rule16_every_retry_count_is_finite)
 {
-	struct endpoint *a = new_unheard(TIMEOUT_4_MS, 0);
+	struct endpoint *a = new_unanswered(TIMEOUT_4_MS, 0);
 
 	for (int count = 0; count <= 7; count++) {
 		u64 retries = counter("retries");
@@ -193,8 +193,8 @@ TEST(rule16_rnr_retry_seven_is_endless)
 
 TEST(rule16_the_ack_timer_honours_timeout)
 {
-	struct endpoint *never = new_unheard(TIMEOUT_NEVER, 0), *hours = new_unheard(31, 0);
-	struct endpoint *a = new_unheard(15, 1);
+	struct endpoint *never = new_unanswered(TIMEOUT_NEVER, 0), *hours = new_unanswered(31, 0);
+	struct endpoint *a = new_unanswered(15, 1);
 	const double period = 4096.0 * (1 << 15) / 1e9;
 	double start;
 
@@ -342,7 +342,7 @@ TEST(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_immediate)
 
 TEST(a_retry_reaches_a_peer_that_became_ready_late)
 {
-	struct endpoint *a = new_unheard(TIMEOUT_1_S - 1, 7), *b = a->peer;
+	struct endpoint *a = new_unanswered(TIMEOUT_1_S - 1, 7), *b = a->peer;
 
 	fill(a->buf, 8, 1);
 	post(a, IBV_WR_RDMA_WRITE, 1, 8);

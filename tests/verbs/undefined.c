@@ -70,7 +70,7 @@ TEST_UD(rule22_under_a_check_an_ipv4_header_seems_to_be_ipv6)
 	wc = expect_ok(b->recv_cq, 1);
 	ASSERT_EQ(be32toh(header_of(b)->version_tclass_flow) >> 28, 6);
 
-	/* The right way to read it is not misled. */
+	/* ibv_init_ah_from_wc() still finds the IPv4 header. */
 	ASSERT_EQ(ibv_init_ah_from_wc(context(), PORT, &wc, header_of(b), &reply), 0);
 	ASSERT_MEM_EQ(&reply.grh.dgid, &b->attr.ah_attr.grh.dgid, sizeof(reply.grh.dgid));
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* UC carries what it can, and like UD it drops the rest without a word to the sender. */
+/* UC carries what it can, and like UD it drops the rest without telling the sender. */
 #include "observe.h"
 
 #define PSN_MASK 0xffffff
-#define LONG_MESSAGE (3 * RUN + 777)
+#define LONG_MESSAGE (3 * BURST + 777)
 
 /* The message gets there whole, and nothing lands behind it. */
 static void expect_carried(struct endpoint *a, const struct operation *op, u32 length)
@@ -38,7 +38,7 @@ static struct endpoint *new_filled_pair(u32 longest)
 	return a;
 }
 
-static void send_in_vain(struct endpoint *a, struct ibv_send_wr *wr, const char *cause)
+static void expect_dropped(struct endpoint *a, struct ibv_send_wr *wr, const char *cause)
 {
 	post_wr(a, wr);
 	expect_ok(a->send_cq, wr->wr_id);
@@ -48,7 +48,7 @@ static void send_in_vain(struct endpoint *a, struct ibv_send_wr *wr, const char 
 TEST_UC(uc_carries_every_operation_at_every_size)
 {
 	static const u32 lengths[] = {
-		0, 1, KIB, KIB + 1, RUN, RUN + 1, LONG_MESSAGE, DOORBELL_BUDGET + 1,
+		0, 1, KIB, KIB + 1, BURST, BURST + 1, LONG_MESSAGE, DOORBELL_BUDGET + 1,
 	};
 	struct endpoint *a = new_filled_pair(DOORBELL_BUDGET + 1);
 
@@ -65,7 +65,7 @@ TEST_UC(uc_drops_a_long_send_whole_and_takes_the_next)
 {
 	struct endpoint *a = new_filled_pair(LONG_MESSAGE), *b = a->peer;
 
-	send_in_vain(a, new_wr(a, IBV_WR_SEND, 1, LONG_MESSAGE), "dropped_no_receive");
+	expect_dropped(a, new_wr(a, IBV_WR_SEND, 1, LONG_MESSAGE), "dropped_no_receive");
 	ASSERT(is_zero(b->buf, b->size));
 
 	expect_carried(a, operation_of(IBV_WR_SEND), LONG_MESSAGE - 1);
@@ -79,8 +79,8 @@ TEST_UC(uc_recovers_from_a_write_that_lost_its_immediate_data)
 	for_each_operation(op) {
 		test_case("%s", op->name);
 		/* Only its last packet asks for a receive. */
-		send_in_vain(a, new_wr(a, IBV_WR_RDMA_WRITE_WITH_IMM, 1, LONG_MESSAGE),
-			     "dropped_no_receive");
+		expect_dropped(a, new_wr(a, IBV_WR_RDMA_WRITE_WITH_IMM, 1, LONG_MESSAGE),
+			       "dropped_no_receive");
 		expect_carried(a, op, LONG_MESSAGE);
 	}
 	expect_no_drops();
@@ -93,7 +93,7 @@ TEST_UC(uc_keeps_the_receive_of_a_refused_write_for_the_next_message)
 
 	post_recv(b, 7, 100);
 	wr->wr.rdma.rkey = BAD_KEY;
-	send_in_vain(a, wr, "dropped_invalid");
+	expect_dropped(a, wr, "dropped_invalid");
 
 	post(a, IBV_WR_SEND, 2, 100);
 	ASSERT_EQ(expect_ok(b->recv_cq, 7).byte_len, 100);
@@ -123,10 +123,10 @@ TEST_UNRELIABLE(rule16_a_dropped_message_is_never_sent_again)
 	struct endpoint *a = new_filled_pair(KIB), *b = a->peer;
 	u64 retries = counter("retries") + counter("rnr_retries");
 
-	send_in_vain(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_no_receive");
+	expect_dropped(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_no_receive");
 	expect_working(a);
 	restart_in(b, IBV_QPS_INIT);
-	send_in_vain(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_invalid");
+	expect_dropped(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_invalid");
 	move_to(b, IBV_QPS_RTR);
 	expect_working(a);
 
@@ -170,7 +170,7 @@ TEST_UC(rule16_uc_takes_only_the_messages_that_fit_both_path_mtus)
 	restart_in(a, IBV_QPS_RTS);
 	for_each_operation(op) {
 		test_case("%s", op->name);
-		send_in_vain(a, new_wr(a, op->opcode, 1, KIB + 1), "dropped_invalid");
+		expect_dropped(a, new_wr(a, op->opcode, 1, KIB + 1), "dropped_invalid");
 		expect_carried(a, op, KIB);
 	}
 }
@@ -181,6 +181,6 @@ TEST_UNRELIABLE(a_sender_outlives_its_peer)
 
 	expect_working(a);
 	ASSERT_EQ(ibv_destroy_qp(a->peer->qp), 0);
-	send_in_vain(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_no_peer");
+	expect_dropped(a, new_wr(a, IBV_WR_SEND, 1, 8), "dropped_no_peer");
 	ASSERT_EQ(state_of(a), IBV_QPS_RTS);
 }

@@ -19,7 +19,7 @@ static void cross(struct endpoint *a, const struct operation *op, u32 length)
 	if (op->takes_receive)
 		ASSERT_EQ(expect_ok(b->recv_cq, 2).byte_len, length + header_size(b));
 
-	/* Only this tells that a plain UC write has arrived. */
+	/* Only the data shows that a plain UC write has arrived. */
 	WAIT_UNTIL(!memcmp(target, op->atomic ? (u8 *)&original : source, length));
 	ASSERT(is_zero(target + length, 4));
 	ASSERT_GE(counter("packets_sent") - sent, (length - 1) / (128 << a->attr.path_mtu) + 1);
@@ -60,7 +60,7 @@ TEST(a_long_read_on_the_wire_counts_no_duplicate)
 }
 
 #define MESSAGES 16
-/* A doorbell leaves the rest of each to a worker, on any CPU. */
+/* A doorbell leaves the rest of each message to a worker, on any CPU. */
 #define MESSAGE_BYTES (2 * DOORBELL_BUDGET)
 
 static void *post_half(void *ep)

@@ -11,12 +11,12 @@
 
 #define FAULTS "/sys/kernel/debug/fail"
 
-static const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 3 } };
+static const union ibv_gid mgid = { .raw = { 0xff, 0x0e, [15] = 3 } };
 static struct endpoint *ud;
 static struct ibv_cq *shared_cq;
 static struct ibv_srq *shared_srq;
 
-/* Each returns NULL and sets errno, or else what its undoing takes. */
+/* Each maker below returns NULL and sets errno, or returns the argument for its undo(). */
 
 static void *open_context(void)
 {
@@ -65,7 +65,7 @@ static void *make_ah(void)
 	return ibv_create_ah(default_pd(), &ud->attr.ah_attr);
 }
 
-static void *unless(int error)
+static void *result_of(int error)
 {
 	errno = error;
 	return error ? NULL : ud;
@@ -73,23 +73,23 @@ static void *unless(int error)
 
 static void *grow_cq(void)
 {
-	return unless(ibv_resize_cq(shared_cq, shared_cq->cqe == 63 ? 127 : 63));
+	return result_of(ibv_resize_cq(shared_cq, shared_cq->cqe == 63 ? 127 : 63));
 }
 
 static void *grow_srq(void)
 {
-	return unless(ibv_modify_srq(shared_srq, &(struct ibv_srq_attr){ .max_wr = 200 },
-				     IBV_SRQ_MAX_WR));
+	return result_of(ibv_modify_srq(shared_srq, &(struct ibv_srq_attr){ .max_wr = 200 },
+					IBV_SRQ_MAX_WR));
 }
 
 static void *join(void)
 {
-	return unless(ibv_attach_mcast(ud->qp, &group, 0));
+	return result_of(ibv_attach_mcast(ud->qp, &mgid, 0));
 }
 
 static int leave(void *endpoint)
 {
-	return ibv_detach_mcast(((struct endpoint *)endpoint)->qp, &group, 0);
+	return ibv_detach_mcast(((struct endpoint *)endpoint)->qp, &mgid, 0);
 }
 
 #define UNDO(verb) ((int (*)(void *))(void (*)(void))(verb))
@@ -105,15 +105,15 @@ static const struct attempt {
 	{ "a CQ", make_cq, UNDO(ibv_destroy_cq), true },
 	{ "an SRQ", make_srq, UNDO(ibv_destroy_srq), true },
 	{ "a QP", make_qp, UNDO(ibv_destroy_qp), true },
-	{ "a region", make_mr, UNDO(ibv_dereg_mr), true },
-	{ "a window", make_mw, UNDO(ibv_dealloc_mw), false },
+	{ "an MR", make_mr, UNDO(ibv_dereg_mr), true },
+	{ "an MW", make_mw, UNDO(ibv_dealloc_mw), false },
 	{ "an address handle", make_ah, UNDO(ibv_destroy_ah), false },
-	{ "a group", join, leave, false },
+	{ "a multicast group", join, leave, false },
 	{ "a CQ's new ring", grow_cq, NULL, false },
 	{ "an SRQ's new ring", grow_srq, NULL, false },
 };
 
-static void set_scene(void)
+static void set_up(void)
 {
 	ud = new_pair(.type = IBV_QPT_UD);
 	shared_cq = new_cq(63);
@@ -121,12 +121,12 @@ static void set_scene(void)
 	ASSERT(shared_srq);
 }
 
-static void take_all_there_is(void)
+static void fill_to_the_limit(void)
 {
 	static void *made[LOCKED_LIMIT / (4 * KIB)];
 
 	become_nobody();
-	set_scene();
+	set_up();
 	for (const struct attempt *verb = verbs; verb < verbs + ARRAY_SIZE(verbs); verb++) {
 		u64 before = locked_memory();
 		size_t count = 0;
@@ -150,11 +150,11 @@ static void take_all_there_is(void)
 TEST_WITH_LIMIT(objects_are_made_until_the_limit, 300)
 {
 	start_bystander();
-	join_process(start_process(take_all_there_is));
+	join_process(start_process(fill_to_the_limit));
 	stop_bystander();
 }
 
-/* Arms the @nth allocation of this thread, and returns how far the last was from firing. */
+/* Makes this thread's @nth allocation fail. With 0, disarms and returns what was left of @nth. */
 static unsigned int fail_nth(unsigned int nth)
 {
 	static int file;
@@ -203,7 +203,7 @@ static void fail_each_allocation(const struct attempt *attempt)
 TEST_WITH_LIMIT(each_allocation_of_a_verb_fails, 300)
 {
 	start_bystander();
-	set_scene();
+	set_up();
 	allow_failures(true);
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
 		u64 before = locked_memory();
@@ -228,7 +228,7 @@ static int unload(void *loaded)
 	return !loaded || syscall(SYS_delete_module, "vhca", 0);
 }
 
-/* With its first device. It starts and ends with vhca unloaded. */
+/* Loading includes the first device. The test starts and ends with vhca unloaded. */
 TEST_WITH_LIMIT(each_allocation_of_the_module_fails, 7200)
 {
 	module_file = open(getenv("VHCA_MODULE"), O_RDONLY);

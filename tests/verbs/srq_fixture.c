@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "pool.h"
+#include "srq_fixture.h"
 
 #define MESSAGE 24
 #define BUFFER (GRH_SIZE + MESSAGE)
 #define BATCH 16
 
 static struct ibv_mr *buffers;
-static atomic_int times_taken[POOL_SIZE];
+static atomic_int times_taken[SRQ_IDS];
 
-struct ibv_srq *new_pool(u32 depth, u32 sges)
+struct ibv_srq *new_srq(u32 depth, u32 sges)
 {
 	struct ibv_srq_init_attr init = { .attr = { .max_wr = depth, .max_sge = sges } };
 	struct ibv_srq *srq = ibv_create_srq(default_pd(), &init);
@@ -38,9 +38,9 @@ int try_limit_srq(struct ibv_srq *srq, u32 limit)
 
 static struct ibv_sge buffer_of(u64 id)
 {
-	const size_t size = POOL_SIZE * BUFFER;
+	const size_t size = SRQ_IDS * BUFFER;
 
-	ASSERT_LT(id, POOL_SIZE);
+	ASSERT_LT(id, SRQ_IDS);
 	if (!buffers)
 		buffers = new_mr(default_pd(), new_buffer(size), size, IBV_ACCESS_LOCAL_WRITE);
 	return sge_in(buffers, id * BUFFER, BUFFER);
@@ -56,7 +56,7 @@ struct endpoint *new_sender_to(struct ibv_srq *srq)
 	return sender;
 }
 
-int try_stock(struct ibv_srq *srq, u32 first, u32 count)
+int try_fill_srq(struct ibv_srq *srq, u32 first, u32 count)
 {
 	int err = 0;
 
@@ -96,7 +96,7 @@ void expect_taken_at(const char *where, struct endpoint *sender, u32 first, u32 
 }
 
 /* In lists, so that the time goes to taking receives and not to system calls. */
-void stock_and_send(struct endpoint *sender, u32 first, u32 count)
+void fill_srq_and_send(struct endpoint *sender, u32 first, u32 count)
 {
 	struct ibv_send_wr *list = NULL;
 
@@ -109,7 +109,7 @@ void stock_and_send(struct endpoint *sender, u32 first, u32 count)
 	}
 	ASSERT_EQ(count % BATCH, 0);
 	for (u32 id = first; id < first + count; id += BATCH) {
-		stock(sender->peer->qp->srq, id, BATCH);
+		fill_srq(sender->peer->qp->srq, id, BATCH);
 		fill(sender->buf, BATCH * MESSAGE, id);
 		post_wr(sender, list);
 		for (int i = 0; i < BATCH; i++) {

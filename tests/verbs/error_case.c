@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "trial.h"
+#include "error_case.h"
 
 /* rdma-core 44 has no names for these. */
 #define WR_FLUSH 14
@@ -14,22 +14,22 @@ struct flush {
 	u8 placement, level;
 };
 
-/* Several runs, so that a check made only on reaching the bad byte comes too late. */
-#define LONG_MESSAGE (2 * RUN + 8)
-/* A receive is checked a run at a time. This is several packets of one run. */
+/* Several bursts, so that a check made only on reaching the bad byte comes too late. */
+#define LONG_MESSAGE (2 * BURST + 8)
+/* A receive is checked a burst at a time. This is several packets of one burst. */
 #define SHORT_MESSAGE 3000
 /* The size by which find_ring() tells the requester's send queue. */
 #define SQ_DEPTH 7
 #define SOURCE_BYTE 0x5a
 
-enum { EARLIER = 1, SUBJECT, LATER, SPARE };
+enum { EARLIER = 1, TESTED, LATER, SPARE };
 
 #define RC (1 << IBV_QPT_RC)
 #define UC (1 << IBV_QPT_UC)
 #define UD (1 << IBV_QPT_UD)
 
-#define SEND (TRAVELS | HAS_LKEY | ANY_LENGTH | TAKES_RECEIVE | FILLS_RECEIVE)
-#define RDMA (TRAVELS | HAS_RKEY | FITS_WINDOW)
+#define SEND (REACHES_PEER | HAS_LKEY | ANY_LENGTH | TAKES_RECEIVE | FILLS_RECEIVE)
+#define RDMA (REACHES_PEER | HAS_RKEY | FITS_MW)
 #define WRITE (RDMA | HAS_LKEY | ANY_LENGTH | WRITES)
 #define FETCH (RDMA | HAS_LKEY | FETCHES | HAS_RESPONSE)
 
@@ -42,7 +42,7 @@ static const struct request {
 } requests[] = {
 	{ "send", IBV_WR_SEND, RC | UC | UD, SEND, 0, 0 },
 	{ "send with immediate", IBV_WR_SEND_WITH_IMM, RC | UC | UD, SEND, 0, 0 },
-	{ "send with invalidate", IBV_WR_SEND_WITH_INV, RC, SEND | INVALIDATES_THERE, 0, 0 },
+	{ "send with invalidate", IBV_WR_SEND_WITH_INV, RC, SEND | REMOTE_INV, 0, 0 },
 	{ "write", IBV_WR_RDMA_WRITE, RC | UC, WRITE, IBV_ACCESS_REMOTE_WRITE, 0 },
 	{ "write with immediate", IBV_WR_RDMA_WRITE_WITH_IMM, RC | UC, WRITE | TAKES_RECEIVE,
 	  IBV_ACCESS_REMOTE_WRITE, 0 },
@@ -53,16 +53,16 @@ static const struct request {
 	  IBV_ACCESS_REMOTE_ATOMIC, 0 },
 	{ "atomic write", IBV_WR_ATOMIC_WRITE, RC, RDMA | HAS_RESPONSE | ONE_WORD,
 	  IBV_ACCESS_REMOTE_WRITE, CAP_ATOMIC_WRITE },
-	{ "flush", WR_FLUSH, RC, TRAVELS | HAS_RKEY | HAS_RESPONSE, ACCESS_FLUSH, CAP_FLUSH },
+	{ "flush", WR_FLUSH, RC, REACHES_PEER | HAS_RKEY | HAS_RESPONSE, ACCESS_FLUSH, CAP_FLUSH },
 	{ "bind", IBV_WR_BIND_MW, RC | UC, BINDS, 0, 0 },
-	{ "local invalidate", IBV_WR_LOCAL_INV, RC | UC, INVALIDATES_HERE, 0, 0 },
+	{ "local invalidate", IBV_WR_LOCAL_INV, RC | UC, LOCAL_INV, 0, 0 },
 };
 
-/* The pair that every trial starts from. */
+/* The pair that every case starts from. */
 static struct {
 	struct endpoint *ep;
 	struct ibv_qp_attr attr;
-} home[2];
+} initial[2];
 
 static struct rxe_queue_buf *sq;
 static u64 capabilities;
@@ -73,7 +73,7 @@ static int flush_right(void)
 	return capabilities & CAP_FLUSH ? ACCESS_FLUSH : 0;
 }
 
-int every_region_right(void)
+int every_mr_right(void)
 {
 	return FULL_ACCESS | IBV_ACCESS_MW_BIND | flush_right();
 }
@@ -83,7 +83,7 @@ int every_qp_right(void)
 	return REMOTE_ACCESS | flush_right();
 }
 
-static void set_scene(void)
+static void set_up(void)
 {
 	struct ibv_device_attr_ex attr;
 
@@ -94,10 +94,10 @@ static void set_scene(void)
 		struct endpoint *ep = new_endpoint(.size = longest + KIB, .extended = true,
 						   .send_depth = i ? 0 : SQ_DEPTH);
 
-		ep->mr = new_mr(default_pd(), ep->buf, ep->size, every_region_right());
+		ep->mr = new_mr(default_pd(), ep->buf, ep->size, every_mr_right());
 		ep->attr.qp_access_flags = every_qp_right();
-		home[i].ep = ep;
-		home[i].attr = ep->attr;
+		initial[i].ep = ep;
+		initial[i].attr = ep->attr;
 	}
 	sq = find_ring(SQ_DEPTH);
 	watch_drops();
@@ -111,33 +111,33 @@ static unsigned int traits_of(const struct request *request)
 		return 0;
 	/* The library keeps a bind from a UD QP. bad_input.c writes one into the ring. */
 	if (!(request->types & 1 << type))
-		return request->traits & BINDS ? 0 : LACKING;
+		return request->traits & BINDS ? 0 : UNSUPPORTED;
 	if (type == IBV_QPT_UD)
 		return request->traits | DATAGRAM;
 	return request->traits | CONNECTED | (type == IBV_QPT_RC ? RELIABLE : 0);
 }
 
-static bool has(const struct trial *t, unsigned int traits)
+static bool has(const struct error_case *t, unsigned int traits)
 {
 	return traits_of(t->request) & traits;
 }
 
-void resize_message(struct trial *t, u32 length)
+void resize_message(struct error_case *t, u32 length)
 {
 	t->ranges[LOCAL].sge.length = length;
 	t->ranges[REMOTE].sge.length = length;
 	t->ranges[RECEIVE].sge.length = length + header_size(t->b);
 }
 
-static void begin(struct trial *t, const struct request *request, enum place place)
+static void begin(struct error_case *t, const struct request *request, enum place place)
 {
-	struct endpoint *a = home[0].ep, *b = home[1].ep;
+	struct endpoint *a = initial[0].ep, *b = initial[1].ep;
 	int local_access = request->traits & BINDS ? IBV_ACCESS_MW_BIND : IBV_ACCESS_LOCAL_WRITE;
 
-	a->attr = home[0].attr;
-	b->attr = home[1].attr;
+	a->attr = initial[0].attr;
+	b->attr = initial[1].attr;
 	connect_pair(a, b);
-	*t = (struct trial){
+	*t = (struct error_case){
 		.request = request,
 		.a = a,
 		.b = b,
@@ -152,50 +152,49 @@ static void begin(struct trial *t, const struct request *request, enum place pla
 			  place == RECEIVE ? SHORT_MESSAGE : longest);
 }
 
-static struct endpoint *source_of(const struct trial *t)
+static struct endpoint *source_of(const struct error_case *t)
 {
 	return t->request->traits & FETCHES ? t->b : t->a;
 }
 
-static struct endpoint *target_of(const struct trial *t)
+static struct endpoint *target_of(const struct error_case *t)
 {
 	return t->request->traits & FETCHES ? t->a : t->b;
 }
 
-static u32 key_to_invalidate(struct trial *t)
+static u32 key_to_invalidate(struct error_case *t)
 {
-	struct endpoint *ep = has(t, INVALIDATES_HERE) ? t->a : t->b;
+	struct endpoint *ep = has(t, LOCAL_INV) ? t->a : t->b;
 
-	if (t->doomed_key || !has(t, INVALIDATES_HERE | INVALIDATES_THERE) ||
+	if (t->invalidate_key || !has(t, LOCAL_INV | REMOTE_INV) ||
 	    ep->qp->state != IBV_QPS_RTS)
-		return t->doomed_key;
-	return bind_window(ep, new_window(default_pd(), IBV_MW_TYPE_2),
-			   part_of(home[0].ep->mr, 0, 8));
+		return t->invalidate_key;
+	return bind_mw(ep, new_mw(default_pd(), IBV_MW_TYPE_2), part_of(initial[0].ep->mr, 0, 8));
 }
 
-static struct ibv_send_wr *new_subject(struct trial *t)
+static struct ibv_send_wr *new_tested_wr(struct error_case *t)
 {
 	const struct ibv_sge *local = &t->ranges[LOCAL].sge, *remote = &t->ranges[REMOTE].sge;
 	struct ibv_send_wr *wr;
 
 	if (has(t, BINDS)) {
-		static struct ibv_mr region;
+		static struct ibv_mr mr;
 		struct ibv_mw_bind_info info = {
-			&region, local->addr, local->length, REMOTE_ACCESS,
+			&mr, local->addr, local->length, REMOTE_ACCESS,
 		};
 
-		region.lkey = local->lkey;
-		region.rkey = local->lkey;
-		return new_bind(SUBJECT, new_window(default_pd(), IBV_MW_TYPE_2), info);
+		mr.lkey = local->lkey;
+		mr.rkey = local->lkey;
+		return new_bind(TESTED, new_mw(default_pd(), IBV_MW_TYPE_2), info);
 	}
-	if (has(t, INVALIDATES_HERE))
-		return new_invalidation(SUBJECT, key_to_invalidate(t));
+	if (has(t, LOCAL_INV))
+		return new_invalidation(TESTED, key_to_invalidate(t));
 
-	wr = new_wr(t->a, t->request->opcode, SUBJECT, 1);
+	wr = new_wr(t->a, t->request->opcode, TESTED, 1);
 	*wr->sg_list = *local;
 	if (has(t, HAS_RKEY))
 		set_remote(wr, remote->addr, remote->lkey);
-	if (has(t, INVALIDATES_THERE))
+	if (has(t, REMOTE_INV))
 		wr->invalidate_rkey = key_to_invalidate(t);
 	if (t->ah)
 		wr->wr.ud.ah = t->ah;
@@ -215,7 +214,7 @@ static void build_flush(struct ibv_qp_ex *qp, const struct ibv_sge *remote, u32 
 	wqe->dma.length = remote->length;
 }
 
-static void build_subject(struct trial *t, struct ibv_qp_ex *qp, u32 position)
+static void build_tested_wr(struct error_case *t, struct ibv_qp_ex *qp, u32 position)
 {
 	const struct ibv_sge *remote = &t->ranges[REMOTE].sge;
 	const u64 word = SOURCE_BYTE * 0x0101010101010101ull;
@@ -233,7 +232,7 @@ static void build_subject(struct trial *t, struct ibv_qp_ex *qp, u32 position)
 }
 
 /* For what ibv_post_send() cannot express, or would refuse before the device saw it. */
-static void post_as_batch(struct trial *t, const struct ibv_send_wr *list)
+static void post_as_batch(struct error_case *t, const struct ibv_send_wr *list)
 {
 	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(t->a->qp);
 	u32 position = 0;
@@ -242,8 +241,8 @@ static void post_as_batch(struct trial *t, const struct ibv_send_wr *list)
 	for (const struct ibv_send_wr *wr = list; wr; wr = wr->next, position++) {
 		qp->wr_id = wr->wr_id;
 		qp->wr_flags = wr->send_flags;
-		if (wr->wr_id == SUBJECT)
-			build_subject(t, qp, position);
+		if (wr->wr_id == TESTED)
+			build_tested_wr(t, qp, position);
 		else
 			ibv_wr_send(qp);
 	}
@@ -251,16 +250,17 @@ static void post_as_batch(struct trial *t, const struct ibv_send_wr *list)
 }
 
 /* A request that is to fail goes unsignaled, with one doorbell for it and its good neighbours. */
-static void post_requests(struct trial *t, struct ibv_send_wr *subject, bool fails, bool earlier)
+static void post_requests(struct error_case *t, struct ibv_send_wr *tested, bool fails,
+			  bool earlier)
 {
-	struct ibv_send_wr *list = subject;
+	struct ibv_send_wr *list = tested;
 
-	subject->send_flags = t->send_flags | (fails ? 0 : IBV_SEND_SIGNALED);
+	tested->send_flags = t->send_flags | (fails ? 0 : IBV_SEND_SIGNALED);
 	if (fails)
-		subject->next = new_wr(t->a, IBV_WR_SEND, LATER, 0);
+		tested->next = new_wr(t->a, IBV_WR_SEND, LATER, 0);
 	if (earlier) {
 		list = new_wr(t->a, IBV_WR_SEND, EARLIER, 0);
-		list->next = subject;
+		list->next = tested;
 	}
 	/* In a batch, only the call that sets the data can make it inline. */
 	if ((has(t, ONE_WORD) && !(t->send_flags & IBV_SEND_INLINE)) ||
@@ -270,24 +270,24 @@ static void post_requests(struct trial *t, struct ibv_send_wr *subject, bool fai
 		post_wr(t->a, list);
 }
 
-static void post_receives(struct trial *t, bool earlier)
+static void post_receives(struct error_case *t, bool earlier)
 {
 	if (earlier)
 		post_recv(t->b, EARLIER, 0);
 	if (t->no_receive)
 		return;
-	post_recv_list(t->b, SUBJECT, &t->ranges[RECEIVE].sge, 1);
+	post_recv_list(t->b, TESTED, &t->ranges[RECEIVE].sge, 1);
 	if (!t->b->qp->srq)
 		post_recv(t->b, SPARE, 0);
 }
 
-static void judge_requester(struct trial *t, const struct outcome *outcome, bool earlier)
+static void check_requester(struct error_case *t, const struct outcome *outcome, bool earlier)
 {
 	struct endpoint *a = t->a;
 
 	if (earlier)
 		expect_ok(a->send_cq, EARLIER);
-	ASSERT_EQ(expect_wc(a->send_cq, SUBJECT, outcome->request).qp_num, a->qp->qp_num);
+	ASSERT_EQ(expect_wc(a->send_cq, TESTED, outcome->request).qp_num, a->qp->qp_num);
 	if (outcome->request)
 		expect_flushed(a->send_cq, LATER);
 	ASSERT_EQ(state_of(a), outcome->request ? send_error_state(a) : IBV_QPS_RTS);
@@ -299,16 +299,16 @@ static bool is_carried_out(const struct outcome *outcome)
 	return !outcome->request && !outcome->receive && !outcome->dropped;
 }
 
-static void judge_good_receive(struct trial *t)
+static void check_good_receive(struct error_case *t)
 {
-	struct ibv_wc wc = expect_ok(t->b->recv_cq, SUBJECT);
+	struct ibv_wc wc = expect_ok(t->b->recv_cq, TESTED);
 
 	ASSERT_EQ(wc.wc_flags & IBV_WC_GRH, has(t, DATAGRAM) ? IBV_WC_GRH : 0);
 	ASSERT_EQ(wc.byte_len, t->ranges[LOCAL].sge.length + header_size(t->b));
 }
 
 /* The receives that the request left alone are still there, in order, for a flush to find. */
-static void judge_responder(struct trial *t, const struct outcome *outcome, bool earlier)
+static void check_responder(struct error_case *t, const struct outcome *outcome, bool earlier)
 {
 	bool received = is_carried_out(outcome) && has(t, TAKES_RECEIVE);
 	struct endpoint *b = t->b;
@@ -317,9 +317,9 @@ static void judge_responder(struct trial *t, const struct outcome *outcome, bool
 	if (earlier)
 		expect_ok(b->recv_cq, EARLIER);
 	if (received)
-		judge_good_receive(t);
+		check_good_receive(t);
 	if (outcome->receive)
-		ASSERT_EQ(expect_wc(b->recv_cq, SUBJECT, outcome->receive).qp_num, b->qp->qp_num);
+		ASSERT_EQ(expect_wc(b->recv_cq, TESTED, outcome->receive).qp_num, b->qp->qp_num);
 	if (outcome->event)
 		expect_async(outcome->event, b->qp);
 	ASSERT_EQ(state_of(b), state);
@@ -332,13 +332,13 @@ static void judge_responder(struct trial *t, const struct outcome *outcome, bool
 		expect_async(IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
 	} else if (!t->no_receive) {
 		if (!received && !outcome->receive)
-			expect_flushed(b->recv_cq, SUBJECT);
+			expect_flushed(b->recv_cq, TESTED);
 		expect_flushed(b->recv_cq, SPARE);
 	}
 	expect_empty(b->recv_cq);
 }
 
-static void judge_memory(struct trial *t, const struct outcome *outcome)
+static void check_memory(struct error_case *t, const struct outcome *outcome)
 {
 	const struct endpoint *source = source_of(t), *target = target_of(t);
 
@@ -355,53 +355,53 @@ static void judge_memory(struct trial *t, const struct outcome *outcome)
 	ASSERT_MEM_EQ(source->buf, source->buf + 1, source->size - 1);
 }
 
-static struct outcome outcome_of(const struct verdict *verdict)
+static struct outcome outcome_of(const struct expectation *expectation)
 {
-	if (verdict->anywhere)
-		return (struct outcome){ .request = verdict->anywhere };
-	return tested_type() == IBV_QPT_RC ? verdict->reliable : verdict->unreliable;
+	if (expectation->anywhere)
+		return (struct outcome){ .request = expectation->anywhere };
+	return tested_type() == IBV_QPT_RC ? expectation->reliable : expectation->unreliable;
 }
 
-static void run_trial(const struct error_row *row, const struct request *request)
+static void run_case(const struct error_row *row, const struct request *request)
 {
-	const struct outcome expected = outcome_of(row->verdict), *outcome = &expected;
+	const struct outcome expected = outcome_of(row->expectation), *outcome = &expected;
 	bool earlier = outcome->request && outcome->request != IBV_WC_RETRY_EXC_ERR;
-	struct ibv_send_wr *subject;
-	struct trial t;
+	struct ibv_send_wr *tested;
+	struct error_case t;
 
 	test_case("%s; %s on %s", row->name, request->name, type_name(tested_type()));
 	begin(&t, request, row->place);
-	if (row->spoil)
-		row->spoil(&t);
+	if (row->make_wrong)
+		row->make_wrong(&t);
 	memset(source_of(&t)->buf, SOURCE_BYTE, source_of(&t)->size);
 	memset(target_of(&t)->buf, 0, target_of(&t)->size);
-	subject = new_subject(&t);
+	tested = new_tested_wr(&t);
 	post_receives(&t, earlier);
-	post_requests(&t, subject, outcome->request, earlier);
+	post_requests(&t, tested, outcome->request, earlier);
 
-	judge_requester(&t, outcome, earlier);
+	check_requester(&t, outcome, earlier);
 	expect_drops(outcome->dropped ?: "", outcome->dropped ? 1 : 0);
-	judge_responder(&t, outcome, earlier);
-	judge_memory(&t, outcome);
+	check_responder(&t, outcome, earlier);
+	check_memory(&t, outcome);
 	expect_no_async();
 }
 
-void run_trials(const struct error_row *rows, size_t count)
+void run_error_cases(const struct error_row *rows, size_t count)
 {
-	int trials = 0;
+	int cases = 0;
 
-	set_scene();
+	set_up();
 	for (const struct error_row *row = rows; row < rows + count; row++) {
 		for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
 			unsigned int traits = traits_of(&requests[i]);
 
 			if (!traits || (row->traits & ~traits) ||
-			    (traits == LACKING && row->traits != LACKING))
+			    (traits == UNSUPPORTED && row->traits != UNSUPPORTED))
 				continue;
-			run_trial(row, &requests[i]);
-			trials++;
+			run_case(row, &requests[i]);
+			cases++;
 		}
 	}
-	ASSERT_GT(trials, 0);
-	test_note("%d trials", trials);
+	ASSERT_GT(cases, 0);
+	test_note("%d cases", cases);
 }

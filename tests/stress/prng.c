@@ -3,7 +3,7 @@
 
 static __thread u64 state;
 
-void dice_seed(u64 seed)
+void prng_seed(u64 seed)
 {
 	state = seed * 0x9e3779b97f4a7c15;
 }
@@ -16,16 +16,16 @@ u32 below(u32 limit)
 
 bool one_in(u32 n)
 {
-	return !is_orderly && !below(n);
+	return !is_setting_up && !below(n);
 }
 
 struct object *any(enum kind kind)
 {
 	/* Objects of different PDs do little together. */
-	return &objects[kind][is_orderly || (kind == PD && !one_in(16)) ? 0 : below(SLOTS)];
+	return &objects[kind][is_setting_up || (kind == PD && !one_in(16)) ? 0 : below(SLOTS)];
 }
 
-/* None of these may look like the kernel's: see expect_no_kernel_bytes(). */
+/* No value may look like the kernel's bytes: see expect_no_kernel_bytes(). */
 static u32 awkward_word(void)
 {
 	switch (below(6)) {
@@ -43,7 +43,7 @@ static u32 awkward_word(void)
 	}
 }
 
-void spoil(void *thing, size_t size)
+void corrupt(void *thing, size_t size)
 {
 	u32 word = awkward_word();
 

@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Regions whose addresses or pages are not the ordinary ones. */
+/* MRs whose addresses or pages are not the ordinary ones. */
 #include <sys/mman.h>
 
 #include "binding.h"
 #include "machine.h"
 
 #define HUGE (2 * MIB)
-/* The memory on each side of a region that must stay zero. */
+/* The memory on each side of an MR that must stay zero. */
 #define MARGIN 64
 
 static struct endpoint *a, *b;
 
-/* A region, and the address that requests use for its first byte. */
+/* An MR, and the address that requests use for its first byte. */
 struct target {
 	struct ibv_mr *mr;
 	u64 base;
 };
 
-static void set_scene(size_t size)
+static void set_up(size_t size)
 {
 	a = new_endpoint(.size = size);
 	b = new_endpoint();
@@ -88,7 +88,7 @@ static void expect_atomic_on_last_word(struct target target)
 	ASSERT_EQ(*word, 42);
 }
 
-/* Each address of the region leads to its own byte, and no other address to any. */
+/* Each address of the MR leads to its own byte, and no other address to any. */
 static void expect_exact(struct target target)
 {
 	const size_t length = target.mr->length;
@@ -110,14 +110,14 @@ static void expect_exact(struct target target)
 	ASSERT_EQ(ibv_dereg_mr(target.mr), 0);
 }
 
-TEST(region_may_have_any_iova_with_the_same_offset_in_its_page)
+TEST(mr_may_have_any_iova_with_the_same_offset_in_its_page)
 {
 	static const u64 iovas[] = {
 		0, 1, 4095, (1ull << 32) - 5000, (1ull << 63) - 5000, -20000ull,
 	};
 	u8 *page = new_buffer(32 * KIB) + 4 * KIB;
 
-	set_scene(16 * KIB);
+	set_up(16 * KIB);
 	for (size_t i = 0; i < ARRAY_SIZE(iovas); i++) {
 		test_case("iova %#llx", iovas[i]);
 		expect_exact(at_iova(page + iovas[i] % (4 * KIB), 10000, iovas[i]));
@@ -126,13 +126,13 @@ TEST(region_may_have_any_iova_with_the_same_offset_in_its_page)
 	ASSERT_EQ(errno, EINVAL);
 }
 
-TEST(region_cannot_wrap_around_the_end_of_all_addresses)
+TEST(mr_cannot_wrap_around_the_end_of_all_addresses)
 {
 	ASSERT(!ibv_reg_mr_iova(default_pd(), new_buffer(8 * KIB), 8 * KIB, -4096ull, FULL_ACCESS));
 	ASSERT_EQ(errno, EINVAL);
 }
 
-TEST(region_that_is_zero_based_may_start_anywhere)
+TEST(mr_that_is_zero_based_may_start_anywhere)
 {
 	static const struct {
 		size_t offset, length;
@@ -141,20 +141,20 @@ TEST(region_that_is_zero_based_may_start_anywhere)
 	};
 	u8 *page = new_buffer(32 * KIB) + 4 * KIB;
 
-	set_scene(16 * KIB);
+	set_up(16 * KIB);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		test_case("%zu bytes at %zu", cases[i].length, cases[i].offset);
 		expect_exact(zero_based(page + cases[i].offset, cases[i].length));
 	}
 }
 
-TEST(region_refuses_an_atomic_on_a_word_that_is_misaligned_in_memory)
+TEST(mr_refuses_an_atomic_on_a_word_that_is_misaligned_in_memory)
 {
 	/* Within a page, and across two. */
 	static const size_t starts[] = { 1, 4, 4092 };
 	u8 *memory = new_buffer(8 * KIB);
 
-	set_scene(0);
+	set_up(0);
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
 		u32 key = zero_based(memory + starts[i], 64).mr->rkey;
 
@@ -187,7 +187,7 @@ static void expect_exact_on_huge_pages(u8 *memory)
 		{ "over a whole one", HUGE - 4099, HUGE + 5001 },
 	};
 
-	set_scene(HUGE + 8 * KIB);
+	set_up(HUGE + 8 * KIB);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		u8 *start = memory + cases[i].offset;
 
@@ -209,7 +209,7 @@ static void map_huge_page(u8 *addr, int file, int index)
 		    index * HUGE) == addr);
 }
 
-TEST(region_on_hugetlb_pages_may_have_unaligned_ends)
+TEST(mr_on_hugetlb_pages_may_have_unaligned_ends)
 {
 	int file = memfd_create("huge", MFD_HUGETLB);
 	u8 *memory = new_aligned_buffer(3 * HUGE);
@@ -232,7 +232,7 @@ static u64 transparent_huge_memory(void)
 	return number_in("/proc/self/smaps_rollup", "AnonHugePages:") * KIB;
 }
 
-TEST(region_on_transparent_huge_pages_may_have_unaligned_ends)
+TEST(mr_on_transparent_huge_pages_may_have_unaligned_ends)
 {
 	u8 *memory = new_aligned_buffer(3 * HUGE);
 	u64 before = transparent_huge_memory();
@@ -245,7 +245,7 @@ TEST(region_on_transparent_huge_pages_may_have_unaligned_ends)
 	expect_exact_on_huge_pages(memory);
 }
 
-TEST(rule26_a_region_may_be_empty)
+TEST(rule26_an_mr_may_be_empty)
 {
 	struct endpoint *a = new_pair(), *b = a->peer;
 	struct ibv_mr *empty = new_mr(default_pd(), b->buf, 0, FULL_ACCESS);

@@ -7,7 +7,7 @@
 #define RECORDS 16384
 #define POSTS (RECORDS + 100)
 
-/* To tests/runner/pci.sh, which answers with an empty line. */
+/* Asks tests/runner/pci.sh to signal vhcad. It answers with an empty line. */
 static void signal_daemon(const char *name)
 {
 	printf("signal %s\n", name);
@@ -15,7 +15,7 @@ static void signal_daemon(const char *name)
 	ASSERT_EQ(getchar(), '\n');
 }
 
-static void congest(void)
+static void fill_ring(void)
 {
 	struct endpoint *filler = new_pair(.send_depth = POSTS + 1), *late = new_pair();
 
@@ -38,12 +38,12 @@ static void congest(void)
 	expect_no_async();
 }
 
-/* It needs help from outside the guest, so it is a test only if a scenario asks for it. */
+/* The test needs help from outside the guest, so it exists only if a scenario asks for it. */
 static __attribute__((constructor)) void register_role(void)
 {
 	const struct test_variant plain = { "", 0 };
 	const struct test test = {
-		.name = "congester", .run = congest, .seconds = 300, .file = __FILE__,
+		.name = "ring_filler", .run = fill_ring, .seconds = 300, .file = __FILE__,
 	};
 
 	if (!strcmp(getenv("ROLE") ?: "", test.name))

@@ -5,7 +5,7 @@
 #include "advertised.h"
 #include "machine.h"
 #include "observe.h"
-#include "pool.h"
+#include "srq_fixture.h"
 
 static int try_create_qp(u32 send_depth, u32 recv_depth, struct ibv_cq *cq)
 {
@@ -51,7 +51,7 @@ TEST(rings_count_as_locked_memory)
 	ASSERT_EQ(try_create_qp(1023, 1023, cq), 0);
 	ASSERT_EQ(try_create_srq(1023), 0);
 	ASSERT_EQ(try_create_cq(entries), 0);
-	/* Neither a refusal nor a destroyed ring stays on the account. */
+	/* Neither a refusal nor a destroyed ring stays charged. */
 	ASSERT_EQ(locked_memory(), before);
 
 	new_cq(entries);
@@ -76,7 +76,7 @@ TEST(rings_count_while_they_are_mapped)
 	limit_locked_memory(MIB);
 	cq = ibv_create_cq(context(), entries, NULL, NULL, 0);
 	ASSERT(cq);
-	/* Out of the library's sight, which would unmap it. */
+	/* Move the ring, or the provider would unmap it. */
 	size = size_of_ring(entries);
 	kept = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	ASSERT(mremap(find_ring(entries), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, kept) == kept);
@@ -92,7 +92,7 @@ TEST(rings_are_charged_at_their_size_through_every_resize)
 {
 	static const u32 depths[] = { 1023, 8191, 15, 255 };
 	struct ibv_cq *cq = new_cq(1);
-	struct ibv_srq *srq = new_pool(3, 4);
+	struct ibv_srq *srq = new_srq(3, 4);
 
 	for (size_t i = 0; i < ARRAY_SIZE(depths); i++) {
 		u32 depth = depths[i];
@@ -114,10 +114,10 @@ TEST(rings_stay_as_they_were_when_a_resize_is_refused)
 	u64 before;
 
 	limit_locked_memory(MIB);
-	srq = new_pool(7, 1);
+	srq = new_srq(7, 1);
 	a = new_sender_to(srq);
 	before = locked_memory();
-	stock(srq, 0, 7);
+	fill_srq(srq, 0, 7);
 	post(a, IBV_WR_RDMA_WRITE, 1, 0);
 	post(a, IBV_WR_RDMA_WRITE, 2, 0);
 	ASSERT_EQ(ibv_resize_cq(a->send_cq, 16383), ENOMEM);
