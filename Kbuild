@@ -21,12 +21,12 @@ vhca-features := \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi ah check cmd cq debugfs eq event fault fault_text finding group input limit main \
-	memory mr owner pd port post qp qp_attr quota resource ring salvage settings srq stats \
-	status trace user wq
+vhca-hca := abi check cmd core_cq cq dma driver eq fault limit post ring \
+	$(addprefix verbs/,ah flush mcast mr pd port qp srq stats user) \
+	$(addprefix debugfs/,debugfs faults findings settings status text)
 # Every source of the device, for as long as it is being rearranged.
 vhca-device := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/drivers/vhca/device/*.c $(src)/drivers/vhca/device/*/*.c))
-vhca-pci := channel ether function
+vhca-pci := channel ether pci
 vhca-virtual := host irq netdev socket tx virtual
 
 obj-m += vhca.o

@@ -30,7 +30,7 @@ static void rule06_repeated_arms_give_one_event(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
 }
 
-static void rule06_resizing_neither_spends_an_arm_nor_makes_one(struct kunit *test)
+static void rule06_resizing_neither_disarms_nor_arms(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 3);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 15);
@@ -60,7 +60,7 @@ static void deliver(struct kunit *test, struct test_qp *qp, int flags)
 {
 	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 0, MESSAGE_BYTES), 0);
 	KUNIT_ASSERT_EQ(test, post_send(test, qp, 0, flags), 0);
-	settle(qp);
+	wait_for_sends(qp);
 }
 
 static void rule07_solicited_arm_fires_for_solicited_receives_and_errors(struct kunit *test)
@@ -251,9 +251,9 @@ static void rule08_arm_then_poll_strands_nothing_in_any_interleaving(struct kuni
 }
 
 /*
- * Those in which the last CQE falls between the empty poll and the arm. With k
- * CQEs polled before, the i-th of them in time for poll i, there are Catalan(k)
- * placements, and k is less than the number of CQEs: 1 + (1 + 1) + (1 + 1 + 2).
+ * Counts the interleavings in which the last CQE falls between the empty poll and the arm. With k
+ * CQEs polled before, the i-th of them in time for poll i, there are Catalan(k) placements, and k
+ * is less than the number of CQEs: 1 + (1 + 1) + (1 + 1 + 2).
  */
 static void rule09_poll_then_arm_can_strand_a_cqe(struct kunit *test)
 {
@@ -290,7 +290,7 @@ static int stress_produce(void *data)
 		ndelay(get_random_u32_below(200 * NSEC_PER_USEC));
 		if (!post_nop(stress->qp, posted, IB_SEND_SIGNALED))
 			posted++;
-		settle(stress->qp);
+		wait_for_sends(stress->qp);
 	}
 	return 0;
 }
@@ -375,7 +375,7 @@ static void rule08_resizing_loses_no_cqe_and_no_wakeup(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(rule06_repeated_arms_give_one_event),
-	KUNIT_CASE(rule06_resizing_neither_spends_an_arm_nor_makes_one),
+	KUNIT_CASE(rule06_resizing_neither_disarms_nor_arms),
 	KUNIT_CASE_PARAM(rule07_solicited_arm_fires_for_solicited_receives_and_errors, all_types),
 	KUNIT_CASE(rule07_the_wider_arm_wins),
 	KUNIT_CASE_SLOW(rule08_arm_then_poll_strands_nothing_in_any_interleaving),

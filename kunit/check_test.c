@@ -2,7 +2,6 @@
 /* A kernel consumer under a check. */
 
 #include "fixture.h"
-#include "hca/cmd.h"
 
 /* With this seed the last four exchanges start on time, and leave the server the most slack. */
 #define SEED 11
@@ -11,7 +10,7 @@
 enum { REQUEST, REQUEST_RECEIVE, REPLY, REPLY_RECEIVE };
 
 /* Its sends and receives complete on one CQ, which shows their order. */
-struct party {
+struct endpoint {
 	struct test_cq *cq;
 	struct test_qp *qp;
 };
@@ -29,7 +28,7 @@ static void stop_check(void *dev)
 static void start_check(struct kunit *test)
 {
 	command(test, &(struct vhca_command) { .opcode = VHCA_CMD_START_CHECK, .value = SEED });
-	afterwards(test, stop_check, ((struct fixture *)test->priv)->dev);
+	add_cleanup(test, stop_check, ((struct fixture *)test->priv)->dev);
 }
 
 static u32 count_findings(struct kunit *test)
@@ -40,22 +39,22 @@ static u32 count_findings(struct kunit *test)
 	return cmd.totals.findings;
 }
 
-static struct party make_party(struct kunit *test)
+static struct endpoint make_endpoint(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 15);
 
-	return (struct party) { cq, make_qp(test, cq->ibcq, 7) };
+	return (struct endpoint) { cq, make_qp(test, cq->ibcq, 7) };
 }
 
 /* Returns whether the client had the reply before its request's completion. */
-static bool reply_overtakes(struct kunit *test, struct party *client, struct party *server)
+static bool reply_overtakes(struct kunit *test, struct endpoint *client, struct endpoint *server)
 {
 	struct ib_wc first;
 
 	KUNIT_ASSERT_EQ(test, post_recv(test, client->qp, REPLY_RECEIVE, MESSAGE_BYTES), 0);
 	KUNIT_ASSERT_EQ(test, post_recv(test, server->qp, REQUEST_RECEIVE, MESSAGE_BYTES), 0);
 	KUNIT_ASSERT_EQ(test, post_send(test, client->qp, REQUEST, IB_SEND_SIGNALED), 0);
-	settle(client->qp);
+	wait_for_sends(client->qp);
 	expect_wc(test, server->cq, REQUEST_RECEIVE, IB_WC_SUCCESS);
 	KUNIT_ASSERT_EQ(test, post_send(test, server->qp, REPLY, IB_SEND_SIGNALED), 0);
 
@@ -67,7 +66,7 @@ static bool reply_overtakes(struct kunit *test, struct party *client, struct par
 	return first.wr_id == REPLY_RECEIVE;
 }
 
-static int count_overtakings(struct kunit *test, struct party *client, struct party *server)
+static int count_overtakings(struct kunit *test, struct endpoint *client, struct endpoint *server)
 {
 	int count = 0;
 
@@ -79,7 +78,7 @@ static int count_overtakings(struct kunit *test, struct party *client, struct pa
 /* The device holds a completion for a limited time, which a slow server can miss. */
 static void reply_comes_before_the_request_completes(struct kunit *test)
 {
-	struct party client = make_party(test), server = make_party(test);
+	struct endpoint client = make_endpoint(test), server = make_endpoint(test);
 
 	connect_qp(test, client.qp, server.qp);
 	connect_qp(test, server.qp, client.qp);
@@ -111,7 +110,7 @@ static void mistake_is_found_under_the_name_of_the_module(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, finding->count, 1);
 }
 
-/* The device provokes processes only. */
+/* A check provokes this mistake only on a process's CQ. */
 static int exec_as_for_a_process(struct vhca_bus *bus, struct vhca_command *cmd)
 {
 	if (cmd->opcode == VHCA_CMD_CREATE_CQ)
@@ -119,7 +118,7 @@ static int exec_as_for_a_process(struct vhca_bus *bus, struct vhca_command *cmd)
 	return real_bus_ops()->exec(bus, cmd);
 }
 
-static void later_cqe_does_not_cover_up_a_stranded_one(struct kunit *test)
+static void later_cqe_does_not_hide_a_stranded_one(struct kunit *test)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_READ_FINDING };
 	struct test_cq *cq;
@@ -150,7 +149,7 @@ static void later_cqe_does_not_cover_up_a_stranded_one(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(reply_comes_before_the_request_completes),
 	KUNIT_CASE(mistake_is_found_under_the_name_of_the_module),
-	KUNIT_CASE_SLOW(later_cqe_does_not_cover_up_a_stranded_one),
+	KUNIT_CASE_SLOW(later_cqe_does_not_hide_a_stranded_one),
 	{}
 };
 

@@ -154,7 +154,7 @@ static void address_handles_come_and_go_with_interrupts_off(struct kunit *test)
 		p.a->to.ah = handles[made - 1];
 		KUNIT_EXPECT_EQ(test, post_recv(test, p.b, 1, MESSAGE_BYTES), 0);
 		KUNIT_EXPECT_EQ(test, post_send(test, p.a, 2, 0), 0);
-		settle(p.a);
+		wait_for_sends(p.a);
 	}
 
 	while (made--) {
@@ -235,7 +235,7 @@ static u32 multicast(struct kunit *test, struct test_cq *cq, struct test_qp *sen
 	struct ib_wc wc;
 
 	KUNIT_EXPECT_EQ(test, post_send(test, sender, 31, 0), 0);
-	settle(sender);
+	wait_for_sends(sender);
 	while (ib_poll_cq(cq->ibcq, 1, &wc)) {
 		KUNIT_EXPECT_EQ(test, wc.status, IB_WC_SUCCESS);
 		KUNIT_EXPECT_FALSE(test, reached & BIT(wc.wr_id));

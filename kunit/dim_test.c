@@ -40,7 +40,7 @@ static void profiles_fit_the_rate_and_leave_requests_in_flight(struct kunit *tes
 		memset(&commanded, 0xff, sizeof(commanded));
 		cq->dim->profile_ix = rows[i].profile;
 		cq->dim->prev_stats.cpms = rows[i].per_ms;
-		to_vhca_cq(cq)->backlog.recent = rows[i].backlog;
+		vhca_to_cq(cq)->backlog.recent = rows[i].backlog;
 		schedule_work(&cq->dim->work);
 		flush_work(&cq->dim->work);
 
@@ -53,10 +53,10 @@ static void a_burst_is_forgotten_within_one_window_of_dim(struct kunit *test)
 {
 	struct vhca_backlog backlog = {};
 
-	vhca_backlog_note(&backlog, 50);
+	vhca_backlog_update(&backlog, 50);
 	for (int poll = 1; poll < 2 * VHCA_BACKLOG_POLLS; poll++) {
 		KUNIT_EXPECT_EQ(test, backlog.recent, poll < VHCA_BACKLOG_POLLS ? 0 : 50);
-		vhca_backlog_note(&backlog, 2);
+		vhca_backlog_update(&backlog, 2);
 	}
 	KUNIT_EXPECT_EQ(test, backlog.recent, 2);
 	KUNIT_EXPECT_LE(test, 2 * VHCA_BACKLOG_POLLS, DIM_NEVENTS);

@@ -5,7 +5,7 @@
 
 #define REQUESTS 20
 
-struct tally {
+struct counts {
 	struct ib_cqe cqe;
 	atomic_t completed;
 	atomic_t flushed;
@@ -13,31 +13,31 @@ struct tally {
 
 static void count_completion(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct tally *tally = container_of(wc->wr_cqe, struct tally, cqe);
+	struct counts *counts = container_of(wc->wr_cqe, struct counts, cqe);
 
-	atomic_inc(&tally->completed);
+	atomic_inc(&counts->completed);
 	if (wc->status == IB_WC_WR_FLUSH_ERR)
-		atomic_inc(&tally->flushed);
+		atomic_inc(&counts->flushed);
 }
 
-static struct tally *make_tally(struct kunit *test)
+static struct counts *make_counts(struct kunit *test)
 {
-	struct tally *tally = allocate(test, sizeof(*tally));
+	struct counts *counts = allocate(test, sizeof(*counts));
 
-	tally->cqe.done = count_completion;
-	return tally;
+	counts->cqe.done = count_completion;
+	return counts;
 }
 
-static u64 wr_id_of(struct tally *tally)
+static u64 wr_id_of(struct counts *counts)
 {
-	return (uintptr_t)&tally->cqe;
+	return (uintptr_t)&counts->cqe;
 }
 
 static void drain(struct kunit *test, enum ib_poll_context context, enum ib_qp_state state,
 		  struct test_srq *srq)
 {
-	struct tally *sends = make_tally(test), *receives = make_tally(test);
-	struct tally *failures = make_tally(test);
+	struct counts *sends = make_counts(test), *receives = make_counts(test);
+	struct counts *failures = make_counts(test);
 	struct ib_cq *cq = alloc_core_cq(test, 4 * REQUESTS, context);
 	struct test_qp *qp = make_qp_on_srq(test, cq, 2 * REQUESTS, srq);
 	struct test_qp *peer = make_qp(test, cq, 1);
@@ -56,7 +56,7 @@ static void drain(struct kunit *test, enum ib_poll_context context, enum ib_qp_s
 					    post_recv(test, qp, wr_id_of(receives), 0), 0);
 		KUNIT_ASSERT_EQ(test, post_send(test, qp, wr_id_of(sends), IB_SEND_SIGNALED), 0);
 	}
-	settle(qp);
+	wait_for_sends(qp);
 	KUNIT_ASSERT_EQ(test, qp_state(test, qp), state);
 
 	ib_drain_qp(qp->ibqp);

@@ -44,7 +44,7 @@ static void storm_rearm(struct test_cq *cq)
 static void await_next_eqe(struct vhca_eq *eq)
 {
 	u32 index = eq->consumed + 1;
-	const struct vhca_eqe *next = (struct vhca_eqe *)eq->memory.cpu + index % eq->entries;
+	const struct vhca_eqe *next = (struct vhca_eqe *)eq->buffer.cpu + index % eq->entries;
 	ktime_t end = ktime_add_ms(ktime_get(), MSEC_PER_SEC);
 
 	while (READ_ONCE(next->owner) != vhca_eqe_owner(index, eq->entries) &&
@@ -63,7 +63,7 @@ static void storm_handle_eqe(struct vhca_eq *eq, const struct vhca_eqe *eqe)
 	}
 	storm.most_in_interrupt = max(storm.most_in_interrupt, ++storm.in_interrupt);
 	storm_rearm(cq->ibcq.cq_context);
-	/* None comes after a burst's last, or while the device takes the EQ to be full. */
+	/* No EQE follows a burst's last, or comes while the device takes the EQ to be full. */
 	if (atomic_read(&storm.events) % STORM_BURST &&
 	    (eq->batch < eq->entries || storm.in_interrupt < eq->entries))
 		await_next_eqe(eq);
@@ -132,7 +132,7 @@ static void rule11_endless_events_leave_their_cpu_usable(struct kunit *test)
 	cq->context = test;
 	arm(cq);
 
-	/* Only this thread can end it, and only on that CPU. */
+	/* Only this thread can end the events, and it runs only on their CPU. */
 	WAIT_UNTIL(test, atomic_read(&cq->events) > 1000);
 	WRITE_ONCE(cq->context, NULL);
 	KUNIT_EXPECT_GT(test, READ_ONCE(eq->tasklet_runs), 1);
@@ -153,7 +153,7 @@ static void run_burst(struct kunit *test, int count, int each, u64 expected_defe
 	disable_irq(eq->irq);
 	for (int i = 0; i < count * each; i++)
 		arm(cqs[i % count]);
-	/* Disabling is lazy: the vector is masked only once it has fired in vain. */
+	/* Disabling is lazy: the vector is masked only once it has fired while disabled. */
 	WAIT_UNTIL(test, irqd_irq_masked(irq_get_irq_data(eq->irq)));
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_FULL_DEFERRALS), expected_deferrals);
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_EQ_DOORBELLS), doorbells);
@@ -223,7 +223,7 @@ static void rule12_event_while_the_handler_runs_comes_after_it(struct kunit *tes
 static void late_eqe_misses_the_next_cq_of_that_number(struct kunit *test)
 {
 	struct test_cq *marker = make_firing_cq(test), *old = make_firing_cq(test), *new;
-	u32 cqn = to_vhca_cq(old->ibcq)->cqn;
+	u32 cqn = vhca_to_cq(old->ibcq)->cqn;
 	struct vhca_eq *eq = first_eq(test);
 
 	disable_irq(eq->irq);
@@ -234,7 +234,7 @@ static void late_eqe_misses_the_next_cq_of_that_number(struct kunit *test)
 	enable_irq(eq->irq);
 
 	WAIT_UNTIL(test, atomic_read(&marker->events));
-	KUNIT_EXPECT_EQ(test, to_vhca_cq(new->ibcq)->cqn, cqn);
+	KUNIT_EXPECT_EQ(test, vhca_to_cq(new->ibcq)->cqn, cqn);
 	KUNIT_EXPECT_EQ(test, eq->consumed, 2);
 	KUNIT_EXPECT_EQ(test, atomic_read(&old->events), 0);
 	KUNIT_EXPECT_EQ(test, atomic_read(&new->events), 0);
@@ -252,7 +252,7 @@ static void late_eqe_misses_the_next_qp_of_that_number(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 1);
 	struct test_qp *marker = make_loop(test, cq->ibcq, 1), *old = make_loop(test, cq->ibcq, 1);
-	struct vhca_dev *dev = to_vhca(cq->ibcq->device);
+	struct vhca_dev *dev = vhca_to_dev(cq->ibcq->device);
 	struct vhca_eq *eq = &dev->eqs[VHCA_ASYNC_EQ];
 	u32 qpn = old->ibqp->qp_num;
 	struct test_qp *new;
@@ -290,7 +290,7 @@ static void eqe_for_no_object_is_dropped(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, memchr_inv(qp->events, 0, sizeof(qp->events)));
 }
 
-static int exec_forgiving(struct vhca_bus *bus, struct vhca_command *cmd)
+static int exec_ignoring_bad_objects(struct vhca_bus *bus, struct vhca_command *cmd)
 {
 	int err = real_bus_ops()->exec(bus, cmd);
 
@@ -299,26 +299,26 @@ static int exec_forgiving(struct vhca_bus *bus, struct vhca_command *cmd)
 	return err;
 }
 
-/* ib_core warns of a real leak. So the case's queues are destroyed after all, a second time. */
+/* ib_core warns of a real leak, so the fixture destroys the case's queues a second time. */
 static void leaked_queues_keep_no_eq_in_the_device(struct kunit *test)
 {
 	struct vhca_eq *eq = first_eq(test);
 
-	patch_bus(test)->exec = exec_forgiving;
+	patch_bus(test)->exec = exec_ignoring_bad_objects;
 	make_loop(test, make_cq(test, 1)->ibcq, 1);
-	vhca_stop_leaked_queues(eq->dev);
+	vhca_driver_stop_leaked_queues(eq->dev);
 	vhca_eq_destroy(eq);
 	KUNIT_EXPECT_EQ(test, remake_eq(eq), 0);
 }
 
-static void poll_passes_over_the_cqes_of_a_leaked_qp(struct kunit *test)
+static void poll_skips_the_cqes_of_a_leaked_qp(struct kunit *test)
 {
 	struct test_cq *cq;
 
-	patch_bus(test)->exec = exec_forgiving;
+	patch_bus(test)->exec = exec_ignoring_bad_objects;
 	cq = make_cq(test, 1);
 	write_cqe(test, make_loop(test, cq->ibcq, 1), 1);
-	vhca_stop_leaked_queues(first_eq(test)->dev);
+	vhca_driver_stop_leaked_queues(first_eq(test)->dev);
 	expect_empty(test, cq);
 }
 
@@ -336,7 +336,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(late_eqe_misses_the_next_qp_of_that_number),
 	KUNIT_CASE(eqe_for_no_object_is_dropped),
 	KUNIT_CASE(leaked_queues_keep_no_eq_in_the_device),
-	KUNIT_CASE(poll_passes_over_the_cqes_of_a_leaked_qp),
+	KUNIT_CASE(poll_skips_the_cqes_of_a_leaked_qp),
 	{}
 };
 

@@ -7,7 +7,6 @@
 
 #include "bus/virtual/virtual.h"
 #include "fixture.h"
-#include "hca/cmd.h"
 
 #define VIRTUAL_NAME "vhca_kunit"
 #define FUNCTION_NAME "vhca0"
@@ -21,7 +20,7 @@ KUNIT_DEFINE_ACTION_WRAPPER(stop_thread_action, kthread_stop, struct task_struct
 
 static struct ib_device *shared_device;
 
-void afterwards(struct kunit *test, kunit_action_t *action, void *object)
+void add_cleanup(struct kunit *test, kunit_action_t *action, void *object)
 {
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, object);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, action, object), 0);
@@ -39,11 +38,11 @@ struct ib_pd *make_pd(struct kunit *test)
 {
 	struct ib_pd *pd = ib_alloc_pd(((struct fixture *)test->priv)->ibdev, 0);
 
-	afterwards(test, dealloc_pd_action, pd);
+	add_cleanup(test, dealloc_pd_action, pd);
 	return pd;
 }
 
-/* In a guest with a PCI function, that is the one to test. */
+/* In a guest with a PCI function, the tests use that function. */
 static struct ib_device *add_device(void)
 {
 	struct pci_dev *function = pci_get_device(VHCA_PCI_VENDOR, VHCA_PCI_DEVICE, NULL);
@@ -107,8 +106,8 @@ static int set_up(struct kunit *test, struct ib_device *(*add)(void))
 	f->qp_type = qp_type ? *qp_type : IB_QPT_RC;
 	f->ibdev = shared_device ?: add();
 	if (!shared_device)
-		afterwards(test, unregister_action, f->ibdev);
-	f->dev = to_vhca(f->ibdev);
+		add_cleanup(test, unregister_action, f->ibdev);
+	f->dev = vhca_to_dev(f->ibdev);
 	for (int which = 0; which < VHCA_COUNTERS; which++)
 		f->counted_before[which] = counter(test, which);
 	for (int setting = 0; setting < VHCA_SETTINGS; setting++)
@@ -117,7 +116,7 @@ static int set_up(struct kunit *test, struct ib_device *(*add)(void))
 
 	/* What IB_PD_UNSAFE_GLOBAL_RKEY would give, without its warning in the log. */
 	f->mr = f->ibdev->ops.get_dma_mr(f->pd, ALL_RIGHTS);
-	afterwards(test, dereg_mr_action, f->mr);
+	add_cleanup(test, dereg_mr_action, f->mr);
 	f->mr->device = f->ibdev;
 	f->mr->pd = f->pd;
 	atomic_inc(&f->pd->usecnt);
@@ -155,7 +154,7 @@ void set(struct kunit *test, enum vhca_setting setting, u32 value)
 	KUNIT_ASSERT_EQ(test, vhca_cmd(f->dev, &cmd), 0);
 }
 
-/* Static, since a tasklet may still be reading the copy when it is taken back. */
+/* Static, since a tasklet may still be reading the copy after unpatch_bus(). */
 static struct {
 	struct vhca_bus *bus;
 	const struct vhca_bus_ops *real;
@@ -173,7 +172,7 @@ struct vhca_bus_ops *patch_bus(struct kunit *test)
 
 	KUNIT_ASSERT_PTR_NE(test, bus->ops, &patch.copy);
 	patch = (typeof(patch)) { bus, bus->ops, *bus->ops };
-	afterwards(test, end_patch, bus);
+	add_cleanup(test, end_patch, bus);
 	bus->ops = &patch.copy;
 	return &patch.copy;
 }
@@ -192,23 +191,23 @@ static struct {
 	enum vhca_opcode opcode;
 	void (*step)(void *data);
 	void *data;
-} ambush;
+} command_hook;
 
 static int exec_then_step(struct vhca_bus *bus, struct vhca_command *cmd)
 {
 	int err = patch.real->exec(bus, cmd);
 
-	if (cmd->opcode == ambush.opcode) {
+	if (cmd->opcode == command_hook.opcode) {
 		unpatch_bus();
-		ambush.step(ambush.data);
+		command_hook.step(command_hook.data);
 	}
 	return err;
 }
 
-void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
-		    void *data)
+void after_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
+		   void *data)
 {
-	ambush = (typeof(ambush)) { opcode, step, data };
+	command_hook = (typeof(command_hook)) { opcode, step, data };
 	patch_bus(test)->exec = exec_then_step;
 }
 
@@ -221,7 +220,7 @@ struct task_struct *spawn_thread(struct kunit *test, int (*run)(void *data), voi
 {
 	struct task_struct *thread = kthread_run_on_cpu(run, data, cpu, "vhca_kunit/%u");
 
-	afterwards(test, stop_thread_action, thread);
+	add_cleanup(test, stop_thread_action, thread);
 	return thread;
 }
 
@@ -255,7 +254,7 @@ struct test_cq *make_cq(struct kunit *test, int entries)
 	struct fixture *f = test->priv;
 
 	cq->ibcq = ib_create_cq(f->ibdev, cq_completion, cq_error, cq, &attr);
-	afterwards(test, destroy_cq_action, cq->ibcq);
+	add_cleanup(test, destroy_cq_action, cq->ibcq);
 	return cq;
 }
 
@@ -269,7 +268,7 @@ struct ib_cq *alloc_core_cq(struct kunit *test, int entries, enum ib_poll_contex
 	struct fixture *f = test->priv;
 	struct ib_cq *cq = ib_alloc_cq(f->ibdev, NULL, entries, 0, context);
 
-	afterwards(test, free_cq_action, cq);
+	add_cleanup(test, free_cq_action, cq);
 	return cq;
 }
 
@@ -278,12 +277,12 @@ void free_core_cq(struct kunit *test, struct ib_cq *cq)
 	kunit_release_action(test, free_cq_action, cq);
 }
 
-/* Its one CQE is never polled. Disowned, it survives the QP that wrote it. */
+/* The CQ's one CQE is never polled. With its QP number cleared, it survives the QP's purge. */
 struct test_cq *make_firing_cq(struct kunit *test)
 {
 	struct test_cq *cq = make_cq(test, 1);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 1);
-	struct vhca_cqe *cqe = vhca_ring_entry(&to_vhca_cq(cq->ibcq)->ring, 0);
+	struct vhca_cqe *cqe = vhca_ring_entry(&vhca_to_cq(cq->ibcq)->ring, 0);
 
 	set(test, VHCA_SET_ARM_FIRES_ON_UNPOLLED, 1);
 	write_cqe(test, qp, 0);

@@ -14,8 +14,7 @@
 #include <linux/delay.h>
 #include <rdma/ib_mad.h>
 
-#include "hca/cq.h"
-#include "hca/qp.h"
+#include "hca/objects.h"
 
 #define DEADLINE (30 * HZ)
 #define BUFFER_SIZE (4 * PAGE_SIZE)
@@ -83,19 +82,19 @@ int add_shared_device(struct kunit_suite *suite);
 void remove_shared_device(struct kunit_suite *suite);
 int fixture_init(struct kunit *test);
 int fixture_init_with_mad_layer(struct kunit *test);
-/* Asserts that @object is one, and has @action undo it. */
-void afterwards(struct kunit *test, kunit_action_t *action, void *object);
+/* Asserts that @object is neither NULL nor an error, and calls @action on it after the test. */
+void add_cleanup(struct kunit *test, kunit_action_t *action, void *object);
 void *allocate(struct kunit *test, size_t size);
 struct ib_pd *make_pd(struct kunit *test);
 u64 counter(struct kunit *test, enum vhca_counter which);
 void set(struct kunit *test, enum vhca_setting setting, u32 value);
-/* Puts the bus on a copy of its ops for the case to change, until unpatch_bus() or its end. */
+/* Gives the bus a copy of its ops for the case to change, until unpatch_bus() or the case's end. */
 struct vhca_bus_ops *patch_bus(struct kunit *test);
 void unpatch_bus(void);
 const struct vhca_bus_ops *real_bus_ops(void);
-/* Calls @step once, when the device has done the next such command and the driver does not know. */
-void behind_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
-		    void *data);
+/* Calls @step once: after the device has run the next such command, before the driver goes on. */
+void after_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
+		   void *data);
 void run_on_cpu(struct kunit *test, int cpu);
 /* @run must not return before kthread_should_stop(). */
 struct task_struct *spawn_thread(struct kunit *test, int (*run)(void *data), void *data, int cpu);
@@ -105,7 +104,7 @@ struct test_cq *make_cq(struct kunit *test, int entries);
 void destroy_cq(struct kunit *test, struct test_cq *cq);
 /* Each arm of this CQ raises an event, at once and in any context. */
 struct test_cq *make_firing_cq(struct kunit *test);
-/* One that ib_core polls. */
+/* A CQ that ib_core polls. */
 struct ib_cq *alloc_core_cq(struct kunit *test, int entries, enum ib_poll_context context);
 void free_core_cq(struct kunit *test, struct ib_cq *cq);
 
@@ -137,13 +136,13 @@ struct ib_sge sge_of(struct kunit *test, void *bytes, u32 length);
 int post_nop(struct test_qp *qp, u64 wr_id, int flags);
 /* A send to the peer, for any type of QP. @sge may be NULL. */
 struct ib_ud_wr send_wr(struct test_qp *qp, u64 wr_id, struct ib_sge *sge, int flags);
-/* Sends MESSAGE_BYTES. The bad one is unsignaled, and has a wrong lkey. */
+/* Both send MESSAGE_BYTES. The bad send is unsignaled, and has a wrong lkey. */
 int post_send(struct kunit *test, struct test_qp *qp, u64 wr_id, int flags);
 int post_bad_send(struct kunit *test, struct test_qp *qp, u64 wr_id);
 /* With room for @length bytes, behind the header if there is one. */
 int post_recv(struct kunit *test, struct test_qp *qp, u64 wr_id, u32 length);
 /* Returns when the device has done what it can with the QP's posted sends. */
-void settle(struct test_qp *qp);
+void wait_for_sends(struct test_qp *qp);
 /* Returns when one more CQE is in the send CQ of a connected QP. */
 void write_cqe(struct kunit *test, struct test_qp *qp, u64 wr_id);
 

@@ -4,7 +4,6 @@
 #include <rdma/ib_cache.h>
 
 #include "fixture.h"
-#include "hca/cmd.h"
 
 #define TIMEOUT_67_MS 14
 #define NOBODY 0xfffffe
@@ -97,7 +96,7 @@ struct test_srq *make_srq(struct kunit *test, struct ib_pd *pd, u32 depth)
 	srq->sge = sge_of(test, srq->buffer, GRH_BYTES + MESSAGE_BYTES);
 	srq->sge.lkey = pd->local_dma_lkey;
 	srq->ibsrq = ib_create_srq(pd, &attr);
-	afterwards(test, destroy_srq_action, srq->ibsrq);
+	add_cleanup(test, destroy_srq_action, srq->ibsrq);
 	return srq;
 }
 
@@ -140,7 +139,7 @@ struct test_qp *make_qp_on_srq(struct kunit *test, struct ib_cq *cq, u32 depth,
 
 	qp->buffer = allocate(test, BUFFER_SIZE);
 	qp->ibqp = ib_create_qp(f->pd, &attr);
-	afterwards(test, destroy_qp_action, qp->ibqp);
+	add_cleanup(test, destroy_qp_action, qp->ibqp);
 	if (attr.qp_type == IB_QPT_GSI)
 		f->gsi = qp;
 	return qp;
@@ -175,7 +174,7 @@ struct ib_ah *make_ah(struct kunit *test, struct ib_pd *pd, struct rdma_ah_attr 
 {
 	struct ib_ah *ah = rdma_create_ah(pd, &path, RDMA_CREATE_AH_SLEEPABLE);
 
-	afterwards(test, destroy_ah_action, ah);
+	add_cleanup(test, destroy_ah_action, ah);
 	return ah;
 }
 
@@ -320,20 +319,20 @@ int post_recv(struct kunit *test, struct test_qp *qp, u64 wr_id, u32 length)
 	return ib_post_recv(qp->ibqp, &wr, NULL);
 }
 
-void settle(struct test_qp *qp)
+void wait_for_sends(struct test_qp *qp)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_DEVICE };
-	struct vhca_bus *bus = to_vhca(qp->ibqp->device)->bus;
+	struct vhca_bus *bus = vhca_to_dev(qp->ibqp->device)->bus;
 
 	bus->ops->ring(bus, VHCA_DB_SEND_NOW, qp->ibqp->qp_num,
-		       vhca_ring_producer(&to_vhca_qp(qp->ibqp)->sq.ring));
+		       vhca_ring_producer(&vhca_to_qp(qp->ibqp)->sq.ring));
 	/* A function's doorbells arrive late, but before any command. */
 	if (bus->dma_device)
-		vhca_cmd(to_vhca(qp->ibqp->device), &cmd);
+		vhca_cmd(vhca_to_dev(qp->ibqp->device), &cmd);
 }
 
 void write_cqe(struct kunit *test, struct test_qp *qp, u64 wr_id)
 {
 	KUNIT_ASSERT_EQ(test, post_nop(qp, wr_id, IB_SEND_SIGNALED), 0);
-	settle(qp);
+	wait_for_sends(qp);
 }

@@ -91,24 +91,24 @@ static void rule10_handler_waits_for_the_consumers_lock(struct kunit *test)
 	WAIT_UNTIL(test, atomic_read(&cq->events) == 1);
 }
 
-/* Holds a handler until it is opened, or until destroy_cq() waits for it. */
+/* Keeps a handler running until @released is set, or until destroy_cq() waits for it. */
 static struct {
 	atomic_t inside;
 	bool overlapped;
-	bool open;
-} gate;
+	bool released;
+} hold;
 
-static void wait_at_gate(struct test_cq *cq)
+static void wait_while_held(struct test_cq *cq)
 {
 	struct vhca_eq *eq = cq->context;
 	unsigned long deadline = jiffies + 10 * HZ;
 
-	if (atomic_inc_return(&gate.inside) > 1)
-		gate.overlapped = true;
-	while (!gate.overlapped && !READ_ONCE(gate.open) && !wq_has_sleeper(&eq->call_ended) &&
+	if (atomic_inc_return(&hold.inside) > 1)
+		hold.overlapped = true;
+	while (!hold.overlapped && !READ_ONCE(hold.released) && !wq_has_sleeper(&eq->call_ended) &&
 	       time_before(jiffies, deadline))
 		cpu_relax();
-	atomic_dec(&gate.inside);
+	atomic_dec(&hold.inside);
 }
 
 /* Returns on CPU 1, with the new CQ's handler held on CPU 0. */
@@ -117,13 +117,13 @@ static struct test_cq *hold_handler(struct kunit *test)
 	struct test_cq *cq = make_firing_cq(test);
 	struct vhca_eq *eq = first_eq(test);
 
-	memset(&gate, 0, sizeof(gate));
-	cq->on_event = wait_at_gate;
+	memset(&hold, 0, sizeof(hold));
+	cq->on_event = wait_while_held;
 	cq->context = eq;
 	KUNIT_ASSERT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(0)), 0);
 	run_on_cpu(test, 1);
 	arm(cq);
-	WAIT_UNTIL(test, atomic_read(&gate.inside));
+	WAIT_UNTIL(test, atomic_read(&hold.inside));
 	return cq;
 }
 
@@ -136,10 +136,10 @@ static void rule10_handlers_of_one_cq_never_overlap(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, irq_set_affinity(eq->irq, cpumask_of(1)), 0);
 	arm(cq);
 	WAIT_UNTIL(test, READ_ONCE(eq->consumed) == 2);
-	WRITE_ONCE(gate.open, true);
+	WRITE_ONCE(hold.released, true);
 
 	WAIT_UNTIL(test, atomic_read_acquire(&cq->events) == 2);
-	KUNIT_EXPECT_FALSE(test, gate.overlapped);
+	KUNIT_EXPECT_FALSE(test, hold.overlapped);
 }
 
 static void rule10_destroy_waits_for_the_handler_and_drops_the_rest(struct kunit *test)
@@ -149,8 +149,8 @@ static void rule10_destroy_waits_for_the_handler_and_drops_the_rest(struct kunit
 	arm(cq);
 	WAIT_UNTIL(test, READ_ONCE(first_eq(test)->consumed) == 2);
 	destroy_cq(test, cq);
-	KUNIT_EXPECT_EQ(test, atomic_read(&gate.inside), 0);
-	WRITE_ONCE(gate.open, true);
+	KUNIT_EXPECT_EQ(test, atomic_read(&hold.inside), 0);
+	WRITE_ONCE(hold.released, true);
 
 	arm(marker);
 	WAIT_UNTIL(test, atomic_read(&marker->events));
@@ -229,12 +229,12 @@ static void count_call(struct ib_cq *cq, void *calls)
 	atomic_inc(calls);
 }
 
-/* Or else it could wake a poller that ib_free_cq() has stopped. */
+/* Otherwise the event could wake a poller that ib_free_cq() has stopped. */
 static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
 {
 	atomic_t *calls = allocate(test, sizeof(*calls));
 	struct ib_cq *cq = alloc_core_cq(test, 4, IB_POLL_WORKQUEUE);
-	struct vhca_eq_call *call = &to_vhca_cq(cq)->call;
+	struct vhca_eq_call *call = &vhca_to_cq(cq)->call;
 	struct test_qp *qp = make_loop(test, cq, 1);
 
 	cq->cq_context = calls;
@@ -242,10 +242,10 @@ static void late_event_of_a_core_cq_waits_for_its_next_qp(struct kunit *test)
 	destroy_qp(test, qp);
 
 	/* As the device would for a CQE that was purged while moderation held its event. */
-	spin_lock_irq(&to_vhca_cq(cq)->eq->lock);
-	vhca_eq_queue_call(to_vhca_cq(cq)->eq, call);
-	spin_unlock_irq(&to_vhca_cq(cq)->eq->lock);
-	WAIT_UNTIL(test, !READ_ONCE(to_vhca_cq(cq)->eq->tasklet.state));
+	spin_lock_irq(&vhca_to_cq(cq)->eq->lock);
+	vhca_eq_queue_call(vhca_to_cq(cq)->eq, call);
+	spin_unlock_irq(&vhca_to_cq(cq)->eq->lock);
+	WAIT_UNTIL(test, !READ_ONCE(vhca_to_cq(cq)->eq->tasklet.state));
 	KUNIT_EXPECT_EQ(test, atomic_read(calls), 0);
 
 	make_loop(test, cq, 1);
@@ -258,32 +258,32 @@ static void wait_for_bit(struct irq_poll *iop, int bit)
 {
 	unsigned long deadline = jiffies + 10 * HZ;
 
-	while (!READ_ONCE(gate.open) && !test_bit(bit, &iop->state) &&
+	while (!READ_ONCE(hold.released) && !test_bit(bit, &iop->state) &&
 	       time_before(jiffies, deadline))
 		cpu_relax();
 }
 
-/* Stays where the core's poller, which has signed off, arms the CQ and feeds DIM. */
-static int poll_and_linger(struct irq_poll *iop, int budget)
+/* Delays after irq_poll_complete(), where ib_core's poller arms the CQ and updates DIM. */
+static int poll_and_delay(struct irq_poll *iop, int budget)
 {
 	int completed = core_poll(iop, budget);
 
 	iop->poll = core_poll;
-	atomic_inc(&gate.inside);
+	atomic_inc(&hold.inside);
 	wait_for_bit(iop, IRQ_POLL_F_SCHED);
-	/* irq_poll_disable() has returned. A destroy that waits for no more ends now. */
+	/* irq_poll_disable() has returned. A destroy that waits only for that would end now. */
 	mdelay(100);
-	atomic_dec(&gate.inside);
+	atomic_dec(&hold.inside);
 	return completed;
 }
 
-/* Is stopped with its budget spent, and so arms nothing. */
+/* A poller that is stopped with its budget spent, and so does not arm the CQ. */
 static int spend_budget(struct irq_poll *iop, int budget)
 {
 	iop->poll = core_poll;
-	atomic_inc(&gate.inside);
+	atomic_inc(&hold.inside);
 	wait_for_bit(iop, IRQ_POLL_F_DISABLE);
-	atomic_dec(&gate.inside);
+	atomic_dec(&hold.inside);
 	return budget;
 }
 
@@ -301,7 +301,7 @@ static void destroy_under_poller(struct kunit *test, int (*poll)(struct irq_poll
 	struct test_qp *qp = make_loop(test, cq, 1), *idle = make_loop(test, cq, 1);
 	ib_comp_handler core_handler = cq->comp_handler;
 
-	/* Another QP spends the arm: a destroy would wait for work beneath the held poller. */
+	/* Another QP uses up the arm: a destroy would wait for work behind the held poller. */
 	polled->cqe.done = count_success;
 	cq->cq_context = calls;
 	cq->comp_handler = count_call;
@@ -310,15 +310,15 @@ static void destroy_under_poller(struct kunit *test, int (*poll)(struct irq_poll
 	destroy_qp(test, qp);
 	cq->comp_handler = core_handler;
 
-	memset(&gate, 0, sizeof(gate));
+	memset(&hold, 0, sizeof(hold));
 	core_poll = cq->iop.poll;
 	cq->iop.poll = poll;
 	run_on_cpu(test, 1);
 	smp_call_function_single(0, schedule_poller, &cq->iop, true);
-	WAIT_UNTIL(test, atomic_read(&gate.inside));
+	WAIT_UNTIL(test, atomic_read(&hold.inside));
 	destroy_qp(test, idle);
-	KUNIT_EXPECT_EQ(test, atomic_read(&gate.inside), 0);
-	WRITE_ONCE(gate.open, true);
+	KUNIT_EXPECT_EQ(test, atomic_read(&hold.inside), 0);
+	WRITE_ONCE(hold.released, true);
 
 	qp = make_loop(test, cq, 1);
 	KUNIT_ASSERT_EQ(test, post_nop(qp, (uintptr_t)&polled->cqe, IB_SEND_SIGNALED), 0);
@@ -327,7 +327,7 @@ static void destroy_under_poller(struct kunit *test, int (*poll)(struct irq_poll
 
 static void last_qp_of_a_core_cq_outlasts_its_softirq_poller(struct kunit *test)
 {
-	destroy_under_poller(test, poll_and_linger);
+	destroy_under_poller(test, poll_and_delay);
 }
 
 static void core_cq_is_armed_though_its_poller_was_stopped(struct kunit *test)

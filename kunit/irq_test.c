@@ -13,8 +13,8 @@ static void bring_back(void *unused)
 	add_cpu(OTHER_CPU);
 }
 
-/* The kernel moves no per-CPU interrupt, which holds open the moment before it would. */
-static void vector_whose_cpu_has_left_fires_where_it_is_raised(struct kunit *test)
+/* The kernel does not migrate a per-CPU interrupt, so the vector keeps its offline CPU. */
+static void vector_of_an_offline_cpu_fires_where_it_is_raised(struct kunit *test)
 {
 	struct test_cq *cq = make_firing_cq(test);
 	int irq = first_eq(test)->irq, err;
@@ -25,7 +25,7 @@ static void vector_whose_cpu_has_left_fires_where_it_is_raised(struct kunit *tes
 	err = remove_cpu(OTHER_CPU);
 	irq_clear_status_flags(irq, IRQ_PER_CPU);
 	KUNIT_ASSERT_EQ(test, err, 0);
-	afterwards(test, bring_back, test);
+	add_cleanup(test, bring_back, test);
 
 	for (int events = 1; events <= 2; events++) {
 		arm(cq);
@@ -34,7 +34,7 @@ static void vector_whose_cpu_has_left_fires_where_it_is_raised(struct kunit *tes
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE_SLOW(vector_whose_cpu_has_left_fires_where_it_is_raised),
+	KUNIT_CASE_SLOW(vector_of_an_offline_cpu_fires_where_it_is_raised),
 	{}
 };
 

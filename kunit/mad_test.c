@@ -49,7 +49,7 @@ static struct agent *make_agent(struct kunit *test)
 	__set_bit(IB_MGMT_METHOD_SEND, wanted.method_mask);
 	agent->ibagent = ib_register_mad_agent(f->ibdev, VHCA_PORT, IB_QPT_GSI, &wanted, 0,
 					       mad_sent, mad_received, agent, 0);
-	afterwards(test, unregister_action, agent->ibagent);
+	add_cleanup(test, unregister_action, agent->ibagent);
 	agent->ah = make_ah(test, agent->ibagent->qp->pd, path_from(test, 0));
 	return agent;
 }

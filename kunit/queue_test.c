@@ -10,7 +10,7 @@ static void rule01_slots_come_back_at_poll(struct kunit *test)
 
 	KUNIT_ASSERT_EQ(test, post_recv(test, qp, 1, MESSAGE_BYTES), 0);
 	KUNIT_ASSERT_EQ(test, post_send(test, qp, 2, IB_SEND_SIGNALED), 0);
-	settle(qp);
+	wait_for_sends(qp);
 	KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_CQES), 2);
 
 	KUNIT_EXPECT_EQ(test, post_recv(test, qp, 3, MESSAGE_BYTES), -ENOMEM);
@@ -34,7 +34,7 @@ static void rule02_unsignaled_requests_keep_their_slots_until_a_later_cqe(struct
 
 	for (int i = 0; i < 7; i++)
 		KUNIT_ASSERT_EQ(test, post_nop(qp, i, 0), 0);
-	settle(qp);
+	wait_for_sends(qp);
 	KUNIT_EXPECT_EQ(test, counter(test, VHCA_COUNT_REQUESTS), 14);
 	expect_empty(test, cq);
 	KUNIT_EXPECT_EQ(test, post_nop(qp, 7, IB_SEND_SIGNALED), -ENOMEM);
@@ -156,7 +156,7 @@ static void post_that_races_with_a_reset_is_refused(struct kunit *test)
 	struct late_post post = { qp };
 
 	write_cqe(test, qp, 1);
-	behind_command(test, VHCA_CMD_MODIFY_QP, post_late, &post);
+	after_command(test, VHCA_CMD_MODIFY_QP, post_late, &post);
 	move_qp(test, qp, IB_QPS_RESET);
 	KUNIT_EXPECT_EQ(test, post.result, -EINVAL);
 
@@ -215,7 +215,7 @@ static void rule19_reset_and_destroy_purge_only_that_qps_cqes(struct kunit *test
 		for (int i = 0; i < 3; i++) {
 			KUNIT_ASSERT_EQ(test, post_recv(test, qp, 100, MESSAGE_BYTES), 0);
 			KUNIT_ASSERT_EQ(test, post_send(test, qp, 200, IB_SEND_SIGNALED), 0);
-			settle(qp);
+			wait_for_sends(qp);
 			write_cqe(test, kept, i);
 		}
 		KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_CQES), 9 * (destroy + 1));
@@ -271,7 +271,7 @@ static void poll_late(void *data)
 	struct ib_wc wc;
 
 	post_nop(qp, 2, IB_SEND_SIGNALED);
-	settle(qp);
+	wait_for_sends(qp);
 	for (int i = 0; i < 3 && ib_poll_cq(qp->ibqp->send_cq, 1, &wc); i++)
 		qp->buffer[i] = wc.wr_id;
 }
@@ -282,7 +282,7 @@ static void rule05_poll_finds_a_cqe_that_went_to_the_new_ring_during_a_resize(st
 	struct test_qp *qp = make_loop(test, cq->ibcq, 3);
 
 	write_cqe(test, qp, 1);
-	behind_command(test, VHCA_CMD_RESIZE_CQ, poll_late, qp);
+	after_command(test, VHCA_CMD_RESIZE_CQ, poll_late, qp);
 	KUNIT_ASSERT_EQ(test, ib_resize_cq(cq->ibcq, 3), 0);
 	KUNIT_EXPECT_STREQ(test, (char *)qp->buffer, "\1\2");
 	expect_empty(test, cq);
@@ -317,7 +317,7 @@ static void rule14_impossible_index_kills_the_cq_and_all_its_qps(struct kunit *t
 {
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *idle = make_loop(test, cq->ibcq, 7), *busy = make_loop(test, cq->ibcq, 7);
-	struct vhca_ring_header *header = to_vhca_cq(cq->ibcq)->ring.header;
+	struct vhca_ring_header *header = vhca_to_cq(cq->ibcq)->ring.header;
 
 	WRITE_ONCE(header->consumer, 3);
 	write_cqe(test, busy, 1);
@@ -339,7 +339,7 @@ static void rule03_too_much_inline_data_is_enomem_and_too_many_sges_einval(struc
 {
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *qp = make_loop(test, cq->ibcq, 7);
-	struct ib_sge sge = { (uintptr_t)qp->buffer, to_vhca_qp(qp->ibqp)->max_inline + 1 };
+	struct ib_sge sge = { (uintptr_t)qp->buffer, vhca_to_qp(qp->ibqp)->max_inline + 1 };
 	struct ib_ud_wr send = send_wr(qp, 1, &sge, IB_SEND_INLINE);
 
 	KUNIT_EXPECT_EQ(test, ib_post_send(qp->ibqp, &send.wr, NULL), -ENOMEM);

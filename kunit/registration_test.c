@@ -10,7 +10,7 @@
 #define PATTERN 0xa5
 
 /* A QP that writes to itself: from @source, through @mr, into @memory. */
-struct bench {
+struct setup {
 	struct test_cq *cq;
 	struct test_qp *qp;
 	struct ib_mr *mr;
@@ -24,13 +24,13 @@ static struct ib_mr *make_mr(struct kunit *test, struct ib_pd *pd, u32 pages)
 {
 	struct ib_mr *mr = ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, pages);
 
-	afterwards(test, dereg_mr_action, mr);
+	add_cleanup(test, dereg_mr_action, mr);
 	return mr;
 }
 
-static struct bench make_bench(struct kunit *test, u32 pages)
+static struct setup make_setup(struct kunit *test, u32 pages)
 {
-	struct bench b = {
+	struct setup b = {
 		.source = allocate(test, MEMORY_BYTES),
 		.memory = allocate(test, MEMORY_BYTES),
 		.mr = make_mr(test, ((struct fixture *)test->priv)->pd, pages),
@@ -50,7 +50,7 @@ static int map_list(struct kunit *test, struct ib_mr *mr, struct scatterlist *li
 	return ib_map_mr_sg(mr, list, count, &offset, page_size);
 }
 
-/* Also gives the region its next key. */
+/* Also gives the MR its next key. */
 static void map(struct kunit *test, struct ib_mr *mr, void *bytes, u32 length)
 {
 	struct scatterlist list;
@@ -96,7 +96,7 @@ static struct ib_rdma_wr write_wr(struct ib_sge *sge, u64 address, u32 rkey)
 }
 
 /* Leaves the QP ready for the next request, whatever became of this one. */
-static struct ib_wc run(struct kunit *test, struct bench *b, struct ib_send_wr *wr)
+static struct ib_wc run(struct kunit *test, struct setup *b, struct ib_send_wr *wr)
 {
 	struct ib_wc wc;
 
@@ -107,21 +107,21 @@ static struct ib_wc run(struct kunit *test, struct bench *b, struct ib_send_wr *
 	return wc;
 }
 
-static enum ib_wc_status enable(struct kunit *test, struct bench *b, struct ib_mr *mr, int access)
+static enum ib_wc_status enable(struct kunit *test, struct setup *b, struct ib_mr *mr, int access)
 {
 	struct ib_reg_wr wr = register_wr(mr, access);
 
 	return run(test, b, &wr.wr).status;
 }
 
-static enum ib_wc_status invalidate(struct kunit *test, struct bench *b, u32 key)
+static enum ib_wc_status invalidate(struct kunit *test, struct setup *b, u32 key)
 {
 	struct ib_send_wr wr = invalidate_wr(IB_WR_LOCAL_INV, key);
 
 	return run(test, b, &wr).status;
 }
 
-static enum ib_wc_status write_to(struct kunit *test, struct bench *b, u64 address, u32 length,
+static enum ib_wc_status write_to(struct kunit *test, struct setup *b, u64 address, u32 length,
 				  u32 rkey)
 {
 	struct ib_sge sge = sge_of(test, b->source, length);
@@ -131,7 +131,7 @@ static enum ib_wc_status write_to(struct kunit *test, struct bench *b, u64 addre
 }
 
 /* Tries @key as an lkey, which fails alike on RC and UC. */
-static bool is_valid(struct kunit *test, struct bench *b, u64 address, u32 key)
+static bool is_valid(struct kunit *test, struct setup *b, u64 address, u32 key)
 {
 	struct ib_sge sge = { .addr = address, .length = 1, .lkey = key };
 	struct ib_rdma_wr wr = write_wr(&sge, sge_of(test, b->qp->buffer, 1).addr,
@@ -149,7 +149,7 @@ static void expect_untouched(struct kunit *test, const u8 *bytes, size_t length)
 }
 
 /* Maps the pages of the memory backwards, less the start of the first and the end of the last. */
-static void write_backwards(struct kunit *test, struct bench *b, u32 page_size, int pages)
+static void write_backwards(struct kunit *test, struct setup *b, u32 page_size, int pages)
 {
 	const u32 head = page_size / 2 + 3, tail = 5, length = pages * page_size - head - tail;
 	struct scatterlist *list = allocate(test, pages * sizeof(*list));
@@ -177,7 +177,7 @@ static void write_backwards(struct kunit *test, struct bench *b, u32 page_size, 
 
 static void rule17_registration_maps_scattered_pages_of_any_size_exactly(struct kunit *test)
 {
-	struct bench b = make_bench(test, MEMORY_BYTES / SZ_4K);
+	struct setup b = make_setup(test, MEMORY_BYTES / SZ_4K);
 
 	for (int i = 0; i < MEMORY_BYTES; i++)
 		b.source[i] = 1 + i % 251;
@@ -190,7 +190,7 @@ static void rule17_registration_maps_scattered_pages_of_any_size_exactly(struct 
 static void rule18_registration_takes_as_many_pages_as_advertised(struct kunit *test)
 {
 	struct scatterlist *list = allocate(test, (MAX_PAGES + 1) * sizeof(*list));
-	struct bench b = make_bench(test, MAX_PAGES);
+	struct setup b = make_setup(test, MAX_PAGES);
 	struct fixture *f = test->priv;
 	u64 last;
 
@@ -218,7 +218,7 @@ static void rule18_registration_takes_as_many_pages_as_advertised(struct kunit *
 static void one_list_registers_uses_and_invalidates_a_key(struct kunit *test)
 {
 	static const int opcodes[] = { IB_WC_REG_MR, IB_WC_RDMA_WRITE, IB_WC_LOCAL_INV };
-	struct bench b = make_bench(test, 2);
+	struct setup b = make_setup(test, 2);
 	struct ib_sge sge = sge_of(test, b.source, 100);
 
 	/* More often than there are keys. */
@@ -237,7 +237,7 @@ static void one_list_registers_uses_and_invalidates_a_key(struct kunit *test)
 		reg.wr.next = &write.wr;
 		write.wr.next = &invalidation;
 		KUNIT_ASSERT_EQ(test, ib_post_send(b.qp->ibqp, &reg.wr, NULL), 0);
-		settle(b.qp);
+		wait_for_sends(b.qp);
 
 		for (int i = 0; i < ARRAY_SIZE(opcodes); i++)
 			KUNIT_ASSERT_EQ(test, expect_wc(test, b.cq, 1, IB_WC_SUCCESS).opcode,
@@ -249,7 +249,7 @@ static void one_list_registers_uses_and_invalidates_a_key(struct kunit *test)
 
 static void rule17_key_is_good_only_from_registration_to_invalidation(struct kunit *test)
 {
-	struct bench b = make_bench(test, 1);
+	struct setup b = make_setup(test, 1);
 	u32 stale;
 
 	map(test, b.mr, b.memory, 8);
@@ -271,7 +271,7 @@ static void rule17_key_is_good_only_from_registration_to_invalidation(struct kun
 /* Lustre invalidates the key that it posted last, though that registration was flushed. */
 static void invalidation_needs_only_the_index_of_a_key(struct kunit *test)
 {
-	struct bench b = make_bench(test, 1);
+	struct setup b = make_setup(test, 1);
 	u32 valid;
 
 	map(test, b.mr, b.memory, 8);
@@ -285,9 +285,9 @@ static void invalidation_needs_only_the_index_of_a_key(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, enable(test, &b, b.mr, ALL_RIGHTS), IB_WC_SUCCESS);
 }
 
-static void rule17_valid_region_keeps_its_pages_and_rights(struct kunit *test)
+static void rule17_valid_mr_keeps_its_pages_and_rights(struct kunit *test)
 {
-	struct bench b = make_bench(test, 1);
+	struct setup b = make_setup(test, 1);
 	u64 iova;
 	u32 key;
 
@@ -307,14 +307,14 @@ static void rule17_valid_region_keeps_its_pages_and_rights(struct kunit *test)
 	expect_untouched(test, b.memory + PAGE_SIZE, 8);
 }
 
-static void rule17_foreign_and_dma_regions_are_beyond_a_qps_reach(struct kunit *test)
+static void rule17_qp_cannot_change_foreign_and_dma_mrs(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 	struct ib_pd *own = f->pd, *foreign = make_pd(test);
-	struct bench b = make_bench(test, 1), other;
+	struct setup b = make_setup(test, 1), other;
 
 	f->pd = foreign;
-	other = make_bench(test, 1);
+	other = make_setup(test, 1);
 	f->pd = own;
 
 	map(test, other.mr, other.memory, 8);
@@ -322,7 +322,7 @@ static void rule17_foreign_and_dma_regions_are_beyond_a_qps_reach(struct kunit *
 	KUNIT_ASSERT_EQ(test, enable(test, &other, other.mr, ALL_RIGHTS), IB_WC_SUCCESS);
 	KUNIT_EXPECT_FALSE(test, is_valid(test, &b, other.mr->iova, other.mr->lkey));
 	KUNIT_EXPECT_EQ(test, invalidate(test, &b, other.mr->rkey), IB_WC_MW_BIND_ERR);
-	/* So it is still valid. */
+	/* Registering again fails, so the MR is still valid. */
 	KUNIT_EXPECT_EQ(test, enable(test, &other, other.mr, ALL_RIGHTS), IB_WC_MW_BIND_ERR);
 
 	KUNIT_EXPECT_EQ(test, invalidate(test, &b, f->mr->rkey), IB_WC_MW_BIND_ERR);
@@ -333,7 +333,7 @@ static void rule17_foreign_and_dma_regions_are_beyond_a_qps_reach(struct kunit *
 
 static void send_with_invalidate_tells_the_receiver_which_key_is_gone(struct kunit *test)
 {
-	struct bench b = make_bench(test, 1);
+	struct setup b = make_setup(test, 1);
 	struct test_cq *cq = make_cq(test, 7);
 	struct test_qp *sender = make_qp(test, cq->ibcq, 3), *receiver = make_qp(test, cq->ibcq, 3);
 	struct fixture *f = test->priv;
@@ -363,9 +363,9 @@ static void send_with_invalidate_tells_the_receiver_which_key_is_gone(struct kun
 	KUNIT_EXPECT_TRUE(test, is_valid(test, &b, sge_of(test, b.source, 1).addr, f->mr->lkey));
 }
 
-#define HAMMER_BYTES SZ_64K
+#define WRITE_BYTES SZ_64K
 
-struct hammer {
+struct writer {
 	struct test_cq *cq;
 	struct test_qp *qp;
 	struct ib_sge sge;
@@ -374,18 +374,18 @@ struct hammer {
 	bool stalled;
 };
 
-static int hammer_away(void *data)
+static int keep_writing(void *data)
 {
-	struct hammer *hammer = data;
+	struct writer *writer = data;
 	struct ib_wc wc;
 
 	for (; !kthread_should_stop(); cond_resched()) {
-		while (!ib_post_send(hammer->qp->ibqp, &hammer->write.wr, NULL))
+		while (!ib_post_send(writer->qp->ibqp, &writer->write.wr, NULL))
 			;
-		settle(hammer->qp);
-		while (ib_poll_cq(hammer->cq->ibcq, 1, &wc))
+		wait_for_sends(writer->qp);
+		while (ib_poll_cq(writer->cq->ibcq, 1, &wc))
 			if (wc.status)
-				WRITE_ONCE(hammer->refused, true);
+				WRITE_ONCE(writer->refused, true);
 	}
 	return 0;
 }
@@ -394,15 +394,15 @@ static int hammer_away(void *data)
 static void stall(void *data)
 {
 	ktime_t end = ktime_add_ms(ktime_get(), 20);
-	struct hammer *hammer = data;
+	struct writer *writer = data;
 
-	WRITE_ONCE(hammer->stalled, true);
-	while (READ_ONCE(hammer->stalled) && ktime_before(ktime_get(), end))
+	WRITE_ONCE(writer->stalled, true);
+	while (READ_ONCE(writer->stalled) && ktime_before(ktime_get(), end))
 		cpu_relax();
 }
 
 /* Clears a byte in each page as soon as it may: a copy that went on would set one again. */
-static void invalidate_and_reuse(struct kunit *test, struct bench *b, enum ib_wr_opcode opcode)
+static void invalidate_and_reuse(struct kunit *test, struct setup *b, enum ib_wr_opcode opcode)
 {
 	struct ib_send_wr wr = invalidate_wr(opcode, b->mr->rkey);
 	struct ib_wc wc;
@@ -411,42 +411,42 @@ static void invalidate_and_reuse(struct kunit *test, struct bench *b, enum ib_wr
 	if (opcode == IB_WR_SEND_WITH_INV)
 		KUNIT_ASSERT_EQ(test, post_recv(test, b->qp, 1, 0), 0);
 	KUNIT_ASSERT_EQ(test, ib_post_send(b->qp->ibqp, &wr, NULL), 0);
-	settle(b->qp);
+	wait_for_sends(b->qp);
 	WAIT_UNTIL(test, ib_poll_cq(b->cq->ibcq, 1, &wc) == 1);
-	for (int end = HAMMER_BYTES; end; end -= PAGE_SIZE)
+	for (int end = WRITE_BYTES; end; end -= PAGE_SIZE)
 		WRITE_ONCE(b->memory[end - 1], 0);
 	KUNIT_ASSERT_EQ(test, wc.status, IB_WC_SUCCESS);
 }
 
 static void no_byte_changes_once_an_invalidation_has_completed(struct kunit *test)
 {
-	struct hammer *hammer = allocate(test, sizeof(*hammer));
-	struct bench b = make_bench(test, HAMMER_BYTES / PAGE_SIZE);
+	struct writer *writer = allocate(test, sizeof(*writer));
+	struct setup b = make_setup(test, WRITE_BYTES / PAGE_SIZE);
 
-	hammer->cq = make_cq(test, 15);
-	hammer->qp = make_qp(test, hammer->cq->ibcq, 7);
-	hammer->sge = sge_of(test, b.source, HAMMER_BYTES);
+	writer->cq = make_cq(test, 15);
+	writer->qp = make_qp(test, writer->cq->ibcq, 7);
+	writer->sge = sge_of(test, b.source, WRITE_BYTES);
 	run_on_cpu(test, 0);
 
 	for (int round = 0; round < 60; round++) {
 		struct task_struct *thread;
 
 		reconnect_qp(test, b.qp, b.qp);
-		map(test, b.mr, b.memory, HAMMER_BYTES);
+		map(test, b.mr, b.memory, WRITE_BYTES);
 		KUNIT_ASSERT_EQ(test, enable(test, &b, b.mr, ALL_RIGHTS), IB_WC_SUCCESS);
-		reconnect_qp(test, hammer->qp, hammer->qp);
-		hammer->write = write_wr(&hammer->sge, b.mr->iova, b.mr->rkey);
-		hammer->refused = false;
-		thread = spawn_thread(test, hammer_away, hammer, 1);
+		reconnect_qp(test, writer->qp, writer->qp);
+		writer->write = write_wr(&writer->sge, b.mr->iova, b.mr->rkey);
+		writer->refused = false;
+		thread = spawn_thread(test, keep_writing, writer, 1);
 
-		WAIT_UNTIL(test, READ_ONCE(b.memory[HAMMER_BYTES - 1]));
-		smp_call_function_single(1, stall, hammer, false);
-		WAIT_UNTIL(test, READ_ONCE(hammer->stalled));
+		WAIT_UNTIL(test, READ_ONCE(b.memory[WRITE_BYTES - 1]));
+		smp_call_function_single(1, stall, writer, false);
+		WAIT_UNTIL(test, READ_ONCE(writer->stalled));
 		invalidate_and_reuse(test, &b, round % 2 ? IB_WR_SEND_WITH_INV : IB_WR_LOCAL_INV);
-		WRITE_ONCE(hammer->stalled, false);
-		WAIT_UNTIL(test, READ_ONCE(hammer->refused));
+		WRITE_ONCE(writer->stalled, false);
+		WAIT_UNTIL(test, READ_ONCE(writer->refused));
 		stop_thread(test, thread);
-		for (int end = HAMMER_BYTES; end; end -= PAGE_SIZE)
+		for (int end = WRITE_BYTES; end; end -= PAGE_SIZE)
 			KUNIT_ASSERT_EQ_MSG(test, b.memory[end - 1], 0, "round %d", round);
 	}
 }
@@ -458,8 +458,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(rule17_key_is_good_only_from_registration_to_invalidation,
 			 connected_types),
 	KUNIT_CASE(invalidation_needs_only_the_index_of_a_key),
-	KUNIT_CASE(rule17_valid_region_keeps_its_pages_and_rights),
-	KUNIT_CASE(rule17_foreign_and_dma_regions_are_beyond_a_qps_reach),
+	KUNIT_CASE(rule17_valid_mr_keeps_its_pages_and_rights),
+	KUNIT_CASE(rule17_qp_cannot_change_foreign_and_dma_mrs),
 	KUNIT_CASE(send_with_invalidate_tells_the_receiver_which_key_is_gone),
 	KUNIT_CASE_SLOW(no_byte_changes_once_an_invalidation_has_completed),
 	{}

@@ -34,7 +34,7 @@ static void deliver(struct kunit *test, struct test_qp *qp, int messages)
 {
 	while (messages--)
 		KUNIT_ASSERT_EQ(test, post_send(test, qp, 1000, 0), 0);
-	settle(qp);
+	wait_for_sends(qp);
 }
 
 static int modify(struct test_srq *srq, enum ib_srq_attr_mask what, u32 value)
@@ -164,7 +164,7 @@ static void late_eqe_misses_the_next_srq_of_that_number(struct kunit *test)
 	struct test_srq *marker = make_own_srq(test, 1), *old = make_own_srq(test, 1), *new;
 	struct test_qp *marker_qp = make_srq_loop(test, cq, marker);
 	struct test_qp *old_qp = make_srq_loop(test, cq, old);
-	int irq = to_vhca(cq->ibcq->device)->eqs[VHCA_ASYNC_EQ].irq;
+	int irq = vhca_to_dev(cq->ibcq->device)->eqs[VHCA_ASYNC_EQ].irq;
 
 	KUNIT_ASSERT_EQ(test, fill(test, old, 0) + fill(test, marker, 0), 2);
 	KUNIT_ASSERT_EQ(test, modify(old, IB_SRQ_LIMIT, 1) ?: modify(marker, IB_SRQ_LIMIT, 1), 0);
@@ -239,7 +239,7 @@ static void post_and_use_a_receive(void *data)
 
 	post_srq_recv(srq, 1);
 	ib_post_send(qp->ibqp, &send.wr, NULL);
-	settle(qp);
+	wait_for_sends(qp);
 }
 
 static void receive_posted_during_a_resize_is_there_at_once(struct kunit *test)
@@ -248,7 +248,7 @@ static void receive_posted_during_a_resize_is_there_at_once(struct kunit *test)
 	struct test_srq *srq = make_own_srq(test, 3);
 	struct test_qp *qp = make_srq_loop(test, cq, srq);
 
-	behind_command(test, VHCA_CMD_RESIZE_SRQ, post_and_use_a_receive, qp);
+	after_command(test, VHCA_CMD_RESIZE_SRQ, post_and_use_a_receive, qp);
 	KUNIT_ASSERT_EQ(test, modify(srq, IB_SRQ_MAX_WR, 7), 0);
 	KUNIT_ASSERT_EQ(test, counter(test, VHCA_COUNT_RNR_RETRIES), 0);
 	expect_wc(test, cq, 1, IB_WC_SUCCESS);
@@ -296,7 +296,7 @@ static void srq_can_be_resized_beside_posts_and_messages(struct kunit *test)
 		KUNIT_ASSERT_TRUE(test, time_before(jiffies, deadline));
 		KUNIT_ASSERT_EQ(test, post_srq_recv(srq, next + 1), 0);
 		KUNIT_ASSERT_EQ(test, post_send(test, qp, U64_MAX, IB_SEND_SIGNALED), 0);
-		settle(qp);
+		wait_for_sends(qp);
 		KUNIT_ASSERT_EQ(test, expect_wc(test, cq, next, IB_WC_SUCCESS).wr_id, next);
 		expect_wc(test, cq, U64_MAX, IB_WC_SUCCESS);
 	}

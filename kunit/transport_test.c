@@ -136,7 +136,7 @@ static void rule15_reply_can_arrive_before_the_send_completes(struct kunit *test
 	struct ib_qp_attr no_timeout = { .qp_state = IB_QPS_SQD, .timeout = 0 };
 	struct pair p = make_pair(test);
 
-	/* No retry comes to the rescue: only the ACK of a later request will. */
+	/* With no timeout there is no retry: only the ACK of a later request completes the send. */
 	move_qp(test, p.a, IB_QPS_SQD);
 	KUNIT_ASSERT_EQ(test, ib_modify_qp(p.a->ibqp, &no_timeout, IB_QP_STATE | IB_QP_TIMEOUT), 0);
 	move_qp(test, p.a, IB_QPS_RTS);
@@ -184,7 +184,7 @@ static void rule17_local_dma_key_is_no_remote_key(struct kunit *test)
 	expect_refused(test, &p, IB_WR_RDMA_WRITE, target.addr, target.lkey);
 }
 
-static void rule17_dma_region_holds_only_memory(struct kunit *test)
+static void rule17_dma_mr_holds_only_memory(struct kunit *test)
 {
 	const u64 holes[] = { 0, 8, U64_MAX - 3, (uintptr_t)high_memory + SZ_1G };
 
@@ -266,7 +266,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(rule15_reply_can_arrive_before_the_send_completes),
 	KUNIT_CASE_SLOW(rule16_seven_retries_are_seven),
 	KUNIT_CASE(rule17_local_dma_key_is_no_remote_key),
-	KUNIT_CASE(rule17_dma_region_holds_only_memory),
+	KUNIT_CASE(rule17_dma_mr_holds_only_memory),
 	KUNIT_CASE_PARAM(rule17_dma_key_is_good_in_its_own_pd_only, all_types),
 	KUNIT_CASE(rule21_atomic_fails_where_an_adapter_finds_the_error),
 	KUNIT_CASE(rule18_what_cannot_be_posted_is_refused_at_once),

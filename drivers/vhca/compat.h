@@ -43,7 +43,7 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 }
 #endif
 
-/* Flush and atomic write came together. */
+/* The flush and atomic write operations came in the same release. */
 #ifdef HAVE_FLUSH
 #define VHCA_HAS_PLACEMENT 1
 #define VHCA_PLACEMENT_CAPS (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
@@ -75,7 +75,7 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define vhca_cq_size int
 #endif
 
-/* The last arguments of reg_user_mr(). We make no DMA handles, so we are given none. */
+/* The last arguments of reg_user_mr(). The driver makes no DMA handles, so it is given none. */
 #ifdef HAVE_DMAH
 #define VHCA_REG_MR_ARGS struct ib_dmah *dmah, struct ib_udata *udata
 #else
@@ -96,7 +96,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
-/* Without the flag, every interrupt behaves so. */
+/* Kernels without this flag can move any interrupt from process context. */
 #ifndef HAVE_IRQ_MOVE_PCNTXT
 #define IRQ_MOVE_PCNTXT 0
 #endif
@@ -109,7 +109,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define vhca_ip6_dst_lookup_flow ip6_dst_lookup_flow
 #endif
 
-/* The last argument of rdma_restrack_count() came together with this mark. */
+/* rdma_restrack_count() got its last argument in the same change as RESTRACK_DD. */
 #ifdef RESTRACK_DD
 #define vhca_restrack_count(ibdev, type) rdma_restrack_count(ibdev, type, true)
 #else

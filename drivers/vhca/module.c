@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Loading and unloading the module: the driver, and the buses that bring it devices. */
 
 #include <linux/module.h>
 
 #include "bus/bus.h"
-#include "bus/pci/function.h"
-#include "bus/virtual/netdev.h"
-#include "bus/virtual/socket.h"
 #include "bus/virtual/virtual.h"
 
-static int __init vhca_init(void)
+static int __init vhca_module_init(void)
 {
 	int err = vhca_netdev_init();
 
@@ -39,7 +37,7 @@ exit_netdev:
 	return err;
 }
 
-static void __exit vhca_exit(void)
+static void __exit vhca_module_exit(void)
 {
 	vhca_virtual_exit();
 	vhca_pci_exit();
@@ -48,7 +46,7 @@ static void __exit vhca_exit(void)
 	vhca_netdev_exit();
 }
 
-module_init(vhca_init);
-module_exit(vhca_exit);
+module_init(vhca_module_init);
+module_exit(vhca_module_exit);
 MODULE_DESCRIPTION("An RDMA adapter made of software, and its driver");
 MODULE_LICENSE("GPL");

@@ -23,20 +23,23 @@ enum {
 	VHCA_REGISTER_BAR = 2,
 	VHCA_REGISTER_BAR_SIZE = 65536,
 
-	/* Of MSI-X: a command or a frame is done, or a record of a ring that was over half full. */
+	/*
+	 * MSI-X vectors. The device raises the first when it has finished a command, a frame, or a
+	 * record while the ring of records was over half full.
+	 */
 	VHCA_SERVICE_VECTOR = 0,
 	VHCA_FIRST_EQ_VECTOR = 1,
 
-	/* A device that has not seen @run change this long after a wake does no more DMA. */
+	/* A device that has not answered a new @run this long after a wake does no more DMA. */
 	VHCA_STOP_MS = 2000,
 
 	/*
-	 * The guest-physical address of 32 bits that a reset of the guest clears. A device that
-	 * starts makes them non-zero, and stops once they change. They are in the BIOS data
-	 * area, which Linux leaves alone.
+	 * The guest-physical address of the boot id, 32 bits that a reset of the guest clears. A
+	 * device that starts makes the id non-zero, and stops once it changes. The address is in
+	 * the BIOS data area, which Linux leaves alone.
 	 */
 	VHCA_BOOT_ID_ADDRESS = 0x4f0,
-	/* The device does no DMA later than this after they have changed. */
+	/* The device does no more DMA this long after the boot id has changed. */
 	VHCA_RESET_MS = 5,
 
 	VHCA_RECORDS = 16384,
@@ -58,7 +61,7 @@ struct vhca_registers {
 	__le32 vectors;
 	__u8 mac[8];
 
-	/* The driver's. Any change of @run resets the device, and all but zero then start it. */
+	/* The driver writes these. A change of @run resets the device, and starts it unless 0. */
 	__le32 exchange_low;
 	__le32 exchange_high;
 	__le32 eqs;
@@ -69,16 +72,16 @@ struct vhca_registers {
 	__le32 seen;
 };
 
-/* Beside those of enum vhca_doorbell. */
+/* The kinds of record besides those of enum vhca_doorbell. */
 enum vhca_record_kind {
-	VHCA_RECORD_COMMAND = 0x80,	/* run the one in the exchange */
+	VHCA_RECORD_COMMAND = 0x80,	/* run the command in struct vhca_exchange */
 	VHCA_RECORD_NOTHING,		/* shows whether the device is alive */
 };
 
 #define VHCA_RECORD_KIND_SHIFT 24
 
 struct vhca_record {
-	__u32 what;	/* the kind, above the number of the object */
+	__u32 what;	/* the kind in the top 8 bits, then the object's number */
 	__u32 index;
 };
 
@@ -109,9 +112,9 @@ struct vhca_frame_ring {
 struct vhca_exchange {
 	__u32 cookie;	/* equal to @run */
 	/*
-	 * The device clears this before it sleeps, and then looks at each @posted once more.
-	 * The driver looks at it after it has posted, and if it is clear, sets it and wakes
-	 * the device. Both put a full barrier between their store and their load.
+	 * The device clears @polling before it sleeps, and then reads each @posted once more. The
+	 * driver reads @polling after it has posted, and if it is clear, sets it and wakes the
+	 * device. Both put a full barrier between their store and their load.
 	 */
 	__u32 polling;
 	__u32 reserved[14];

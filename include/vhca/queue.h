@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A consumer's side of the rings, which the driver builds for kernel consumers and libvhca for
- * a process. The includer supplies memcpy(), READ_ONCE() and the like, and does the locking.
+ * A consumer's side of the rings, which the driver builds for kernel consumers and libvhca for a
+ * process. The includer supplies memcpy(), READ_ONCE() and the like, and does the locking.
  *
- * A work queue's slot is taken by a post, and comes back when its completion is polled. Both
- * counts are in the ring's header, where a check and a forked child see them too.
+ * A post takes a slot of a work queue, and polling its completion frees that slot. Posts and polls
+ * are counted in the ring's header, where a check and a forked child see them too.
  */
 
 #ifndef _VHCA_QUEUE_H
@@ -58,13 +58,13 @@ static inline __u32 vhca_wq_posted(const struct vhca_ring *wq)
 	return wq->header->produced;
 }
 
-/* How many of the WQEs before @index have their slots. */
+/* How many of the WQEs before @index still hold a slot. */
 static inline __u32 vhca_wq_outstanding(const struct vhca_ring *wq, __u32 index)
 {
 	/* Pairs with the poll's release, which follows the device's read of those WQEs. */
 	__u32 retrieved = smp_load_acquire(&wq->header->retrieved);
 
-	/* Likewise with the device's own. */
+	/* Pairs with the device's release of the receives that will have no CQE. */
 	return index - retrieved - smp_load_acquire(&wq->header->abandoned);
 }
 
@@ -75,7 +75,7 @@ static inline void *vhca_wq_slot(const struct vhca_ring *wq, __u32 index, __u64 
 		return vhca_ring_entry(wq, index);
 
 	WRITE_ONCE(wq->header->refused_wr_id, wr_id);
-	/* Orders the request before the count that tells a check to read it. */
+	/* Orders the wr_id before the count that tells a check to read it. */
 	smp_store_release(&wq->header->refusals, wq->header->refusals + 1);
 	return NULL;
 }
@@ -107,21 +107,21 @@ static inline void vhca_srq_retire(const struct vhca_ring *srq, __u32 count)
 	vhca_wq_retire(srq->header, srq->header->retrieved + count);
 }
 
-/* After the QP's CQEs have been purged. */
+/* Empties a work queue. The caller has purged the QP's CQEs. */
 static inline void vhca_wq_reset(const struct vhca_ring *wq)
 {
 	vhca_wq_publish(wq, 0);
 	vhca_wq_retire(wq->header, 0);
 }
 
-/* What follows a WQE's header. The compiler would take it to be beyond the end of an object. */
+/* The bytes after a WQE's header. Unless hidden, the compiler takes them to be out of bounds. */
 static inline void *vhca_wqe_tail(struct vhca_wqe_data *data)
 {
 	OPTIMIZER_HIDE_VAR(data);
 	return data + 1;
 }
 
-/* Fails if there are too many. @sges has the layout of struct vhca_sge. */
+/* Fails if @count is more than a WQE holds. @sges has the layout of struct vhca_sge. */
 static inline bool vhca_wqe_set_sges(const struct vhca_ring *wq, struct vhca_wqe_data *data,
 				     const void *sges, size_t count)
 {
@@ -185,8 +185,8 @@ static inline __u32 vhca_cq_waiting(const struct vhca_ring *cq, __u32 index)
 }
 
 /*
- * Gives the device the entries before @index. That comes before their slots go back, since another
- * thread can use a slot at once, and its completion must find room.
+ * Gives the device the CQEs before @index. Call this before freeing their work queue slots: another
+ * thread can post to a slot at once, and its completion must find room.
  */
 static inline void vhca_cq_consume(const struct vhca_ring *cq, __u32 index)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the driver offers libvhca beyond the stock provider's ABI: the methods of one object of
- * RDMA_VERBS_IOCTL. The stock provider creates each queue and maps its ring, and the library
- * then asks where that is.
+ * RDMA_VERBS_IOCTL. The stock provider creates each queue and maps its ring, and the library then
+ * asks where the ring is mapped.
  */
 
 #ifndef _VHCA_USER_H
@@ -11,7 +11,7 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <vhca/ring.h>
 
-/* Covers this file, ring.h and queue.h. The library and the module must have the same. */
+/* Covers this file, ring.h and queue.h. The library and the module must agree on it. */
 #define VHCA_USER_VERSION 1
 
 /* How the library tells a vhca device from Soft-RoCE, whose driver id it has. */
@@ -25,7 +25,7 @@ enum vhca_user_method {
 	/* Before any queue is created. EPROTO if the versions differ. */
 	VHCA_METHOD_ATTACH = 1 << UVERBS_ID_NS_SHIFT,	/* VALUE: VHCA_USER_VERSION */
 	VHCA_METHOD_QUERY_CQ,	/* HANDLE; RESULT: struct vhca_user_ring */
-	VHCA_METHOD_QUERY_SRQ,	/* likewise */
+	VHCA_METHOD_QUERY_SRQ,	/* HANDLE; RESULT: struct vhca_user_ring */
 	VHCA_METHOD_QUERY_QP,	/* HANDLE; RESULT: struct vhca_user_qp */
 	VHCA_METHOD_QUERY_AH,	/* HANDLE; RESULT: struct vhca_user_ah */
 	VHCA_METHOD_RING_QP,	/* HANDLE */
@@ -39,7 +39,7 @@ enum vhca_user_attribute {
 };
 
 struct vhca_user_ring {
-	__aligned_u64 address;	/* where it was last mapped */
+	__aligned_u64 address;	/* where the ring was last mapped */
 	__u32 mask;
 	__u32 entry_shift;
 	__u32 depth;

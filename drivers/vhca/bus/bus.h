@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What joins the driver to one device. */
+/*
+ * The interface between the driver and a bus. A bus calls the driver's entry points, which are
+ * declared here. The driver reaches a bus only through its operations.
+ */
 
 #ifndef _VHCA_BUS_H
 #define _VHCA_BUS_H
@@ -8,12 +11,10 @@
 #include <vhca/command.h>
 #include <vhca/doorbell.h>
 
-struct device;
-struct net_device;
 struct vhca_bus;
 
 struct vhca_bus_ops {
-	/* Sleeps. Fails only once the device is lost: it touches no memory any more. */
+	/* Sleeps. Fails only if the device is lost: it does no more DMA, and @cmd is unchanged. */
 	int (*exec)(struct vhca_bus *bus, struct vhca_command *cmd);
 	/* Orders the caller's earlier writes to DMA memory before the doorbell. */
 	void (*ring)(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object, u32 index);
@@ -34,17 +35,20 @@ int vhca_driver_init(void);
 /* Removes all devices. */
 void vhca_driver_exit(void);
 
-/* Makes an RDMA device of @bus. Success or not, releasing @bus is now up to the driver. */
-int vhca_probe(struct vhca_bus *bus, const char *name);
+/* Makes an RDMA device on @bus. The driver releases @bus later, even if this fails. */
+int vhca_driver_probe(struct vhca_bus *bus, const char *name);
 /* Removes the device of @bus, if it still has one; or with NULL, all devices. */
-void vhca_remove(struct vhca_bus *bus);
-/* Commands have begun to fail. May sleep. */
-void vhca_device_lost(struct vhca_bus *bus);
+void vhca_driver_remove(struct vhca_bus *bus);
+/* The device on @bus is lost, so its commands have begun to fail. May sleep. */
+void vhca_driver_device_lost(struct vhca_bus *bus);
 
 /* Whether the device on @netdev has a QP besides the GSI's, or an rdma_cm id. May sleep. */
-bool vhca_device_is_in_use(const struct net_device *netdev);
+bool vhca_driver_is_in_use(const struct net_device *netdev);
 
-/* Writes the first of vhca0, vhca1 ... that is free, and returns its number. */
-unsigned int vhca_choose_name(char name[IB_DEVICE_NAME_MAX]);
+/* Writes the first free name of the form vhcaN to @name, and returns N. */
+unsigned int vhca_driver_choose_name(char name[IB_DEVICE_NAME_MAX]);
+
+int vhca_pci_init(void);
+void vhca_pci_exit(void);
 
 #endif

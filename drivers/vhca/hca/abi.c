@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Compile-time proof that the contract matches what the driver passes through
- * untranslated: the rings of rdma-core's "rxe" provider, and the numbers of verbs.
+ * Compile-time proof that the contract matches what the driver passes through untranslated: the
+ * rings of rdma-core's "rxe" provider, and the numbers of verbs.
  */
 
 #include <rdma/ib_verbs.h>

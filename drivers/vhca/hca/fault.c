@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * The table of injected faults. The device acts on all kinds but VHCA_FAULT_CREATE, which the
+ * driver applies itself.
+ */
 
-#include <linux/seq_file.h>
+#include "hca.h"
 
-#include "cmd.h"
-#include "port.h"
-
+/* Any context. Counts a creation, and returns whether a fault makes it fail. */
 bool vhca_fault_fails_creation(struct vhca_dev *dev, enum vhca_quota_kind object)
 {
 	struct vhca_faults *faults = &dev->faults;
@@ -22,8 +24,8 @@ bool vhca_fault_fails_creation(struct vhca_dev *dev, enum vhca_quota_kind object
 	return fails;
 }
 
-/* With its counts. */
-static struct vhca_fault load(struct vhca_dev *dev, u32 slot)
+/* The fault in @slot, with the counts that the device has kept for it. */
+struct vhca_fault vhca_fault_query(struct vhca_dev *dev, u32 slot)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_QUERY_FAULT, .object = slot };
 	struct vhca_fault fault;
@@ -38,18 +40,19 @@ static struct vhca_fault load(struct vhca_dev *dev, u32 slot)
 	return fault;
 }
 
-static int store(struct vhca_dev *dev, u32 slot, const struct vhca_fault *fault)
+static int vhca_fault_store(struct vhca_dev *dev, u32 slot, const struct vhca_fault *fault)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_SET_FAULT, .object = slot };
 	struct vhca_faults *faults = &dev->faults;
 	bool fails_creations = false;
 	int err;
 
+	lockdep_assert_held(&faults->mutex);
 	if (fault->kind != VHCA_FAULT_CREATE)
 		cmd.fault = *fault;
 	err = vhca_cmd(dev, &cmd);
 	if (err)
-		return vhca_refuse(dev, err, "the device does not take that fault");
+		return err;
 
 	faults->ids[slot] = fault->kind ? ++faults->last_id : 0;
 	spin_lock_irq(&faults->lock);
@@ -61,132 +64,75 @@ static int store(struct vhca_dev *dev, u32 slot, const struct vhca_fault *fault)
 	return 0;
 }
 
-static bool is_lasting(const struct vhca_fault *fault)
-{
-	return fault->kind == VHCA_FAULT_PORT_DOWN || fault->kind == VHCA_FAULT_DEVICE_FATAL;
-}
-
-static bool strikes_at_once(const struct vhca_fault *fault)
+static bool vhca_fault_is_immediate(const struct vhca_fault *fault)
 {
 	return fault->kind >= VHCA_FAULT_QP_FATAL && fault->kind <= VHCA_FAULT_CQ_ERROR &&
 	       !fault->chance && !fault->nth;
 }
 
-/* A free one, or else that of the oldest fault that is over. Negative if there is neither. */
-static int find_slot(struct vhca_dev *dev)
+/* A port that is down or a device that is dead stays so while its fault has a slot. */
+static bool vhca_fault_is_over(const struct vhca_fault *fault)
+{
+	if (fault->kind == VHCA_FAULT_PORT_DOWN || fault->kind == VHCA_FAULT_DEVICE_FATAL)
+		return false;
+	return vhca_fault_is_immediate(fault) || (fault->nth && fault->seen >= fault->nth);
+}
+
+/* A free slot, or else that of the oldest fault that is over; or -ENOSPC. */
+static int vhca_fault_find_slot(struct vhca_dev *dev)
 {
 	const u32 *ids = dev->faults.ids;
-	int found = -1;
+	int found = -ENOSPC;
 
 	for (int slot = 0; slot < VHCA_MAX_FAULTS; slot++) {
-		struct vhca_fault fault = load(dev, slot);
-		bool is_over = strikes_at_once(&fault) ||
-			       (fault.nth && fault.seen >= fault.nth && !is_lasting(&fault));
+		struct vhca_fault fault = vhca_fault_query(dev, slot);
 
-		if ((!ids[slot] || is_over) && (found < 0 || ids[slot] < ids[found]))
+		if ((!ids[slot] || vhca_fault_is_over(&fault)) &&
+		    (found < 0 || ids[slot] < ids[found]))
 			found = slot;
 	}
 	return found;
 }
 
-static int add(struct vhca_dev *dev, const struct vhca_fault *fault)
+/* -ENOENT if the fault needs a QP that does not exist, and -ENOSPC if the table is full. */
+int vhca_fault_add(struct vhca_dev *dev, const struct vhca_fault *fault)
 {
-	int slot = find_slot(dev);
+	int slot = vhca_fault_find_slot(dev);
 
-	if (strikes_at_once(fault) && fault->qpn && !xa_load(&dev->qps, fault->qpn))
-		return vhca_refuse(dev, -EINVAL, "there is no QP %u", fault->qpn);
-	if (slot < 0)
-		return vhca_refuse(dev, -ENOSPC, "there are %u faults already; clear some",
-				   VHCA_MAX_FAULTS);
-	return store(dev, slot, fault);
+	if (vhca_fault_is_immediate(fault) && fault->qpn && !xa_load(&dev->qps, fault->qpn))
+		return -ENOENT;
+	return slot < 0 ? slot : vhca_fault_store(dev, slot, fault);
 }
 
-static int free_slot(struct vhca_dev *dev, u32 slot)
+static int vhca_fault_free_slot(struct vhca_dev *dev, u32 slot)
 {
-	return store(dev, slot, &(struct vhca_fault) {});
+	return vhca_fault_store(dev, slot, &(struct vhca_fault) {});
 }
 
-static int restore_port(struct vhca_dev *dev)
+/* Clears the port-down faults that have fired. */
+int vhca_fault_restore_port(struct vhca_dev *dev)
 {
 	int err = 0;
 
 	for (u32 slot = 0; !err && slot < VHCA_MAX_FAULTS; slot++) {
-		struct vhca_fault fault = load(dev, slot);
+		struct vhca_fault fault = vhca_fault_query(dev, slot);
 
 		if (fault.kind == VHCA_FAULT_PORT_DOWN && fault.fired)
-			err = free_slot(dev, slot);
+			err = vhca_fault_free_slot(dev, slot);
 	}
 	return err;
 }
 
-static int remove_faults(struct vhca_dev *dev, char *line)
+/* Clears the fault @id, or with 0 all faults. -ENOENT if there is no such fault. */
+int vhca_fault_clear(struct vhca_dev *dev, u32 id)
 {
-	const char *word = vhca_next_word(&line);
-	u32 id = 0;
-	int err = word ? vhca_parse_number(dev, "clear", word, 1, U32_MAX, &id) : 0;
-	bool found = !word;
+	int err = 0;
 
-	if (!err && vhca_next_word(&line))
-		return vhca_refuse(dev, -EINVAL, "clear takes one id, or none for all");
 	for (u32 slot = 0; !err && slot < VHCA_MAX_FAULTS; slot++) {
-		if (!word || dev->faults.ids[slot] == id) {
-			found = true;
-			err = free_slot(dev, slot);
-		}
+		if (!id)
+			err = vhca_fault_free_slot(dev, slot);
+		else if (dev->faults.ids[slot] == id)
+			return vhca_fault_free_slot(dev, slot);
 	}
-	return err || found ? err : vhca_refuse(dev, -EINVAL, "there is no fault %u", id);
+	return id ? -ENOENT : err;
 }
-
-static int obey(struct vhca_dev *dev, char *line, void *unused)
-{
-	const char *kind = vhca_next_word(&line);
-	struct vhca_fault fault;
-
-	if (!strcmp(kind, "clear"))
-		return remove_faults(dev, line);
-	return vhca_fault_parse(dev, kind, line, &fault) ?:
-	       (fault.kind == VHCA_FAULT_PORT_UP ? restore_port(dev) : add(dev, &fault));
-}
-
-static ssize_t faults_write(struct file *file, const char __user *buffer, size_t count,
-			    loff_t *position)
-{
-	struct vhca_dev *dev = file_inode(file)->i_private;
-	ssize_t result;
-
-	mutex_lock(&dev->faults.mutex);
-	result = vhca_take_line(dev, buffer, count, obey, NULL);
-	/* The event would do it too, but only after the writer has gone on. */
-	vhca_port_follow_health(dev);
-	mutex_unlock(&dev->faults.mutex);
-	return result;
-}
-
-static int faults_show(struct seq_file *file, void *unused)
-{
-	struct vhca_dev *dev = file->private;
-
-	mutex_lock(&dev->faults.mutex);
-	for (u32 slot = 0; slot < VHCA_MAX_FAULTS; slot++) {
-		struct vhca_fault fault = load(dev, slot);
-
-		if (dev->faults.ids[slot])
-			vhca_fault_print(file, dev->faults.ids[slot], &fault);
-	}
-	mutex_unlock(&dev->faults.mutex);
-	return 0;
-}
-
-static int faults_open(struct inode *inode, struct file *file)
-{
-	return single_open(file, faults_show, inode->i_private);
-}
-
-const struct file_operations vhca_faults_fops = {
-	.owner = THIS_MODULE,
-	.open = faults_open,
-	.read = seq_read,
-	.write = faults_write,
-	.llseek = seq_lseek,
-	.release = single_release,
-};

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The driver's device.
+ * The driver's state for one device, and the commands and doorbells that reach the device.
+ *
+ * Calls go one way: from driver.c through debugfs/ and verbs/ to the other files of this folder.
  *
  * Lock order:
  *
- *	qp->mutex		modifying a QP, and a user QP's doorbell; under salvage.mutex
+ *	qp->mutex		modifying a QP, and a user QP's doorbell; under dev->flush_mutex
  *	 cq->mutex, srq->mutex	resizing
- *	  dev->cmd_mutex	also under ib_core's GID table lock, check.mutex,
+ *	  dev->cmd_mutex	also under ib_core's GID table lock, debugfs.check_mutex,
  *				and dev->port_mutex, which in turn is under
- *				faults.mutex or the RTNL with main.c's devices_mutex
+ *				faults.mutex or the RTNL with driver.c's devices_mutex
  *	    eq->lock		irqsave; asynchronous handlers run under it
  *	      cq->lock		irqsave
  *	        wq->lock	irqsave; only an SRQ's is ever under a CQ's
  *
- * Lifetimes: interrupt handlers and poll find CQs, QPs and SRQs by number, and
- * take no reference. In exchange, destroying an object first stops it in the
- * device, then removes whatever still names it from the EQs and CQs, waiting for
- * those who are reading them, and frees its number last.
+ * Lifetimes: interrupt handlers and poll find CQs, QPs and SRQs by number, and take no reference.
+ * Destroying an object therefore has three steps. The device stops it; the EQEs and CQEs that name
+ * it are removed, which waits for anyone who is reading them; and last its number is freed.
  */
 
 #ifndef _VHCA_HCA_H
@@ -26,19 +27,80 @@
 #include <rdma/ib_verbs.h>
 
 #include "bus/bus.h"
-#include "check.h"
 #include "compat.h"
-#include "fault.h"
-#include "input.h"
-#include "limit.h"
-#include "quota.h"
-#include "salvage.h"
+#include "trace.h"
 
 #define VHCA_GSI_QPN 1
 #define VHCA_PORT 1
 
-struct vhca_debugfs;
-struct vhca_eq;
+/* Limits that can be lowered, to imitate a smaller adapter. Existing objects keep their sizes. */
+enum vhca_limit {
+	VHCA_LIMIT_QP,
+	VHCA_LIMIT_QP_WR,
+	VHCA_LIMIT_CQE,
+	VHCA_LIMIT_SGE,
+	VHCA_LIMIT_INLINE,
+	VHCA_LIMIT_RD_ATOM,
+	VHCA_LIMIT_MTU,
+	VHCA_LIMITS
+};
+
+struct vhca_limits {
+	struct vhca_limit_range {
+		u32 least;
+		u32 greatest;	/* also the default */
+	} range[VHCA_LIMITS];
+	struct mutex mutex;	/* for writing @value, and its copies in the QP quota and ib_core */
+	u32 value[VHCA_LIMITS];
+};
+
+enum vhca_quota_kind {
+	VHCA_QUOTA_PD,
+	VHCA_QUOTA_KEY,
+	VHCA_QUOTA_AH,
+	VHCA_QUOTA_CQ,
+	VHCA_QUOTA_QP,
+	VHCA_QUOTA_SRQ,
+	VHCA_QUOTAS
+};
+
+/*
+ * How many objects of one kind all processes together may have; this is the advertised maximum.
+ * The device has more, in reserve for the kernel. Otherwise a process could keep the connection
+ * manager from answering, and storage from reconnecting.
+ */
+struct vhca_quota {
+	u32 limit;
+	atomic_t used;
+};
+
+/* The driver's own kind of fault: creating an object fails. @value is an enum vhca_quota_kind. */
+#define VHCA_FAULT_CREATE VHCA_FAULT_KINDS
+
+struct vhca_faults {
+	struct mutex mutex;		/* for changing any member; outside port_mutex */
+	u32 last_id;
+	u32 ids[VHCA_MAX_FAULTS];	/* 0 for a free slot */
+
+	bool fails_creations;		/* a slot has a VHCA_FAULT_CREATE; read without a lock */
+	spinlock_t lock;		/* irqsave, for @slots */
+	struct vhca_fault slots[VHCA_MAX_FAULTS];
+};
+
+struct vhca_debugfs {
+	struct dentry *dir;
+	struct vhca_setting_file {
+		struct vhca_dev *dev;
+		u32 number;		/* a setting, or VHCA_SETTINGS plus a limit */
+	} settings[VHCA_SETTINGS + VHCA_LIMITS];
+
+	struct mutex error_mutex;	/* for @last_error */
+	char last_error[256];
+
+	struct mutex check_mutex;	/* for the rest, and for starting and stopping a check */
+	bool is_removed;		/* the file "check" can stay open after the device goes */
+	struct vhca_findings_reader *reader;	/* while that file is open */
+};
 
 struct vhca_dev {
 	struct ib_device ibdev;
@@ -53,77 +115,98 @@ struct vhca_dev {
 	struct xarray cqs;
 	struct xarray qps;
 	struct xarray srqs;
-	struct xarray mrs;		/* windows too */
+	struct xarray mrs;		/* MWs too */
 	struct xarray ahs;		/* its lock is irqsave */
 	u32 next_pdn;
 	u32 next_qpn;
 	u32 next_mr;
 	u32 next_ah;
 
-	struct mutex port_mutex;	/* for writing the next three */
+	struct mutex port_mutex;	/* for writing @link_up, @health and @mtu */
 	bool link_up;
 	u32 health;			/* enum vhca_health */
 	enum ib_mtu mtu;
 	struct work_struct health_work;
-	bool shows_netdev;		/* to ib_core */
-	struct list_head groups;	/* of group.c */
+	bool shows_netdev;		/* get_netdev() gives ib_core the netdev */
+	struct list_head mcast_groups;
 
-	struct vhca_debugfs *debugfs;
-	struct vhca_refusal refusal;
-	struct vhca_check check;
+	bool check_running;
+	u32 check_traps;		/* a bit for each kind of finding that raises SIGTRAP */
 	struct vhca_faults faults;
-	struct vhca_salvage salvage;
+	struct vhca_debugfs debugfs;
+
+	struct mutex flush_mutex;	/* keeps a QP in @qps during its software flush */
+	struct delayed_work flush_work;
 
 	struct list_head link;
-	struct work_struct reap;
+	struct work_struct free_work;
 };
 
-void vhca_stop_leaked_queues(struct vhca_dev *dev);
-
-static inline struct vhca_dev *to_vhca(struct ib_device *ibdev)
+static inline struct vhca_dev *vhca_to_dev(struct ib_device *ibdev)
 {
 	return container_of(ibdev, struct vhca_dev, ibdev);
 }
+
+void vhca_driver_stop_leaked_queues(struct vhca_dev *dev);
+
+int vhca_cmd(struct vhca_dev *dev, struct vhca_command *cmd);
+int vhca_cmd_unless_lost(struct vhca_dev *dev, struct vhca_command *cmd);
+int vhca_cmd_destroy(struct vhca_dev *dev, enum vhca_opcode opcode, u32 object);
+void vhca_cmd_flush_doorbells(struct vhca_dev *dev);
+
+static inline void vhca_doorbell(struct vhca_dev *dev, enum vhca_doorbell kind, u32 object,
+				 u32 index)
+{
+	trace_vhca_doorbell(dev->ibdev.index, kind, object, index);
+	dev->bus->ops->ring(dev->bus, kind, object, index);
+}
+
+void vhca_limit_init(struct vhca_dev *dev);
+void vhca_limit_reset(struct vhca_dev *dev);
+int vhca_limit_set(struct vhca_dev *dev, enum vhca_limit limit, u32 value);
+void vhca_limit_advertise(struct vhca_dev *dev, struct ib_device_attr *attr);
+u32 vhca_limit_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 asked, u32 available);
+bool vhca_limit_charge(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user);
+void vhca_limit_uncharge(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user);
 
 static inline u32 vhca_limit(const struct vhca_dev *dev, enum vhca_limit limit)
 {
 	return READ_ONCE(dev->limits.value[limit]);
 }
 
-static inline bool vhca_is_checking(const struct vhca_dev *dev)
-{
-	return unlikely(READ_ONCE(dev->check.running));
-}
+bool vhca_fault_fails_creation(struct vhca_dev *dev, enum vhca_quota_kind object);
+struct vhca_fault vhca_fault_query(struct vhca_dev *dev, u32 slot);
+int vhca_fault_add(struct vhca_dev *dev, const struct vhca_fault *fault);
+int vhca_fault_clear(struct vhca_dev *dev, u32 id);
+int vhca_fault_restore_port(struct vhca_dev *dev);
 
-/* Leave to make an object, which vhca_quota_return() gives back. */
-static inline bool vhca_may_create(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
-{
-	return !vhca_fault_fails_creation(dev, kind) &&
-	       vhca_quota_take(&dev->quotas[kind], is_user);
-}
+#define VHCA_NO_TRAP U64_MAX
 
-/* What to grant of @available. The limit may have been lowered since @asked was checked. */
-static inline u32 vhca_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 asked,
-			     u32 available)
+int vhca_check_start(struct vhca_dev *dev, u32 seed, u32 traps);
+int vhca_check_stop(struct vhca_dev *dev);
+u64 vhca_check_count_trapped(struct vhca_dev *dev);
+void vhca_check_raise_trap(struct vhca_dev *dev, u64 before);
+
+static inline bool vhca_check_is_running(const struct vhca_dev *dev)
 {
-	if (vhca_is_checking(dev))
-		return asked;
-	return min(available, max(asked, vhca_limit(dev, limit)));
+	return unlikely(READ_ONCE(dev->check_running));
 }
 
 /*
- * Whether ib_uverbs is destroying what a closed file has left, which it does in any order. Some
- * verbs get no udata that would say so. But an object has one reference from its file's table and
- * one from its list, and only a process's own call holds a third.
+ * vhca_check_trap_begin() and vhca_check_trap_end() enclose a process's system call. The process
+ * gets a SIGTRAP if the call led to a finding of a kind in dev->check_traps.
  */
-static inline bool vhca_is_cleaned_up(const struct ib_uobject *uobject)
+static inline u64 vhca_check_trap_begin(struct vhca_dev *dev)
 {
-	return uobject && kref_read(&uobject->ref) <= 2;
+	if (unlikely(READ_ONCE(dev->check_traps)))
+		return vhca_check_count_trapped(dev);
+	return VHCA_NO_TRAP;
 }
 
-static inline int vhca_respond(struct ib_udata *udata, void *response, size_t size)
+static inline void vhca_check_trap_end(struct vhca_dev *dev, u64 before)
 {
-	return udata->outlen < size ? -EINVAL : ib_copy_to_udata(udata, response, size);
+	if (unlikely(before != VHCA_NO_TRAP))
+		vhca_check_raise_trap(dev, before);
 }
 
 #endif

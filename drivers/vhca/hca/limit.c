@@ -1,11 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-
-#include <vhca/ring.h>
+/* How large objects may be, and how many of them processes may have. */
 
 #include "hca.h"
 
-void vhca_limits_init(struct vhca_dev *dev)
+#define USER_PDS 1048576
+#define USER_AHS 64512
+#define KERNEL_KEYS 65536
+#define KERNEL_OTHERS 1024
+
+void vhca_limit_init(struct vhca_dev *dev)
 {
+	dev->quotas[VHCA_QUOTA_PD].limit = USER_PDS;
+	dev->quotas[VHCA_QUOTA_KEY].limit = dev->caps.max_mr - KERNEL_KEYS;
+	dev->quotas[VHCA_QUOTA_AH].limit = USER_AHS;
+	dev->quotas[VHCA_QUOTA_CQ].limit = dev->caps.max_cq - KERNEL_OTHERS;
+	dev->quotas[VHCA_QUOTA_QP].limit = dev->caps.max_qp - KERNEL_OTHERS;
+	dev->quotas[VHCA_QUOTA_SRQ].limit = dev->caps.max_srq - KERNEL_OTHERS;
+
 	dev->limits = (struct vhca_limits) { .range = {
 		[VHCA_LIMIT_QP] = { 1, dev->quotas[VHCA_QUOTA_QP].limit },
 		[VHCA_LIMIT_QP_WR] = { 1, VHCA_MAX_QUEUE_DEPTH },
@@ -16,10 +27,10 @@ void vhca_limits_init(struct vhca_dev *dev)
 		[VHCA_LIMIT_MTU] = { VHCA_MIN_MTU, VHCA_MAX_MTU },
 	} };
 	mutex_init(&dev->limits.mutex);
-	vhca_limits_reset(dev);
+	vhca_limit_reset(dev);
 }
 
-void vhca_limits_advertise(struct vhca_dev *dev, struct ib_device_attr *attr)
+void vhca_limit_advertise(struct vhca_dev *dev, struct ib_device_attr *attr)
 {
 	attr->max_qp = vhca_limit(dev, VHCA_LIMIT_QP);
 	attr->max_qp_wr = vhca_limit(dev, VHCA_LIMIT_QP_WR);
@@ -45,15 +56,51 @@ int vhca_limit_set(struct vhca_dev *dev, enum vhca_limit limit, u32 value)
 	WRITE_ONCE(dev->limits.value[limit], value);
 	WRITE_ONCE(dev->quotas[VHCA_QUOTA_QP].limit, vhca_limit(dev, VHCA_LIMIT_QP));
 	/* Kernel consumers and ibv_query_device() read this copy. */
-	vhca_limits_advertise(dev, &dev->ibdev.attrs);
+	vhca_limit_advertise(dev, &dev->ibdev.attrs);
 	mutex_unlock(&dev->limits.mutex);
 	return 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_limit_set);
 
-void vhca_limits_reset(struct vhca_dev *dev)
+/* Restores the defaults. An MTU limit that has been set stays, since the netdev keeps its MTU. */
+void vhca_limit_reset(struct vhca_dev *dev)
 {
 	for (int i = 0; i < VHCA_LIMITS; i++)
 		if (i != VHCA_LIMIT_MTU || !vhca_limit(dev, i))
 			vhca_limit_set(dev, i, dev->limits.range[i].greatest);
+}
+
+/*
+ * The size that a new queue gets: what it has @available, within @limit, or under a check no more
+ * than was @asked. The limit may have been lowered since @asked was checked against it.
+ */
+u32 vhca_limit_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 asked, u32 available)
+{
+	if (vhca_check_is_running(dev))
+		return asked;
+	return min(available, max(asked, vhca_limit(dev, limit)));
+}
+
+/* Whether an object may be created. A process's counts against the quota until the uncharge. */
+bool vhca_limit_charge(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
+{
+	struct vhca_quota *quota = &dev->quotas[kind];
+	int used = atomic_read(&quota->used);
+
+	if (vhca_fault_fails_creation(dev, kind))
+		return false;
+	if (!is_user)
+		return true;
+	/* The limit may have been lowered to less than is in use. */
+	do {
+		if (used >= READ_ONCE(quota->limit))
+			return false;
+	} while (!atomic_try_cmpxchg(&quota->used, &used, used + 1));
+	return true;
+}
+
+void vhca_limit_uncharge(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
+{
+	if (is_user)
+		atomic_dec(&dev->quotas[kind].used);
 }

@@ -1,36 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Posting work: writing a kernel consumer's WQEs, and ringing for a process's. */
+/* Posting work: writing a kernel consumer's WQEs, and ringing the doorbell for a process's. */
 
-#include "ah.h"
-#include "cmd.h"
-#include "mr.h"
-#include "qp.h"
+#include "objects.h"
 
-static int write_destination(struct vhca_send_wqe *wqe, const struct ib_ud_wr *wr)
+static int vhca_post_set_destination(struct vhca_send_wqe *wqe, const struct ib_ud_wr *wr)
 {
 	if (!wr->ah)
 		return -EINVAL;
 
 	wqe->control.destination.qpn = wr->remote_qpn;
 	wqe->control.destination.qkey = wr->remote_qkey;
-	wqe->control.datagram.ah_number = to_vhca_ah(wr->ah)->number;
-	wqe->av = to_vhca_ah(wr->ah)->av;
+	wqe->control.datagram.ah_number = vhca_to_ah(wr->ah)->number;
+	wqe->av = vhca_to_ah(wr->ah)->av;
 	return 0;
 }
 
-static void write_registration(struct vhca_wqe_control *control, const struct ib_reg_wr *wr)
+static void vhca_post_set_reg_mr(struct vhca_wqe_control *control, const struct ib_reg_wr *wr)
 {
 	control->opcode = VHCA_WQE_REGISTER;
 	control->iova = wr->mr->iova;
 	control->reg.length = wr->mr->length;
-	control->reg.pages = to_vhca_mr(wr->mr)->pages_dma;
-	control->reg.key = (to_vhca_mr(wr->mr)->name & ~U8_MAX) | (u8)wr->key;
+	control->reg.pages = vhca_to_mr(wr->mr)->pages_dma;
+	control->reg.key = (vhca_to_mr(wr->mr)->first_key & VHCA_KEY_INDEX) | (u8)wr->key;
 	control->reg.access = vhca_mr_flags(wr->access);
 	control->reg.page_shift = order_base_2(wr->mr->page_size);
 }
 
 /* An opcode that the QP's type lacks is left to the device: ib_drain_sq() always posts a write. */
-static int write_control(struct vhca_send_wqe *wqe, const struct ib_send_wr *wr, bool is_datagram)
+static int vhca_post_set_control(struct vhca_send_wqe *wqe, const struct ib_send_wr *wr,
+				 bool is_datagram)
 {
 	struct vhca_wqe_control *control = &wqe->control;
 	bool is_inline = wr->send_flags & IB_SEND_INLINE;
@@ -45,12 +43,12 @@ static int write_control(struct vhca_send_wqe *wqe, const struct ib_send_wr *wr,
 	switch (wr->opcode) {
 	case IB_WR_SEND:
 	case IB_WR_SEND_WITH_IMM:
-		return is_datagram ? write_destination(wqe, ud_wr(wr)) : 0;
+		return is_datagram ? vhca_post_set_destination(wqe, ud_wr(wr)) : 0;
 	case IB_WR_SEND_WITH_INV:
 	case IB_WR_LOCAL_INV:
 		return 0;
 	case IB_WR_REG_MR:
-		write_registration(control, reg_wr(wr));
+		vhca_post_set_reg_mr(control, reg_wr(wr));
 		return 0;
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
@@ -70,7 +68,7 @@ static int write_control(struct vhca_send_wqe *wqe, const struct ib_send_wr *wr,
 	}
 }
 
-static int write_send_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr *wr)
+static int vhca_post_write_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr *wr)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
 	enum ib_qp_type type = qp->ibqp.qp_type;
@@ -83,8 +81,8 @@ static int write_send_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr
 	if (!wqe)
 		return -ENOMEM;
 
-	err = write_control(wqe, wr, type == IB_QPT_UD || type == IB_QPT_GSI);
-	/* Consumers leave the gather list of these unset. */
+	err = vhca_post_set_control(wqe, wr, type == IB_QPT_UD || type == IB_QPT_GSI);
+	/* Consumers leave sg_list unset for these two opcodes. */
 	if (err || wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_LOCAL_INV)
 		return err;
 	if (!(wr->send_flags & IB_SEND_INLINE))
@@ -96,8 +94,8 @@ static int write_send_wqe(struct vhca_qp *qp, u32 index, const struct ib_send_wr
 	return 0;
 }
 
-static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
-			     const struct ib_send_wr **bad_wr)
+static int vhca_post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
+				  const struct ib_send_wr **bad_wr)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
 	const struct ib_send_wr *wr;
@@ -108,7 +106,7 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 	spin_lock_irqsave(&qp->sq.lock, flags);
 	index = vhca_wq_posted(sq);
 	for (wr = first; wr; wr = wr->next, index++) {
-		err = write_send_wqe(qp, index, wr);
+		err = vhca_post_write_wqe(qp, index, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;
@@ -116,33 +114,49 @@ static int post_kernel_sends(struct vhca_qp *qp, const struct ib_send_wr *first,
 	}
 	if (wr != first || vhca_wq_reports_refusal(sq, err)) {
 		vhca_wq_publish(sq, index);
-		vhca_ring_doorbell(to_vhca(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
-				   index & sq->mask);
+		vhca_doorbell(vhca_to_dev(qp->ibqp.device), VHCA_DB_SEND, qp->ibqp.qp_num,
+			      index & sq->mask);
 	}
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
 	return err;
 }
 
-/* The stock provider only names the address handle, and may destroy it once its post returns. */
+/* The AV is not valid if no AH of @ibpd has @number. */
+static struct vhca_av vhca_post_find_av(struct ib_pd *ibpd, u32 number)
+{
+	struct vhca_dev *dev = vhca_to_dev(ibpd->device);
+	struct vhca_av av = {};
+	struct vhca_ah *ah;
+
+	xa_lock_irq(&dev->ahs);
+	ah = xa_load(&dev->ahs, number);
+	if (ah && ah->av.pdn == vhca_to_pd(ibpd)->pdn)
+		av = ah->av;
+	xa_unlock_irq(&dev->ahs);
+	return av;
+}
+
+/* The stock provider's WQEs only name their AH, which may be destroyed once the post returns. */
 static void vhca_post_copy_avs(struct vhca_qp *qp, u32 producer)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
 
-	for (; (producer - qp->rung) & sq->mask; qp->rung++) {
-		struct vhca_send_wqe *wqe = vhca_ring_entry(sq, qp->rung);
+	for (; (producer - qp->last_doorbell) & sq->mask; qp->last_doorbell++) {
+		struct vhca_send_wqe *wqe = vhca_ring_entry(sq, qp->last_doorbell);
+		u32 number = READ_ONCE(wqe->control.datagram.ah_number);
 
-		wqe->av = vhca_ah_find_av(qp->ibqp.pd, READ_ONCE(wqe->control.datagram.ah_number));
+		wqe->av = vhca_post_find_av(qp->ibqp.pd, number);
 	}
 }
 
 /*
- * The WQEs are in the ring already. If the QP cannot send, the device still
- * has to hear of them, so that it drops them and does not run them later.
+ * The process has written its WQEs already. Even if the QP cannot send, the device gets the
+ * doorbell, so that it drops those WQEs and does not run them later.
  */
-int vhca_post_for_process(struct vhca_qp *qp)
+int vhca_post_user_doorbell(struct vhca_qp *qp)
 {
-	struct vhca_dev *dev = to_vhca(qp->ibqp.device);
-	u64 trap = vhca_trap_set(dev);
+	struct vhca_dev *dev = vhca_to_dev(qp->ibqp.device);
+	u64 trap = vhca_check_trap_begin(dev);
 	u32 producer;
 	int err;
 
@@ -151,33 +165,48 @@ int vhca_post_for_process(struct vhca_qp *qp)
 	producer = vhca_ring_producer(&qp->sq.ring);
 	if (qp->is_stock && qp->ibqp.qp_type == IB_QPT_UD)
 		vhca_post_copy_avs(qp, producer);
-	vhca_ring_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, producer);
+	vhca_doorbell(dev, VHCA_DB_SEND_NOW, qp->ibqp.qp_num, producer);
 	mutex_unlock(&qp->mutex);
-	/* The device is to see the buffers before the program can change them. */
-	if (vhca_is_checking(dev))
-		vhca_flush_doorbells(dev);
-	vhca_trap_spring(dev, trap);
+	/* A check must see the buffers before the program can change them. */
+	if (vhca_check_is_running(dev))
+		vhca_cmd_flush_doorbells(dev);
+	vhca_check_trap_end(dev, trap);
 	return err;
 }
 
 static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
-	struct vhca_qp *qp = to_vhca_qp(ibqp);
+	struct vhca_qp *qp = vhca_to_qp(ibqp);
 
 	if (!qp->is_user)
-		return post_kernel_sends(qp, wr, bad_wr);
+		return vhca_post_kernel_sends(qp, wr, bad_wr);
 
-	/* Requests that come through the system call would be read as a kernel consumer's. */
+	/* A process only rings. Requests in its system call would be trusted as the kernel's. */
 	*bad_wr = wr;
-	return wr ? -EINVAL : vhca_post_for_process(qp);
+	return wr ? -EINVAL : vhca_post_user_doorbell(qp);
 }
 
-/* For kernel QPs only: uverbs_cmd_mask keeps processes away. */
+/* For a kernel QP's receive queue or a kernel SRQ, under @wq's lock. */
+int vhca_post_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
+		       const struct ib_recv_wr **bad_wr)
+{
+	for (; wr; wr = wr->next) {
+		int err = vhca_wq_post_receive(&wq->ring, wr->wr_id, wr->sg_list, wr->num_sge);
+
+		if (err) {
+			*bad_wr = wr;
+			return err;
+		}
+	}
+	return 0;
+}
+
+/* For kernel QPs only: uverbs_cmd_mask does not offer this verb to processes. */
 static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
-	struct vhca_qp *qp = to_vhca_qp(ibqp);
+	struct vhca_qp *qp = vhca_to_qp(ibqp);
 	unsigned long flags;
 	int err = -EINVAL;
 
@@ -188,12 +217,12 @@ static int vhca_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 
 	spin_lock_irqsave(&qp->rq.lock, flags);
 	if (vhca_qp_takes_receives(&qp->sq.ring))
-		err = vhca_wq_post_receives(&qp->rq, wr, bad_wr);
+		err = vhca_post_receives(&qp->rq, wr, bad_wr);
 	else
 		*bad_wr = wr;
-	/* The first spares ib_drain_rq() the wait for the device's timer. */
+	/* For a QP in error, the doorbell spares ib_drain_rq() the wait for the device's timer. */
 	if (vhca_sq_is_flushing(&qp->sq.ring) || vhca_wq_reports_refusal(&qp->rq.ring, err))
-		vhca_ring_doorbell(to_vhca(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);
+		vhca_doorbell(vhca_to_dev(ibqp->device), VHCA_DB_RECV, ibqp->qp_num, 0);
 	spin_unlock_irqrestore(&qp->rq.lock, flags);
 	return err;
 }

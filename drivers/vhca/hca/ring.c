@@ -1,31 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The rings of work queues and CQs, and their mapping into a process. */
 
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "cmd.h"
-#include "ring.h"
+#include "objects.h"
 
-/* For a process it is freed with the entry, so that an mmap() under way can outlast the ring. */
+/* A process's backing is freed with @entry, so that an mmap() under way can outlast the ring. */
 struct vhca_ring_backing {
-	struct vhca_memory memory;
+	struct vhca_dma_buffer buffer;
 	u32 requested;
-	/* For a process's ring. */
+	/* The rest is for a process's ring. */
 	struct mm_struct *charged;
 	bool has_entry;
 	struct rdma_user_mmap_entry entry;
 	unsigned long mapped_at;
 };
 
-static size_t ring_size(const struct vhca_ring *ring)
+static size_t vhca_ring_size(const struct vhca_ring *ring)
 {
 	return PAGE_ALIGN(sizeof(*ring->header) + ((size_t)(ring->mask + 1) << ring->entry_shift));
 }
 
-/* Other adapters' rings are pinned user memory, so ours count against the same limit. */
-static int charge(struct vhca_ring *ring)
+/* Other adapters' rings are pinned user memory, so these count against RLIMIT_MEMLOCK too. */
+static int vhca_ring_charge(struct vhca_ring *ring)
 {
-	s64 pages = ring_size(ring) >> PAGE_SHIFT;
+	s64 pages = vhca_ring_size(ring) >> PAGE_SHIFT;
 	u64 pinned = atomic64_add_return(pages, &current->mm->pinned_vm);
 
 	if (pinned > rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT && !capable(CAP_IPC_LOCK)) {
@@ -37,32 +37,34 @@ static int charge(struct vhca_ring *ring)
 	return 0;
 }
 
-static void uncharge(struct vhca_ring *ring)
+static void vhca_ring_uncharge(struct vhca_ring *ring)
 {
 	struct mm_struct *mm = ring->backing->charged;
 
 	if (mm) {
-		atomic64_sub(ring_size(ring) >> PAGE_SHIFT, &mm->pinned_vm);
+		atomic64_sub(vhca_ring_size(ring) >> PAGE_SHIFT, &mm->pinned_vm);
 		mmdrop(mm);
 	}
 }
 
-static int offer_mapping(struct vhca_ring *ring, struct ib_udata *udata)
+static int vhca_ring_add_mmap_entry(struct vhca_ring *ring, struct ib_udata *udata)
 {
 	struct uverbs_attr_bundle *attrs = container_of(udata, typeof(*attrs), driver_udata);
 	struct vhca_ring_backing *backing = ring->backing;
-	int err = rdma_user_mmap_entry_insert(attrs->context, &backing->entry, ring_size(ring));
+	int err;
 
+	err = rdma_user_mmap_entry_insert(attrs->context, &backing->entry, vhca_ring_size(ring));
 	backing->has_entry = !err;
 	return err;
 }
 
 static void vhca_ring_free_backing(struct vhca_ring_backing *backing)
 {
-	vhca_memory_free(&backing->memory);
+	vhca_dma_free_pages(&backing->buffer);
 	kfree(backing);
 }
 
+/* Refuses a @depth over @limit, and may round it up as far as @limit. Rounds @entry_size up. */
 int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 		     enum vhca_limit limit, u32 entry_size, struct ib_udata *udata)
 {
@@ -72,11 +74,14 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 		return -EINVAL;
 
 	ring->mask = roundup_pow_of_two(depth + 1) - 1;
-	/* As on mlx5. With twice the slots that were asked for, a queue could overrun its CQ. */
+	/*
+	 * A work queue whose depth is a power of two gets just that depth, as on mlx5. Its ring has
+	 * twice the slots, and with all of them the queue could overrun its CQ.
+	 */
 	if (limit == VHCA_LIMIT_QP_WR && is_power_of_2(depth))
 		ring->depth = depth;
 	else
-		ring->depth = vhca_grant(dev, limit, depth, ring->mask);
+		ring->depth = vhca_limit_grant(dev, limit, depth, ring->mask);
 	ring->entry_shift = order_base_2(entry_size);
 
 	ring->backing = kzalloc(sizeof(*ring->backing), GFP_KERNEL_ACCOUNT);
@@ -84,66 +89,90 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 		return -ENOMEM;
 
 	ring->backing->requested = depth;
-	err = (udata ? charge(ring) : 0) ?:
-	      vhca_memory_alloc(dev, &ring->backing->memory, ring_size(ring));
+	err = (udata ? vhca_ring_charge(ring) : 0) ?:
+	      vhca_dma_alloc(dev, &ring->backing->buffer, vhca_ring_size(ring));
 	if (err) {
-		uncharge(ring);
+		vhca_ring_uncharge(ring);
 		kfree(ring->backing);
 		return err;
 	}
 
-	ring->header = ring->backing->memory.cpu;
+	ring->header = ring->backing->buffer.cpu;
 	ring->header->entry_shift = ring->entry_shift;
 	ring->header->index_mask = ring->mask;
 
-	err = udata ? offer_mapping(ring, udata) : 0;
+	err = udata ? vhca_ring_add_mmap_entry(ring, udata) : 0;
 	if (err)
 		vhca_ring_destroy(dev, ring);
 	return err;
+}
+
+/* Each WQE has @header bytes, then room for at least @sges SGEs or @bytes of inline data. */
+int vhca_ring_create_wq(struct vhca_dev *dev, struct vhca_wq *wq, u32 depth, u32 header, u32 sges,
+			u32 bytes, struct ib_udata *udata)
+{
+	const u32 sge_size = sizeof(struct vhca_sge);
+	int err;
+
+	if (sges > vhca_limit(dev, VHCA_LIMIT_SGE) || bytes > vhca_limit(dev, VHCA_LIMIT_INLINE))
+		return -EINVAL;
+	err = vhca_ring_create(dev, &wq->ring, depth, VHCA_LIMIT_QP_WR,
+			       header + max(sges * sge_size, bytes), udata);
+	if (err)
+		return err;
+
+	wq->ring.max_sge = vhca_limit_grant(dev, VHCA_LIMIT_SGE, sges,
+					    (BIT(wq->ring.entry_shift) - header) / sge_size);
+	spin_lock_init(&wq->lock);
+	return 0;
 }
 
 void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring)
 {
 	struct vhca_ring_backing *backing = ring->backing;
 
-	uncharge(ring);
-	vhca_memory_unmap(dev, &backing->memory);
+	vhca_ring_uncharge(ring);
+	vhca_dma_unmap(dev, &backing->buffer);
 	if (backing->has_entry)
 		rdma_user_mmap_entry_remove(&backing->entry);
 	else
 		vhca_ring_free_backing(backing);
 }
 
+/* Fills in @desc for a command. The caller frees @list even if this fails. */
 int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
-		       struct vhca_ring_desc *desc, struct vhca_chain *chain)
+		       struct vhca_ring_desc *desc, struct vhca_dma_list *list)
 {
-	const struct vhca_memory *memory = &ring->backing->memory;
+	const struct vhca_dma_buffer *buffer = &ring->backing->buffer;
 
 	desc->entries = ring->mask + 1;
 	desc->entry_shift = ring->entry_shift;
 	desc->depth = ring->depth;
 	desc->requested = ring->backing->requested;
-	return vhca_chain_build(dev, chain, &desc->pages, memory->pages, memory->count);
+	return vhca_dma_build_list(dev, list, &desc->pages, buffer->pages, buffer->count);
 }
 
+/* Runs @cmd, after filling in @desc, which is a member of it. */
 int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhca_command *cmd,
 		  struct vhca_ring_desc *desc)
 {
-	struct vhca_chain chain;
-	int err = vhca_ring_describe(dev, ring, desc, &chain) ?: vhca_cmd(dev, cmd);
+	struct vhca_dma_list list;
+	int err = vhca_ring_describe(dev, ring, desc, &list) ?: vhca_cmd(dev, cmd);
 
-	vhca_chain_free(dev, &chain);
+	vhca_dma_free_list(dev, &list);
 	return err;
 }
 
+/* What the stock provider needs to map the ring. */
 struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring)
 {
 	return (struct mminfo) {
 		.offset = rdma_user_mmap_get_offset(&ring->backing->entry),
-		.size = ring_size(ring),
+		.size = vhca_ring_size(ring),
 	};
 }
 
+/* What libvhca needs to use the ring, once the stock provider has mapped it. */
 struct vhca_user_ring vhca_ring_for_library(const struct vhca_ring *ring)
 {
 	return (struct vhca_user_ring) {
@@ -156,16 +185,17 @@ struct vhca_user_ring vhca_ring_for_library(const struct vhca_ring *ring)
 }
 
 /*
- * A ring's pages stay for as long as they are mapped, and nothing tells us when that ends. So
- * the charge cannot follow them, and what a process has mapped is held to the limit by itself.
+ * A ring's pages stay for as long as they are mapped, and the driver is not told of an unmap. So
+ * pinned_vm cannot count them once the ring is destroyed. Instead, all rings that a process has
+ * mapped must fit RLIMIT_MEMLOCK by themselves.
  */
-static bool may_map(struct vm_area_struct *vma)
+static bool vhca_ring_may_map(struct vm_area_struct *vma)
 {
 	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT, pages = vma_pages(vma);
 	struct vm_area_struct *other;
 	struct vma_iterator iterator;
 
-	/* Mapped rings are among a process's file pages, so few need the search. */
+	/* Mapped rings are among a process's file pages, so that count mostly spares the walk. */
 	if (get_mm_counter(vma->vm_mm, MM_FILEPAGES) + pages <= limit ||
 	    ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
 		return true;
@@ -177,8 +207,8 @@ static bool may_map(struct vm_area_struct *vma)
 	return pages <= limit;
 }
 
-/* The VMA gets references to the pages and no operations of ours: it can outlive the module. */
-int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+/* The VMA gets references to the pages and none of vhca's operations: it can outlive the module. */
+int vhca_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
 	struct vhca_ring_backing *backing;
@@ -186,18 +216,18 @@ int vhca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 	if (!entry)
 		return -EINVAL;
-	err = may_map(vma) ? 0 : -ENOMEM;
+	err = vhca_ring_may_map(vma) ? 0 : -ENOMEM;
 	backing = container_of(entry, struct vhca_ring_backing, entry);
 	for (u32 i = 0; !err && i < entry->npages; i++)
 		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE,
-				     vhca_memory_page(&backing->memory, i));
+				     vhca_dma_page(&backing->buffer, i));
 	if (!err)
 		WRITE_ONCE(backing->mapped_at, vma->vm_start);
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
 
-void vhca_mmap_free(struct rdma_user_mmap_entry *entry)
+void vhca_ring_mmap_free(struct rdma_user_mmap_entry *entry)
 {
 	vhca_ring_free_backing(container_of(entry, struct vhca_ring_backing, entry));
 }

@@ -7,18 +7,10 @@
 #if !defined(_VHCA_HCA_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
 #define _VHCA_HCA_TRACE_H
 
-#include <linux/tracepoint.h>
+#include "names.h"
 
-#include "trace_names.h"
-
-/* The device's tracepoints define the EQE names, for the whole module. */
-TRACE_DEFINE_ENUM(VHCA_DB_SEND);
-TRACE_DEFINE_ENUM(VHCA_DB_SEND_NOW);
-TRACE_DEFINE_ENUM(VHCA_DB_RECV);
-TRACE_DEFINE_ENUM(VHCA_DB_ARM_NEXT);
-TRACE_DEFINE_ENUM(VHCA_DB_ARM_SOLICITED);
-TRACE_DEFINE_ENUM(VHCA_DB_EQ_UPDATE);
-TRACE_DEFINE_ENUM(VHCA_DB_EQ_ARM);
+/* device_trace.h defines the EQE types, for the whole module. */
+VHCA_DOORBELL_NAMES(ENUM)
 
 TRACE_EVENT(vhca_doorbell,
 	    TP_PROTO(u32 dev, u32 kind, u32 object, u32 index),
@@ -32,7 +24,7 @@ TRACE_EVENT(vhca_doorbell,
 			   __entry->object = object;
 			   __entry->index = index;),
 	    TP_printk("dev=%u kind=%s object=%u index=%u", __entry->dev,
-		      vhca_show_doorbell(__entry->kind), __entry->object,
+		      vhca_trace_name(__entry->kind, VHCA_DOORBELL_NAMES), __entry->object,
 		      __entry->index));
 
 TRACE_EVENT(vhca_irq,
@@ -58,7 +50,7 @@ TRACE_EVENT(vhca_eqe_read,
 			   __entry->type = eqe->type;
 			   __entry->syndrome = eqe->syndrome;),
 	    TP_printk("eqn=%u index=%u type=%s object=%u syndrome=%u", __entry->eqn, __entry->index,
-		      vhca_show_eqe(__entry->type), __entry->object,
+		      vhca_trace_name(__entry->type, VHCA_EQE_NAMES), __entry->object,
 		      __entry->syndrome));
 
 TRACE_EVENT(vhca_cq_handler,

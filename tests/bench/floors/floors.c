@@ -31,7 +31,7 @@ static void interrupt(void)
 {
 	int before = atomic_read(&interrupts);
 
-	vhca_irqchip_raise(irqchip, 0);
+	vhca_irq_raise(irqchip, 0);
 	while (atomic_read(&interrupts) == before)
 		cpu_relax();
 }
@@ -62,10 +62,10 @@ static int time_interrupt(char *text, const struct kernel_param *param)
 {
 	int irq, result;
 
-	irqchip = vhca_irqchip_create(1);
+	irqchip = vhca_irq_create_chip(1);
 	if (!irqchip)
 		return -ENOMEM;
-	irq = vhca_irqchip_irq(irqchip, 0);
+	irq = vhca_irq_number(irqchip, 0);
 	result = request_irq(irq, count_interrupt, 0, KBUILD_MODNAME, NULL);
 	if (!result) {
 		migrate_disable();
@@ -74,7 +74,7 @@ static int time_interrupt(char *text, const struct kernel_param *param)
 		migrate_enable();
 		free_irq(irq, NULL);
 	}
-	vhca_irqchip_destroy(irqchip);
+	vhca_irq_destroy_chip(irqchip);
 	return result;
 }
 

@@ -1,30 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The channel to a PCI function's device: its start, doorbells, commands, and its loss. */
 
+#include <linux/bitfield.h>
 #include <linux/iopoll.h>
 #include <linux/random.h>
 
-#include "channel.h"
 #include "compat.h"
+#include "pci.h"
 
-/* How long a device may leave its records untouched. */
-#define PATIENCE_SECONDS 5
+/* A device that takes no record for this long is lost. */
+#define TIMEOUT_SECONDS 5
 #define POLL_US 200
 
-static void wake_device(struct vhca_channel *channel)
+#define RECORD_KIND GENMASK(31, VHCA_RECORD_KIND_SHIFT)
+
+static void vhca_channel_wake(struct vhca_channel *channel)
 {
 	writel(0, channel->wake);
 }
 
-/* Must not be preempted, since others take the wake for done as soon as we have claimed it. */
-void vhca_channel_alert(struct vhca_channel *channel)
+/*
+ * Wakes the device after a post, unless it is polling. Any context, but with preemption off: once
+ * the flag is set, other callers count on this one to do the wake.
+ */
+void vhca_channel_notify(struct vhca_channel *channel)
 {
 	u32 *polling = &channel->exchange->polling;
 
-	/* Either the device sees what we have posted, or we see that it has stopped polling. */
+	/* Either the device sees the post, or this CPU sees that it has stopped polling. */
 	virt_mb();
 	if (!READ_ONCE(*polling)) {
 		WRITE_ONCE(*polling, 1);
-		wake_device(channel);
+		vhca_channel_wake(channel);
 	}
 }
 
@@ -37,7 +44,7 @@ static bool vhca_channel_has_room(const struct vhca_channel *channel, u32 record
 
 static struct vhca_record vhca_channel_record(u8 kind, u32 object, u32 index)
 {
-	return (struct vhca_record) { (u32)kind << VHCA_RECORD_KIND_SHIFT | object, index };
+	return (struct vhca_record) { FIELD_PREP(RECORD_KIND, kind) | object, index };
 }
 
 static void vhca_channel_post(struct vhca_channel *channel, struct vhca_record record)
@@ -48,8 +55,9 @@ static void vhca_channel_post(struct vhca_channel *channel, struct vhca_record r
 }
 
 /*
- * Of each kind of doorbell, only the first and the latest are kept. The latest has the newest
- * index, and the first arm is owed an event for the CQEs that came before the later arms.
+ * Keeps @record until the ring has room. Of each kind of doorbell, only the first and the latest
+ * are kept. The latest has the newest index, and the first arm is owed an event for the CQEs that
+ * came before the later arms.
  */
 static void vhca_channel_defer(struct vhca_channel *channel, struct vhca_deferred *deferred,
 			       struct vhca_record record)
@@ -66,7 +74,7 @@ static void vhca_channel_defer(struct vhca_channel *channel, struct vhca_deferre
 		list_add_tail(&deferred->link, &channel->deferred);
 }
 
-/* What is left finds the ring nearly full, so the device will interrupt as it makes room. */
+/* If records stay deferred, the ring is nearly full, so the device interrupts as it makes room. */
 static void vhca_channel_post_deferred(struct vhca_channel *channel)
 {
 	struct vhca_deferred *deferred, *next;
@@ -83,13 +91,13 @@ static void vhca_channel_post_deferred(struct vhca_channel *channel)
 		list_del_init(&deferred->link);
 	}
 	if (channel->posted != before)
-		vhca_channel_alert(channel);
+		vhca_channel_notify(channel);
 }
 
 /* An object's index in channel->objects. Its type is named by the command that creates it. */
 static unsigned long vhca_channel_key(enum vhca_opcode create, u32 object)
 {
-	return (unsigned long)create << VHCA_RECORD_KIND_SHIFT | object;
+	return FIELD_PREP(RECORD_KIND, create) | object;
 }
 
 static struct vhca_deferred *vhca_channel_find(struct vhca_channel *channel,
@@ -110,6 +118,7 @@ static struct vhca_deferred *vhca_channel_find(struct vhca_channel *channel,
 	return NULL;
 }
 
+/* Never waits: a doorbell that finds the ring full is posted once there is room. */
 void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 index)
 {
 	struct vhca_record record = vhca_channel_record(kind, object, index);
@@ -118,7 +127,7 @@ void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 in
 	spin_lock_irqsave(&channel->lock, flags);
 	if (likely(list_empty(&channel->deferred) && vhca_channel_has_room(channel, 1))) {
 		vhca_channel_post(channel, record);
-		vhca_channel_alert(channel);
+		vhca_channel_notify(channel);
 	} else {
 		struct vhca_deferred *deferred = vhca_channel_find(channel, kind, object);
 
@@ -131,6 +140,7 @@ void vhca_channel_ring(struct vhca_channel *channel, u8 kind, u32 object, u32 in
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_channel_ring);
 
+/* For the service vector. */
 void vhca_channel_interrupt(struct vhca_channel *channel)
 {
 	unsigned long flags;
@@ -142,7 +152,7 @@ void vhca_channel_interrupt(struct vhca_channel *channel)
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_channel_interrupt);
 
-static bool has_reached(const struct vhca_channel *channel, u32 number)
+static bool vhca_channel_has_reached(const struct vhca_channel *channel, u32 number)
 {
 	return (s32)(vhca_progress_done(&channel->exchange->progress) - number) >= 0;
 }
@@ -152,12 +162,13 @@ static bool vhca_channel_is_answered(struct vhca_channel *channel)
 	bool answered;
 
 	spin_lock_irq(&channel->lock);
-	answered = !channel->command.count && has_reached(channel, channel->command_end);
+	answered = !channel->command.count &&
+		   vhca_channel_has_reached(channel, channel->command_end);
 	spin_unlock_irq(&channel->lock);
 	return answered;
 }
 
-/* The watchdog is the timeout: a command may wait behind much work, as long as that moves. */
+/* Only the watchdog times out: a command may wait behind much work, as long as that advances. */
 static int vhca_channel_run(struct vhca_channel *channel, struct vhca_command *cmd)
 {
 	channel->exchange->command = *cmd;
@@ -176,13 +187,13 @@ static int vhca_channel_run(struct vhca_channel *channel, struct vhca_command *c
 	return 0;
 }
 
-static void vhca_channel_forget(struct vhca_channel *channel, unsigned long key)
+static void vhca_channel_free_deferred(struct vhca_channel *channel, unsigned long key)
 {
 	struct vhca_deferred *deferred = xa_erase(&channel->objects, key);
 
 	if (!deferred)
 		return;
-	/* A doorbell that has found it holds the lock. */
+	/* Taking the lock waits for a doorbell that has found @deferred. */
 	spin_lock_irq(&channel->lock);
 	list_del(&deferred->link);
 	spin_unlock_irq(&channel->lock);
@@ -208,7 +219,7 @@ static int vhca_channel_create(struct vhca_channel *channel, struct vhca_command
 
 	err = vhca_channel_run(channel, cmd);
 	if (err || cmd->status)
-		vhca_channel_forget(channel, key);
+		vhca_channel_free_deferred(channel, key);
 	return err;
 }
 
@@ -219,7 +230,7 @@ static int vhca_channel_destroy(struct vhca_channel *channel, struct vhca_comman
 	int err = vhca_channel_run(channel, cmd);
 
 	if (err || !cmd->status)
-		vhca_channel_forget(channel, key);
+		vhca_channel_free_deferred(channel, key);
 	return err;
 }
 
@@ -242,62 +253,63 @@ int vhca_channel_exec(struct vhca_channel *channel, struct vhca_command *cmd)
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_channel_exec);
 
-void vhca_channel_empty(struct vhca_channel *channel)
+/* Once the channel has stopped, and the driver has released the bus. */
+void vhca_channel_drop_deferred(struct vhca_channel *channel)
 {
 	struct vhca_deferred *deferred;
 	unsigned long key;
 
 	xa_for_each(&channel->objects, key, deferred)
-		vhca_channel_forget(channel, key);
+		vhca_channel_free_deferred(channel, key);
 	spin_lock_irq(&channel->lock);
 	list_del_init(&channel->command.link);
 	channel->command.count = 0;
 	spin_unlock_irq(&channel->lock);
 }
-EXPORT_SYMBOL_IF_KUNIT(vhca_channel_empty);
+EXPORT_SYMBOL_IF_KUNIT(vhca_channel_drop_deferred);
 
-static int set_run(struct vhca_channel *channel, u32 run)
+static int vhca_channel_set_run(struct vhca_channel *channel, u32 run)
 {
 	u32 seen;
 
 	writel(run, &channel->registers->run);
-	wake_device(channel);
+	vhca_channel_wake(channel);
 	return readl_poll_timeout(&channel->registers->seen, seen, seen == run, POLL_US,
 				  VHCA_STOP_MS * USEC_PER_MSEC);
 }
 
-static void give_up(struct vhca_channel *channel)
+static void vhca_channel_set_lost(struct vhca_channel *channel)
 {
 	spin_lock_irq(&channel->lock);
 	channel->is_closed = true;
 	spin_unlock_irq(&channel->lock);
 
-	/* Only then may a command that has failed be taken to have freed its object's memory. */
-	set_run(channel, 0);
+	/* Stop DMA before commands fail: the driver frees the memory of what it then destroys. */
+	vhca_channel_set_run(channel, 0);
 	WRITE_ONCE(channel->is_lost, true);
 	wake_up(&channel->answered);
 	channel->on_loss(channel);
 }
 
-/* Counts its own runs and not time, which also passes while the whole guest stands still. */
-static void watch(struct work_struct *work)
+/* Counts its own runs and not time, since time also passes while the whole guest is paused. */
+static void vhca_channel_watchdog(struct work_struct *work)
 {
 	struct vhca_channel *channel = container_of(work, typeof(*channel), watchdog.work);
 	u32 done = vhca_progress_done(&channel->exchange->progress);
 
 	channel->silent_seconds = done == channel->last_done ? channel->silent_seconds + 1 : 0;
 	channel->last_done = done;
-	if (channel->silent_seconds >= PATIENCE_SECONDS) {
+	if (channel->silent_seconds >= TIMEOUT_SECONDS) {
 		pci_err(channel->pdev, "the device has stopped answering; is vhcad running?\n");
-		give_up(channel);
+		vhca_channel_set_lost(channel);
 		return;
 	}
-	/* If there is no room for this, the device has enough records to show that it lives. */
+	/* With a full ring this record is dropped, but the device has others to show progress. */
 	vhca_channel_ring(channel, VHCA_RECORD_NOTHING, 0, 0);
 	queue_delayed_work(system_long_wq, &channel->watchdog, HZ);
 }
 
-static int explain_start(struct vhca_channel *channel, int err)
+static int vhca_channel_start_error(struct vhca_channel *channel, int err)
 {
 	struct device *device = &channel->pdev->dev;
 
@@ -320,7 +332,7 @@ static int explain_start(struct vhca_channel *channel, int err)
 int vhca_channel_start(struct vhca_channel *channel, u32 eqs)
 {
 	struct vhca_registers __iomem *registers = channel->registers;
-	/* Unlike the last, in case the device has missed the reset between them. */
+	/* Differs from the last run's value, in case the device has missed the reset in between. */
 	u32 run = (readl(&registers->seen) ^ (get_random_u32() | 2)) | 1;
 	int err;
 
@@ -335,11 +347,11 @@ int vhca_channel_start(struct vhca_channel *channel, u32 eqs)
 	writel(lower_32_bits(channel->exchange_dma), &registers->exchange_low);
 	writel(upper_32_bits(channel->exchange_dma), &registers->exchange_high);
 	writel(eqs, &registers->eqs);
-	err = explain_start(channel, set_run(channel, run));
+	err = vhca_channel_start_error(channel, vhca_channel_set_run(channel, run));
 	if (err) {
-		/* A late start may be under way, though @seen is still zero. */
+		/* The device may be starting late, though @seen is still zero: wait out its DMA. */
 		writel(0, &registers->run);
-		wake_device(channel);
+		vhca_channel_wake(channel);
 		msleep(VHCA_STOP_MS);
 		return err;
 	}
@@ -347,13 +359,15 @@ int vhca_channel_start(struct vhca_channel *channel, u32 eqs)
 	return 0;
 }
 
+/* Treats the device as lost from here on, whether or not it answers. */
 void vhca_channel_stop(struct vhca_channel *channel)
 {
 	cancel_delayed_work_sync(&channel->watchdog);
 	if (!channel->is_lost)
-		give_up(channel);
+		vhca_channel_set_lost(channel);
 }
 
+/* For a function that is enabled and mapped. The allocation is freed on unbinding. */
 int vhca_channel_init(struct vhca_channel *channel, void (*on_loss)(struct vhca_channel *))
 {
 	spin_lock_init(&channel->lock);
@@ -361,7 +375,7 @@ int vhca_channel_init(struct vhca_channel *channel, void (*on_loss)(struct vhca_
 	INIT_LIST_HEAD(&channel->command.link);
 	xa_init(&channel->objects);
 	init_waitqueue_head(&channel->answered);
-	INIT_DELAYED_WORK(&channel->watchdog, watch);
+	INIT_DELAYED_WORK(&channel->watchdog, vhca_channel_watchdog);
 	channel->on_loss = on_loss;
 	channel->exchange = dmam_alloc_coherent(&channel->pdev->dev, sizeof(*channel->exchange),
 						&channel->exchange_dma, GFP_KERNEL);

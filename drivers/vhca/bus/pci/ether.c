@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A PCI function's netdev, which carries all traffic but RDMA: ARP, TCP and the rest. */
 
 #include <linux/etherdevice.h>
 #include <linux/if_vlan.h>
 
-#include "ether.h"
+#include "pci.h"
 
-/* One direction. The ring is the device's to write, so we keep our own copy of each slot. */
-struct lane {
+/* The frames of one direction. The device can write to the ring, so @buffers has a copy. */
+struct vhca_ether_queue {
 	struct vhca_frame_ring *ring;
 	enum dma_data_direction direction;
 	u32 posted;
-	u32 reaped;
+	u32 taken;
 	struct {
 		struct sk_buff *skb;
 		dma_addr_t dma;
@@ -21,100 +22,101 @@ struct lane {
 struct vhca_ether {
 	struct vhca_channel *channel;
 	struct napi_struct napi;
-	struct lane transmit;	/* under the netdev's transmit lock */
-	struct lane receive;	/* the poll's */
+	struct vhca_ether_queue tx;	/* under the netdev's transmit lock */
+	struct vhca_ether_queue rx;	/* only the NAPI poll uses it */
 };
 
-static bool is_full(const struct lane *lane)
+static bool vhca_ether_is_full(const struct vhca_ether_queue *queue)
 {
-	return lane->posted - lane->reaped == VHCA_FRAME_SLOTS;
+	return queue->posted - queue->taken == VHCA_FRAME_SLOTS;
 }
 
-static bool has_finished_one(const struct lane *lane)
+static bool vhca_ether_has_done(const struct vhca_ether_queue *queue)
 {
-	return lane->reaped != lane->posted &&
-	       lane->reaped != vhca_progress_done(&lane->ring->progress);
+	return queue->taken != queue->posted &&
+	       queue->taken != vhca_progress_done(&queue->ring->progress);
 }
 
-/* Takes @skb in any case. */
-static bool post(struct vhca_ether *ether, struct lane *lane, struct sk_buff *skb, u32 size)
+/* Consumes @skb, even on failure. */
+static bool vhca_ether_post(struct vhca_ether *ether, struct vhca_ether_queue *queue,
+			    struct sk_buff *skb, u32 size)
 {
 	struct device *device = &ether->channel->pdev->dev;
-	dma_addr_t dma = dma_map_single(device, skb->data, size, lane->direction);
-	u32 slot = lane->posted % VHCA_FRAME_SLOTS;
+	dma_addr_t dma = dma_map_single(device, skb->data, size, queue->direction);
+	u32 slot = queue->posted % VHCA_FRAME_SLOTS;
 
 	if (dma_mapping_error(device, dma)) {
 		dev_kfree_skb_any(skb);
 		return false;
 	}
-	lane->buffers[slot].skb = skb;
-	lane->buffers[slot].dma = dma;
-	lane->buffers[slot].size = size;
-	lane->ring->slots[slot] = (struct vhca_frame_slot) { .dma = dma, .length = size };
-	vhca_progress_post(&lane->ring->progress, ++lane->posted);
+	queue->buffers[slot].skb = skb;
+	queue->buffers[slot].dma = dma;
+	queue->buffers[slot].size = size;
+	queue->ring->slots[slot] = (struct vhca_frame_slot) { .dma = dma, .length = size };
+	vhca_progress_post(&queue->ring->progress, ++queue->posted);
 	return true;
 }
 
-static struct sk_buff *reap(struct vhca_ether *ether, struct lane *lane)
+static struct sk_buff *vhca_ether_take(struct vhca_ether *ether, struct vhca_ether_queue *queue)
 {
-	u32 slot = lane->reaped++ % VHCA_FRAME_SLOTS;
+	u32 slot = queue->taken++ % VHCA_FRAME_SLOTS;
 
-	dma_unmap_single(&ether->channel->pdev->dev, lane->buffers[slot].dma,
-			 lane->buffers[slot].size, lane->direction);
-	return lane->buffers[slot].skb;
+	dma_unmap_single(&ether->channel->pdev->dev, queue->buffers[slot].dma,
+			 queue->buffers[slot].size, queue->direction);
+	return queue->buffers[slot].skb;
 }
 
-static netdev_tx_t transmit(struct sk_buff *skb, struct net_device *netdev)
+static netdev_tx_t vhca_ether_xmit(struct sk_buff *skb, struct net_device *netdev)
 {
 	struct vhca_ether *ether = netdev_priv(netdev);
 	u32 length = skb->len;
 
-	/* A device that is lost must not hold up the socket. */
+	/* A device that is lost must not keep the socket's send buffer charged. */
 	skb_orphan(skb);
-	if (!post(ether, &ether->transmit, skb, length)) {
+	if (!vhca_ether_post(ether, &ether->tx, skb, length)) {
 		netdev->stats.tx_dropped++;
 		return NETDEV_TX_OK;
 	}
 	netdev->stats.tx_packets++;
 	netdev->stats.tx_bytes += length;
-	if (is_full(&ether->transmit))
+	if (vhca_ether_is_full(&ether->tx))
 		netif_stop_queue(netdev);
-	vhca_channel_alert(ether->channel);
+	vhca_channel_notify(ether->channel);
 	return NETDEV_TX_OK;
 }
 
-static void free_sent(struct net_device *netdev)
+static void vhca_ether_free_sent(struct net_device *netdev)
 {
-	struct netdev_queue *queue = netdev_get_tx_queue(netdev, 0);
+	struct netdev_queue *txq = netdev_get_tx_queue(netdev, 0);
 	struct vhca_ether *ether = netdev_priv(netdev);
 
-	__netif_tx_lock(queue, smp_processor_id());
-	while (has_finished_one(&ether->transmit)) {
-		dev_consume_skb_any(reap(ether, &ether->transmit));
-		netif_tx_wake_queue(queue);
+	__netif_tx_lock(txq, smp_processor_id());
+	while (vhca_ether_has_done(&ether->tx)) {
+		dev_consume_skb_any(vhca_ether_take(ether, &ether->tx));
+		netif_tx_wake_queue(txq);
 	}
-	__netif_tx_unlock(queue);
+	__netif_tx_unlock(txq);
 }
 
-static void refill(struct net_device *netdev)
+static void vhca_ether_refill(struct net_device *netdev)
 {
 	struct vhca_ether *ether = netdev_priv(netdev);
 
-	while (!is_full(&ether->receive)) {
+	while (!vhca_ether_is_full(&ether->rx)) {
 		struct sk_buff *skb = __netdev_alloc_skb_ip_align(netdev, VHCA_MAX_FRAME,
 								  GFP_ATOMIC | __GFP_NOWARN);
 
-		if (!skb || !post(ether, &ether->receive, skb, VHCA_MAX_FRAME))
+		if (!skb || !vhca_ether_post(ether, &ether->rx, skb, VHCA_MAX_FRAME))
 			break;
 	}
 }
 
-static void receive_one(struct net_device *netdev)
+static void vhca_ether_receive_one(struct net_device *netdev)
 {
 	struct vhca_ether *ether = netdev_priv(netdev);
-	struct lane *lane = &ether->receive;
-	u32 length = READ_ONCE(lane->ring->slots[lane->reaped % VHCA_FRAME_SLOTS].length);
-	struct sk_buff *skb = reap(ether, lane);
+	struct vhca_ether_queue *queue = &ether->rx;
+	u32 length = READ_ONCE(queue->ring->slots[queue->taken % VHCA_FRAME_SLOTS].length);
+	struct sk_buff *skb = vhca_ether_take(ether, queue);
 
 	if (length < ETH_HLEN || length > VHCA_MAX_FRAME || !netif_running(netdev)) {
 		netdev->stats.rx_dropped++;
@@ -128,17 +130,17 @@ static void receive_one(struct net_device *netdev)
 	netif_receive_skb(skb);
 }
 
-static int poll(struct napi_struct *napi, int budget)
+static int vhca_ether_poll(struct napi_struct *napi, int budget)
 {
 	struct vhca_ether *ether = netdev_priv(napi->dev);
 	int count = 0;
 
-	free_sent(napi->dev);
-	for (; count < budget && has_finished_one(&ether->receive); count++)
-		receive_one(napi->dev);
-	refill(napi->dev);
-	/* Without a buffer, no interrupt would bring us back. */
-	if (ether->receive.posted == ether->receive.reaped)
+	vhca_ether_free_sent(napi->dev);
+	for (; count < budget && vhca_ether_has_done(&ether->rx); count++)
+		vhca_ether_receive_one(napi->dev);
+	vhca_ether_refill(napi->dev);
+	/* With no buffer posted no interrupt would come, so keep polling. */
+	if (ether->rx.posted == ether->rx.taken)
 		return budget;
 	if (count < budget)
 		napi_complete_done(napi, count);
@@ -150,12 +152,13 @@ void vhca_ether_interrupt(struct net_device *netdev)
 	napi_schedule(&((struct vhca_ether *)netdev_priv(netdev))->napi);
 }
 
+/* After the channel has started. */
 void vhca_ether_start(struct net_device *netdev)
 {
 	struct vhca_ether *ether = netdev_priv(netdev);
 
 	napi_enable(&ether->napi);
-	/* Its first run posts the buffers. */
+	/* The first poll posts the receive buffers. */
 	local_bh_disable();
 	napi_schedule(&ether->napi);
 	local_bh_enable();
@@ -163,14 +166,15 @@ void vhca_ether_start(struct net_device *netdev)
 	netif_carrier_on(netdev);
 }
 
-static void empty(struct vhca_ether *ether, struct lane *lane)
+static void vhca_ether_drain(struct vhca_ether *ether, struct vhca_ether_queue *queue)
 {
-	while (lane->reaped != lane->posted)
-		kfree_skb(reap(ether, lane));
-	lane->posted = 0;
-	lane->reaped = 0;
+	while (queue->taken != queue->posted)
+		kfree_skb(vhca_ether_take(ether, queue));
+	queue->posted = 0;
+	queue->taken = 0;
 }
 
+/* After the channel has stopped. */
 void vhca_ether_stop(struct net_device *netdev)
 {
 	struct vhca_ether *ether = netdev_priv(netdev);
@@ -178,15 +182,16 @@ void vhca_ether_stop(struct net_device *netdev)
 	netif_carrier_off(netdev);
 	napi_disable(&ether->napi);
 	netif_tx_disable(netdev);
-	empty(ether, &ether->transmit);
-	empty(ether, &ether->receive);
+	vhca_ether_drain(ether, &ether->tx);
+	vhca_ether_drain(ether, &ether->rx);
 }
 
 static const struct net_device_ops netdev_ops = {
-	.ndo_start_xmit = transmit,
+	.ndo_start_xmit = vhca_ether_xmit,
 	.ndo_validate_addr = eth_validate_addr,
 };
 
+/* The netdev is not registered yet, and is freed on unbinding. NULL without memory. */
 struct net_device *vhca_ether_alloc(struct vhca_channel *channel)
 {
 	struct device *device = &channel->pdev->dev;
@@ -199,11 +204,11 @@ struct net_device *vhca_ether_alloc(struct vhca_channel *channel)
 
 	ether = netdev_priv(netdev);
 	ether->channel = channel;
-	ether->transmit.ring = &channel->exchange->transmit;
-	ether->transmit.direction = DMA_TO_DEVICE;
-	ether->receive.ring = &channel->exchange->receive;
-	ether->receive.direction = DMA_FROM_DEVICE;
-	netif_napi_add(netdev, &ether->napi, poll);
+	ether->tx.ring = &channel->exchange->transmit;
+	ether->tx.direction = DMA_TO_DEVICE;
+	ether->rx.ring = &channel->exchange->receive;
+	ether->rx.direction = DMA_FROM_DEVICE;
+	netif_napi_add(netdev, &ether->napi, vhca_ether_poll);
 
 	SET_NETDEV_DEV(netdev, device);
 	strscpy(netdev->name, "vhcanet%d", sizeof(netdev->name));

@@ -7,35 +7,10 @@
 #if !defined(_VHCA_DEVICE_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
 #define _VHCA_DEVICE_TRACE_H
 
-#include <linux/tracepoint.h>
-#include <vhca/ring.h>
+#include "names.h"
 
-#include "trace_names.h"
-
-TRACE_DEFINE_ENUM(VHCA_WQE_WRITE);
-TRACE_DEFINE_ENUM(VHCA_WQE_WRITE_IMM);
-TRACE_DEFINE_ENUM(VHCA_WQE_SEND);
-TRACE_DEFINE_ENUM(VHCA_WQE_SEND_IMM);
-TRACE_DEFINE_ENUM(VHCA_WQE_READ);
-TRACE_DEFINE_ENUM(VHCA_WQE_COMPARE_SWAP);
-TRACE_DEFINE_ENUM(VHCA_WQE_FETCH_ADD);
-TRACE_DEFINE_ENUM(VHCA_WQE_LOCAL_INVALIDATE);
-TRACE_DEFINE_ENUM(VHCA_WQE_BIND);
-TRACE_DEFINE_ENUM(VHCA_WQE_SEND_INVALIDATE);
-TRACE_DEFINE_ENUM(VHCA_WQE_FLUSH);
-TRACE_DEFINE_ENUM(VHCA_WQE_ATOMIC_WRITE);
-TRACE_DEFINE_ENUM(VHCA_WQE_REGISTER);
-TRACE_DEFINE_ENUM(VHCA_EQE_NONE);
-TRACE_DEFINE_ENUM(VHCA_EQE_COMPLETION);
-TRACE_DEFINE_ENUM(VHCA_EQE_CQ_ERROR);
-TRACE_DEFINE_ENUM(VHCA_EQE_ESTABLISHED);
-TRACE_DEFINE_ENUM(VHCA_EQE_SQ_DRAINED);
-TRACE_DEFINE_ENUM(VHCA_EQE_QP_REQUEST_ERROR);
-TRACE_DEFINE_ENUM(VHCA_EQE_QP_ACCESS_ERROR);
-TRACE_DEFINE_ENUM(VHCA_EQE_QP_FATAL);
-TRACE_DEFINE_ENUM(VHCA_EQE_LAST_WQE);
-TRACE_DEFINE_ENUM(VHCA_EQE_SRQ_LIMIT);
-TRACE_DEFINE_ENUM(VHCA_EQE_SRQ_ERROR);
+VHCA_WQE_NAMES(ENUM)
+VHCA_EQE_NAMES(ENUM)
 
 TRACE_EVENT(vhca_wqe,
 	    TP_PROTO(u32 qpn, u32 index, const struct vhca_wqe_control *control, u32 length),
@@ -52,7 +27,7 @@ TRACE_EVENT(vhca_wqe,
 			   __entry->length = length;),
 	    TP_printk("qpn=%u index=%u wr_id=%#llx opcode=%s length=%u",
 		      __entry->qpn, __entry->index, __entry->wr_id,
-		      vhca_show_wqe(__entry->opcode), __entry->length));
+		      vhca_trace_name(__entry->opcode, VHCA_WQE_NAMES), __entry->length));
 
 TRACE_EVENT(vhca_cqe,
 	    TP_PROTO(u32 cqn, u32 index, const struct vhca_cqe *cqe),
@@ -85,7 +60,7 @@ TRACE_EVENT(vhca_eqe_write,
 			   __entry->object = object;
 			   __entry->type = type;),
 	    TP_printk("eqn=%u index=%u type=%s object=%u", __entry->eqn, __entry->index,
-		      vhca_show_eqe(__entry->type), __entry->object));
+		      vhca_trace_name(__entry->type, VHCA_EQE_NAMES), __entry->object));
 
 #endif
 

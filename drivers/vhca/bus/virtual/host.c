@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The kernel as the device's host: the functions of device/host.h, less those in tx.c. */
 
 #include <linux/mm.h>
 #include <linux/percpu.h>
 
 #include "compat.h"
 #include "device/host.h"
-#include "kernel_host.h"
+#include "virtual.h"
 
 #define CREATE_TRACE_POINTS
 #include "device_trace.h"
@@ -30,7 +31,7 @@ uintptr_t vdev_host_location(const void *bytes)
 
 void vdev_host_raise_irq(struct vdev_host *host, u32 vector)
 {
-	vhca_irqchip_raise(host->irqchip, vector);
+	vhca_irq_raise(host->irqchip, vector);
 }
 
 void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount)
@@ -53,7 +54,7 @@ u64 vdev_host_now(void)
 	return ktime_get_ns();
 }
 
-static enum hrtimer_restart timer_expired(struct hrtimer *hrtimer)
+static enum hrtimer_restart vhca_host_timer_expired(struct hrtimer *hrtimer)
 {
 	struct vdev_timer *timer = container_of(hrtimer, struct vdev_timer, hrtimer);
 
@@ -63,7 +64,7 @@ static enum hrtimer_restart timer_expired(struct hrtimer *hrtimer)
 
 void vdev_timer_init(struct vdev_timer *timer, void (*expire)(struct vdev_timer *))
 {
-	hrtimer_setup(&timer->hrtimer, timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	hrtimer_setup(&timer->hrtimer, vhca_host_timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	timer->expire = expire;
 }
 
@@ -82,7 +83,7 @@ void vdev_timer_stop_sync(struct vdev_timer *timer)
 	hrtimer_cancel(&timer->hrtimer);
 }
 
-static void work_run(struct work_struct *item)
+static void vhca_host_run_work(struct work_struct *item)
 {
 	struct vdev_work *work = container_of(item, struct vdev_work, work);
 
@@ -91,7 +92,7 @@ static void work_run(struct work_struct *item)
 
 void vdev_work_init(struct vdev_work *work, void (*run)(struct vdev_work *))
 {
-	INIT_WORK(&work->work, work_run);
+	INIT_WORK(&work->work, vhca_host_run_work);
 	work->run = run;
 }
 
@@ -105,7 +106,7 @@ void vdev_work_cancel_sync(struct vdev_work *work)
 	cancel_work_sync(&work->work);
 }
 
-static void vdev_tasklet_run(struct tasklet_struct *item)
+static void vhca_host_run_tasklet(struct tasklet_struct *item)
 {
 	struct vdev_tasklet *tasklet = container_of(item, struct vdev_tasklet, tasklet);
 
@@ -114,7 +115,7 @@ static void vdev_tasklet_run(struct tasklet_struct *item)
 
 void vdev_tasklet_init(struct vdev_tasklet *tasklet, void (*run)(struct vdev_tasklet *))
 {
-	tasklet_setup(&tasklet->tasklet, vdev_tasklet_run);
+	tasklet_setup(&tasklet->tasklet, vhca_host_run_tasklet);
 	tasklet->run = run;
 }
 
@@ -128,12 +129,18 @@ void vdev_tasklet_kill(struct vdev_tasklet *tasklet)
 	tasklet_kill(&tasklet->tasklet);
 }
 
+bool vdev_host_force_wire(struct vdev_host *host, bool forced)
+{
+	return host->force_wire(host, forced);
+}
+
+/* @host starts out zeroed, and needs destroying even if this fails. */
 int vhca_host_init(struct vdev_host *host, const char *name, u32 vectors)
 {
 	/* Storage runs over RDMA, so reclaim may wait for this work. */
 	host->workqueue = alloc_workqueue("%.20s", WQ_MEM_RECLAIM | WQ_UNBOUND, 0, name);
 	host->counters = alloc_percpu(struct vhca_host_counters);
-	host->irqchip = vhca_irqchip_create(vectors);
+	host->irqchip = vhca_irq_create_chip(vectors);
 	return host->workqueue && host->counters && host->irqchip ? 0 : -ENOMEM;
 }
 
@@ -142,6 +149,6 @@ void vhca_host_destroy(struct vdev_host *host)
 	if (host->workqueue)
 		destroy_workqueue(host->workqueue);
 	if (host->irqchip)
-		vhca_irqchip_destroy(host->irqchip);
+		vhca_irq_destroy_chip(host->irqchip);
 	free_percpu(host->counters);
 }

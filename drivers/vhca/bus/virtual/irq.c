@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A vector fires from an irq_work, which is a self-IPI and so true hard IRQ
- * context. To reach another CPU it takes a cross-call. That is mostly a hard IRQ
- * too, but an idle CPU may run it from the idle task, and then needs the irq_work.
+ * A software interrupt controller. A vector fires from an irq_work, which is a self-IPI and so true
+ * hard IRQ context. A vector of another CPU takes a cross-call, which is mostly a hard IRQ too. But
+ * an idle CPU may run the cross-call from its idle task, and then needs the irq_work as well.
  */
 
 #include <linux/irq.h>
@@ -35,31 +35,31 @@ struct vhca_irqchip {
 	struct vhca_vector vectors[];
 };
 
-static void vector_fire(struct irq_work *work)
+static void vhca_irq_fire(struct irq_work *work)
 {
 	struct vhca_vector *vector = container_of(work, struct vhca_vector, work);
 
 	generic_handle_domain_irq(vector->chip->domain, vector - vector->chip->vectors);
 }
 
-static void vector_end_call(struct vhca_vector *vector)
+static void vhca_irq_end_call(struct vhca_vector *vector)
 {
-	/* Fully ordered: a raise that found the bit set is covered by what follows. */
+	/* Fully ordered: the interrupt that follows also serves a raise that found the bit set. */
 	test_and_clear_bit(VECTOR_CALLING, &vector->state);
 }
 
-static void vector_called(void *data)
+static void vhca_irq_cross_call(void *data)
 {
 	struct vhca_vector *vector = data;
 
-	vector_end_call(vector);
+	vhca_irq_end_call(vector);
 	if (in_hardirq())
-		vector_fire(&vector->work);
+		vhca_irq_fire(&vector->work);
 	else
 		irq_work_queue(&vector->work);
 }
 
-static void vector_send(struct vhca_vector *vector)
+static void vhca_irq_send(struct vhca_vector *vector)
 {
 	unsigned int cpu = READ_ONCE(vector->cpu);
 
@@ -68,57 +68,57 @@ static void vector_send(struct vhca_vector *vector)
 	} else if (!test_and_set_bit(VECTOR_CALLING, &vector->state) &&
 		   smp_call_function_single_async(cpu, &vector->call)) {
 		/* That CPU is offline. */
-		vector_end_call(vector);
+		vhca_irq_end_call(vector);
 		irq_work_queue(&vector->work);
 	}
 	put_cpu();
 }
 
-static void vector_send_latched(struct vhca_vector *vector)
+static void vhca_irq_send_latched(struct vhca_vector *vector)
 {
 	/* Raising and unmasking each write one bit, then read the other's. */
 	smp_mb__after_atomic();
 	if (!test_bit(VECTOR_MASKED, &vector->state) &&
 	    test_and_clear_bit(VECTOR_LATCHED, &vector->state))
-		vector_send(vector);
+		vhca_irq_send(vector);
 }
 
-void vhca_irqchip_raise(struct vhca_irqchip *chip, u32 number)
+void vhca_irq_raise(struct vhca_irqchip *chip, u32 number)
 {
 	struct vhca_vector *vector = &chip->vectors[number];
 
 	set_bit(VECTOR_LATCHED, &vector->state);
-	vector_send_latched(vector);
+	vhca_irq_send_latched(vector);
 }
 
-static void chip_ack(struct irq_data *data)
+static void vhca_irq_ack(struct irq_data *data)
 {
 }
 
-static void chip_mask(struct irq_data *data)
+static void vhca_irq_mask(struct irq_data *data)
 {
 	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
 
 	set_bit(VECTOR_MASKED, &vector->state);
 }
 
-static void chip_unmask(struct irq_data *data)
+static void vhca_irq_unmask(struct irq_data *data)
 {
 	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
 
 	clear_bit(VECTOR_MASKED, &vector->state);
-	vector_send_latched(vector);
+	vhca_irq_send_latched(vector);
 }
 
-static int chip_retrigger(struct irq_data *data)
+static int vhca_irq_retrigger(struct irq_data *data)
 {
 	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
 
-	vhca_irqchip_raise(vector->chip, irqd_to_hwirq(data));
+	vhca_irq_raise(vector->chip, irqd_to_hwirq(data));
 	return 1;
 }
 
-static int chip_set_affinity(struct irq_data *data, const struct cpumask *mask, bool force)
+static int vhca_irq_set_affinity(struct irq_data *data, const struct cpumask *mask, bool force)
 {
 	struct vhca_vector *vector = irq_data_get_irq_chip_data(data);
 	unsigned int cpu = cpumask_first_and(mask, cpu_online_mask);
@@ -132,14 +132,14 @@ static int chip_set_affinity(struct irq_data *data, const struct cpumask *mask, 
 
 static const struct irq_chip vhca_chip = {
 	.name = "vhca",
-	.irq_ack = chip_ack,
-	.irq_mask = chip_mask,
-	.irq_unmask = chip_unmask,
-	.irq_retrigger = chip_retrigger,
-	.irq_set_affinity = chip_set_affinity,
+	.irq_ack = vhca_irq_ack,
+	.irq_mask = vhca_irq_mask,
+	.irq_unmask = vhca_irq_unmask,
+	.irq_retrigger = vhca_irq_retrigger,
+	.irq_set_affinity = vhca_irq_set_affinity,
 };
 
-static int domain_map(struct irq_domain *domain, unsigned int irq, irq_hw_number_t number)
+static int vhca_irq_domain_map(struct irq_domain *domain, unsigned int irq, irq_hw_number_t number)
 {
 	struct vhca_irqchip *chip = domain->host_data;
 
@@ -151,16 +151,16 @@ static int domain_map(struct irq_domain *domain, unsigned int irq, irq_hw_number
 }
 
 static const struct irq_domain_ops domain_ops = {
-	.map = domain_map,
+	.map = vhca_irq_domain_map,
 };
 
-int vhca_irqchip_irq(struct vhca_irqchip *chip, u32 vector)
+int vhca_irq_number(struct vhca_irqchip *chip, u32 vector)
 {
 	return vector < chip->count ? chip->vectors[vector].irq : -EINVAL;
 }
-EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_irq);
+EXPORT_SYMBOL_IF_KUNIT(vhca_irq_number);
 
-struct vhca_irqchip *vhca_irqchip_create(u32 vectors)
+struct vhca_irqchip *vhca_irq_create_chip(u32 vectors)
 {
 	struct vhca_irqchip *chip = kzalloc(struct_size(chip, vectors, vectors), GFP_KERNEL);
 
@@ -175,26 +175,26 @@ struct vhca_irqchip *vhca_irqchip_create(u32 vectors)
 	for (; chip->count < vectors; chip->count++) {
 		struct vhca_vector *vector = &chip->vectors[chip->count];
 
-		INIT_CSD(&vector->call, vector_called, vector);
-		vector->work = IRQ_WORK_INIT_HARD(vector_fire);
+		INIT_CSD(&vector->call, vhca_irq_cross_call, vector);
+		vector->work = IRQ_WORK_INIT_HARD(vhca_irq_fire);
 		vector->chip = chip;
 		vector->state = BIT(VECTOR_MASKED);
 		vector->irq = irq_create_mapping(chip->domain, chip->count);
 		if (!vector->irq) {
-			vhca_irqchip_destroy(chip);
+			vhca_irq_destroy_chip(chip);
 			return NULL;
 		}
 	}
 	return chip;
 }
-EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_create);
+EXPORT_SYMBOL_IF_KUNIT(vhca_irq_create_chip);
 
-void vhca_irqchip_destroy(struct vhca_irqchip *chip)
+void vhca_irq_destroy_chip(struct vhca_irqchip *chip)
 {
 	for (u32 i = 0; i < chip->count; i++)
 		while (test_bit(VECTOR_CALLING, &chip->vectors[i].state))
 			cpu_relax();
-	/* A cross-call runs with interrupts off, so this waits until it is over. */
+	/* A cross-call runs with interrupts off, so a grace period waits for its end. */
 	synchronize_rcu();
 
 	for (u32 i = 0; i < chip->count; i++) {
@@ -204,4 +204,4 @@ void vhca_irqchip_destroy(struct vhca_irqchip *chip)
 	irq_domain_remove(chip->domain);
 	kfree(chip);
 }
-EXPORT_SYMBOL_IF_KUNIT(vhca_irqchip_destroy);
+EXPORT_SYMBOL_IF_KUNIT(vhca_irq_destroy_chip);

@@ -8,11 +8,11 @@
 
 struct vhca_irqchip;
 
-struct vhca_irqchip *vhca_irqchip_create(u32 vectors);
-/* Nobody may raise a vector any more. */
-void vhca_irqchip_destroy(struct vhca_irqchip *chip);
+struct vhca_irqchip *vhca_irq_create_chip(u32 vectors);
+/* No vector may be raised from here on. */
+void vhca_irq_destroy_chip(struct vhca_irqchip *chip);
 
-int vhca_irqchip_irq(struct vhca_irqchip *chip, u32 vector);
-void vhca_irqchip_raise(struct vhca_irqchip *chip, u32 vector);
+int vhca_irq_number(struct vhca_irqchip *chip, u32 vector);
+void vhca_irq_raise(struct vhca_irqchip *chip, u32 vector);
 
 #endif

@@ -1,31 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A virtual device's own netdev. It holds the device's addresses, and carries no packets. */
 
 #include <linux/etherdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/rtnetlink.h>
 
-#include "netdev.h"
+#include "virtual.h"
 
 /* Enough for the largest path MTU. */
 #define JUMBO_MTU 9000
 
-static netdev_tx_t drop_packet(struct sk_buff *skb, struct net_device *netdev)
+static netdev_tx_t vhca_netdev_xmit(struct sk_buff *skb, struct net_device *netdev)
 {
 	dev_kfree_skb_any(skb);
 	return NETDEV_TX_OK;
 }
 
 static const struct net_device_ops netdev_ops = {
-	.ndo_start_xmit = drop_packet,
+	.ndo_start_xmit = vhca_netdev_xmit,
 };
 
-/* Without a setup function, "ip link" can delete these but not add one. */
+/* Without a setup function, "ip link" can delete such a netdev but not add one. */
 static struct rtnl_link_ops link_ops = {
 	.kind = KBUILD_MODNAME,
 	.dellink = unregister_netdevice_queue,
 };
 
-static void netdev_setup(struct net_device *netdev)
+static void vhca_netdev_setup(struct net_device *netdev)
 {
 	u8 address[ETH_ALEN];
 
@@ -38,14 +39,14 @@ static void netdev_setup(struct net_device *netdev)
 	netdev->mtu = JUMBO_MTU;
 	netdev->max_mtu = JUMBO_MTU;
 
-	/* Not marked as random, or udev would replace it: the GUID and GID 0 come from it. */
+	/* The GUID and GID 0 derive from this address. Marked as random, udev would replace it. */
 	eth_random_addr(address);
 	eth_hw_addr_set(netdev, address);
 }
 
 struct net_device *vhca_netdev_create(struct device *parent)
 {
-	struct net_device *netdev = alloc_netdev(0, "vhcanet%d", NET_NAME_ENUM, netdev_setup);
+	struct net_device *netdev = alloc_netdev(0, "vhcanet%d", NET_NAME_ENUM, vhca_netdev_setup);
 	int err;
 
 	if (!netdev)
@@ -70,7 +71,7 @@ struct net_device *vhca_netdev_create(struct device *parent)
 	return netdev;
 }
 
-/* If somebody has deleted it already, they are waiting for our reference. */
+/* The user may have deleted the netdev already, and is then waiting for this reference. */
 void vhca_netdev_destroy(struct net_device *netdev)
 {
 	rtnl_lock();

@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * RoCEv2's UDP port, and the packets that arrive on it. A network namespace has the port open while
+ * a device there needs it: one whose netdev carries packets, or one with force_wire set. Devices
+ * that are idle give the port up to rdma_rxe when that module is loaded.
+ */
 
 #include <linux/ipv6.h>
 #include <linux/module.h>
@@ -9,73 +14,55 @@
 #include "bus/bus.h"
 #include "compat.h"
 #include "device/device.h"
-#include "kernel_host.h"
-#include "socket.h"
+#include "virtual.h"
 
-/* What may be on its way out. Less than a default queue of packets, however small they are. */
+/* Bytes queued for sending. However small the packets, they fit a default transmit queue. */
 #define SEND_BUFFER (512 * 1024)
 
-struct vhca_sockets {
-	struct socket __rcu *ipv4;
-	struct socket __rcu *ipv6;
-	unsigned int users;
-	bool is_left_to_rxe;	/* while that module starts */
-};
-
-struct receiver {
+struct vhca_socket_rx {
 	struct vdev_route last_route;
-	/* For a packet in pieces. It holds the largest MTU with any headers. */
+	/* A copy of a nonlinear skb. It holds the largest MTU with any headers. */
 	u8 bytes[VHCA_MAX_MTU + 256];
 };
 
-static unsigned int net_id;
 /* For the sockets and the hosts. Nests inside the RTNL and inside commands. */
 static DEFINE_MUTEX(sockets_mutex);
 /* Changes to this list, and to the namespace of a host, also hold the RTNL. */
 static LIST_HEAD(hosts);
 static unsigned int forced_hosts;
-static struct receiver __percpu *receivers;
+static struct vhca_socket_rx __percpu *rx_buffers;
 
-struct sock *vhca_socket_find(struct net *net, int family)
-{
-	struct vhca_sockets *sockets = net_generic(net, net_id);
-	struct socket *socket = family == AF_INET ? rcu_dereference(sockets->ipv4) :
-						    rcu_dereference(sockets->ipv6);
-
-	return socket ? socket->sk : NULL;
-}
-
-/* All of it from the IP header on, or NULL. To linearize is slow, and can fail. */
-static const u8 *in_one_piece(struct sk_buff *skb, struct receiver *receiver)
+/* The packet from its IP header on, or NULL. A copy is faster than linearizing, and cannot fail. */
+static const u8 *vhca_socket_linear_bytes(struct sk_buff *skb, struct vhca_socket_rx *buffer)
 {
 	__skb_push(skb, -skb_network_offset(skb));
-	if (skb->len > sizeof(receiver->bytes) && skb_linearize(skb))
+	if (skb->len > sizeof(buffer->bytes) && skb_linearize(skb))
 		return NULL;
-	return skb_header_pointer(skb, 0, skb->len, receiver->bytes);
+	return skb_header_pointer(skb, 0, skb->len, buffer->bytes);
 }
 
 /* In softirq context, under RCU, with the data at the UDP header. */
-static int receive(struct sock *sk, struct sk_buff *skb)
+static int vhca_socket_receive(struct sock *sk, struct sk_buff *skb)
 {
-	struct receiver *receiver = this_cpu_ptr(receivers);
-	const u8 *bytes = in_one_piece(skb, receiver);
+	struct vhca_socket_rx *buffer = this_cpu_ptr(rx_buffers);
+	const u8 *bytes = vhca_socket_linear_bytes(skb, buffer);
 	struct vdev_rx rx = {
 		.network = sock_net(sk)->net_cookie,
 		.interface = skb->dev->ifindex,
 		.is_loopback = skb->dev->flags & IFF_LOOPBACK,
-		.route = receiver->last_route,
+		.route = buffer->last_route,
 	};
 
-	/* Any process can write to the loopback, which our own packets take only when forced. */
+	/* Any process can send on the loopback, which vhca itself uses only with force_wire. */
 	if (bytes && (!rx.is_loopback || READ_ONCE(forced_hosts))) {
 		vdev_receive(&rx, bytes, skb->len);
-		receiver->last_route = rx.route;
+		buffer->last_route = rx.route;
 	}
 	consume_skb(skb);
 	return 0;
 }
 
-static int bind_socket(struct socket *socket, int family)
+static int vhca_socket_bind(struct socket *socket, int family)
 {
 	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6, .sin6_port = htons(VDEV_ROCE_PORT) };
 	struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(VDEV_ROCE_PORT) };
@@ -90,7 +77,7 @@ static int bind_socket(struct socket *socket, int family)
 }
 
 /* Not by udp_tunnel's helpers, which are modules that every insmod of ours would need. */
-static int open_socket(struct net *net, int family, struct socket __rcu **place)
+static int vhca_socket_open(struct net *net, int family, struct socket __rcu **place)
 {
 	struct socket *socket;
 	int err = sock_create_kern(net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
@@ -101,9 +88,9 @@ static int open_socket(struct net *net, int family, struct socket __rcu **place)
 	socket->sk->sk_sndbuf = SEND_BUFFER;
 	vhca_stop_multicast_loop(socket);
 	udp_sk(socket->sk)->encap_type = 1;
-	udp_sk(socket->sk)->encap_rcv = receive;
+	udp_sk(socket->sk)->encap_rcv = vhca_socket_receive;
 	vhca_udp_encap_enable(socket);
-	err = bind_socket(socket, family);
+	err = vhca_socket_bind(socket, family);
 	if (err)
 		sock_release(socket);
 	else
@@ -111,7 +98,7 @@ static int open_socket(struct net *net, int family, struct socket __rcu **place)
 	return err;
 }
 
-static void close_socket(struct socket __rcu **place)
+static void vhca_socket_close(struct socket __rcu **place)
 {
 	struct socket *socket = rcu_replace_pointer(*place, NULL, lockdep_is_held(&sockets_mutex));
 
@@ -121,20 +108,20 @@ static void close_socket(struct socket __rcu **place)
 	sock_release(socket);
 }
 
-static int take_port(struct net *net)
+static int vhca_socket_get_port(struct net *net)
 {
-	struct vhca_sockets *sockets = net_generic(net, net_id);
+	struct vhca_sockets *sockets = net_generic(net, vhca_net_id);
 	int err;
 
 	if (sockets->is_left_to_rxe)
 		return -EADDRINUSE;
 	if (!sockets->users) {
-		err = open_socket(net, AF_INET, &sockets->ipv4);
+		err = vhca_socket_open(net, AF_INET, &sockets->ipv4);
 		if (err)
 			return err;
-		err = open_socket(net, AF_INET6, &sockets->ipv6);
+		err = vhca_socket_open(net, AF_INET6, &sockets->ipv6);
 		if (err && err != -EAFNOSUPPORT) {
-			close_socket(&sockets->ipv4);
+			vhca_socket_close(&sockets->ipv4);
 			return err;
 		}
 	}
@@ -142,114 +129,119 @@ static int take_port(struct net *net)
 	return 0;
 }
 
-static void leave_port(struct net *net)
+static void vhca_socket_put_port(struct net *net)
 {
-	struct vhca_sockets *sockets = net_generic(net, net_id);
+	struct vhca_sockets *sockets = net_generic(net, vhca_net_id);
 
 	if (!--sockets->users) {
-		close_socket(&sockets->ipv4);
-		close_socket(&sockets->ipv6);
+		vhca_socket_close(&sockets->ipv4);
+		vhca_socket_close(&sockets->ipv6);
 	}
 }
 
-static bool leads_somewhere(const struct net_device *netdev)
+static bool vhca_socket_carries_packets(const struct net_device *netdev)
 {
 	const char *kind = netdev->rtnl_link_ops ? netdev->rtnl_link_ops->kind : "";
 
 	return strcmp(kind, KBUILD_MODNAME) && strcmp(kind, "dummy");
 }
 
-static void set_wired(struct vdev_host *host, bool wired)
+static void vhca_socket_set_wired(struct vdev_host *host, bool wired)
 {
 	WRITE_ONCE(host->has_port, wired);
 	vdev_set_wired(host->vdev, wired);
 }
 
-/* Takes the port or leaves it, as the host now needs. */
-static int update(struct vdev_host *host)
+static void vhca_socket_disconnect(struct vdev_host *host)
 {
-	bool needs_port = host->net && (host->is_forced || host->leads_somewhere);
+	if (host->has_port) {
+		vhca_socket_set_wired(host, false);
+		vhca_socket_put_port(host->net);
+	}
+}
+
+/* Takes the UDP port or leaves it, as @host now needs. */
+static int vhca_socket_update(struct vdev_host *host)
+{
+	bool needs_port = host->net && (host->is_forced || host->carries_packets);
 	int err;
 
+	if (!needs_port)
+		vhca_socket_disconnect(host);
 	if (needs_port == host->has_port)
 		return 0;
-	if (!needs_port) {
-		set_wired(host, false);
-		leave_port(host->net);
-		return 0;
-	}
-	err = take_port(host->net);
+	err = vhca_socket_get_port(host->net);
 	if (!err)
-		set_wired(host, true);
+		vhca_socket_set_wired(host, true);
 	return err;
 }
 
-static void move_to(struct vdev_host *host, struct net *net)
+static void vhca_socket_set_net(struct vdev_host *host, struct net *net)
 {
 	int err;
 
 	if (net != host->net) {
-		if (host->has_port) {
-			set_wired(host, false);
-			leave_port(host->net);
-		}
+		vhca_socket_disconnect(host);
 		host->net = net;
-		host->has_complained = false;
+		host->has_warned = false;
 	}
 
-	err = update(host);
-	if (err && !host->has_complained)
+	err = vhca_socket_update(host);
+	if (err && !host->has_warned)
 		netdev_warn(host->netdev, "vhca reaches only this machine: UDP port %u %s (%pe)\n",
 			    VDEV_ROCE_PORT, err == -EADDRINUSE ? "is taken, perhaps by rdma_rxe" :
 								 "cannot be opened", ERR_PTR(err));
-	host->has_complained |= err;
+	host->has_warned |= err;
 }
 
-static void set_forced(struct vdev_host *host, bool forced)
+static void vhca_socket_set_forced(struct vdev_host *host, bool forced)
 {
 	WRITE_ONCE(forced_hosts, forced_hosts + forced - host->is_forced);
 	WRITE_ONCE(host->is_forced, forced);
 }
 
-bool vdev_host_force_wire(struct vdev_host *host, bool forced)
+static bool vhca_socket_force_wire(struct vdev_host *host, bool forced)
 {
 	bool done;
 
 	mutex_lock(&sockets_mutex);
-	set_forced(host, forced);
-	done = !update(host) || !forced;
-	set_forced(host, forced && done);
+	vhca_socket_set_forced(host, forced);
+	done = !vhca_socket_update(host) || !forced;
+	vhca_socket_set_forced(host, forced && done);
 	mutex_unlock(&sockets_mutex);
 	return done;
 }
 
+/* From here on, the host's device follows its netdev from namespace to namespace. */
 void vhca_socket_attach(struct vdev_host *host)
 {
 	rtnl_lock();
 	mutex_lock(&sockets_mutex);
-	host->leads_somewhere = leads_somewhere(host->netdev);
+	host->carries_packets = vhca_socket_carries_packets(host->netdev);
+	host->force_wire = vhca_socket_force_wire;
 	list_add(&host->link, &hosts);
 	if (host->netdev->reg_state == NETREG_REGISTERED)
-		move_to(host, dev_net(host->netdev));
+		vhca_socket_set_net(host, dev_net(host->netdev));
 	mutex_unlock(&sockets_mutex);
 	rtnl_unlock();
 }
 
+/* Also for a host that was never attached. */
 void vhca_socket_detach(struct vdev_host *host)
 {
 	rtnl_lock();
 	mutex_lock(&sockets_mutex);
-	set_forced(host, false);
+	vhca_socket_set_forced(host, false);
 	if (host->link.next) {
-		move_to(host, NULL);
+		vhca_socket_set_net(host, NULL);
 		list_del(&host->link);
 	}
 	mutex_unlock(&sockets_mutex);
 	rtnl_unlock();
 }
 
-/* A netdev that moves is unregistered and registered. Coming up is a chance to try again. */
-static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+/* A netdev that changes namespace is unregistered and registered. NETDEV_UP retries the port. */
+static int vhca_socket_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct vdev_host *host;
@@ -260,7 +252,8 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	mutex_lock(&sockets_mutex);
 	list_for_each_entry(host, &hosts, link)
 		if (host->netdev == netdev)
-			move_to(host, event == NETDEV_UNREGISTER ? NULL : dev_net(netdev));
+			vhca_socket_set_net(host,
+					    event == NETDEV_UNREGISTER ? NULL : dev_net(netdev));
 	mutex_unlock(&sockets_mutex);
 	return NOTIFY_DONE;
 }
@@ -268,13 +261,13 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 /* Why @host cannot do without the port, or NULL. */
 static const char *vhca_socket_reason_to_keep(const struct vdev_host *host)
 {
-	/* The driver takes locks that are outside this one. */
+	/* vhca_driver_is_in_use() takes a lock that nests outside sockets_mutex. */
 	lockdep_assert_not_held(&sockets_mutex);
 	if (!READ_ONCE(host->has_port))
 		return NULL;
 	if (READ_ONCE(host->is_forced))
 		return "force_wire is set";
-	if (vhca_device_is_in_use(host->netdev))
+	if (vhca_driver_is_in_use(host->netdev))
 		return "its device is in use (see \"rdma resource\")";
 	return NULL;
 }
@@ -300,9 +293,8 @@ static void vhca_socket_leave_to_rxe(struct vhca_sockets *sockets)
 	sockets->is_left_to_rxe = true;
 	list_for_each_entry(host, &hosts, link) {
 		if (host->net == &init_net && host->has_port) {
-			set_wired(host, false);
-			leave_port(&init_net);
-			host->has_complained = false;
+			vhca_socket_disconnect(host);
+			host->has_warned = false;
 		}
 	}
 	mutex_unlock(&sockets_mutex);
@@ -318,7 +310,7 @@ static void vhca_socket_take_back(struct vhca_sockets *sockets)
 	list_for_each_entry(host, &hosts, link) {
 		if (host->net != &init_net || host->has_port)
 			continue;
-		move_to(host, &init_net);
+		vhca_socket_set_net(host, &init_net);
 		if (host->has_port)
 			netdev_info(host->netdev,
 				    "vhca has UDP port %u: no rxe device can be added in this namespace\n",
@@ -329,7 +321,7 @@ static void vhca_socket_take_back(struct vhca_sockets *sockets)
 
 static int vhca_socket_module_event(struct notifier_block *block, unsigned long state, void *data)
 {
-	struct vhca_sockets *sockets = net_generic(&init_net, net_id);
+	struct vhca_sockets *sockets = net_generic(&init_net, vhca_net_id);
 	const struct module *module = data;
 
 	if (strcmp(module->name, "rdma_rxe"))
@@ -345,19 +337,22 @@ static int vhca_socket_module_event(struct notifier_block *block, unsigned long 
 }
 
 static struct notifier_block module_notifier = { .notifier_call = vhca_socket_module_event };
-static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
-static struct pernet_operations net_ops = { .id = &net_id, .size = sizeof(struct vhca_sockets) };
+static struct notifier_block netdev_notifier = { .notifier_call = vhca_socket_netdev_event };
+static struct pernet_operations net_ops = {
+	.id = &vhca_net_id,
+	.size = sizeof(struct vhca_sockets),
+};
 
 int __init vhca_socket_init(void)
 {
 	int err;
 
-	receivers = alloc_percpu(struct receiver);
-	if (!receivers)
+	rx_buffers = alloc_percpu(struct vhca_socket_rx);
+	if (!rx_buffers)
 		return -ENOMEM;
 	err = register_pernet_subsys(&net_ops);
 	if (err)
-		goto free_receivers;
+		goto free_buffers;
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		goto unregister_net_ops;
@@ -370,8 +365,8 @@ unregister_netdev_notifier:
 	unregister_netdevice_notifier(&netdev_notifier);
 unregister_net_ops:
 	unregister_pernet_subsys(&net_ops);
-free_receivers:
-	free_percpu(receivers);
+free_buffers:
+	free_percpu(rx_buffers);
 	return err;
 }
 
@@ -379,7 +374,7 @@ void vhca_socket_exit(void)
 {
 	unregister_module_notifier(&module_notifier);
 	unregister_netdevice_notifier(&netdev_notifier);
-	/* Its grace period also sees out the last call of receive(). */
+	/* The grace period in here also waits for the last call of vhca_socket_receive(). */
 	unregister_pernet_subsys(&net_ops);
-	free_percpu(receivers);
+	free_percpu(rx_buffers);
 }

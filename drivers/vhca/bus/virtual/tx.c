@@ -1,25 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The device's packets, into the network stack. Routes and firewalls apply. */
+/* Transmitting the device's packets through the network stack. Routes and firewalls apply. */
 
+#include <linux/bitfield.h>
 #include <linux/if_vlan.h>
 #include <linux/netfilter.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
+#include <net/netns/generic.h>
 #include <net/route.h>
 
 #include "compat.h"
 #include "device/host.h"
-#include "kernel_host.h"
-#include "socket.h"
+#include "virtual.h"
 
-/* How much of the source a route lookup is given. */
+/* Which parts of the packet's source a route lookup is given. */
 enum vhca_route_by {
 	VHCA_BY_ADDRESS = BIT(0),
 	VHCA_BY_NETDEV = BIT(1),
 };
 
-static struct dst_entry *route_ipv4(struct sock *sk, const struct vhca_gid *source,
-				    const u8 *destination, u16 port, u32 by)
+unsigned int vhca_net_id;
+
+/* Under RCU. NULL if the UDP port is not open in @net. */
+static struct sock *vhca_tx_find_socket(struct net *net, int family)
+{
+	struct vhca_sockets *sockets = net_generic(net, vhca_net_id);
+	struct socket *socket = family == AF_INET ? rcu_dereference(sockets->ipv4) :
+						    rcu_dereference(sockets->ipv6);
+
+	return socket ? socket->sk : NULL;
+}
+
+static struct dst_entry *vhca_tx_route_ipv4(struct sock *sk, const struct vhca_gid *source,
+					    const u8 *destination, u16 port, u32 by)
 {
 	struct flowi4 flow = {
 		.flowi4_proto = IPPROTO_UDP,
@@ -36,8 +49,8 @@ static struct dst_entry *route_ipv4(struct sock *sk, const struct vhca_gid *sour
 	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
 }
 
-static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *source,
-				    const u8 *destination, u16 port, u32 by)
+static struct dst_entry *vhca_tx_route_ipv6(struct sock *sk, const struct vhca_gid *source,
+					    const u8 *destination, u16 port, u32 by)
 {
 	struct flowi6 flow = {
 		.flowi6_proto = IPPROTO_UDP,
@@ -55,9 +68,9 @@ static struct dst_entry *route_ipv6(struct sock *sk, const struct vhca_gid *sour
 }
 
 /*
- * Like an adapter's, a packet leaves by the netdev that has its source address, or stays on this
- * host. The first lookup names no netdev, since that would hide the local addresses of others.
- * IPv6 keeps strictly to the netdev only in the last, which has no source address.
+ * As on an adapter, a packet leaves by the netdev that has its source address, or stays on this
+ * host. The first lookup names no netdev, since that would hide the local addresses of other
+ * netdevs. The last has no source address, since only then does IPv6 keep strictly to the netdev.
  */
 static struct dst_entry *vhca_tx_route(struct sock *sk, const struct vhca_gid *source,
 				       const u8 *destination, u16 port)
@@ -67,9 +80,10 @@ static struct dst_entry *vhca_tx_route(struct sock *sk, const struct vhca_gid *s
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(lookups); i++) {
-		struct dst_entry *dst = sk->sk_family == AF_INET ?
-					route_ipv4(sk, source, destination, port, lookups[i]) :
-					route_ipv6(sk, source, destination, port, lookups[i]);
+		struct dst_entry *dst =
+			sk->sk_family == AF_INET ?
+				vhca_tx_route_ipv4(sk, source, destination, port, lookups[i]) :
+				vhca_tx_route_ipv6(sk, source, destination, port, lookups[i]);
 
 		if (dst == ERR_PTR(-ENETUNREACH))
 			continue;
@@ -83,16 +97,16 @@ static struct dst_entry *vhca_tx_route(struct sock *sk, const struct vhca_gid *s
 }
 
 /*
- * A packet for a link that is going down would leave an unresolved neighbour behind. When
- * that is flushed or fails, rdma_cm tells each connection to the peer that it is unreachable.
+ * A packet for a link that is going down would leave an unresolved neighbour behind. When that
+ * neighbour is flushed or fails, rdma_cm tells each connection to the peer that it is unreachable.
  * A send that is past this check must end within the grace period of dev_deactivate_many().
  */
-static bool is_up(const struct net_device *netdev)
+static bool vhca_tx_is_up(const struct net_device *netdev)
 {
 	return netif_running(netdev) && netif_carrier_ok(netdev);
 }
 
-static bool has_neighbour(const struct dst_entry *dst, const void *address)
+static bool vhca_tx_has_neighbour(const struct dst_entry *dst, const void *address)
 {
 	struct neighbour *neighbour = dst_neigh_lookup(dst, address);
 	bool is_valid;
@@ -109,9 +123,9 @@ bool vdev_tx_open(struct vdev_tx *tx, struct vdev_host *host, const struct vhca_
 {
 	struct net *net = dev_net(host->netdev);
 	bool is_ipv4 = vdev_gid_is_ipv4(destination);
-	struct sock *sk = vhca_socket_find(net, is_ipv4 ? AF_INET : AF_INET6);
+	struct sock *sk = vhca_tx_find_socket(net, is_ipv4 ? AF_INET : AF_INET6);
 
-	/* An address can outlast its netdev's stay, and a VLAN can be in another namespace. */
+	/* The GID may be of a namespace that the netdev has left, or of a VLAN in another one. */
 	if (!sk || source->network != net->net_cookie)
 		return false;
 
@@ -119,13 +133,14 @@ bool vdev_tx_open(struct vdev_tx *tx, struct vdev_host *host, const struct vhca_
 		.sk = sk,
 		.dst = vhca_tx_route(sk, source, destination, port),
 	};
-	if (!tx->dst || !is_up(tx->dst->dev)) {
+	if (!tx->dst || !vhca_tx_is_up(tx->dst->dev)) {
 		dst_release(tx->dst);
 		return false;
 	}
 
-	/* What waits for a dead peer has a limit of its own, and must not pause the others. */
-	tx->is_charged = has_neighbour(tx->dst, destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
+	/* Packets for an unresolved neighbour have their own limit, and must not pause others. */
+	tx->is_charged =
+		vhca_tx_has_neighbour(tx->dst, destination + (is_ipv4 ? VDEV_IPV4_IN_GID : 0));
 	return true;
 }
 
@@ -134,7 +149,7 @@ void vdev_tx_set_priority(struct vdev_tx *tx, u8 priority)
 	struct net_device *netdev = tx->dst->dev;
 
 	tx->priority = priority;
-	/* A VLAN within a VLAN, and IPsec, have more to add than we could. */
+	/* Stacked VLANs and IPsec add more than one tag, so they keep the usual path. */
 	tx->tags_itself =
 		is_vlan_dev(netdev) &&
 		vlan_dev_get_egress_qos_mask(netdev, priority) != priority << VLAN_PRIO_SHIFT &&
@@ -181,12 +196,12 @@ static bool vhca_tx_push_ethernet(struct vdev_tx *tx, struct sk_buff *skb, const
 		return false;
 
 	__vlan_hwaccel_put_tag(skb, vlan_dev_vlan_proto(vlan),
-			       vlan_dev_vlan_id(vlan) | tx->priority << VLAN_PRIO_SHIFT);
+			       vlan_dev_vlan_id(vlan) | FIELD_PREP(VLAN_PRIO_MASK, tx->priority));
 	skb->dev = netdev;
 	return true;
 }
 
-/* If not, the firewall has taken @skb. One that it only queues goes on by the VLAN's netdev. */
+/* If false, the firewall has taken @skb. A packet that it queues goes on by the VLAN's netdev. */
 static bool vhca_tx_passes(struct vdev_tx *tx, struct sk_buff *skb, unsigned int hook)
 {
 	struct sock *sk = tx->sk;
@@ -195,7 +210,7 @@ static bool vhca_tx_passes(struct vdev_tx *tx, struct sk_buff *skb, unsigned int
 		       sk, skb, NULL, tx->dst->dev, tx->dst->output) == 1;
 }
 
-/* The firewall can choose another route or priority. */
+/* A firewall rule can give the packet another route or priority. */
 static bool vhca_tx_is_unchanged(struct vdev_tx *tx, struct sk_buff *skb)
 {
 	return skb_dst(skb) == tx->dst && skb->priority == tx->priority &&
@@ -267,30 +282,31 @@ void vdev_tx_close(struct vdev_tx *tx)
 	dst_release(tx->dst);
 }
 
-static bool is_full(const struct sock *sk)
+static bool vhca_tx_is_full(const struct sock *sk)
 {
 	return sk && sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf);
 }
 
 /*
- * A veth and the loopback give a packet back to its socket at once, and drop it if this CPU's
- * backlog has 1,000, by default. Before Linux 6.5 that fills whenever ksoftirqd is awake.
+ * A veth and the loopback uncharge a packet from its socket at once, and drop it if this CPU's
+ * backlog has 1,000 packets, by default. Before Linux 6.5 the backlog fills whenever ksoftirqd is
+ * awake.
  */
-static bool has_long_backlog(void)
+static bool vhca_tx_has_long_backlog(void)
 {
 	return skb_queue_len_lockless(&raw_cpu_ptr(&softnet_data)->input_pkt_queue) >= 512;
 }
 
-/* We poll, since a callback from a packet that waits in some queue could outlive the module. */
+/* The device polls this, since the destructor of a queued packet could outlive the module. */
 bool vdev_host_is_congested(struct vdev_host *host)
 {
 	struct net *net = dev_net(host->netdev);
 
-	return is_full(vhca_socket_find(net, AF_INET)) ||
-	       is_full(vhca_socket_find(net, AF_INET6)) || has_long_backlog();
+	return vhca_tx_is_full(vhca_tx_find_socket(net, AF_INET)) ||
+	       vhca_tx_is_full(vhca_tx_find_socket(net, AF_INET6)) || vhca_tx_has_long_backlog();
 }
 
-/* The queue of a CPU that goes offline is moved to another, and emptied there. */
+/* The backlog of a CPU that goes offline is moved to another CPU, and emptied there. */
 bool vdev_host_claim_cpu(int *cpu)
 {
 	if (*cpu != VDEV_NO_CPU && *cpu != smp_processor_id() && cpu_online(*cpu))
@@ -305,7 +321,7 @@ void vdev_work_queue_on(int cpu, struct vdev_work *work)
 	queue_work_on(cpu, system_highpri_wq, &work->work);
 }
 
-/* Work interrupts no softirq, so one that is not pending has taken all its packets. */
+/* A work item interrupts no softirq, so with NET_RX_SOFTIRQ not pending the backlog is empty. */
 void vdev_host_release_cpu(int *cpu)
 {
 	if (*cpu == smp_processor_id() && !(local_softirq_pending() & BIT(NET_RX_SOFTIRQ)))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Creating virtual devices, when the module loads and on "rdma link add", and their bus. */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -11,9 +12,6 @@
 #include "bus/bus.h"
 #include "compat.h"
 #include "device/device.h"
-#include "kernel_host.h"
-#include "netdev.h"
-#include "socket.h"
 #include "virtual.h"
 
 #define MAX_DEVICES 32
@@ -25,97 +23,97 @@ MODULE_PARM_DESC(devices, "Devices to start with, PCI functions included (0 to 3
 #define PCI_FIELDS_SIZE (offsetof(struct pci_dev, dev) - offsetof(struct platform_device, dev))
 
 /*
- * A device's parent. SMC applies to_pci_dev() to the parent of any RDMA device, and tells any
- * user the ids that it finds there. They lie before the struct device, so we put zeros there.
+ * A device's parent. SMC applies to_pci_dev() to the parent of any RDMA device, and shows any user
+ * the ids that it finds there. Those lie before the struct device, so @pci_fields puts zeros there.
  */
-struct vhca_slot {
+struct vhca_virtual_parent {
 	u8 pci_fields[PCI_FIELDS_SIZE];
 	struct platform_device platform;
 	struct list_head link;
 };
 
-static_assert(offsetof(struct vhca_slot, platform.dev) >= offsetof(struct pci_dev, dev));
+static_assert(offsetof(struct vhca_virtual_parent, platform.dev) >= offsetof(struct pci_dev, dev));
 static_assert(offsetofend(struct pci_dev, subsystem_device) <= PCI_FIELDS_SIZE);
 
-static LIST_HEAD(removed_slots);
-static DEFINE_MUTEX(slots_mutex);
+static LIST_HEAD(removed_parents);
+static DEFINE_MUTEX(parents_mutex);
 
 struct vhca_virtual {
 	struct vhca_bus bus;
-	struct vhca_slot *slot;
+	struct vhca_virtual_parent *parent;
 	bool owns_netdev;
 	struct vdev_host host;
 };
 
-static void vhca_virtual_free_slot(struct device *device)
+static void vhca_virtual_free_parent(struct device *device)
 {
-	kfree(container_of(device, struct vhca_slot, platform.dev));
+	kfree(container_of(device, struct vhca_virtual_parent, platform.dev));
 }
 
-static struct vhca_slot *vhca_virtual_add_slot(void)
+static struct vhca_virtual_parent *vhca_virtual_add_parent(void)
 {
-	struct vhca_slot *slot = kzalloc(sizeof(*slot), GFP_KERNEL);
+	struct vhca_virtual_parent *parent = kzalloc(sizeof(*parent), GFP_KERNEL);
 	int err;
 
-	if (!slot)
+	if (!parent)
 		return ERR_PTR(-ENOMEM);
-	slot->platform.name = KBUILD_MODNAME;
-	slot->platform.id = PLATFORM_DEVID_AUTO;
-	slot->platform.dev.release = vhca_virtual_free_slot;
-	err = platform_device_register(&slot->platform);
+	parent->platform.name = KBUILD_MODNAME;
+	parent->platform.id = PLATFORM_DEVID_AUTO;
+	parent->platform.dev.release = vhca_virtual_free_parent;
+	err = platform_device_register(&parent->platform);
 	if (err) {
-		platform_device_put(&slot->platform);
+		platform_device_put(&parent->platform);
 		return ERR_PTR(err);
 	}
-	return slot;
+	return parent;
 }
 
 /*
- * The SCSI host of an SRP disk that is still open holds on to its parent, even after this module
- * and its release function have gone. So ours must be the last reference that is dropped. A slot
- * that has others waits for the next removal, and is leaked if there is none.
+ * The SCSI host of an SRP disk that is still open holds a reference to the parent, even after this
+ * module and its release function have gone. So this module must drop the last reference itself. A
+ * parent that has other references waits for the next removal, and is leaked if there is none.
  */
-static void vhca_virtual_remove_slot(struct vhca_slot *slot)
+static void vhca_virtual_remove_parent(struct vhca_virtual_parent *parent)
 {
-	struct vhca_slot *next;
+	struct vhca_virtual_parent *next;
 
-	platform_device_del(&slot->platform);
-	mutex_lock(&slots_mutex);
-	list_add(&slot->link, &removed_slots);
-	list_for_each_entry_safe(slot, next, &removed_slots, link) {
-		if (kref_read(&slot->platform.dev.kobj.kref) == 1) {
-			list_del(&slot->link);
-			platform_device_put(&slot->platform);
+	platform_device_del(&parent->platform);
+	mutex_lock(&parents_mutex);
+	list_add(&parent->link, &removed_parents);
+	list_for_each_entry_safe(parent, next, &removed_parents, link) {
+		if (kref_read(&parent->platform.dev.kobj.kref) == 1) {
+			list_del(&parent->link);
+			platform_device_put(&parent->platform);
 		}
 	}
-	mutex_unlock(&slots_mutex);
+	mutex_unlock(&parents_mutex);
 }
 
-static struct vhca_virtual *to_virtual(struct vhca_bus *bus)
+static struct vhca_virtual *vhca_virtual_from_bus(struct vhca_bus *bus)
 {
 	return container_of(bus, struct vhca_virtual, bus);
 }
 
-static int virtual_exec(struct vhca_bus *bus, struct vhca_command *cmd)
+static int vhca_virtual_exec(struct vhca_bus *bus, struct vhca_command *cmd)
 {
-	vdev_command(to_virtual(bus)->host.vdev, cmd);
+	vdev_command(vhca_virtual_from_bus(bus)->host.vdev, cmd);
 	return 0;
 }
 
-static void virtual_ring(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object, u32 index)
+static void vhca_virtual_ring(struct vhca_bus *bus, enum vhca_doorbell kind, u32 object, u32 index)
 {
-	vdev_doorbell(to_virtual(bus)->host.vdev, kind, object, index);
+	vdev_doorbell(vhca_virtual_from_bus(bus)->host.vdev, kind, object, index);
 }
 
-static int virtual_irq(struct vhca_bus *bus, u32 vector)
+static int vhca_virtual_irq(struct vhca_bus *bus, u32 vector)
 {
-	return vhca_irqchip_irq(to_virtual(bus)->host.irqchip, vector);
+	return vhca_irq_number(vhca_virtual_from_bus(bus)->host.irqchip, vector);
 }
 
-/* Also undoes a virtual_build() that failed part of the way. */
-static void virtual_release(struct vhca_bus *bus)
+/* Also undoes a vhca_virtual_build() that failed part of the way. */
+static void vhca_virtual_release(struct vhca_bus *bus)
 {
-	struct vhca_virtual *virt = to_virtual(bus);
+	struct vhca_virtual *virt = vhca_virtual_from_bus(bus);
 
 	vhca_socket_detach(&virt->host);
 	if (virt->host.vdev)
@@ -125,28 +123,29 @@ static void virtual_release(struct vhca_bus *bus)
 		vhca_netdev_destroy(bus->netdev);
 	else
 		dev_put(bus->netdev);
-	if (!IS_ERR(virt->slot))
-		vhca_virtual_remove_slot(virt->slot);
+	if (!IS_ERR(virt->parent))
+		vhca_virtual_remove_parent(virt->parent);
 	kfree(virt);
 }
 
-static const struct vhca_bus_ops virtual_ops = {
-	.exec = virtual_exec,
-	.ring = virtual_ring,
-	.irq = virtual_irq,
-	.release = virtual_release,
+static const struct vhca_bus_ops vhca_virtual_bus_ops = {
+	.exec = vhca_virtual_exec,
+	.ring = vhca_virtual_ring,
+	.irq = vhca_virtual_irq,
+	.release = vhca_virtual_release,
 };
 
-static int virtual_build(struct vhca_virtual *virt, const char *name, struct net_device *netdev)
+static int vhca_virtual_build(struct vhca_virtual *virt, const char *name,
+			      struct net_device *netdev)
 {
 	u32 vectors = 1 + num_online_cpus();
 	int err;
 
-	virt->slot = vhca_virtual_add_slot();
-	if (IS_ERR(virt->slot))
-		return PTR_ERR(virt->slot);
-	virt->bus.ops = &virtual_ops;
-	virt->bus.parent = &virt->slot->platform.dev;
+	virt->parent = vhca_virtual_add_parent();
+	if (IS_ERR(virt->parent))
+		return PTR_ERR(virt->parent);
+	virt->bus.ops = &vhca_virtual_bus_ops;
+	virt->bus.parent = &virt->parent->platform.dev;
 
 	if (netdev) {
 		dev_hold(netdev);
@@ -169,6 +168,7 @@ static int virtual_build(struct vhca_virtual *virt, const char *name, struct net
 	return 0;
 }
 
+/* With no @netdev, the device gets one of its own. */
 int vhca_virtual_add(const char *name, struct net_device *netdev)
 {
 	struct vhca_virtual *virt = kzalloc(sizeof(*virt), GFP_KERNEL);
@@ -177,12 +177,12 @@ int vhca_virtual_add(const char *name, struct net_device *netdev)
 	if (!virt)
 		return -ENOMEM;
 
-	err = virtual_build(virt, name, netdev);
+	err = vhca_virtual_build(virt, name, netdev);
 	if (err) {
-		virtual_release(&virt->bus);
+		vhca_virtual_release(&virt->bus);
 		return err;
 	}
-	return vhca_probe(&virt->bus, name);
+	return vhca_driver_probe(&virt->bus, name);
 }
 EXPORT_SYMBOL_IF_KUNIT(vhca_virtual_add);
 
@@ -201,8 +201,8 @@ int __init vhca_virtual_init(void)
 		return -EINVAL;
 	}
 
-	/* PCI functions have had the first names. */
-	for (unsigned int i = 0; i < devices && vhca_choose_name(name) < devices; i++) {
+	/* PCI functions were probed earlier, took the first names, and count towards @devices. */
+	for (unsigned int i = 0; i < devices && vhca_driver_choose_name(name) < devices; i++) {
 		int err = vhca_virtual_add(name, NULL);
 
 		if (err) {

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Address handles. The device keeps none: a post copies the address vector into the WQE. */
+
+#include "verbs.h"
+
+/* The stock provider takes AH number 0 to mean a kernel that does not number them. */
+#define AH_RANGE XA_LIMIT(1, INT_MAX)
+
+/* Lets a check look for requests that still use the AH. */
+static void vhca_ah_report_destroy(struct ib_ah *ibah)
+{
+	struct vhca_dev *dev = vhca_to_dev(ibah->device);
+	u64 trap = vhca_check_trap_begin(dev);
+
+	vhca_cmd(dev, &(struct vhca_command) {
+		.opcode = VHCA_CMD_DESTROY_AH,
+		.object = vhca_to_ah(ibah)->number,
+		.value = vhca_to_pd(ibah->pd)->pdn,
+	});
+	if (ibah->uobject)
+		vhca_check_trap_end(dev, trap);
+}
+
+static int vhca_ah_destroy(struct ib_ah *ibah, u32 destroy_flags)
+{
+	struct vhca_dev *dev = vhca_to_dev(ibah->device);
+	u32 number = vhca_to_ah(ibah)->number;
+	unsigned long flags;
+
+	if (vhca_check_is_running(dev) && (destroy_flags & RDMA_DESTROY_AH_SLEEPABLE) &&
+	    !vhca_uobject_is_cleanup(ibah->uobject))
+		vhca_ah_report_destroy(ibah);
+
+	xa_lock_irqsave(&dev->ahs, flags);
+	__xa_erase(&dev->ahs, number);
+	xa_unlock_irqrestore(&dev->ahs, flags);
+	vhca_pd_uncharge(ibah->pd, VHCA_QUOTA_AH);
+	return 0;
+}
+
+/* Numbers are cyclic, so that a stale one stays invalid for as long as possible. */
+static int vhca_ah_alloc_number(struct vhca_dev *dev, struct vhca_ah *ah, gfp_t gfp)
+{
+	unsigned long flags;
+	int result;
+
+	xa_lock_irqsave(&dev->ahs, flags);
+	result = __xa_alloc_cyclic(&dev->ahs, &ah->number, ah, AH_RANGE, &dev->next_ah, gfp);
+	xa_unlock_irqrestore(&dev->ahs, flags);
+	return result < 0 ? -ENOMEM : 0;
+}
+
+/* ib_core has checked the port and found the source GID. */
+static int vhca_ah_create(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
+			  struct ib_udata *udata)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr->ah_attr);
+	bool may_sleep = attr->flags & RDMA_CREATE_AH_SLEEPABLE;
+	struct vhca_ah *ah = vhca_to_ah(ibah);
+	int err;
+
+	ah->av = (struct vhca_av) {
+		.valid = true,
+		.pdn = vhca_to_pd(ibah->pd)->pdn,
+		.flow_label = grh->flow_label,
+		.sgid_index = grh->sgid_attr->index,
+		.hop_limit = grh->hop_limit,
+		.traffic_class = grh->traffic_class,
+		.service_level = rdma_ah_get_sl(attr->ah_attr),
+	};
+	memcpy(ah->av.dgid, grh->dgid.raw, sizeof(ah->av.dgid));
+
+	if (!vhca_pd_charge(ibah->pd, VHCA_QUOTA_AH))
+		return -ENOMEM;
+	err = vhca_ah_alloc_number(vhca_to_dev(ibah->device), ah,
+				   may_sleep ? GFP_KERNEL : GFP_ATOMIC);
+	if (err) {
+		vhca_pd_uncharge(ibah->pd, VHCA_QUOTA_AH);
+		return err;
+	}
+
+	if (udata) {
+		struct rxe_create_ah_resp resp = { .ah_num = ah->number };
+
+		err = vhca_udata_respond(udata, &resp, sizeof(resp));
+	}
+	if (err)
+		vhca_ah_destroy(ibah, 0);
+	return err;
+}
+
+static int vhca_ah_query(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	struct vhca_av *av = &vhca_to_ah(ibah)->av;
+
+	*attr = (struct rdma_ah_attr) {
+		.type = ibah->type,
+		.port_num = VHCA_PORT,
+		.sl = av->service_level,
+	};
+	rdma_ah_set_grh(attr, NULL, av->flow_label, av->sgid_index, av->hop_limit,
+			av->traffic_class);
+	rdma_ah_set_dgid_raw(attr, av->dgid);
+	return 0;
+}
+
+const struct ib_device_ops vhca_ah_ops = {
+	.create_ah = vhca_ah_create,
+	.create_user_ah = vhca_ah_create,
+	.destroy_ah = vhca_ah_destroy,
+	.query_ah = vhca_ah_query,
+	INIT_RDMA_OBJ_SIZE(ib_ah, vhca_ah, ibah),
+};

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The driver's side of include/vhca/user.h: the methods that libvhca calls. */
+
+#define UVERBS_MODULE_NAME vhca_user
+#include <rdma/uverbs_named_ioctl.h>
+#include <rdma/uverbs_std_types.h>
+
+#include "verbs.h"
+
+#define HANDLE(type) \
+	UVERBS_ATTR_IDR(VHCA_ATTR_HANDLE, UVERBS_OBJECT_##type, UVERBS_ACCESS_READ, UA_MANDATORY)
+#define VALUE UVERBS_ATTR_PTR_IN(VHCA_ATTR_VALUE, UVERBS_ATTR_TYPE(u64), UA_MANDATORY)
+#define RESULT(type) \
+	UVERBS_ATTR_PTR_OUT(VHCA_ATTR_RESULT, UVERBS_ATTR_TYPE(struct type), UA_MANDATORY)
+
+static int UVERBS_HANDLER(VHCA_METHOD_ATTACH)(struct uverbs_attr_bundle *attrs)
+{
+	struct ib_ucontext *context = ib_uverbs_get_ucontext(attrs);
+	u64 version;
+
+	if (IS_ERR(context))
+		return PTR_ERR(context);
+	if (uverbs_copy_from(&version, attrs, VHCA_ATTR_VALUE) || version != VHCA_USER_VERSION)
+		return -EPROTO;
+
+	WRITE_ONCE(container_of(context, struct vhca_ucontext, ibucontext)->has_library, true);
+	return 0;
+}
+
+/* @mutex keeps a resize from replacing @ring. */
+static int vhca_user_query_ring(struct uverbs_attr_bundle *attrs, const struct vhca_ring *ring,
+				struct mutex *mutex)
+{
+	struct vhca_user_ring result;
+
+	mutex_lock(mutex);
+	result = vhca_ring_for_library(ring);
+	mutex_unlock(mutex);
+	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_QUERY_CQ)(struct uverbs_attr_bundle *attrs)
+{
+	struct vhca_cq *cq = vhca_to_cq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+
+	return vhca_user_query_ring(attrs, &cq->ring, &cq->mutex);
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_QUERY_SRQ)(struct uverbs_attr_bundle *attrs)
+{
+	struct vhca_srq *srq = vhca_to_srq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+
+	return vhca_user_query_ring(attrs, &srq->wq.ring, &srq->mutex);
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_QUERY_QP)(struct uverbs_attr_bundle *attrs)
+{
+	struct vhca_qp *qp = vhca_to_qp(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+	struct vhca_user_qp result = {
+		.sq = vhca_ring_for_library(&qp->sq.ring),
+		.max_inline = qp->max_inline,
+	};
+
+	if (!qp->ibqp.srq)
+		result.rq = vhca_ring_for_library(&qp->rq.ring);
+	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_QUERY_AH)(struct uverbs_attr_bundle *attrs)
+{
+	struct vhca_ah *ah = vhca_to_ah(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+	struct vhca_user_ah result = { .av = ah->av, .number = ah->number };
+
+	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_RING_QP)(struct uverbs_attr_bundle *attrs)
+{
+	return vhca_post_user_doorbell(vhca_to_qp(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE)));
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_ARM_CQ)(struct uverbs_attr_bundle *attrs)
+{
+	u64 solicited;
+
+	return uverbs_copy_from(&solicited, attrs, VHCA_ATTR_VALUE) ?:
+	       ib_req_notify_cq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE),
+				solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
+}
+
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_ATTACH, VALUE);
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_CQ, HANDLE(CQ), RESULT(vhca_user_ring));
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_SRQ, HANDLE(SRQ), RESULT(vhca_user_ring));
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_QP, HANDLE(QP), RESULT(vhca_user_qp));
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_AH, HANDLE(AH), RESULT(vhca_user_ah));
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_RING_QP, HANDLE(QP));
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_ARM_CQ, HANDLE(CQ), VALUE);
+
+DECLARE_UVERBS_GLOBAL_METHODS(VHCA_OBJECT_LIBRARY,
+			      &UVERBS_METHOD(VHCA_METHOD_ATTACH),
+			      &UVERBS_METHOD(VHCA_METHOD_QUERY_CQ),
+			      &UVERBS_METHOD(VHCA_METHOD_QUERY_SRQ),
+			      &UVERBS_METHOD(VHCA_METHOD_QUERY_QP),
+			      &UVERBS_METHOD(VHCA_METHOD_QUERY_AH),
+			      &UVERBS_METHOD(VHCA_METHOD_RING_QP),
+			      &UVERBS_METHOD(VHCA_METHOD_ARM_CQ));
+
+const struct uapi_definition vhca_user_methods[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE_NAMED(VHCA_OBJECT_LIBRARY),
+	{}
+};
