@@ -54,17 +54,11 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 #define IB_OPCODE_ATOMIC_WRITE 0x1d
 #endif
 
-/* These take a struct socket, and need <net/udp_tunnel.h>. */
-#ifdef HAVE_ENCAP_ENABLE_SK
-#define vhca_udp_encap_enable(socket) udp_tunnel_encap_enable((socket)->sk)
+/* The second argument of setup_udp_tunnel_sock(). */
+#ifdef HAVE_UDP_TUNNEL_SK
+#define vhca_tunnel_socket(socket) ((socket)->sk)
 #else
-#define vhca_udp_encap_enable(socket) udp_tunnel_encap_enable(socket)
-#endif
-
-#ifdef HAVE_INET_FLAGS
-#define vhca_stop_multicast_loop(socket) inet_clear_bit(MC_LOOP, (socket)->sk)
-#else
-#define vhca_stop_multicast_loop(socket) (inet_sk((socket)->sk)->mc_loop = 0)
+#define vhca_tunnel_socket(socket) (socket)
 #endif
 
 #ifdef HAVE_RESIZE_USER_CQ

@@ -5,6 +5,8 @@
 # The guest's side is scripts/vm/init, then scripts/vm/session.
 
 readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
+# vhca would request this itself, but init loads it much faster. A user's kernel may lack it.
+readonly OPTIONAL_BOOT_MODULE=udp_tunnel
 
 readonly CPUS=${VHCA_CPUS:-2} MEMORY=${VHCA_MEMORY:-2G}
 
@@ -27,10 +29,11 @@ readonly HOST_VARIABLES='DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|SSH_AU
 # Number the modules that init needs, in the order in which it loads them.
 collect_boot_modules() {
 	local verb path number=10
+	local show=(modprobe -C /dev/null -d "$KERNEL" -S "$(<"$KERNEL/release")" --show-depends)
 
 	mkdir modules
-	modprobe -C /dev/null -d "$KERNEL" -S "$(<"$KERNEL/release")" \
-		--show-depends -a "${BOOT_MODULES[@]}" | awk '!seen[$0]++' |
+	{ "${show[@]}" -a "${BOOT_MODULES[@]}" && { "${show[@]}" $OPTIONAL_BOOT_MODULE || true; }; } |
+		awk '!seen[$0]++' |
 		while read -r verb path _; do
 			number=$((number + 1))
 			[ "$verb" != insmod ] || xz -dcf "$path" >"modules/$number.ko"
@@ -57,7 +60,8 @@ need_vm() {
 	need_kernel "$1"
 	need_qemu
 	cached "$CACHE/busybox" "fetching BusyBox" unpack_busybox
-	cached "$KERNEL/initramfs" "collecting the guest's boot modules" collect_boot_modules
+	INITRAMFS=$KERNEL/initramfs-$(digest <<<"${BOOT_MODULES[*]} $OPTIONAL_BOOT_MODULE")
+	cached "$INITRAMFS" "collecting the guest's boot modules" collect_boot_modules
 	RELAYS=$CACHE/relays-$(cat "$TOP"/scripts/vm/*relay.[ch] | digest)
 	cached "$RELAYS" "building the relay to the guest" compile_relays
 }
@@ -80,7 +84,7 @@ make_root() {
 	mkdir -m 755 "$root" "$root"/{bin,job}
 	need_module "$root/job"
 	cp "$CACHE/busybox/bin/busybox" "$root/bin"
-	cp -r "$KERNEL/initramfs/modules" "$root"
+	cp -r "$INITRAMFS/modules" "$root"
 	install "$TOP/scripts/vm/init" "$root"
 	install "$TOP"/scripts/vm/{session,guest.sh,demo} "$RELAYS/guest-relay" \
 		"$KERNEL/release" "$root/job"

@@ -28,6 +28,15 @@ loaded() {
 	[ -e "/sys/module/$1/initstate" ]
 }
 
+remove_with_users() {
+	local user
+
+	for user in "/sys/module/$1/holders/"*; do
+		[ ! -e "$user" ] || remove_with_users "${user##*/}"
+	done
+	rmmod "$1"
+}
+
 # A scenario that runs inside another, as under a check, finds its device ready.
 set_up() {
 	[ -z "${NESTED:-}" ] || return 0

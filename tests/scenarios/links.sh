@@ -70,6 +70,37 @@ test_devices_0_makes_none() {
 	ping_pong extra
 }
 
+runs_on --quick 6.12 --all 6.1 --soak debug latest
+test_insmod_needs_only_ib_uverbs() {
+	rmmod vhca
+	remove_with_users udp_tunnel
+	modprobe ib_uverbs
+	insmod "$VHCA_MODULE"
+
+	add_address vhca0 vhcanet0 198.51.100.1
+	vhca set force_wire=1
+	ping_pong vhca0
+	above vhca0 packets_received 0
+	rmmod vhca
+	equal "udp_tunnel's users" "$(</sys/module/udp_tunnel/refcnt)" 0
+}
+
+runs_on --all 6.12
+test_local_peers_need_no_udp_tunnel() {
+	local loader=/proc/sys/kernel/modprobe
+
+	rmmod vhca
+	remove_with_users udp_tunnel
+	at_exit sh -c "echo $(<$loader) >$loader"
+	echo /bin/false >$loader
+	insmod "$VHCA_MODULE"
+	contains "the log" "$(dmesg | tail -n 20)" 'the module udp_tunnel cannot be loaded'
+
+	add_address vhca0 vhcanet0 198.51.100.1
+	refuses vhca set force_wire=1
+	ping_pong vhca0
+}
+
 test_devices_2_makes_two() {
 	rmmod vhca
 	insmod "$VHCA_MODULE" devices=2

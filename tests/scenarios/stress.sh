@@ -67,15 +67,6 @@ test_each_allocation_of_a_verb_fails() {
 	stress each_allocation_of_a_verb_fails
 }
 
-remove_with_users() {
-	local user
-
-	for user in "/sys/module/$1/holders/"*; do
-		[ ! -e "$user" ] || remove_with_users "${user##*/}"
-	done
-	rmmod "$1"
-}
-
 # reload_core PARAMETER...
 reload_core() {
 	remove_with_users ib_core

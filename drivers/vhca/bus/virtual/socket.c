@@ -31,6 +31,11 @@ static DEFINE_MUTEX(sockets_mutex);
 static LIST_HEAD(hosts);
 static unsigned int forced_hosts;
 static struct vhca_socket_rx __percpu *rx_buffers;
+/*
+ * udp_tunnel is mostly a module, and insmod loads no dependencies. So its one function that is used
+ * here is requested at run time. NULL if the kernel lacks it: then the port cannot be opened.
+ */
+static typeof(setup_udp_tunnel_sock) *setup_tunnel;
 
 /* The packet from its IP header on, or NULL. A copy is faster than linearizing, and cannot fail. */
 static const u8 *vhca_socket_linear_bytes(struct sk_buff *skb, struct vhca_socket_rx *buffer)
@@ -76,20 +81,20 @@ static int vhca_socket_bind(struct socket *socket, int family)
 	return kernel_bind(socket, (void *)&ipv6, sizeof(ipv6));
 }
 
-/* Not by udp_tunnel's helpers, which are modules that every insmod of ours would need. */
 static int vhca_socket_open(struct net *net, int family, struct socket __rcu **place)
 {
+	struct udp_tunnel_sock_cfg config = { .encap_type = 1, .encap_rcv = vhca_socket_receive };
 	struct socket *socket;
-	int err = sock_create_kern(net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
+	int err;
 
+	if (!setup_tunnel)
+		return -ENOPKG;
+	err = sock_create_kern(net, family, SOCK_DGRAM, IPPROTO_UDP, &socket);
 	if (err)
 		return err;
 
 	socket->sk->sk_sndbuf = SEND_BUFFER;
-	vhca_stop_multicast_loop(socket);
-	udp_sk(socket->sk)->encap_type = 1;
-	udp_sk(socket->sk)->encap_rcv = vhca_socket_receive;
-	vhca_udp_encap_enable(socket);
+	setup_tunnel(net, vhca_tunnel_socket(socket), &config);
 	err = vhca_socket_bind(socket, family);
 	if (err)
 		sock_release(socket);
@@ -359,6 +364,11 @@ int __init vhca_socket_init(void)
 	err = register_module_notifier(&module_notifier);
 	if (err)
 		goto unregister_netdev_notifier;
+
+	/* Now, and not when a port is opened under the RTNL, which udp_tunnel takes as it loads. */
+	setup_tunnel = symbol_request(setup_udp_tunnel_sock);
+	if (!setup_tunnel)
+		pr_warn("vhca reaches only this machine: the module udp_tunnel cannot be loaded\n");
 	return 0;
 
 unregister_netdev_notifier:
@@ -377,4 +387,6 @@ void vhca_socket_exit(void)
 	/* The grace period in here also waits for the last call of vhca_socket_receive(). */
 	unregister_pernet_subsys(&net_ops);
 	free_percpu(rx_buffers);
+	if (setup_tunnel)
+		symbol_put(setup_udp_tunnel_sock);
 }
