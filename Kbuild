@@ -1,6 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
+# The build outside a kernel tree.
 
-ccflags-y += -I$(src)/include -I$(src)/drivers/vhca
+# In place of drivers/vhca/Kconfig. "make CONFIG_VHCA_CHECK=n CONFIG_VHCA_PCI=n" leaves those out.
+CONFIG_VHCA := m
+CONFIG_VHCA_CHECK ?= y
+CONFIG_VHCA_PCI ?= $(CONFIG_PCI_MSI)
+ccflags-$(CONFIG_VHCA_CHECK) += -DCONFIG_VHCA_CHECK
+ccflags-$(CONFIG_VHCA_PCI) += -DCONFIG_VHCA_PCI
+ccflags-y += -I$(src)/include
 
 # Distribution kernels backport, so ask the headers and not the version number.
 # compat.h is the only reader of these.
@@ -20,27 +27,30 @@ vhca-features := \
 	$(if $(wildcard $(srctree)/include/rdma/iter.h),-DHAVE_RDMA_ITER_H)
 ccflags-y += $(vhca-features)
 
-vhca-hca := abi check cmd core_cq cq dma driver eq fault limit post ring \
-	$(addprefix verbs/,ah flush mcast mr pd port qp srq stats user) \
-	$(addprefix debugfs/,debugfs faults findings settings status text)
-# Every source of the device, for as long as it is being rearranged.
-vhca-device := $(patsubst $(src)/%.c,%.o,$(wildcard $(src)/drivers/vhca/device/*.c $(src)/drivers/vhca/device/*/*.c))
-vhca-pci := channel ether pci
-vhca-virtual := host irq netdev socket tx virtual
-
-obj-m += vhca.o
-vhca-y := drivers/vhca/module.o \
-	$(vhca-hca:%=drivers/vhca/hca/%.o) \
-	$(vhca-device) \
-	$(vhca-pci:%=drivers/vhca/bus/pci/%.o) \
-	$(vhca-virtual:%=drivers/vhca/bus/virtual/%.o)
+vhca-src := $(src)/drivers/vhca
+obj-$(CONFIG_VHCA) += vhca.o
 
 # The device finds its host's "host_env.h" on the include path.
-ccflags-y += -I$(src)/drivers/vhca/bus/virtual
+ccflags-y += -I$(vhca-src) -I$(vhca-src)/bus/virtual
+
+vhca-y := module.o \
+	$(addprefix hca/,abi.o cmd.o core_cq.o cq.o dma.o driver.o eq.o fault.o limit.o post.o ring.o) \
+	$(addprefix hca/verbs/,ah.o flush.o mcast.o mr.o pd.o port.o qp.o srq.o stats.o user.o) \
+	$(addprefix hca/debugfs/,debugfs.o faults.o settings.o status.o text.o) \
+	$(addprefix bus/virtual/,host.o irq.o netdev.o socket.o tx.o virtual.o)
+vhca-$(CONFIG_VHCA_PCI) += $(addprefix bus/pci/,channel.o ether.o pci.o)
+vhca-$(CONFIG_VHCA_CHECK) += hca/check.o hca/debugfs/findings.o
+
+vhca-device := $(patsubst $(vhca-src)/%.c,%.o,$(wildcard $(vhca-src)/device/*.c $(vhca-src)/device/*/*.c))
+vhca-y += $(filter-out device/check/%,$(vhca-device))
+vhca-$(CONFIG_VHCA_CHECK) += $(filter device/check/%,$(vhca-device))
+vhca-y := $(addprefix drivers/vhca/,$(vhca-y))
 
 # The DKMS package has no tests. They resize CQs, which later kernels let only processes do.
 vhca-tests := $(if $(findstring RESIZE_USER_CQ,$(vhca-features)),,$(wildcard $(src)/kunit/*.c))
 ifneq ($(and $(CONFIG_KUNIT),$(vhca-tests)),)
 obj-m += vhca_kunit.o
-vhca_kunit-y := $(patsubst $(src)/%.c,%.o,$(vhca-tests))
+vhca_kunit-y := $(filter-out %/channel_test.o %/check_test.o,$(vhca-tests:$(src)/%.c=%.o))
+vhca_kunit-$(CONFIG_VHCA_CHECK) += kunit/check_test.o
+vhca_kunit-$(CONFIG_VHCA_PCI) += kunit/channel_test.o
 endif

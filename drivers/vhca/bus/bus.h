@@ -48,7 +48,12 @@ bool vhca_driver_is_in_use(const struct net_device *netdev);
 /* Writes the first free name of the form vhcaN to @name, and returns N. */
 unsigned int vhca_driver_choose_name(char name[IB_DEVICE_NAME_MAX]);
 
+#if IS_ENABLED(CONFIG_VHCA_PCI)
 int vhca_pci_init(void);
 void vhca_pci_exit(void);
+#else
+static inline int vhca_pci_init(void) { return 0; }
+static inline void vhca_pci_exit(void) {}
+#endif
 
 #endif

@@ -189,7 +189,7 @@ void vhca_check_raise_trap(struct vhca_dev *dev, u64 before);
 
 static inline bool vhca_check_is_running(const struct vhca_dev *dev)
 {
-	return unlikely(READ_ONCE(dev->check_running));
+	return IS_ENABLED(CONFIG_VHCA_CHECK) && unlikely(READ_ONCE(dev->check_running));
 }
 
 /*
@@ -198,14 +198,14 @@ static inline bool vhca_check_is_running(const struct vhca_dev *dev)
  */
 static inline u64 vhca_check_trap_begin(struct vhca_dev *dev)
 {
-	if (unlikely(READ_ONCE(dev->check_traps)))
+	if (IS_ENABLED(CONFIG_VHCA_CHECK) && unlikely(READ_ONCE(dev->check_traps)))
 		return vhca_check_count_trapped(dev);
 	return VHCA_NO_TRAP;
 }
 
 static inline void vhca_check_trap_end(struct vhca_dev *dev, u64 before)
 {
-	if (unlikely(before != VHCA_NO_TRAP))
+	if (IS_ENABLED(CONFIG_VHCA_CHECK) && unlikely(before != VHCA_NO_TRAP))
 		vhca_check_raise_trap(dev, before);
 }
 
