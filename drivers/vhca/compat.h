@@ -56,8 +56,10 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 
 /* The second argument of setup_udp_tunnel_sock(). */
 #ifdef HAVE_UDP_TUNNEL_SK
+#define vhca_tunnel_sock sock
 #define vhca_tunnel_socket(socket) ((socket)->sk)
 #else
+#define vhca_tunnel_sock socket
 #define vhca_tunnel_socket(socket) (socket)
 #endif
 

@@ -35,7 +35,8 @@ static struct vhca_socket_rx __percpu *rx_buffers;
  * udp_tunnel is mostly a module, and insmod loads no dependencies. So its one function that is used
  * here is requested at run time. NULL if the kernel lacks it: then the port cannot be opened.
  */
-static typeof(&setup_udp_tunnel_sock) setup_tunnel;
+static void (*setup_tunnel)(struct net *net, struct vhca_tunnel_sock *sock,
+			    struct udp_tunnel_sock_cfg *config);
 
 /* The packet from its IP header on, or NULL. A copy is faster than linearizing, and cannot fail. */
 static const u8 *vhca_socket_linear_bytes(struct sk_buff *skb, struct vhca_socket_rx *buffer)
