@@ -124,10 +124,12 @@ need_kernel_tools() {
 	need_kernel_source
 }
 
-# need_kernel NAME: sets KERNEL to the directory of that kernel, and MODULE_OPTIONS for make.
+# need_kernel NAME: sets KERNEL to the directory of that kernel, MODULE_OPTIONS for make, and
+# MODULE_VARIANT to what tells this build of the module from another for the same kernel.
 need_kernel() {
 	KERNEL=$CACHE/kernel-$1
 	MODULE_OPTIONS=()
+	MODULE_VARIANT=
 	case $1 in
 	*/* | . | ..)
 		need_users_kernel "$1"
@@ -137,6 +139,12 @@ need_kernel() {
 		;;
 	6.12)
 		cached "$KERNEL" "fetching Debian's Linux 6.12" stock_kernel linux-headers-6.12-amd64
+		;;
+	nocheck)
+		need_kernel "$DEFAULT_KERNEL"
+		MODULE_OPTIONS=(CONFIG_VHCA_CHECK=n CONFIG_VHCA_PCI=n)
+		# shellcheck disable=SC2034 # for need_module
+		MODULE_VARIANT=-$1
 		;;
 	latest)
 		cached "$KERNEL" "fetching Debian's newest Linux, and its compiler" latest_kernel
@@ -150,7 +158,7 @@ need_kernel() {
 		[ "$1" != debug ] || MODULE_OPTIONS=(KCFLAGS=-ftrivial-auto-var-init=pattern)
 		;;
 	*)
-		die "unknown kernel '$1': choose 6.1, 6.12, latest, debug, kcsan, lean or a path"
+		die "unknown kernel '$1': choose 6.1, 6.12, latest, debug, kcsan, lean, nocheck or a path"
 		;;
 	esac
 }

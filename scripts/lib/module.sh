@@ -42,7 +42,7 @@ make_vhca() {
 # need_module DIR: put the modules for $KERNEL into DIR, the command into DIR/bin, and the
 # library into DIR/lib.
 need_module() {
-	local dir=$WORK/${KERNEL##*/} options=() changes
+	local dir=$WORK/${KERNEL##*/}$MODULE_VARIANT options=() changes
 
 	if [ -n "${VHCA_COVERAGE:-}" ] && grep -qx CONFIG_GCOV_KERNEL=y "$KERNEL/build/.config"; then
 		dir+=-gcov

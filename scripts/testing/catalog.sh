@@ -5,7 +5,7 @@
 # GROUP/KERNEL/NAME in a guest. The catalog has a line "SET PATH" for each,
 # with the smallest set that holds it: quick, all or soak.
 
-readonly GUESTS=(6.12 6.1 debug pci) SOAK_GUESTS=(pci-debug latest kcsan threaded)
+readonly GUESTS=(6.12 6.1 debug pci nocheck) SOAK_GUESTS=(pci-debug latest kcsan threaded)
 readonly HOST_GROUPS='lint|device|daemon|fuzz|runner|nodes' GUEST_GROUPS='verbs|stock|kunit|scenario'
 
 # Where the tests run that are not shell functions, in the form of declare.sh.
@@ -14,7 +14,7 @@ declare -rA PLACEMENT=(
 	[device]='--quick host'
 	[daemon]='--quick host'
 	[fuzz]='--quick host'
-	[verbs]='--quick 6.12 pci --all 6.1 debug --soak pci-debug latest kcsan threaded'
+	[verbs]='--quick 6.12 pci --all 6.1 debug nocheck --soak pci-debug latest kcsan threaded'
 	[stock]='--all 6.12 --soak pci debug'
 	[kunit]='--quick debug --soak pci-debug'
 )
@@ -28,6 +28,8 @@ readonly EXCEPTIONS=(
 	soak 'verbs/debug/rule18_.*'
 	# To fill the device takes up to hours.
 	none 'verbs/(pci-debug|latest|kcsan|threaded)/.*_holds_all_.*'
+	# These start a check, and that kernel's module has no checker.
+	none 'verbs/nocheck/(checked_.*|.*_a_check(_.*)?)'
 	soak 'kunit/pci-debug/(arm|eq)_test/.*'
 	none 'kunit/pci-debug/.*'
 )

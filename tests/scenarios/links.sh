@@ -101,6 +101,14 @@ test_local_peers_need_no_udp_tunnel() {
 	ping_pong vhca0
 }
 
+runs_on --all nocheck
+test_options_that_are_off_leave_nothing() {
+	test -e /sys/kernel/debug/vhca/vhca0/faults
+	refuses test -e /sys/kernel/debug/vhca/vhca0/check
+	refuses test -e /sys/bus/pci/drivers/vhca
+	rejected 1 "built without the checker" vhca check true
+}
+
 test_devices_2_makes_two() {
 	rmmod vhca
 	insmod "$VHCA_MODULE" devices=2
