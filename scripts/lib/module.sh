@@ -40,7 +40,7 @@ make_vhca() {
 }
 
 # need_module DIR: put the modules for $KERNEL into DIR, the command into DIR/bin, and the
-# library into DIR/lib.
+# library into DIR/lib. Sets MODULE_BUILD to where their objects are.
 need_module() {
 	local dir=$WORK/${KERNEL##*/}$MODULE_VARIANT options=() changes
 
@@ -48,6 +48,8 @@ need_module() {
 		dir+=-gcov
 		options=(GCOV_PROFILE=y KCPPFLAGS=-fprofile-update=atomic)
 	fi
+	# shellcheck disable=SC2034 # for scripts/lint
+	MODULE_BUILD=$dir
 	mkdir -p "$dir"
 	(
 		flock 9
