@@ -2,13 +2,13 @@
 /*
  * Checking.
  *
- * Between VHCA_CMD_START_CHECK and VHCA_CMD_STOP_CHECK the device picks rare but
- * legal orderings for all QPs but the GSI, and keeps a table of their mistakes.
- * The table can be read until the next start.
+ * Between VHCA_CMD_START_CHECK and VHCA_CMD_STOP_CHECK the device chooses rare but legal orderings
+ * for all QPs but the GSI, and keeps a table of their mistakes. The table can be read until the
+ * next start. A device without a checker answers the check's commands with VHCA_BAD_OPCODE.
  *
- * Meanwhile the driver runs VHCA_CMD_BEFORE_ARM whenever a process arms a CQ. It
- * then waits for a CQE, for no more than the microseconds that the device has
- * answered, and only then looks at the producer index and rings.
+ * During a check the driver runs VHCA_CMD_BEFORE_ARM whenever a process arms a CQ. It then waits
+ * for a CQE, for no more than the microseconds that the device has answered. Only after that does
+ * it read the producer index and ring the doorbell.
  */
 
 #ifndef _VHCA_CHECK_H
@@ -22,7 +22,7 @@
 #define VHCA_FINDING_TABLE (VHCA_MAX_FINDINGS + VHCA_MAX_NOTES)
 #define VHCA_MAX_FEEDERS 6
 
-/* Who made an object. The device only compares and repeats this. */
+/* Who created an object. The device only compares this, and copies it into findings. */
 struct vhca_owner {
 	__s32 pid;	/* 0 for the kernel */
 	char name[16];
@@ -38,7 +38,7 @@ enum vhca_finding_kind {
 	VHCA_FOUND_OVERPOSTED,	/* queue */
 	VHCA_FOUND_OVERCOMMITTED,/* queue */
 	VHCA_FOUND_KEY_REFUSED,	/* key. A bad key, unless its owner on the wire has exited */
-	VHCA_FOUND_IN_USE,	/* key, which has only that */
+	VHCA_FOUND_IN_USE,	/* key.key */
 	VHCA_FOUND_AH_IN_USE,	/* none */
 	VHCA_FOUND_STRANDED,	/* stranded */
 	VHCA_FOUND_EXHAUSTED,	/* peer */
@@ -83,6 +83,7 @@ enum vhca_reason {
 /* In place of an enum vhca_wqe_opcode. */
 #define VHCA_FINDING_RECV 0xff
 
+/* A feeder is a work queue that completes on a given CQ. */
 enum vhca_feeder_kind {
 	VHCA_FEEDER_SEND,
 	VHCA_FEEDER_RECV,
@@ -90,7 +91,7 @@ enum vhca_feeder_kind {
 	VHCA_FEEDER_KINDS
 };
 
-/* The first of all with this owner, kind and reason. */
+/* The details are of the first occurrence. @count is of all with this owner, kind and reason. */
 struct vhca_finding {
 	struct vhca_owner owner;
 	__u8 kind;
@@ -145,9 +146,9 @@ struct vhca_finding {
 };
 
 struct vhca_finding_totals {
-	__s32 pid;	/* in: whose findings ... */
-	__u32 kinds;	/* in: ... of which kinds, a bit for each ... */
-	__u64 count;	/* ... to add up here */
+	__s32 pid;	/* in */
+	__u32 kinds;	/* in: a bit for each enum vhca_finding_kind */
+	__u64 count;	/* of the occurrences with that pid and one of those kinds */
 	__u64 lost;	/* for want of room, of any owner and kind but notes */
 	__u32 findings;	/* in the table */
 	__u32 reserved;

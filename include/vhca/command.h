@@ -9,8 +9,8 @@
  * returned, the device touches that object's memory no more and writes no more
  * events for it; those that it has written stay in their EQ.
  *
- * A protection domain is only a number, which a QP must share with the regions
- * and addresses that it uses.
+ * A protection domain is only a number, which a QP must share with the MRs
+ * and address vectors that it uses.
  */
 
 #ifndef _VHCA_COMMAND_H
@@ -38,7 +38,7 @@ enum vhca_opcode {
 	VHCA_CMD_RESIZE_CQ,	/* CQ number	resize */
 	VHCA_CMD_DESTROY_CQ,	/* CQ number */
 	VHCA_CMD_CREATE_MR,	/* key		mr */
-	VHCA_CMD_DESTROY_MR,	/* its first key	value: nonzero if its process is going */
+	VHCA_CMD_DESTROY_MR,	/* its first key	value: nonzero if its process exits */
 	VHCA_CMD_CREATE_SRQ,	/* SRQ number	srq */
 	VHCA_CMD_RESIZE_SRQ,	/* SRQ number	resize, with entries of the old size */
 	VHCA_CMD_ARM_SRQ,	/* SRQ number	value: the limit */
@@ -88,14 +88,14 @@ enum {
 	VHCA_MAX_PAGE_SHIFT = 30,
 	VHCA_MIN_MTU = 256,
 	VHCA_MAX_MTU = 4096,
-	VHCA_KEY_INDEX_SHIFT = 8,	/* no two regions share the upper 24 bits */
+	VHCA_KEY_INDEX_SHIFT = 8,	/* no two MRs or MWs share the upper 24 bits */
 };
 
 struct vhca_caps {
 	__u32 vectors;
 	__u32 max_cq;
 	__u32 max_qp;
-	__u32 max_mr;	/* windows included */
+	__u32 max_mr;	/* MWs included */
 	__u32 max_srq;
 };
 
@@ -111,14 +111,14 @@ enum vhca_counter {
 	VHCA_COUNT_EQES,
 	VHCA_COUNT_EQ_DOORBELLS,
 	VHCA_COUNT_EQ_FULL_DEFERRALS,
-	VHCA_COUNT_DROPPED_NO_PEER,	/* this and the next three count UC and UD messages */
+	VHCA_COUNT_DROPPED_NO_PEER,	/* the DROPPED counters are of UC and UD messages */
 	VHCA_COUNT_DROPPED_NO_RECEIVE,
 	VHCA_COUNT_DROPPED_BAD_QKEY,
 	VHCA_COUNT_DROPPED_INVALID,
-	VHCA_COUNT_DUPLICATES,		/* RC requests that came again ... */
-	VHCA_COUNT_OUT_OF_SEQUENCE,	/* ... or too early */
+	VHCA_COUNT_DUPLICATES,		/* RC requests that came again */
+	VHCA_COUNT_OUT_OF_SEQUENCE,	/* RC requests that came too early */
 	VHCA_COUNT_PACKETS_SENT,	/* from here on, the wire */
-	VHCA_COUNT_PACKETS_RECEIVED,	/* with sound headers */
+	VHCA_COUNT_PACKETS_RECEIVED,	/* with valid headers */
 	VHCA_COUNT_PAUSES,
 	VHCA_COUNT_NO_ROUTE,
 	VHCA_COUNT_BAD_LENGTH,
@@ -136,8 +136,8 @@ enum vhca_counter {
 enum vhca_setting {
 	VHCA_SET_ARM_FIRES_ON_UNPOLLED,	/* an arm counts from the consumer index */
 	VHCA_SET_OVERRUN_IS_FATAL,
-	VHCA_SET_USER_CQ_COUNT,		/* the moderation ... */
-	VHCA_SET_USER_CQ_PERIOD_US,	/* ... that a VHCA_CQ_USER starts with */
+	VHCA_SET_USER_CQ_COUNT,		/* the moderation that a VHCA_CQ_USER starts with */
+	VHCA_SET_USER_CQ_PERIOD_US,
 	VHCA_SET_LOSE_ACKS,		/* counts down, losing a reply each time */
 	VHCA_SET_FORCE_WIRE,		/* also for local peers; VHCA_IN_USE without a wire */
 	VHCA_SETTINGS
@@ -167,7 +167,7 @@ struct vhca_gid {
 };
 
 /*
- * Memory is handed over as the DMA addresses of its pages, in a chain of blocks
+ * Memory is handed over as the DMA addresses of its pages, in a linked list of blocks
  * that the device reads during the command. Pages are aligned to their size.
  */
 #define VHCA_PAGES_PER_BLOCK 250
@@ -243,21 +243,21 @@ enum vhca_access {
 	VHCA_ACCESS_BIND = 1 << 4,
 	VHCA_ACCESS_FLUSH = 1 << 8,
 	VHCA_ACCESS_ALL = 0x11f,
-	/* Not a right: addresses count from the start of the region or window. */
+	/* Not a right: addresses count from the start of the MR or MW. */
 	VHCA_ZERO_BASED = 1 << 5,
-	/* Nor this: the bytes of a write may be stored in any order. */
+	/* Not a right: the bytes of a write may be stored in any order. */
 	VHCA_ACCESS_RELAXED = 1 << 9,
 	VHCA_MR_FLAGS = VHCA_ACCESS_ALL | VHCA_ZERO_BASED | VHCA_ACCESS_RELAXED,
 };
 
 enum vhca_mr_kind {
-	/* @iova's offset in a page is the region's offset in its first page. */
+	/* @iova's offset in a page is the MR's offset in its first page. */
 	VHCA_MR_PINNED,
 	/* Its addresses are DMA addresses, all of them. It has only @pdn and @access. */
 	VHCA_MR_DMA,
 	/*
-	 * These have only @pdn, and WQEs give them memory and new keys. A fast
-	 * region also has pages.count, for the most pages that it can take.
+	 * These have only @pdn, and WQEs give them memory and new keys. A fast-
+	 * registered MR also has pages.count, for the most pages that it can take.
 	 */
 	VHCA_MR_FAST,
 	VHCA_MW_TYPE_1,
@@ -272,7 +272,7 @@ struct vhca_create_mr {
 	__u32 pdn;
 	__u32 access;
 	__u32 kind;
-	__u8 rkey_flip;	/* the low bits in which a pinned region's rkey differs from its key */
+	__u8 rkey_flip;	/* the low bits in which a pinned MR's rkey differs from its key */
 	__u8 reserved[3];
 };
 
@@ -343,7 +343,7 @@ struct vhca_qp_attr {
 	__u32 rq_psn;
 	__u32 mtu;		/* in bytes */
 	__u8 sgid_index;	/* where @sgid was; it may move */
-	__u8 timeout;		/* this and the next three as verbs encodes them */
+	__u8 timeout;		/* the timers and retry counts are encoded as in verbs */
 	__u8 retry_count;
 	__u8 rnr_retry;
 	__u8 min_rnr_timer;
@@ -351,7 +351,7 @@ struct vhca_qp_attr {
 	__u8 max_dest_rd_atomic;
 	__u8 notify_drained;
 	__u8 draining;		/* out */
-	__u8 resume;		/* needed to leave SQE, which may be news to the driver */
+	__u8 resume;		/* needed to leave SQE, so that no modify does so unawares */
 	__u8 hop_limit;
 	__u8 traffic_class;
 	__u32 qkey;

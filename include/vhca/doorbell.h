@@ -24,7 +24,7 @@ enum vhca_doorbell {
 	VHCA_DB_SEND_NOW,
 	/*
 	 * A QP has new receives. Optional, and without an index: the device
-	 * looks for receives when it needs one, and on a timer when it flushes.
+	 * looks for receives when it needs one, and on a timer while it flushes.
 	 */
 	VHCA_DB_RECV,
 	/*

@@ -26,18 +26,22 @@ enum {
 };
 
 enum vhca_eqe_type {
-	VHCA_EQE_NONE,		/* never written; the driver's to void an entry */
-	VHCA_EQE_COMPLETION,	/* the object is a CQ ... */
+	VHCA_EQE_NONE,		/* only the driver writes this, to cancel an entry */
+	/* The object is a CQ. */
+	VHCA_EQE_COMPLETION,
 	VHCA_EQE_CQ_ERROR,
-	VHCA_EQE_ESTABLISHED,	/* ... from here on a QP ... */
+	/* The object is a QP. */
+	VHCA_EQE_ESTABLISHED,
 	VHCA_EQE_SQ_DRAINED,
 	VHCA_EQE_QP_REQUEST_ERROR,
 	VHCA_EQE_QP_ACCESS_ERROR,
 	VHCA_EQE_QP_FATAL,
 	VHCA_EQE_LAST_WQE,
-	VHCA_EQE_SRQ_LIMIT,	/* ... from here on an SRQ ... */
+	/* The object is an SRQ. */
+	VHCA_EQE_SRQ_LIMIT,
 	VHCA_EQE_SRQ_ERROR,
-	VHCA_EQE_HEALTH,	/* ... and here none: VHCA_CMD_QUERY_HEALTH has news */
+	/* There is no object. */
+	VHCA_EQE_HEALTH,	/* the answer to VHCA_CMD_QUERY_HEALTH has changed */
 	VHCA_EQE_TYPES
 };
 
@@ -47,7 +51,7 @@ enum vhca_eqe_syndrome {
 	VHCA_SYNDROME_OVERRUN,		/* a CQE was lost; the CQ lives */
 	VHCA_SYNDROME_FATAL_OVERRUN,	/* this and the following kill the CQ */
 	VHCA_SYNDROME_BAD_INDEX,	/* the consumer index is impossible */
-	VHCA_SYNDROME_PAST_PRODUCER,	/* ... by being one past the producer's */
+	VHCA_SYNDROME_PAST_PRODUCER,	/* the consumer index is one past the producer's */
 	VHCA_SYNDROME_INJECTED,		/* by a VHCA_FAULT_CQ_ERROR */
 	VHCA_SYNDROMES
 };

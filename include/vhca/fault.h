@@ -17,14 +17,14 @@ enum vhca_fault_kind {
 	VHCA_FAULT_DUPLICATE,
 	VHCA_FAULT_DELAY,	/* by @value microseconds */
 	VHCA_FAULT_REORDER,
-	/* The rest count send requests ... */
+	/* The rest count send requests. */
 	VHCA_FAULT_FAIL,	/* with the status @value */
-	/* ... but from here on, one without a trigger happens as it is set, and only then. */
+	/* Without a trigger, these happen once, when they are set. */
 	VHCA_FAULT_QP_FATAL,
-	VHCA_FAULT_CQ_OVERRUN,	/* this and the next are of a QP's send CQ */
-	VHCA_FAULT_CQ_ERROR,
-	VHCA_FAULT_PORT_DOWN,	/* this and the next last while they have their slot */
-	VHCA_FAULT_DEVICE_FATAL,
+	VHCA_FAULT_CQ_OVERRUN,	/* of a QP's send CQ */
+	VHCA_FAULT_CQ_ERROR,	/* of a QP's send CQ */
+	VHCA_FAULT_PORT_DOWN,	/* lasts until its slot is cleared */
+	VHCA_FAULT_DEVICE_FATAL,/* lasts until its slot is cleared */
 	VHCA_FAULT_KINDS
 };
 
@@ -45,7 +45,7 @@ enum vhca_health {
 	VHCA_DEVICE_DEAD = 1 << 1,	/* its QPs are in error, and it makes no new objects */
 };
 
-/* Throw number @n of the dice that @seed stands for. The constants are SplitMix64's. */
+/* Pseudo-random number @n of the sequence for @seed. The constants are SplitMix64's. */
 static inline __u32 vhca_prng(__u64 seed, __u64 n)
 {
 	__u64 x = seed + (n + 1) * 0x9e3779b97f4a7c15ULL;

@@ -19,9 +19,9 @@ enum vhca_wait {
 	VHCA_WAIT_LINK,			/* our link is down, or our address is gone */
 	VHCA_WAIT_PEER_ADDRESS,		/* no port that is up has the destination's */
 	VHCA_WAIT_PEER_QP,		/* that port has no such RC QP */
-	VHCA_WAIT_PEER_READY,		/* which is before RTR, or in error */
-	VHCA_WAIT_PEER_CONNECTED,	/* ... or connected to another */
-	VHCA_WAIT_PEER_PSN,		/* ... or expects a PSN that we are not at */
+	VHCA_WAIT_PEER_READY,		/* that QP is before RTR, or in error */
+	VHCA_WAIT_PEER_CONNECTED,	/* that QP is connected to another */
+	VHCA_WAIT_PEER_PSN,		/* that QP expects a PSN that we are not at */
 	VHCA_WAIT_ACK,			/* all seems well, so something was lost */
 	VHCA_WAIT_PORT_MTU,		/* the packets are longer than a port's active MTU */
 	VHCA_WAITS
@@ -44,7 +44,7 @@ enum vhca_cq_state {
 	VHCA_CQ_UNARMED,
 	VHCA_CQ_ARMED_SOLICITED,
 	VHCA_CQ_ARMED,
-	VHCA_CQ_MODERATING,	/* an event is due, and is being held */
+	VHCA_CQ_MODERATING,	/* an event is due, and is being delayed */
 	VHCA_CQ_DEAD,
 	VHCA_CQ_STATES
 };

@@ -29,7 +29,7 @@
 
 struct vhca_ring_header {
 	__u32 entry_shift;	/* for the process; the device ignores it */
-	__u32 index_mask;	/* likewise */
+	__u32 index_mask;	/* for the process, too */
 	__u32 flushing;		/* in a send queue: the device says that the QP is in error */
 	__u32 superseded;	/* in a CQ: it was resized, and this ring gets no more */
 	__u32 abandoned;	/* in an SRQ: receives that were taken and will have no CQE */
@@ -57,7 +57,7 @@ enum {
 
 #define VHCA_MAX_MESSAGE 0x80000000U
 
-/* A range of a memory region. One of no length is skipped, key and all. */
+/* A range of an MR. One of no length is skipped, and its key is ignored. */
 struct vhca_sge {
 	__u64 addr;
 	__u32 length;
@@ -102,7 +102,7 @@ enum vhca_wqe_flags {
 
 enum vhca_flush_placement {
 	VHCA_FLUSH_TO_GLOBAL = 1 << 0,
-	VHCA_FLUSH_TO_PERSISTENT = 1 << 1,	/* no region allows it */
+	VHCA_FLUSH_TO_PERSISTENT = 1 << 1,	/* no MR allows it */
 };
 
 enum vhca_flush_level {
@@ -153,13 +153,13 @@ struct vhca_wqe_control {
 		struct {
 			__u64 length;
 			__u32 mr_key;
-			__u32 mw_key;	/* only its index counts ... */
-			__u32 new_key;		/* ... and here only the rest */
+			__u32 mw_key;	/* only its index is used */
+			__u32 new_key;		/* only its low bits are used */
 			__u32 access;
 		} bind;
 		struct {
 			__u64 length;
-			__u64 pages;	/* the DMA address of an array of theirs */
+			__u64 pages;	/* the DMA address of the page list */
 			__u32 key;
 			__u16 access;
 			__u8 page_shift;

@@ -14,8 +14,8 @@ static struct {
 	u64 most;
 } stretch;
 
-static enum vdev_outcome weigh(struct vdev_qp *responder, const struct vdev_packet *request,
-			       struct vdev_packet *reply)
+static enum vdev_outcome weigh(struct vdev_qp *responder, const struct vdev_burst *request,
+			       struct vdev_burst *reply)
 {
 	if (stretch.section != host_context.atomic_sections)
 		stretch.bytes = 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Event queues: ownership, interrupts, and events that find no room. */
 
-#include "device/eq.h"
+#include "device/queue/eq.h"
 #include "rig/rig.h"
 
 #define SOURCES 5

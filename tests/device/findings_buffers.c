@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory that a program changes or deregisters while requests still own it. */
 
-#include "device/check/fingerprint.h"
-#include "device/writes.h"
+#include "device/check/checksum.h"
 #include "rig/checking.h"
 #include "rig/network.h"
 
 #define PIECE 512
-#define LENGTH (VDEV_PIECES * PIECE)
+#define LENGTH (VDEV_CHECKSUM_PIECES * PIECE)
 
 static void flip_bit(struct region *region, u32 offset)
 {
@@ -166,11 +165,11 @@ TEST(finding_changed_spends_no_memory_on_the_packets_that_the_device_fills)
 
 	network.joins_all = true;
 	pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UC });
-	mark = vdev_writes_mark();
+	mark = vdev_write_log_position();
 	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
 	ASSERT_EQ(network.packets, 1);
-	ASSERT_EQ(vdev_writes_mark() - mark, 1);
+	ASSERT_EQ(vdev_write_log_position() - mark, 1);
 }
 
 TEST(finding_changed_outlasts_any_amount_of_traffic_to_other_pages)

@@ -14,15 +14,15 @@ static struct faults {
 	u32 one_in;
 	u32 unacked_psn;
 	u32 in_a_row;
-	struct vdev_packet old;
+	struct vdev_burst old;
 	u64 total;
 } faults;
 
-static enum vdev_outcome deliver(struct vdev_qp *responder, struct vdev_packet request,
-				 struct vdev_packet *reply)
+static enum vdev_outcome deliver(struct vdev_qp *responder, struct vdev_burst request,
+				 struct vdev_burst *reply)
 {
 	/* To use the payload of a duplicate is to crash. */
-	if (vdev_psn_before(request.psn, responder->rq.at.expected_psn)) {
+	if (vdev_psn_before(request.psn, responder->rq.expected_psn)) {
 		request.payload = (struct vdev_buffer) { .bytes = UNMAPPED };
 		faults.old = request;
 	}
@@ -31,8 +31,8 @@ static enum vdev_outcome deliver(struct vdev_qp *responder, struct vdev_packet r
 
 static bool fault_is_due(void)
 {
-	if (faults.unacked_psn != faults.requester->sq.at.unacked_psn) {
-		faults.unacked_psn = faults.requester->sq.at.unacked_psn;
+	if (faults.unacked_psn != faults.requester->sq.unacked_psn) {
+		faults.unacked_psn = faults.requester->sq.unacked_psn;
 		faults.in_a_row = 0;
 	}
 	if (faults.in_a_row == FAULTS_IN_A_ROW || !one_in(faults.one_in))
@@ -42,8 +42,8 @@ static bool fault_is_due(void)
 	return true;
 }
 
-static enum vdev_outcome carry(struct vdev_qp *responder, const struct vdev_packet *request,
-			       struct vdev_packet *reply)
+static enum vdev_outcome carry(struct vdev_qp *responder, const struct vdev_burst *request,
+			       struct vdev_burst *reply)
 {
 	if (!fault_is_due())
 		return deliver(responder, *request, reply);

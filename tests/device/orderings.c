@@ -363,22 +363,39 @@ static void send_two_to_an_armed_cq(struct pair *pair)
 	await_cqe(pair->a.cq);
 }
 
+static struct pair purged;
+static const struct vdev_qp_monitor_ops *real_monitor;
+
 /* On another CPU, a peer's messages can come in the middle of the command. */
+static void catch_up_and_then_receive(struct vdev_qp *qp)
+{
+	qp->monitor = real_monitor;
+	qp->monitor->catch_up(qp);
+	send_two_to_an_armed_cq(&purged);
+	ASSERT_EQ(cq_unpolled(purged.a.cq), 1);
+}
+
 TEST_VARIANTS(rule19_a_check_hides_no_cqe_from_the_purge, TEST_DEFAULT_SECONDS,
 	      { "_after_a_reset", TO_RESET }, { "_after_a_destroy", DESTROY })
 {
-	struct pair pair = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
-	struct vdev_qp *qp = vdev_table_find(&pair.a.adapter->vdev->qps, pair.a.qp->number);
+	struct vhca_command cmd = {
+		.opcode = test_variant() == DESTROY ? VHCA_CMD_DESTROY_QP : VHCA_CMD_MODIFY_QP,
+		.qp_attr.state = VHCA_QPS_RESET,
+	};
+	struct vdev_qp_monitor_ops monitor;
+	struct vdev_qp *qp;
 
-	vdev_check_finish(qp);
-	if (test_variant() == DESTROY)
-		vdev_check_detach_qp(qp);
-	send_two_to_an_armed_cq(&pair);
-	if (test_variant() == TO_RESET) {
-		ASSERT_EQ(cq_unpolled(pair.a.cq), 1);
-		vdev_check_restart_receives(qp);
-	}
-	ASSERT_EQ(cq_unpolled(pair.a.cq), 2);
+	purged = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
+	cmd.object = purged.a.qp->number;
+	qp = vdev_table_find(&purged.a.adapter->vdev->qps, cmd.object);
+	real_monitor = qp->monitor;
+	monitor = *real_monitor;
+	monitor.catch_up = catch_up_and_then_receive;
+	qp->monitor = &monitor;
+
+	vdev_command(purged.a.adapter->vdev, &cmd);
+	ASSERT_EQ(cmd.status, VHCA_OK);
+	ASSERT_EQ(cq_unpolled(purged.a.cq), 2);
 }
 
 TEST(ordering_leaves_the_gsi_qp_alone)

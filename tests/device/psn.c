@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* PSN arithmetic, against integers that do not wrap. */
 
-#include "device/psn.h"
+#include "device/burst.h"
 #include "rig/rig.h"
 
 #define PSNS (1LL << 24)

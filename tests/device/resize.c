@@ -4,7 +4,7 @@
  * and must come out in that order.
  */
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "rig/rig.h"
 
 #define MAX_ENTRIES 16

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rings, against models that count in 64 bits and so never wrap. */
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "rig/rig.h"
 
 #define NEAR_WRAP 0xffffff00U
@@ -27,7 +27,7 @@ TEST(ring_follows_only_an_index_between_its_own_and_the_limit)
 
 		while (expected <= limit && expected % entries != claimed)
 			expected++;
-		ASSERT_EQ(vdev_ring_follow(&ring, &index, claimed, limit), expected <= limit);
+		ASSERT_EQ(vdev_ring_advance(&ring, &index, claimed, limit), expected <= limit);
 		ASSERT_EQ(index, (u32)(expected <= limit ? expected : start));
 	}
 }
@@ -47,7 +47,8 @@ static void stream_through(struct ring *ring, struct vdev_ring *view)
 			ring_push(ring, model[produced++ % entries], size);
 		}
 		ASSERT_EQ(ring_is_full(ring), produced - consumed == depth);
-		ASSERT(vdev_ring_follow(view, &followed, ring->header->producer, consumed + depth));
+		ASSERT(vdev_ring_advance(view, &followed, ring->header->producer,
+					 consumed + depth));
 		ASSERT_EQ(followed, (u32)produced);
 
 		for (u32 n = random_between(0, produced - consumed); n; n--, consumed++) {
@@ -112,18 +113,18 @@ TEST(rule02_unsignaled_requests_keep_their_slots_until_a_completion)
 static void age(struct end *end)
 {
 	struct vdev_qp *qp = vdev_table_find(&end->adapter->vdev->qps, end->qp->number);
-	struct vdev_sq_progress *at = &qp->sq.at;
+	struct vdev_sq *sq = &qp->sq;
 	u32 *indices[] = {
-		&at->released, &at->reported, &at->done, &at->started, &at->posted, &at->cursor,
-		&qp->rq.at.done, &qp->sq.cq->produced, &qp->sq.cq->consumed,
+		&sq->released, &sq->completed, &sq->counted, &sq->done, &sq->started, &sq->posted,
+		&sq->cursor, &qp->rq.done, &qp->sq.cq->produced, &qp->sq.cq->consumed,
 	};
-	u32 *psns[] = { &at->next_psn, &at->cursor_psn, &at->unacked_psn, &at->unsent_psn };
+	u32 *psns[] = { &sq->next_psn, &sq->cursor_psn, &sq->unacked_psn, &sq->unsent_psn };
 
 	for (u32 i = 0; i < ARRAY_SIZE(indices); i++)
 		*indices[i] = NEAR_WRAP;
 	for (u32 i = 0; i < ARRAY_SIZE(psns); i++)
 		*psns[i] = NEAR_WRAP;
-	qp->rq.at.expected_psn = NEAR_WRAP & VDEV_PSN_MASK;
+	qp->rq.expected_psn = NEAR_WRAP & VDEV_PSN_MASK;
 	end->cq->ring.header->produced = NEAR_WRAP;
 }
 

@@ -244,7 +244,7 @@ TEST_ON_CARRIERS(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_
 	} rows[] = {
 		{ VHCA_WQE_WRITE_IMM, mtu, VHCA_CQE_LOC_ACCESS_ERR },
 		{ VHCA_WQE_WRITE_IMM, mtu + 1, VHCA_CQE_WR_FLUSH_ERR },
-		{ VHCA_WQE_WRITE_IMM, VDEV_MAX_RUN + 1, VHCA_CQE_WR_FLUSH_ERR },
+		{ VHCA_WQE_WRITE_IMM, VDEV_MAX_BURST + 1, VHCA_CQE_WR_FLUSH_ERR },
 		{ VHCA_WQE_WRITE, mtu, VHCA_CQE_WR_FLUSH_ERR },
 	};
 

@@ -4,7 +4,7 @@
 #include "rig/rig.h"
 #include "rig/wire.h"
 
-#define TWO_RUNS (2 * VDEV_MAX_RUN)
+#define TWO_RUNS (2 * VDEV_MAX_BURST)
 
 static struct pair uc_pair(u32 flags)
 {
@@ -14,10 +14,10 @@ static struct pair uc_pair(u32 flags)
 /* Of the present message. */
 static u32 runs_lost;
 
-static enum vdev_outcome lose_some(struct vdev_qp *responder, const struct vdev_packet *request,
-				   struct vdev_packet *reply)
+static enum vdev_outcome lose_some(struct vdev_qp *responder, const struct vdev_burst *request,
+				   struct vdev_burst *reply)
 {
-	if (!one_in(4 * VDEV_MAX_RUN / wire_longest(responder->attr.mtu)))
+	if (!one_in(4 * VDEV_MAX_BURST / wire_longest(responder->attr.mtu)))
 		return wire_deliver(responder, request, reply);
 	runs_lost++;
 	return VDEV_NO_REPLY;
@@ -26,7 +26,7 @@ static enum vdev_outcome lose_some(struct vdev_qp *responder, const struct vdev_
 /* Often whole runs, so that the start of one message and the end of another would fit. */
 static u32 random_length(void)
 {
-	return one_in(2) ? VDEV_MAX_RUN * random_between(1, 3) : random_below(3 * VDEV_MAX_RUN);
+	return one_in(2) ? VDEV_MAX_BURST * random_between(1, 3) : random_below(3 * VDEV_MAX_BURST);
 }
 
 /* Returns true if the message arrived. */

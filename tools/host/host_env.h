@@ -10,6 +10,8 @@
 #include "env/sync.h"
 #include "env/xarray.h"
 
+#define CONFIG_VHCA_CHECK 1
+
 #define trace_vhca_wqe(...) ((void)0)
 #define trace_vhca_cqe(...) ((void)0)
 #define trace_vhca_eqe_write(...) ((void)0)
@@ -37,6 +39,5 @@ struct vdev_tx {
 };
 
 bool vdev_host_is_fenced(const struct vdev_host *host);
-u32 crc32_le(u32 crc, const u8 *bytes, size_t size);
 
 #endif

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "device/host.h"
+#include "host_net.h"
 #include "user_host.h"
 
 static struct list_head sent = { &sent, &sent };

@@ -1,63 +1,80 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One adapter, as the rest of the device sees it.
+ * One adapter, and the rules for locks and lifetimes in all of device/.
  *
  * Lock order:
  *
  *	qp->sq.lock		one QP's requester
  *	  qp->rq.lock		a responder: of that QP or of its peer, never both
- *	    sweep.lock, faults.lock, the lock of the log in writes.h
- *	    mr->lock		changing a key; waits for copies, which lock only the log
+ *	    poller.lock, faults->lock, the write log's lock
+ *	    mr->lock		changing a key; waits for copies, which lock only the write log
  *	    srq->lock
  *	    cq->lock		irqsave
  *	      eq->lock		irqsave; also under srq->lock
  *	      findings->lock	irqsave
  *
- * A responder answers by returning, so no path leads back to an sq.lock. Those
- * that are not irqsave are also taken by packets, so the outermost is _bh.
+ * A responder's reply is its return value, so no path leads back to an sq.lock. Packets take the
+ * locks that are not irqsave in softirq context, so the outermost of those is taken with _bh.
  *
- * Lifetimes: commands come one at a time, so they use the tables and the
- * @users counts freely. Everyone else holds a reference (see table.h), or
- * follows a pointer that @users pins: from a QP to its CQs and SRQ, from all
- * to EQs. Copies hold regions in a way of their own: see mr.h. A requester finds
- * its peer under RCU, and relies on its rq.lock: a QP is reset before it goes.
- * An adapter outlives its objects, and is found by its peers under RCU.
+ * Lifetimes: commands run one at a time, so they use the tables and the @users counts without a
+ * lock. All other code holds a reference (memory/table.h), or follows a pointer that @users pins:
+ * from a QP to its CQs and SRQ, and from any object to its EQs. Copies hold MRs as memory/mr.h
+ * describes. A requester finds its peer under RCU and then takes its rq.lock, which is safe since
+ * a QP is reset before it is freed. An adapter outlives its objects; peers find it under RCU.
  */
 
 #ifndef _VDEV_ADAPTER_H
 #define _VDEV_ADAPTER_H
 
 #include "device.h"
-#include "fault.h"
-#include "port.h"
-#include "sweep.h"
-#include "table.h"
+#include "memory/table.h"
 
-struct vdev_findings;
+#define VDEV_PORT 1
+
+struct vdev_gid {
+	struct vhca_gid gid;
+	struct rcu_head rcu;
+};
+
+/* See transport/port.c. */
+struct vdev_port {
+	u32 number;	/* among the ports on this host */
+	bool up;
+	bool wired;	/* the host's network carries its packets */
+	u32 mtu;
+	struct vdev_gid __rcu *gids[VHCA_MAX_GIDS];
+};
+
+/* See queue/poller.c. */
+struct vdev_poller {
+	spinlock_t lock;	/* for @qps, @count and each QP's link */
+	struct list_head qps;
+	u32 count;
+	atomic_t fatal_pending;
+	struct vdev_timer timer;
+	struct vdev_work work;
+};
 
 struct vdev {
 	struct vdev_host *host;
 	u32 vectors;
+	u32 health;	/* enum vhca_health */
 	struct vdev_table eqs;
 	struct vdev_table cqs;
 	struct vdev_table qps;
 	struct vdev_table mrs;
 	struct vdev_table srqs;
-	struct xarray groups;
+	struct xarray mcast_groups;
 	struct vdev_port port;
-	struct vdev_sweep sweep;
+	struct vdev_poller poller;
 	atomic_t settings[VHCA_SETTINGS];
-	struct vdev_faults faults;
 
-	/* See vdev_check_delays_gsi(). */
-	u64 quiet_at;
-	u64 gsi_due;	/* when its latest wait ends, or 0 */
-	u32 gsi_posted;	/* its send queue's index when that wait began */
-
-	/* For commands. Others reach the last two only while they have a part in a check. */
-	bool checking;
-	u32 seed;
-	struct vdev_findings *findings;
+	/* See ops.h. */
+	const struct vdev_feature *const *features;	/* ends with NULL */
+	const struct vdev_monitor_ops *monitor;
+	void *monitor_data;
+	void *filter_data;
+	u32 qp_net_size;	/* of each QP's net_data */
 };
 
 static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)
@@ -65,15 +82,14 @@ static inline u32 vdev_setting(struct vdev *vdev, enum vhca_setting setting)
 	return atomic_read(&vdev->settings[setting]);
 }
 
-static inline struct vdev *vdev_of_port(struct vdev_port *port)
+static inline bool vdev_is_dead(const struct vdev *vdev)
 {
-	return container_of(port, struct vdev, port);
+	return unlikely(READ_ONCE(vdev->health) & VHCA_DEVICE_DEAD);
 }
 
-static inline bool vdev_loses_reply(struct vdev *vdev)
+static inline u32 vdev_port_mtu(const struct vdev *vdev)
 {
-	return unlikely(vdev_setting(vdev, VHCA_SET_LOSE_ACKS)) &&
-	       atomic_dec_if_positive(&vdev->settings[VHCA_SET_LOSE_ACKS]) >= 0;
+	return READ_ONCE(vdev->port.mtu);
 }
 
 static inline void vdev_count(struct vdev *vdev, enum vhca_counter counter)

@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The device's front: its life, its commands and its doorbells. */
+/* The device's front: creating and destroying it, and dispatching its commands and doorbells. */
 
-#include "adapter.h"
-#include "check/check.h"
-#include "cq.h"
-#include "eq.h"
-#include "group.h"
-#include "inspect.h"
-#include "mr.h"
-#include "qp.h"
+#include "commands.h"
 
 /* Leaves a driver some spare entries in a completion EQ of 65,536. */
 #define MAX_CQ (65536 - 256)
-/* Round numbers, and some for the kernel. */
+/* Powers of two for users, and some more for the kernel. */
 #define MAX_QP (131072 + 1024)
 #define MAX_SRQ (32768 + 1024)
 #define MAX_MR (1048576 + 65536)
 
-static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd)
+/* The wire is first: every QP needs its operations, and attaching them cannot fail. */
+static const struct vdev_feature *const vdev_features[] = {
+	&vdev_wire_feature,
+	&vdev_fault_feature,
+#ifdef CONFIG_VHCA_CHECK
+	&vdev_check_feature,
+#endif
+	NULL
+};
+
+static enum vhca_status vdev_query_device(struct vdev *vdev, struct vhca_command *cmd)
 {
 	cmd->caps = (struct vhca_caps) {
 		.vectors = vdev->vectors,
@@ -29,14 +32,20 @@ static enum vhca_status query_device(struct vdev *vdev, struct vhca_command *cmd
 	return VHCA_OK;
 }
 
-static enum vhca_status query_counters(struct vdev *vdev, struct vhca_command *cmd)
+static enum vhca_status vdev_query_counters(struct vdev *vdev, struct vhca_command *cmd)
 {
 	for (u32 i = 0; i < VHCA_COUNTERS; i++)
 		cmd->counters[i] = vdev_host_counter(vdev->host, i);
 	return VHCA_OK;
 }
 
-static enum vhca_status get_setting(struct vdev *vdev, struct vhca_command *cmd)
+static enum vhca_status vdev_query_health(struct vdev *vdev, struct vhca_command *cmd)
+{
+	cmd->value = READ_ONCE(vdev->health);
+	return VHCA_OK;
+}
+
+static enum vhca_status vdev_get_setting(struct vdev *vdev, struct vhca_command *cmd)
 {
 	if (cmd->object >= VHCA_SETTINGS)
 		return VHCA_BAD_OBJECT;
@@ -44,7 +53,7 @@ static enum vhca_status get_setting(struct vdev *vdev, struct vhca_command *cmd)
 	return VHCA_OK;
 }
 
-static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
+static enum vhca_status vdev_set_setting(struct vdev *vdev, struct vhca_command *cmd)
 {
 	if (cmd->object >= VHCA_SETTINGS)
 		return VHCA_BAD_OBJECT;
@@ -53,67 +62,82 @@ static enum vhca_status set_setting(struct vdev *vdev, struct vhca_command *cmd)
 	if (cmd->object == VHCA_SET_FORCE_WIRE && !vdev_host_force_wire(vdev->host, cmd->value))
 		return VHCA_IN_USE;
 	atomic_set(&vdev->settings[cmd->object], cmd->value);
-	vdev_void_memos();
+	vdev_cache_invalidate_all();
 	return VHCA_OK;
 }
 
-static enum vhca_status (*const commands[VHCA_CMD_OPCODES])(struct vdev *vdev,
-							    struct vhca_command *cmd) = {
-	[VHCA_CMD_QUERY_DEVICE] = query_device,
-	[VHCA_CMD_QUERY_COUNTERS] = query_counters,
-	[VHCA_CMD_GET_SETTING] = get_setting,
-	[VHCA_CMD_SET_SETTING] = set_setting,
-	[VHCA_CMD_SET_LINK] = vdev_port_set_link,
-	[VHCA_CMD_SET_MTU] = vdev_port_set_mtu,
-	[VHCA_CMD_ADD_GID] = vdev_port_add_gid,
-	[VHCA_CMD_DEL_GID] = vdev_port_del_gid,
-	[VHCA_CMD_CREATE_EQ] = vdev_eq_create,
-	[VHCA_CMD_DESTROY_EQ] = vdev_eq_destroy,
-	[VHCA_CMD_CREATE_CQ] = vdev_cq_create,
-	[VHCA_CMD_MODERATE_CQ] = vdev_cq_moderate,
-	[VHCA_CMD_RESIZE_CQ] = vdev_cq_resize,
-	[VHCA_CMD_DESTROY_CQ] = vdev_cq_destroy,
-	[VHCA_CMD_CREATE_MR] = vdev_mr_create,
-	[VHCA_CMD_DESTROY_MR] = vdev_mr_destroy,
-	[VHCA_CMD_CREATE_SRQ] = vdev_srq_create,
-	[VHCA_CMD_RESIZE_SRQ] = vdev_srq_resize,
-	[VHCA_CMD_ARM_SRQ] = vdev_srq_arm,
-	[VHCA_CMD_QUERY_SRQ] = vdev_srq_query,
-	[VHCA_CMD_DESTROY_SRQ] = vdev_srq_destroy,
-	[VHCA_CMD_CREATE_QP] = vdev_qp_create,
-	[VHCA_CMD_MODIFY_QP] = vdev_qp_modify,
-	[VHCA_CMD_QUERY_QP] = vdev_qp_query,
-	[VHCA_CMD_ATTACH_MCAST] = vdev_group_join,
-	[VHCA_CMD_DETACH_MCAST] = vdev_group_leave,
-	[VHCA_CMD_DESTROY_QP] = vdev_qp_destroy,
-	[VHCA_CMD_INSPECT_QP] = vdev_inspect_qp,
-	[VHCA_CMD_INSPECT_CQ] = vdev_inspect_cq,
-	[VHCA_CMD_INSPECT_EQ] = vdev_inspect_eq,
-	[VHCA_CMD_START_CHECK] = vdev_check_start,
-	[VHCA_CMD_STOP_CHECK] = vdev_check_stop,
-	[VHCA_CMD_COUNT_FINDINGS] = vdev_check_tally,
-	[VHCA_CMD_READ_FINDING] = vdev_check_read,
-	[VHCA_CMD_BEFORE_ARM] = vdev_check_before_arm,
-	[VHCA_CMD_DESTROY_AH] = vdev_check_ah_going,
-	[VHCA_CMD_SET_FAULT] = vdev_fault_set,
-	[VHCA_CMD_QUERY_FAULT] = vdev_fault_query,
-	[VHCA_CMD_QUERY_HEALTH] = vdev_fault_health,
+static const struct vdev_handler vdev_commands[VHCA_CMD_OPCODES] = {
+	[VHCA_CMD_QUERY_DEVICE].device = vdev_query_device,
+	[VHCA_CMD_QUERY_COUNTERS].device = vdev_query_counters,
+	[VHCA_CMD_QUERY_HEALTH].device = vdev_query_health,
+	[VHCA_CMD_GET_SETTING].device = vdev_get_setting,
+	[VHCA_CMD_SET_SETTING].device = vdev_set_setting,
+	[VHCA_CMD_SET_LINK].device = vdev_port_set_link,
+	[VHCA_CMD_SET_MTU].device = vdev_port_set_mtu,
+	[VHCA_CMD_ADD_GID].device = vdev_port_add_gid,
+	[VHCA_CMD_DEL_GID].device = vdev_port_del_gid,
+	[VHCA_CMD_CREATE_EQ].device = vdev_eq_create,
+	[VHCA_CMD_INSPECT_EQ].eq = vdev_inspect_eq,
+	[VHCA_CMD_DESTROY_EQ].eq = vdev_eq_destroy,
+	[VHCA_CMD_CREATE_CQ].device = vdev_cq_create,
+	[VHCA_CMD_MODERATE_CQ].cq = vdev_cq_moderate,
+	[VHCA_CMD_RESIZE_CQ].cq = vdev_cq_resize,
+	[VHCA_CMD_INSPECT_CQ].cq = vdev_inspect_cq,
+	[VHCA_CMD_DESTROY_CQ].cq = vdev_cq_destroy,
+	[VHCA_CMD_CREATE_MR].device = vdev_mr_create,
+	[VHCA_CMD_DESTROY_MR].device = vdev_mr_destroy,
+	[VHCA_CMD_CREATE_SRQ].device = vdev_srq_create,
+	[VHCA_CMD_RESIZE_SRQ].srq = vdev_srq_resize,
+	[VHCA_CMD_ARM_SRQ].srq = vdev_srq_arm,
+	[VHCA_CMD_QUERY_SRQ].srq = vdev_srq_query,
+	[VHCA_CMD_DESTROY_SRQ].srq = vdev_srq_destroy,
+	[VHCA_CMD_CREATE_QP].device = vdev_qp_create,
+	[VHCA_CMD_MODIFY_QP].qp = vdev_qp_modify,
+	[VHCA_CMD_QUERY_QP].qp = vdev_qp_query,
+	[VHCA_CMD_INSPECT_QP].qp = vdev_inspect_qp,
+	[VHCA_CMD_ATTACH_MCAST].qp = vdev_mcast_attach,
+	[VHCA_CMD_DETACH_MCAST].qp = vdev_mcast_detach,
+	[VHCA_CMD_DESTROY_QP].qp = vdev_qp_destroy,
 };
 
-static bool needs_life(enum vhca_opcode opcode)
+#define CALL_ON_OBJECT(table, handler) ({ \
+	void *object = vdev_table_find(table, cmd->object); \
+	object ? (handler)(object, cmd) : VHCA_BAD_OBJECT; })
+
+static enum vhca_status vdev_dispatch(struct vdev *vdev, const struct vdev_handler *handler,
+				      struct vhca_command *cmd)
 {
-	return opcode == VHCA_CMD_CREATE_CQ || opcode == VHCA_CMD_CREATE_MR ||
-	       opcode == VHCA_CMD_CREATE_SRQ || opcode == VHCA_CMD_CREATE_QP;
+	if (handler->qp)
+		return CALL_ON_OBJECT(&vdev->qps, handler->qp);
+	if (handler->cq)
+		return CALL_ON_OBJECT(&vdev->cqs, handler->cq);
+	if (handler->srq)
+		return CALL_ON_OBJECT(&vdev->srqs, handler->srq);
+	if (handler->eq)
+		return CALL_ON_OBJECT(&vdev->eqs, handler->eq);
+	return handler->device ? handler->device(vdev, cmd) : VHCA_BAD_OPCODE;
+}
+
+static enum vhca_status vdev_run_command(struct vdev *vdev, struct vhca_command *cmd)
+{
+	u16 opcode = cmd->opcode;
+	enum vhca_status status;
+
+	if (opcode >= VHCA_CMD_OPCODES)
+		return VHCA_BAD_OPCODE;
+	if (vdev_is_dead(vdev) && (opcode == VHCA_CMD_CREATE_CQ || opcode == VHCA_CMD_CREATE_MR ||
+				   opcode == VHCA_CMD_CREATE_SRQ || opcode == VHCA_CMD_CREATE_QP))
+		return VHCA_DEAD;
+
+	status = vdev_dispatch(vdev, &vdev_commands[opcode], cmd);
+	for (u32 i = 0; status == VHCA_BAD_OPCODE && vdev_features[i]; i++)
+		status = vdev_dispatch(vdev, &vdev_features[i]->commands[opcode], cmd);
+	return status;
 }
 
 void vdev_command(struct vdev *vdev, struct vhca_command *cmd)
 {
-	if (cmd->opcode >= VHCA_CMD_OPCODES)
-		cmd->status = VHCA_BAD_OPCODE;
-	else if (vdev_faults_killed(&vdev->faults) && needs_life(cmd->opcode))
-		cmd->status = VHCA_DEAD;
-	else
-		cmd->status = commands[cmd->opcode](vdev, cmd);
+	cmd->status = vdev_run_command(vdev, cmd);
 }
 
 void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 index)
@@ -122,7 +146,7 @@ void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 i
 	case VHCA_DB_SEND:
 	case VHCA_DB_SEND_NOW:
 	case VHCA_DB_RECV:
-		vdev_qp_doorbell(vdev, kind, object, index);
+		vdev_engine_doorbell(vdev, kind, object, index);
 		break;
 	case VHCA_DB_ARM_NEXT:
 	case VHCA_DB_ARM_SOLICITED:
@@ -135,39 +159,55 @@ void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 i
 	}
 }
 
+void vdev_set_wired(struct vdev *vdev, bool wired)
+{
+	WRITE_ONCE(vdev->port.wired, wired);
+	vdev_cache_invalidate_all();
+}
+
+static void vdev_free(struct vdev *vdev)
+{
+	for (u32 i = 0; vdev_features[i]; i++)
+		if (vdev_features[i]->exit)
+			vdev_features[i]->exit(vdev);
+	kfree(vdev);
+}
+
 struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 {
 	struct vdev *vdev = kzalloc(sizeof(*vdev), GFP_KERNEL);
+	bool ready = true;
 
 	if (!vdev)
 		return NULL;
 
 	vdev->host = host;
 	vdev->vectors = vectors;
+	vdev->features = vdev_features;
 	vdev_table_init(&vdev->eqs, vectors);
 	vdev_table_init(&vdev->cqs, MAX_CQ);
 	vdev_table_init(&vdev->qps, MAX_QP);
 	vdev_table_init(&vdev->mrs, MAX_MR);
 	vdev_table_init(&vdev->srqs, MAX_SRQ);
-	xa_init_flags(&vdev->groups, XA_FLAGS_ALLOC);
-	vdev_sweep_init(&vdev->sweep);
-	spin_lock_init(&vdev->faults.lock);
-	if (!vdev_port_plug(&vdev->port)) {
-		kfree(vdev);
-		return NULL;
-	}
-	return vdev;
+	xa_init_flags(&vdev->mcast_groups, XA_FLAGS_ALLOC);
+	vdev_poller_init(vdev);
+	for (u32 i = 0; ready && vdev_features[i]; i++)
+		ready = vdev_features[i]->init(vdev);
+	if (ready && vdev_port_register(vdev))
+		return vdev;
+	vdev_free(vdev);
+	return NULL;
 }
 
-static void destroy_all(struct vdev *vdev, struct vdev_table *table, enum vhca_opcode opcode)
+static void vdev_destroy_all(struct vdev *vdev, struct vdev_table *table, enum vhca_opcode opcode)
 {
 	struct vdev_object *object;
 	unsigned long number;
 
-	/* A region with a window stays for a second round. */
+	/* An MR cannot be destroyed before the MWs that are bound to it, so this may go twice. */
 	while (table->count) {
 		xa_for_each(&table->objects, number, object) {
-			struct vhca_command cmd = { .opcode = opcode, .object = object->name };
+			struct vhca_command cmd = { .opcode = opcode, .object = object->number };
 
 			vdev_command(vdev, &cmd);
 		}
@@ -177,14 +217,13 @@ static void destroy_all(struct vdev *vdev, struct vdev_table *table, enum vhca_o
 
 void vdev_destroy(struct vdev *vdev)
 {
-	vdev_port_unplug(&vdev->port);
-	destroy_all(vdev, &vdev->qps, VHCA_CMD_DESTROY_QP);
-	destroy_all(vdev, &vdev->srqs, VHCA_CMD_DESTROY_SRQ);
-	destroy_all(vdev, &vdev->mrs, VHCA_CMD_DESTROY_MR);
-	destroy_all(vdev, &vdev->cqs, VHCA_CMD_DESTROY_CQ);
-	destroy_all(vdev, &vdev->eqs, VHCA_CMD_DESTROY_EQ);
-	vdev_sweep_stop(&vdev->sweep);
-	vdev_check_free(vdev);
-	xa_destroy(&vdev->groups);
-	kfree(vdev);
+	vdev_port_unregister(vdev);
+	vdev_destroy_all(vdev, &vdev->qps, VHCA_CMD_DESTROY_QP);
+	vdev_destroy_all(vdev, &vdev->srqs, VHCA_CMD_DESTROY_SRQ);
+	vdev_destroy_all(vdev, &vdev->mrs, VHCA_CMD_DESTROY_MR);
+	vdev_destroy_all(vdev, &vdev->cqs, VHCA_CMD_DESTROY_CQ);
+	vdev_destroy_all(vdev, &vdev->eqs, VHCA_CMD_DESTROY_EQ);
+	vdev_poller_stop(vdev);
+	xa_destroy(&vdev->mcast_groups);
+	vdev_free(vdev);
 }

@@ -11,7 +11,7 @@
 
 struct vdev;
 
-/* Where an address was last found. Any value is safe. */
+/* A hint: where an address was last found. Any value is safe. */
 struct vdev_route {
 	u32 port;
 	u32 gid_index;
@@ -26,7 +26,7 @@ struct vdev_rx {
 };
 
 struct vdev *vdev_create(struct vdev_host *host, u32 vectors);
-/* Also destroys whatever the driver left. */
+/* Also destroys the objects that the driver has left. */
 void vdev_destroy(struct vdev *vdev);
 
 void vdev_command(struct vdev *vdev, struct vhca_command *cmd);
@@ -34,7 +34,7 @@ void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 i
 
 /* Whether the host's network carries the device's packets. At first it does not. */
 void vdev_set_wired(struct vdev *vdev, bool wired);
-/* An IP packet for the RoCE port, of whichever device. Under RCU, and not from a hard IRQ. */
+/* Takes an IP packet for the RoCE port, of any device. Under RCU, and not from a hard IRQ. */
 void vdev_receive(struct vdev_rx *rx, const u8 *bytes, u32 size);
 
 #endif

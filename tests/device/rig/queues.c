@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The driver's side of rings, EQs and CQs. */
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "rig.h"
 
 struct ring ring_create(struct adapter *adapter, u32 entries, u32 entry_shift, u32 depth)
@@ -158,9 +158,13 @@ bool cq_inject(struct cq *cq, u64 wr_id, enum cqe_kind kind)
 		.wr_id = wr_id,
 		.status = kind == CQE_FAILED ? VHCA_CQE_WR_FLUSH_ERR : VHCA_CQE_SUCCESS,
 	};
+	struct vdev_cq *inside = vdev_table_find(&cq->adapter->vdev->cqs, cq->number);
+	int err;
 
-	return vdev_cq_write(vdev_table_find(&cq->adapter->vdev->cqs, cq->number), &cqe,
-			     kind == CQE_SOLICITED);
+	spin_lock(&inside->lock);
+	err = vdev_cq_write(inside, &cqe, kind == CQE_SOLICITED);
+	spin_unlock(&inside->lock);
+	return !err;
 }
 
 struct vhca_cqe expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 status)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "network.h"
 #include "traffic.h"
 
@@ -94,7 +94,7 @@ static u32 random_length(void)
 
 	if (one_in(12))
 		return one_in(2) ? random_between(0, MAX_LENGTH) :
-				   VDEV_MAX_RUN * random_between(1, 2) + random_below(3) - 1;
+				   VDEV_MAX_BURST * random_between(1, 2) + random_below(3) - 1;
 	if (one_in(4))
 		return mtu * random_between(1, 3) + random_below(3) - 1;
 	return one_in(8) ? 0 : random_below(one_in(2) ? VHCA_MAX_INLINE : 5000);

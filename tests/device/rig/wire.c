@@ -17,8 +17,8 @@ static char next_fate(void)
 }
 
 enum vdev_outcome __wrap_vdev_responder_receive(struct vdev_qp *responder,
-						const struct vdev_packet *request,
-						struct vdev_packet *reply)
+						const struct vdev_burst *request,
+						struct vdev_burst *reply)
 {
 	enum vdev_outcome outcome;
 	char fate = next_fate();

@@ -7,7 +7,7 @@
 #ifndef VHCA_TESTS_WIRE_H
 #define VHCA_TESTS_WIRE_H
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "network.h"
 
 #define WIRE_LOG 64
@@ -19,8 +19,8 @@ struct wire {
 	 */
 	const char *script;
 	/* If set, this carries the requests instead, with wire_deliver(). */
-	enum vdev_outcome (*carry)(struct vdev_qp *responder, const struct vdev_packet *request,
-				   struct vdev_packet *reply);
+	enum vdev_outcome (*carry)(struct vdev_qp *responder, const struct vdev_burst *request,
+				   struct vdev_burst *reply);
 
 	/* Requests that were sent, lost ones too, and the first few of them. */
 	u32 count;
@@ -36,7 +36,7 @@ extern struct wire wire;
 /* The most bytes in one request. */
 static inline u32 wire_longest(u32 mtu)
 {
-	return on_wire() ? mtu : VDEV_MAX_RUN;
+	return on_wire() ? mtu : VDEV_MAX_BURST;
 }
 
 /* Also clears the log. */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "device/qp.h"
+#include "device/transport/transport.h"
 #include "device/rig/network.h"
 #include "device/wire/roce.h"
 #include "input.h"
@@ -102,15 +102,15 @@ static void check_packet(struct host_packet *packet)
 {
 	u8 source[VDEV_GID_SIZE], destination[VDEV_GID_SIZE];
 	u32 ip_size = vdev_ip_read(packet->bytes, packet->size, source, destination);
-	struct vdev_frame frame = {};
+	struct vdev_packet frame = {};
 
 	ASSERT(ip_size);
 	ASSERT(!memcmp(destination, peer_gid(target.adapter), sizeof(destination)));
-	ASSERT_EQ(vdev_frame_read(&frame, packet->bytes, packet->size, ip_size),
+	ASSERT_EQ(vdev_roce_read(&frame, packet->bytes, packet->size, ip_size),
 		  VHCA_COUNT_PACKETS_RECEIVED);
-	ASSERT_NE(frame.packet.kind, VDEV_RESERVED);
+	ASSERT_NE(frame.burst.kind, VDEV_RESERVED);
 	ASSERT_EQ(frame.qpn, PEER_QPN);
-	ASSERT_LE(frame.packet.length, vdev_qp_is_datagram(run.inside) ? VHCA_MAX_MTU : run.mtu);
+	ASSERT_LE(frame.burst.length, vdev_qp_is_datagram(run.inside) ? VHCA_MAX_MTU : run.mtu);
 	free(packet);
 }
 
@@ -228,8 +228,8 @@ static void send_packet(const struct step *step, bool damaged)
 		.solicited = step->flags & STEP_SOLICITED,
 		.wants_ack = step->flags & STEP_WANTS_ACK,
 		.qpn = to_group ? VHCA_MULTICAST_QPN : run.qp->number,
-		.psn = step->psn + (is_reply ? run.inside->sq.at.unacked_psn :
-					       run.inside->rq.at.expected_psn),
+		.psn = step->psn + (is_reply ? run.inside->sq.unacked_psn :
+					       run.inside->rq.expected_psn),
 		.qkey = PEER_QKEY,
 		.flush = step->syndrome,
 		.remote = { region->iova + step->offset, bytes_in(step->claimed), region->key },

@@ -46,6 +46,10 @@ typedef __s64 s64;
 #define DIV_ROUND_UP(value, divisor) ({ __auto_type d_ = (divisor); ((value) + d_ - 1) / d_; })
 #define struct_size(pointer, member, count) __builtin_offsetof(typeof(*(pointer)), member[count])
 #define round_up(value, power_of_2) ((((value) - 1) | ((power_of_2) - 1)) + 1)
+#define __ffs(word) __builtin_ctzl(word)
+#define memset_startat(object, value, member) \
+	({ __auto_type o_ = (object); size_t at_ = offsetof(typeof(*o_), member); \
+	   memset((char *)o_ + at_, value, sizeof(*o_) - at_); })
 
 #define swap(a, b) \
 	({ __auto_type a_ = &(a); __auto_type b_ = &(b); \
@@ -66,6 +70,11 @@ typedef __s64 s64;
 static inline bool is_power_of_2(u64 n)
 {
 	return __builtin_popcountll(n) == 1;
+}
+
+static inline unsigned long roundup_pow_of_two(unsigned long n)
+{
+	return n > 1 ? 2UL << (63 - __builtin_clzll(n - 1)) : 1;
 }
 
 static inline size_t array_index_nospec(size_t index, size_t size)

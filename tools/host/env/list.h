@@ -12,6 +12,15 @@ struct list_head {
 };
 
 #define list_first_entry(head, type, member) container_of((head)->next, type, member)
+#define list_last_entry(head, type, member) container_of((head)->prev, type, member)
+
+#define list_for_each_entry_reverse(pos, head, member) \
+	for (pos = list_last_entry(head, typeof(*pos), member); &pos->member != (head); \
+	     pos = list_last_entry(&pos->member, typeof(*pos), member))
+#define list_for_each_entry_safe(pos, after, head, member) \
+	for (pos = list_first_entry(head, typeof(*pos), member); \
+	     after = list_first_entry(&pos->member, typeof(*pos), member), &pos->member != (head); \
+	     pos = after)
 
 static inline void INIT_LIST_HEAD(struct list_head *head)
 {
@@ -28,6 +37,11 @@ static inline void list_add_tail(struct list_head *link, struct list_head *head)
 	*link = (struct list_head) { .next = head, .prev = head->prev };
 	link->prev->next = link;
 	link->next->prev = link;
+}
+
+static inline void list_add(struct list_head *link, struct list_head *head)
+{
+	list_add_tail(link, head->next);
 }
 
 static inline void list_del_init(struct list_head *link)

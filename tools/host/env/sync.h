@@ -74,6 +74,8 @@ static inline void spin_unlock(struct host_lock *lock)
 	host_context.locks--;
 }
 
+#define __acquires(...)
+#define __releases(...)
 #define __acquire(lock) ((void)(lock))
 #define __release(lock) ((void)(lock))
 #define spin_lock_bh(lock) spin_lock(lock)

@@ -7,7 +7,6 @@
 #include <linux/atomic.h>
 #include <linux/bits.h>
 #include <linux/completion.h>
-#include <linux/crc32.h>
 #include <linux/hrtimer.h>
 #include <linux/interrupt.h>
 #include <linux/list.h>

@@ -1,195 +1,243 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Making a CQE land between a process's last poll and its arm, and seeing
- * whether it stays there.
+ * A CQ's monitor. It makes a CQE arrive between a process's last poll and its arm, and sees whether
+ * that CQE is left unpolled.
  *
- * After an event we may draw a curtain, behind which new CQEs stay unpublished
- * until the arm is about to happen. If there are none, the driver makes the arm
- * wait for one. Once a CQ is armed with CQEs unpolled we watch it, and defer
- * the event of a later CQE, which would cover the mistake up. We raise no event
- * of our own, so a program that would sleep for ever on an adapter does so here.
+ * After an event we may hide new CQEs: they are written, but not published until the process is
+ * about to arm. If there are none, the driver makes the arm wait for one. Once a CQ is armed with
+ * CQEs unpolled we watch it, and defer the event of a later CQE, which would cover the mistake up.
+ * We raise no event of our own, so a program that would sleep for ever on an adapter does so here.
  */
 
-#include "findings.h"
-#include "lookout.h"
+#include "check.h"
 
-#define EARLY_CHANCES 6
-#define CURTAIN_NS (30 * NSEC_PER_MSEC)
-#define STALL_US 120000
-/* Ticks and not time, so that a machine that stood still accuses nobody. */
+/* So many of a CQ's first events and arms are sure to be tested. */
+#define EARLY_TESTS 6
+#define HIDE_NS (30 * NSEC_PER_MSEC)
+#define ARM_WAIT_US 120000
+/* Counted in timer ticks and not by the clock, so that pausing the machine causes no finding. */
 #define TICK_MS 2
-#define PATIENCE 150
-#define LAST_PATIENCE 40
+#define STRANDED_TICKS 150
+#define STRANDED_TICKS_AT_DESTROY 40
 /* Bounds the time under the CQ's lock. */
 #define SEARCHED_CQES 1024U
+#define POISON 0x6b6b6b6b
 
-static bool is_chosen(const struct vdev_cq *cq, enum vdev_dice dice, u32 n)
+static bool vdev_check_tests_arm(const struct vdev_cq *cq, enum vdev_prng_stream stream, u32 n)
 {
-	return cq->is_user && !cq->is_stock && !cq->lookout->has_stranded &&
-	       vdev_rounds_rarely(&cq->lookout->rounds, dice, n, EARLY_CHANCES);
+	const struct vdev_cq_check *check = vdev_check_cq(cq);
+
+	return cq->is_user && !cq->is_stock && !check->has_reported &&
+	       vdev_window_rarely(&check->windows, stream, n, EARLY_TESTS);
 }
 
-void vdev_check_lift_curtain(struct vdev_cq *cq)
+void vdev_check_hide_cqes(struct vdev_cq *cq)
 {
-	cq->lookout->curtain = false;
-	cq->lookout->hidden = 0;
+	struct vdev_cq_check *check = vdev_check_cq(cq);
+
+	if (!check->hides_cqes)
+		vdev_timer_start(&check->timer, HIDE_NS);
+	check->hides_cqes = true;
+}
+
+static void vdev_check_stop_hiding(struct vdev_cq *cq)
+{
+	vdev_check_cq(cq)->hides_cqes = false;
+	vdev_check_cq(cq)->hidden = 0;
 	vdev_cq_publish(cq);
 }
 
-static void draw_curtain(struct vdev_lookout *lookout)
-{
-	if (!lookout->curtain)
-		vdev_timer_start(&lookout->timer, CURTAIN_NS);
-	lookout->curtain = true;
-}
-
-void vdev_lookout_conceal(struct vdev_cq *cq)
-{
-	if (cq->is_user && cq->arm == VDEV_UNARMED)
-		draw_curtain(cq->lookout);
-}
-
-void vdev_lookout_reveal(struct vdev_cq *cq)
+void vdev_check_reveal_cqes(struct vdev_cq *cq)
 {
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	vdev_check_lift_curtain(cq);
+	vdev_check_stop_hiding(cq);
 	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
-bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe)
+static bool vdev_check_cqe_written(struct vdev_cq *cq, const struct vhca_cqe *cqe,
+				   struct vhca_cqe *slot)
 {
-	struct vdev_lookout *lookout = cq->lookout;
+	struct vdev_cq_check *check = vdev_check_cq(cq);
 
-	lookout->hidden += lookout->curtain;
-	if (lookout->curtain && (cqe->status || cqe->qpn == READ_ONCE(lookout->leaving_qpn)))
-		vdev_check_lift_curtain(cq);
-	return lookout->curtain;
+	if (cqe->status) {
+		/* The undefined fields of an error describe a completion of the other queue. */
+		slot->opcode = cqe->is_receive ? VHCA_CQE_SEND : VHCA_CQE_RECV;
+		slot->length = POISON;
+		slot->invalidated_key = POISON;
+		slot->source_qpn = POISON & VHCA_MAX_QPN;
+		slot->flags = VHCA_CQE_WITH_IMM;
+		slot->is_poisoned = true;
+		vdev_check_stop_hiding(cq);
+	}
+	check->hidden += check->hides_cqes;
+	return !check->hides_cqes;
 }
 
-void vdev_check_event_raised(struct vdev_cq *cq)
+static void vdev_check_event_raised(struct vdev_cq *cq)
 {
-	struct vdev_lookout *lookout = cq->lookout;
+	struct vdev_cq_check *check = vdev_check_cq(cq);
 
-	lookout->watching = false;
-	lookout->defers = false;
-	if (is_chosen(cq, VDEV_DICE_CURTAIN, lookout->events++))
-		draw_curtain(lookout);
+	check->watching = false;
+	check->defers_event = false;
+	if (vdev_check_tests_arm(cq, VDEV_PRNG_HIDE, check->events++))
+		vdev_check_hide_cqes(cq);
 }
 
-enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *cmd)
+enum vhca_status vdev_check_before_arm(struct vdev_cq *cq, struct vhca_command *cmd)
 {
-	struct vdev_cq *cq = vdev_table_find(&vdev->cqs, cmd->object);
+	struct vdev_cq_check *check = vdev_check_cq(cq);
 	unsigned long flags;
 
-	if (!cq)
-		return VHCA_BAD_OBJECT;
-
 	cmd->value = 0;
+	if (!check)
+		return VHCA_OK;
+
 	spin_lock_irqsave(&cq->lock, flags);
-	if (cq->lookout) {
-		cq->lookout->in_sight = cq->produced - cq->lookout->hidden;
-		vdev_check_lift_curtain(cq);
-		if (cq->arm == VDEV_UNARMED && vdev_lookout_consumer(cq) == cq->produced &&
-		    is_chosen(cq, VDEV_DICE_STALL, cq->lookout->arms++))
-			cmd->value = STALL_US;
-	}
+	check->visible = cq->produced - check->hidden;
+	vdev_check_stop_hiding(cq);
+	if (cq->arm == VHCA_CQ_UNARMED && vdev_cq_consumer(cq) == cq->produced &&
+	    vdev_check_tests_arm(cq, VDEV_PRNG_ARM, check->arms++))
+		cmd->value = ARM_WAIT_US;
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return VHCA_OK;
 }
 
-void vdev_check_armed(struct vdev_cq *cq, u32 later)
+static void vdev_check_armed(struct vdev_cq *cq, u32 later)
 {
-	struct vdev_lookout *lookout = cq->lookout;
+	struct vdev_cq_check *check = vdev_check_cq(cq);
+	u32 consumer = vdev_cq_consumer(cq);
 
-	vdev_check_lift_curtain(cq);
-	lookout->armed_at = cq->produced - later;
-	lookout->watched_consumer = vdev_lookout_consumer(cq);
+	vdev_check_stop_hiding(cq);
+	check->armed_at = cq->produced - later;
+	check->watched_consumer = consumer;
 	/* The stock provider's index stands still while its program is in a batch of polls. */
-	lookout->watching = !cq->is_stock &&
-			    (s32)(lookout->armed_at - lookout->watched_consumer) > 0 &&
-			    (cq->arm == VDEV_ARMED_NEXT ||
-			     cq->since_solicited < cq->produced - lookout->watched_consumer);
-	/* Whoever leaves a CQE that was in plain sight may mean to wait for the next. */
-	lookout->defers = lookout->watching && cq->is_user && !lookout->has_stranded &&
-			  lookout->watched_consumer == lookout->in_sight;
-	if (!lookout->watching)
+	check->watching =
+		!cq->is_stock && (s32)(check->armed_at - consumer) > 0 &&
+		(cq->arm == VHCA_CQ_ARMED || cq->since_solicited < cq->produced - consumer);
+	/* A program that leaves a CQE which it could see may mean to wait for the next event. */
+	check->defers_event = check->watching && cq->is_user && !check->has_reported &&
+			      consumer == check->visible;
+	if (!check->watching)
 		return;
-	lookout->ticks = 0;
-	vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
+	check->ticks = 0;
+	vdev_timer_start(&check->timer, TICK_MS * NSEC_PER_MSEC);
 }
 
-bool vdev_check_defers(struct vdev_cq *cq)
+static bool vdev_check_defers_event(struct vdev_cq *cq)
 {
-	return cq->lookout->defers && vdev_lookout_consumer(cq) == cq->lookout->watched_consumer;
+	const struct vdev_cq_check *check = vdev_check_cq(cq);
+
+	return check->defers_event && vdev_cq_consumer(cq) == check->watched_consumer;
 }
 
 /* A program whose QP has failed may leave its flushed requests unpolled, so those do not count. */
-static void report_stranded(struct vdev_cq *cq, u32 consumer)
+static void vdev_check_report_stranded(struct vdev_cq *cq)
 {
-	u32 unpolled = cq->lookout->armed_at - consumer;
+	struct vdev_cq_check *check = vdev_check_cq(cq);
+	u32 unpolled = check->armed_at - check->watched_consumer;
 	struct vhca_cqe cqe;
 
 	for (u32 i = 0; i < min(unpolled, SEARCHED_CQES); i++) {
-		vdev_ring_read(&cq->ring, consumer + i, 0, &cqe, sizeof(cqe));
+		vdev_ring_read(&cq->ring, check->watched_consumer + i, 0, &cqe, sizeof(cqe));
 		if (cqe.status == VHCA_CQE_WR_FLUSH_ERR)
 			continue;
-		cq->lookout->has_stranded = true;
-		vdev_report(cq->vdev, &(struct vhca_finding) {
+		check->has_reported = true;
+		vdev_findings_add(cq->vdev, &(struct vhca_finding) {
 			.owner = cq->owner,
 			.kind = VHCA_FOUND_STRANDED,
 			.wr_id = cqe.wr_id,
 			.qpn = cqe.qpn,
-			.cqn = cq->object.name,
-			.stranded = { unpolled, cq->lookout->ticks * TICK_MS },
+			.cqn = cq->object.number,
+			.stranded = { unpolled, check->ticks * TICK_MS },
 		});
 		return;
 	}
 }
 
-void vdev_lookout_last_look(struct vdev_cq *cq)
+static void vdev_check_watch(struct vdev_cq *cq, struct vdev_cq_check *check)
 {
-	const struct vdev_lookout *lookout = cq->lookout;
-
-	if (lookout->watching && lookout->ticks >= LAST_PATIENCE && !cq->dead &&
-	    vdev_lookout_consumer(cq) == lookout->watched_consumer)
-		report_stranded(cq, lookout->watched_consumer);
-}
-
-static void watch(struct vdev_cq *cq, struct vdev_lookout *lookout)
-{
-	u32 consumer = vdev_lookout_consumer(cq);
+	u32 consumer = vdev_cq_consumer(cq);
 
 	if (cq->dead) {
-		lookout->watching = false;
-	} else if (consumer != lookout->watched_consumer) {
-		lookout->watched_consumer = consumer;
-		lookout->ticks = 0;
-		lookout->watching = (s32)(lookout->armed_at - consumer) > 0;
-	} else if (++lookout->ticks >= PATIENCE) {
-		report_stranded(cq, consumer);
-		lookout->watching = false;
+		check->watching = false;
+	} else if (consumer != check->watched_consumer) {
+		check->watched_consumer = consumer;
+		check->ticks = 0;
+		check->watching = (s32)(check->armed_at - consumer) > 0;
+	} else if (++check->ticks >= STRANDED_TICKS) {
+		vdev_check_report_stranded(cq);
+		check->watching = false;
 	}
-	if (lookout->defers && (!lookout->watching || !lookout->ticks)) {
-		lookout->defers = false;
+	if (check->defers_event && (!check->watching || !check->ticks)) {
+		check->defers_event = false;
 		vdev_cq_release_event(cq);
 	}
-	if (lookout->watching)
-		vdev_timer_start(&lookout->timer, TICK_MS * NSEC_PER_MSEC);
+	if (check->watching)
+		vdev_timer_start(&check->timer, TICK_MS * NSEC_PER_MSEC);
 }
 
-void vdev_lookout_tick(struct vdev_timer *timer)
+static void vdev_check_tick(struct vdev_timer *timer)
 {
-	struct vdev_lookout *lookout = container_of(timer, struct vdev_lookout, timer);
-	struct vdev_cq *cq = lookout->cq;
+	struct vdev_cq_check *check = container_of(timer, struct vdev_cq_check, timer);
+	struct vdev_cq *cq = check->cq;
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	if (cq->lookout == lookout) {
-		vdev_check_lift_curtain(cq);
-		if (lookout->watching)
-			watch(cq, lookout);
+	if (cq->monitor) {
+		vdev_check_stop_hiding(cq);
+		if (check->watching)
+			vdev_check_watch(cq, check);
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+static void vdev_check_detach_cq(struct vdev_cq *cq)
+{
+	struct vdev_cq_check *check = vdev_check_cq(cq);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	if (check->watching && check->ticks >= STRANDED_TICKS_AT_DESTROY && !cq->dead &&
+	    vdev_cq_consumer(cq) == check->watched_consumer)
+		vdev_check_report_stranded(cq);
+	cq->monitor = NULL;
+	cq->monitor_data = NULL;
+	vdev_cq_publish(cq);
+	if (check->defers_event)
+		vdev_cq_release_event(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	vdev_timer_stop_sync(&check->timer);
+	kfree(check);
+}
+
+static const struct vdev_cq_monitor_ops vdev_check_cq_ops = {
+	.written = vdev_check_cqe_written,
+	.armed = vdev_check_armed,
+	.defers_event = vdev_check_defers_event,
+	.event_raised = vdev_check_event_raised,
+	.resized = vdev_check_stop_hiding,
+	.destroy = vdev_check_detach_cq,
+};
+
+bool vdev_check_attach_cq(struct vdev_cq *cq)
+{
+	struct vdev_cq_check *check;
+	unsigned long flags;
+
+	if (cq->monitor)
+		return true;
+	check = kzalloc(sizeof(*check), GFP_KERNEL);
+	if (!check)
+		return false;
+
+	check->cq = cq;
+	check->windows.seed = vdev_checker(cq->vdev)->seed;
+	vdev_timer_init(&check->timer, vdev_check_tick);
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->monitor = &vdev_check_cq_ops;
+	cq->monitor_data = check;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return true;
 }

@@ -1,85 +1,228 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The checker, as the rest of the device sees it.
+ * The checker. While a check runs, each QP but the GSI has a monitor, and so has each of its CQs.
  *
- * A QP is being checked while it has a ledger, which comes and goes under both
- * its locks and that of its send CQ. A CQ is while it has a lookout, which does so
- * under the CQ's lock, and outlasts the ledgers of its QPs. Callers test those pointers.
+ * The checker sees a send request when it is posted (post.c). It takes a checksum of the buffer,
+ * and chooses delays for the request from the seed (window.c). The request runs as usual, though
+ * it may meet a made-up RNR NAK or lose its ACK (send.c). Its CQE is then held until the end of its
+ * hold window, when the checksum is taken again (complete.c). Whatever is found on the way goes to
+ * vdev_findings_add().
  */
 
 #ifndef _VDEV_CHECK_H
 #define _VDEV_CHECK_H
 
-#include <vhca/command.h>
+#include "checksum.h"
+#include "device/transport/transport.h"
+#include "window.h"
 
-#include "device/packet.h"
+/* The checker's budget for a pass, in bytes read for checksums. Each request also costs some. */
+#define VDEV_CHECK_BUDGET (1024 * 1024)
+#define VDEV_CHECK_REQUEST_COST (VDEV_CHECK_BUDGET / 1024)
+/* The most that one command catches up on: enough to send 64 MiB, with both of its checksums. */
+#define VDEV_CATCH_UP_BUDGET (192 * 1024 * 1024)
 
-struct vdev_carrier;
-struct vdev_cq;
-struct vdev_mr;
-struct vdev_qp;
+/* An adapter's monitor_data. */
+struct vdev_checker {
+	/* Written by commands. A monitor reads the last two, which do not change during a check. */
+	bool running;
+	u32 seed;
+	struct vdev_findings *findings;	/* of the latest check */
 
-enum vhca_status vdev_check_start(struct vdev *vdev, struct vhca_command *cmd);
-enum vhca_status vdev_check_stop(struct vdev *vdev, struct vhca_command *cmd);
-enum vhca_status vdev_check_tally(struct vdev *vdev, struct vhca_command *cmd);
-enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd);
-enum vhca_status vdev_check_before_arm(struct vdev *vdev, struct vhca_command *cmd);
-enum vhca_status vdev_check_ah_going(struct vdev *vdev, struct vhca_command *cmd);
-/* Once the objects are gone. */
-void vdev_check_free(struct vdev *vdev);
+	/* See vdev_check_delays_gsi(). */
+	u64 gsi_quiet_at;	/* when the latest long hold window will be well over */
+	u64 gsi_due;		/* when the GSI QP's latest wait ends, or 0 */
+	u32 gsi_posted;		/* its sq.posted when that wait began */
+};
 
-/* From commands, whether or not there is a check. */
-enum vhca_status vdev_check_attach_qp(struct vdev_qp *qp);
-void vdev_check_detach_qp(struct vdev_qp *qp);
-void vdev_check_detach_cq(struct vdev_cq *cq);
-/* Catches up on all that was held back, so that a command does not overtake it. */
-void vdev_check_finish(struct vdev_qp *qp);
-void vdev_check_region_going(struct vdev *vdev, const struct vdev_mr *mr, bool at_exit);
+/* What the checker keeps of a send request, from its doorbell until its slot is used again. */
+struct vdev_record {
+	struct vdev_checksum checksum;
+	u32 window;
+	bool is_expected;	/* counts in the @expected of its QP and its CQ */
+	bool is_held;		/* counts in their @held */
+	bool loses_ack;
+	u8 rnr_timer;		/* of the RNR NAK that it is to meet; 0 for none */
+};
 
-/* In any context, before the QP is run. */
-void vdev_check_doorbell(struct vdev_qp *qp);
 /*
- * From the GSI QP's doorbell, whether or not there is a check. Its messages wait out
- * the latest hold, or a client could connect while its server waits for a CQE, and
- * does not listen yet. No later hold or message makes a wait longer. If this returns
- * true, the QP's timer will run it.
+ * A QP's monitor_data. Its indices lie among those of queue/sq.h:
+ *
+ *	released <= verified <= completed, and started <= recorded <= posted
  */
+struct vdev_qp_check {
+	struct vdev_qp *qp;
+	struct vdev_timer timer;
+	atomic_t had_doorbell;
+	u32 response_bursts;	/* under rq.lock: see vdev_check_response_delay() */
+
+	/* Under sq.lock. */
+	struct vdev_send_wqe wqe;	/* the checker's own copy of one */
+	u32 send_refusals;	/* as last read from the ring's header */
+	u32 recv_refusals;
+	u32 verified;		/* unsignaled requests from here on still own their buffers */
+	u32 recorded;
+	u32 unsignaled_from;	/* no request from here to @recorded is signaled */
+	u32 delay_from;		/* a command waits for the requests before this */
+	u32 late_from;		/* the requests from here on wait for @late_until */
+	u64 late_until;		/* or 0 */
+	u64 spent;		/* in all passes, counted as for VDEV_CHECK_BUDGET */
+	u32 expected;		/* the QP's share of its CQ's count */
+	u32 held;		/* the same */
+	bool has_lost_ack;	/* of @lost_ack_psn; used if the peer is gone when we ask again */
+	bool is_stopping;	/* nothing is held or verified any more */
+	u32 lost_ack_psn;
+	struct vdev_record records[];
+};
+
+/* A CQ's monitor_data, under cq->lock. It outlives the monitors of the CQ's QPs. */
+struct vdev_cq_check {
+	struct vdev_cq *cq;
+	struct vdev_windows windows;
+	u32 expected;		/* CQEs that signaled requests will have */
+	u32 held;		/* those of them whose requests are done */
+
+	/* See arm.c. */
+	struct vdev_timer timer;
+	u32 arms;
+	u32 events;
+	bool hides_cqes;
+	u32 hidden;		/* CQEs that are written and not published */
+	u32 visible;		/* the published producer index when the process came to arm */
+	bool watching;		/* the CQ was armed with CQEs unpolled */
+	bool defers_event;
+	bool has_reported;	/* a stranded CQE */
+	u32 armed_at;		/* the producer index at the arm */
+	u32 watched_consumer;
+	u32 ticks;		/* since @watched_consumer last moved */
+};
+
+static inline struct vdev_checker *vdev_checker(const struct vdev *vdev)
+{
+	return vdev->monitor_data;
+}
+
+static inline struct vdev_qp_check *vdev_check_qp(const struct vdev_qp *qp)
+{
+	return qp->monitor_data;
+}
+
+static inline struct vdev_cq_check *vdev_check_cq(const struct vdev_cq *cq)
+{
+	return cq->monitor_data;
+}
+
+static inline struct vdev_record *vdev_check_record(struct vdev_qp *qp, u32 index)
+{
+	return &vdev_check_qp(qp)->records[index & qp->sq.ring.mask];
+}
+
+/* Adds a blank record, for the next request that has none. */
+static inline struct vdev_record *vdev_check_add_record(struct vdev_qp *qp)
+{
+	return memset(vdev_check_record(qp, vdev_check_qp(qp)->recorded++), 0,
+		      sizeof(struct vdev_record));
+}
+
+static inline bool vdev_check_may_delay(struct vdev_qp *qp, u32 index)
+{
+	return (s32)(index - vdev_check_qp(qp)->delay_from) >= 0 &&
+	       vdev_qp_state(qp) == VHCA_QPS_RTS;
+}
+
+/* Reads a WQE that still has its slot into the checker's copy. Fails if it is malformed. */
+static inline bool vdev_check_fetch(struct vdev_qp *qp, u32 index)
+{
+	return !vdev_wqe_fetch_send(&vdev_check_qp(qp)->wqe, &qp->sq.ring, index, qp->type);
+}
+
+/*
+ * The first WQE of @ring whose completion has not been polled, given that CQEs cover those before
+ * @completed. The stock provider does not say what it has polled, so with it all of those count.
+ * They also do if the count in the ring is impossible, since that must not cause a finding.
+ */
+static inline u32 vdev_check_retrieved(const struct vdev_qp *qp, const struct vdev_ring *ring,
+				       u32 completed)
+{
+	u32 claimed = READ_ONCE(ring->header->retrieved);
+
+	return qp->is_stock || completed - claimed > ring->depth ? completed : claimed;
+}
+
+/* Starts a finding on a QP. */
+static inline struct vhca_finding vdev_check_finding(const struct vdev_qp *qp,
+						     enum vhca_finding_kind kind, u64 wr_id)
+{
+	return (struct vhca_finding) {
+		.owner = qp->owner,
+		.kind = kind,
+		.wr_id = wr_id,
+		.qpn = qp->object.number,
+	};
+}
+
+/* The monitors' operations, which ops.h describes. */
+void vdev_check_doorbell(struct vdev_qp *qp);
+bool vdev_check_begin_pass(struct vdev_qp *qp);
+bool vdev_check_may_start(struct vdev_qp *qp);
 bool vdev_check_delays_gsi(struct vdev_qp *qp);
-
-/* Under sq.lock. These two do a slice of work, and return true if there is more. */
-bool vdev_check_admit(struct vdev_qp *qp);
-bool vdev_check_release(struct vdev_qp *qp);
-bool vdev_check_may_start(struct vdev_qp *qp, u32 index);
-bool vdev_check_is_holding(struct vdev_qp *qp);
-/* In place of vdev_carrier_transmit(). */
-enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier);
-/* Looks at a reply from the wire, and says whether it is to be lost. */
-bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply);
-/* A reply from the wire has just ended request @index. Under RCU, with no carrier open. */
-void vdev_check_answered(struct vdev_qp *qp, u32 index);
-/* Takes over the requests that are done. No carrier is open. */
-void vdev_check_collect(struct vdev_qp *qp);
-/* The send queue has become empty without CQEs. */
-void vdev_check_restart(struct vdev_qp *qp);
-
-/* Under rq.lock. */
-/* The QP has been reset. */
-void vdev_check_restart_receives(struct vdev_qp *qp);
-/* A request from the wire does not fit the path MTU. */
-void vdev_check_request_length(struct vdev_qp *qp, const struct vdev_packet *request);
-/* The receive that was taken is about to complete ... */
+enum vdev_outcome vdev_check_send(struct vdev_xmit *xmit);
+bool vdev_check_drops_reply(struct vdev_qp *qp, const struct vdev_burst *reply);
+void vdev_check_replied(struct vdev_qp *qp, u32 index);
+void vdev_check_bad_length(struct vdev_qp *qp, const struct vdev_burst *packet);
+u32 vdev_check_may_complete(struct vdev_qp *qp);
+bool vdev_check_end_pass(struct vdev_qp *qp);
+void vdev_check_discard(struct vdev_qp *qp);
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status);
-/* ... and this takes the place of vdev_cq_write(). */
-bool vdev_check_write_receive(struct vdev_qp *qp, const struct vhca_cqe *cqe, bool solicited);
+enum vdev_copy_result vdev_check_write(const struct vdev_buffer *target,
+				       const struct vdev_burst *request);
+u64 vdev_check_response_delay(struct vdev_qp *qp);
+void vdev_check_overrun(struct vdev_qp *qp, struct vdev_cq *cq, u64 wr_id);
+void vdev_check_destroy_mr(struct vdev *vdev, const struct vdev_mr *mr, bool owner_is_exiting);
 
-/* Under the CQ's lock. */
-/* The newest @later CQEs count as having come after the arm. */
-void vdev_check_armed(struct vdev_cq *cq, u32 later);
-/* Whether the newest CQE is to stay out of sight for now. */
-bool vdev_check_hides(struct vdev_cq *cq, const struct vhca_cqe *cqe);
-void vdev_check_lift_curtain(struct vdev_cq *cq);
-/* Whether the event that is due is to wait for vdev_cq_release_event(). */
-bool vdev_check_defers(struct vdev_cq *cq);
-void vdev_check_event_raised(struct vdev_cq *cq);
+/* post.c, under sq.lock. Reports the posts that a full queue has refused since the last call. */
+void vdev_check_report_refusals(struct vdev_qp *qp);
+/* send.c, under sq.lock, with no transmit context open. Reports why request @index has failed. */
+void vdev_check_explain_failure(struct vdev_qp *qp, u32 index, enum vhca_cqe_status status);
+/* complete.c. Does the QP's delayed work, but leaves to its work item what exceeds *@budget. */
+void vdev_check_catch_up_within(struct vdev_qp *qp, s64 *budget);
+/* in_use.c */
+enum vhca_status vdev_check_destroy_ah(struct vdev *vdev, struct vhca_command *cmd);
+
+/* cq.c. The first is called under cq->lock, and reports if @more CQEs might not fit. */
+void vdev_check_cq_room(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id, u32 more);
+/* One more CQE is held. If the CQ would have no room for them all, it overruns now. */
+void vdev_check_cq_hold(struct vdev_cq *cq, struct vdev_qp *qp, u64 wr_id);
+
+/* arm.c. Installs a CQ's monitor, unless it has one. */
+bool vdev_check_attach_cq(struct vdev_cq *cq);
+enum vhca_status vdev_check_before_arm(struct vdev_cq *cq, struct vhca_command *cmd);
+/* Under cq->lock. The next CQEs stay unpublished for a while. */
+void vdev_check_hide_cqes(struct vdev_cq *cq);
+/* Takes cq->lock, and publishes them. */
+void vdev_check_reveal_cqes(struct vdev_cq *cq);
+
+/*
+ * explain.c, under RCU. These validate a request's keys again, and if one is bad, fill in the
+ * reason and the key of @finding and return true. @checked is the adapter that runs the check.
+ */
+bool vdev_explain_buffer(struct vdev *checked, const struct vdev_buffer *buffer, u64 length,
+			 struct vhca_finding *finding);
+/* The rkey of @wqe at @peer, whose rq.lock is held. */
+bool vdev_explain_remote(struct vdev *checked, struct vdev_qp *peer,
+			 const struct vdev_send_wqe *wqe, struct vhca_finding *finding);
+/* A peer on another host has refused the rkey of @wqe. */
+bool vdev_explain_refusal(const struct vdev_send_wqe *wqe, struct vhca_finding *finding);
+/* A bind, a fast registration or an invalidation has failed under @prot. */
+bool vdev_explain_change(struct vdev *checked, const struct vdev_protection *prot,
+			 const struct vhca_wqe_control *control, struct vhca_finding *finding);
+
+/* findings.c. The last three are for monitors, in any context. */
+struct vdev_findings *vdev_findings_create(void);
+enum vhca_status vdev_findings_count(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_findings_read(struct vdev *vdev, struct vhca_command *cmd);
+void vdev_findings_add(struct vdev *vdev, const struct vhca_finding *finding);
+void vdev_findings_add_freed_key(struct vdev *vdev, u32 key);
+bool vdev_findings_key_was_freed(struct vdev *vdev, u32 key);
 
 #endif

@@ -1,7 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
+/* What one check has found, and the freed keys that it remembers in order to explain a bad one. */
 
-#include "device/mr.h"
-#include "findings.h"
+#include "check.h"
+
+#define FREED_KEYS 256
+
+struct vdev_findings {
+	spinlock_t lock;	/* for all fields; innermost, and irqsave */
+	u32 count;
+	u32 notes;		/* among @count */
+	u64 lost;
+	struct vhca_finding table[VHCA_FINDING_TABLE];
+	u32 freed;
+	u32 freed_keys[FREED_KEYS];	/* the latest */
+};
 
 struct vdev_findings *vdev_findings_create(void)
 {
@@ -12,8 +24,8 @@ struct vdev_findings *vdev_findings_create(void)
 	return findings;
 }
 
-static struct vhca_finding *find_like(struct vdev_findings *findings,
-				      const struct vhca_finding *finding)
+static struct vhca_finding *vdev_findings_find(struct vdev_findings *findings,
+					       const struct vhca_finding *finding)
 {
 	for (u32 i = findings->count; i--;) {
 		struct vhca_finding *known = &findings->table[i];
@@ -25,15 +37,15 @@ static struct vhca_finding *find_like(struct vdev_findings *findings,
 	return NULL;
 }
 
-void vdev_report(struct vdev *vdev, const struct vhca_finding *finding)
+void vdev_findings_add(struct vdev *vdev, const struct vhca_finding *finding)
 {
-	struct vdev_findings *findings = vdev->findings;
+	struct vdev_findings *findings = vdev_checker(vdev)->findings;
 	bool is_note = finding->kind >= VHCA_FIRST_NOTE;
 	struct vhca_finding *known;
 	unsigned long flags;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	known = find_like(findings, finding);
+	known = vdev_findings_find(findings, finding);
 	if (!known && (is_note ? findings->notes < VHCA_MAX_NOTES :
 				 findings->count - findings->notes < VHCA_MAX_FINDINGS)) {
 		findings->notes += is_note;
@@ -47,32 +59,32 @@ void vdev_report(struct vdev *vdev, const struct vhca_finding *finding)
 	spin_unlock_irqrestore(&findings->lock, flags);
 }
 
-enum vhca_status vdev_check_tally(struct vdev *vdev, struct vhca_command *cmd)
+enum vhca_status vdev_findings_count(struct vdev *vdev, struct vhca_command *cmd)
 {
-	struct vdev_findings *findings = vdev->findings;
-	struct vhca_finding_totals *tally = &cmd->totals;
+	struct vdev_findings *findings = vdev_checker(vdev)->findings;
+	struct vhca_finding_totals *totals = &cmd->totals;
 	unsigned long flags;
 
 	if (!findings)
 		return VHCA_BAD_STATE;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	tally->findings = findings->count;
-	tally->lost = findings->lost;
-	tally->count = 0;
+	totals->findings = findings->count;
+	totals->lost = findings->lost;
+	totals->count = 0;
 	for (u32 i = 0; i < findings->count; i++) {
 		const struct vhca_finding *finding = &findings->table[i];
 
-		if (finding->owner.pid == tally->pid && (tally->kinds & BIT(finding->kind)))
-			tally->count += finding->count;
+		if (finding->owner.pid == totals->pid && (totals->kinds & BIT(finding->kind)))
+			totals->count += finding->count;
 	}
 	spin_unlock_irqrestore(&findings->lock, flags);
 	return VHCA_OK;
 }
 
-enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd)
+enum vhca_status vdev_findings_read(struct vdev *vdev, struct vhca_command *cmd)
 {
-	struct vdev_findings *findings = vdev->findings;
+	struct vdev_findings *findings = vdev_checker(vdev)->findings;
 	unsigned long flags;
 	bool exists;
 
@@ -87,25 +99,25 @@ enum vhca_status vdev_check_read(struct vdev *vdev, struct vhca_command *cmd)
 	return exists ? VHCA_OK : VHCA_BAD_OBJECT;
 }
 
-void vdev_bury_key(struct vdev *vdev, u32 key)
+void vdev_findings_add_freed_key(struct vdev *vdev, u32 key)
 {
-	struct vdev_findings *findings = vdev->findings;
+	struct vdev_findings *findings = vdev_checker(vdev)->findings;
 	unsigned long flags;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	findings->graves[findings->buried++ % VDEV_GRAVES] = key;
+	findings->freed_keys[findings->freed++ % FREED_KEYS] = key;
 	spin_unlock_irqrestore(&findings->lock, flags);
 }
 
-bool vdev_key_is_buried(struct vdev *vdev, u32 key)
+bool vdev_findings_key_was_freed(struct vdev *vdev, u32 key)
 {
-	struct vdev_findings *findings = vdev->findings;
+	struct vdev_findings *findings = vdev_checker(vdev)->findings;
 	unsigned long flags;
 	bool found = false;
 
 	spin_lock_irqsave(&findings->lock, flags);
-	for (u32 i = 0; i < min_t(u32, findings->buried, VDEV_GRAVES) && !found; i++)
-		found = vdev_key_index(findings->graves[i]) == vdev_key_index(key);
+	for (u32 i = 0; i < min_t(u32, findings->freed, FREED_KEYS) && !found; i++)
+		found = vdev_mr_index(findings->freed_keys[i]) == vdev_mr_index(key);
 	spin_unlock_irqrestore(&findings->lock, flags);
 	return found;
 }

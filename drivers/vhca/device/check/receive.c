@@ -1,30 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Receives have no doorbell, so they are checked as they complete. */
+/* The receiving side of a QP. Receives have no doorbell, so they are checked as they complete. */
 
-#include "explain.h"
-#include "findings.h"
-#include "lookout.h"
+#include "check.h"
 
-static void explain_receive(struct vdev_qp *qp)
+/* See vdev_check_response_delay(). */
+#define MAX_RESPONSE_DELAY_NS (10 * NSEC_PER_MSEC)
+#define EARLY_BURSTS 8
+
+static void vdev_check_explain_receive(struct vdev_qp *qp)
 {
-	struct vdev_rq *rq = &qp->rq;
-	struct vhca_finding finding = vdev_finding_on(qp, VHCA_FOUND_BAD_KEY, rq->wqe.wr_id);
-	struct vdev_buffer buffer = vdev_buffer_of(&rq->rights, rq->wqe.tail.sge,
-						   VHCA_ACCESS_LOCAL_WRITE, 0);
+	struct vhca_finding finding = vdev_check_finding(qp, VHCA_FOUND_BAD_KEY, qp->rq.wqe.wr_id);
+	struct vdev_buffer buffer = vdev_rq_buffer(&qp->rq, 0);
 
 	finding.opcode = VHCA_FINDING_RECV;
-	if (vdev_explain_buffer(qp->vdev, &buffer, rq->wqe.length, &finding))
-		vdev_report(qp->vdev, &finding);
-}
-
-void vdev_check_request_length(struct vdev_qp *qp, const struct vdev_packet *request)
-{
-	struct vhca_finding finding = vdev_finding_on(qp, VHCA_FOUND_BAD_MTU, 0);
-
-	finding.reason = VHCA_REASON_PACKET_LENGTH;
-	finding.opcode = VHCA_FINDING_RECV;
-	finding.peer = (typeof(finding.peer)) { qp->attr.dest_qpn, qp->attr.mtu, request->length };
-	vdev_report(qp->vdev, &finding);
+	if (vdev_explain_buffer(qp->vdev, &buffer, qp->rq.wqe.length, &finding))
+		vdev_findings_add(qp->vdev, &finding);
 }
 
 void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status)
@@ -34,21 +24,50 @@ void vdev_check_receive(struct vdev_qp *qp, enum vhca_cqe_status status)
 	unsigned long flags;
 
 	if (status == VHCA_CQE_LOC_PROT_ERR)
-		explain_receive(qp);
+		vdev_check_explain_receive(qp);
 	if (status)
 		return;
 	if (!rq->srq) {
 		spin_lock_irqsave(&rq->cq->lock, flags);
-		vdev_lookout_check_room(rq->cq, qp, rq->wqe.wr_id, vdev_rq_posted(rq));
+		vdev_check_cq_room(rq->cq, qp, rq->wqe.wr_id, vdev_rq_posted(rq));
 		spin_unlock_irqrestore(&rq->cq->lock, flags);
 	}
 
 	spin_lock_irqsave(&send_cq->lock, flags);
-	vdev_rounds_reply(&send_cq->lookout->rounds);
+	vdev_window_saw_reply(&vdev_check_cq(send_cq)->windows);
 	spin_unlock_irqrestore(&send_cq->lock, flags);
 }
 
-bool vdev_check_write_receive(struct vdev_qp *qp, const struct vhca_cqe *cqe, bool solicited)
+/* With relaxed ordering the last byte is stored first, so a program that polls it goes on early. */
+enum vdev_copy_result vdev_check_write(const struct vdev_buffer *target,
+				       const struct vdev_burst *request)
 {
-	return vdev_lookout_write(qp->rq.cq, qp, cqe, solicited);
+	struct vdev_buffer to = *target, from = request->payload;
+	bool ends = (request->flags & VDEV_LAST) && request->length;
+	const struct vdev_mr *mr = ends ? vdev_buffer_mr(target) : NULL;
+	u32 last = request->length - 1;
+
+	if (!mr || !(mr->access & VHCA_ACCESS_RELAXED) ||
+	    !vdev_buffer_is_valid(target, request->length))
+		return vdev_buffer_copy(target, &request->payload, request->length);
+
+	to.offset += last;
+	from.offset += last;
+	return vdev_buffer_copy(&to, &from, 1) ?: vdev_buffer_copy(target, &request->payload, last);
+}
+
+/*
+ * A requester on the wire that has too many reads and atomics outstanding shows it only while our
+ * responses wait. So they do, for a QP's first few bursts of requests and then ever more rarely.
+ * The delay stays well within the peer's timeout, which we take to be like ours.
+ */
+u64 vdev_check_response_delay(struct vdev_qp *qp)
+{
+	u32 burst = ++vdev_check_qp(qp)->response_bursts;
+
+	if (burst > EARLY_BURSTS && !is_power_of_2(burst))
+		return 0;
+	if (!qp->attr.timeout)
+		return MAX_RESPONSE_DELAY_NS;
+	return min_t(u64, MAX_RESPONSE_DELAY_NS, vdev_ack_timeout_ns(qp->attr.timeout) / 4);
 }

@@ -1,248 +1,253 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A checked request on its way to the peer: rare answers, and why it failed. */
+/* A request on its way to the peer: made-up replies, and why it failed. */
 
-#include "device/carrier.h"
-#include "explain.h"
-#include "findings.h"
-#include "ledger.h"
+#include "check.h"
 
-static struct vhca_finding finding_on(struct vdev_qp *qp, enum vhca_finding_kind kind,
-				      const struct vdev_send_wqe *wqe)
+static struct vhca_finding vdev_check_wqe_finding(struct vdev_qp *qp, enum vhca_finding_kind kind,
+						  const struct vdev_send_wqe *wqe)
 {
-	struct vhca_finding finding = vdev_finding_on(qp, kind, wqe->control.wr_id);
+	struct vhca_finding finding = vdev_check_finding(qp, kind, wqe ? wqe->control.wr_id : 0);
 
-	finding.opcode = wqe->operation - vdev_operations;
+	finding.opcode = wqe ? wqe->operation - vdev_operations : VHCA_FINDING_RECV;
 	return finding;
 }
 
-static void report_on_peer(struct vdev_qp *qp, enum vhca_finding_kind kind, u8 reason,
-			   const struct vdev_send_wqe *wqe, u32 ours, u32 theirs)
+/* For a mismatch with the peer. Without @wqe, it concerns a request that the peer has sent. */
+static void vdev_check_report_peer(struct vdev_qp *qp, enum vhca_finding_kind kind, u8 reason,
+				   const struct vdev_send_wqe *wqe, u32 ours, u32 theirs)
 {
-	struct vhca_finding finding = finding_on(qp, kind, wqe);
+	struct vhca_finding finding = vdev_check_wqe_finding(qp, kind, wqe);
 
 	finding.reason = reason;
-	finding.peer.qpn = qp->attr.dest_qpn;
-	finding.peer.ours = ours;
-	finding.peer.theirs = theirs;
-	vdev_report(qp->vdev, &finding);
+	finding.peer = (typeof(finding.peer)) { qp->attr.dest_qpn, ours, theirs };
+	vdev_findings_add(qp->vdev, &finding);
 }
 
 /* Reports if the path MTU keeps @wqe's message from arriving. @peer is locked, or NULL. */
-static bool vdev_check_blame_mtu(struct vdev_qp *qp, struct vdev_qp *peer,
-				 const struct vdev_send_wqe *wqe)
+static bool vdev_check_mtu(struct vdev_qp *qp, struct vdev_qp *peer,
+			   const struct vdev_send_wqe *wqe)
 {
-	u32 ours = qp->attr.mtu, theirs = ours, active = vdev_port_mtu(&qp->vdev->port);
+	u32 ours = qp->attr.mtu, theirs = ours, active = vdev_port_mtu(qp->vdev);
+	enum vhca_reason reason = VHCA_REASON_PEER_MTU;
 
 	if (peer && vdev_qp_state(peer) >= VHCA_QPS_RTR && peer->attr.mtu) {
 		theirs = peer->attr.mtu;
-		active = min(active, vdev_port_mtu(&peer->vdev->port));
+		active = min(active, vdev_port_mtu(peer->vdev));
 	}
-	if (min(wqe->length, ours) > active)
-		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PORT_MTU, wqe, ours, active);
-	else if (ours != theirs && wqe->length > min(ours, theirs))
-		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PEER_MTU, wqe, ours, theirs);
-	else
+	if (min(wqe->length, ours) > active) {
+		reason = VHCA_REASON_PORT_MTU;
+		theirs = active;
+	} else if (ours == theirs || wqe->length <= min(ours, theirs)) {
 		return false;
+	}
+	vdev_check_report_peer(qp, VHCA_FOUND_BAD_MTU, reason, wqe, ours, theirs);
 	return true;
 }
 
-static bool vdev_check_blame_mtu_aside(struct vdev_qp *qp, const struct vdev_send_wqe *wqe)
+/* Like vdev_check_mtu(), for a caller that has no transmit context open. */
+static bool vdev_check_mtu_unlocked(struct vdev_qp *qp, const struct vdev_send_wqe *wqe)
 {
-	struct vdev_carrier aside;
-	bool blamed;
+	struct vdev_xmit local;
+	bool reported;
 
 	rcu_read_lock();
-	vdev_carrier_open_aside(&aside, qp);
-	blamed = vdev_check_blame_mtu(qp, vdev_carrier_reach(&aside), wqe);
-	vdev_carrier_close(&aside);
+	vdev_xmit_open_local(&local, qp);
+	reported = vdev_check_mtu(qp, vdev_xmit_lock_peer(&local), wqe);
+	vdev_xmit_close(&local);
 	rcu_read_unlock();
-	return blamed;
+	return reported;
 }
 
-static void explain_retries(struct vdev_qp *qp, enum vhca_cqe_status status)
+/* A packet's length is all that a peer on the wire shows of its path MTU. */
+void vdev_check_bad_length(struct vdev_qp *qp, const struct vdev_burst *packet)
 {
-	const struct vdev_sq_progress *at = &qp->sq.at;
-	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	const struct vdev_send_wqe *wqe = NULL;
+	const struct vdev_sq *sq = &qp->sq;
+
+	if (packet->kind >= VDEV_ACK) {
+		if (packet->kind != VDEV_READ_RESPONSE || sq->done == sq->started ||
+		    packet->psn != (sq->unacked_psn & VDEV_PSN_MASK) ||
+		    !vdev_check_fetch(qp, sq->done))
+			return;
+		wqe = &vdev_check_qp(qp)->wqe;
+	}
+	vdev_check_report_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PACKET_LENGTH, wqe, qp->attr.mtu,
+			       packet->length);
+}
+
+/* An injected failure has the same status, but has not used up the retries. */
+static void vdev_check_explain_retries(struct vdev_qp *qp, enum vhca_cqe_status status)
+{
+	const struct vdev_send_wqe *wqe = &vdev_check_qp(qp)->wqe;
+	const struct vdev_sq *sq = &qp->sq;
 	enum vhca_wait why;
 	u32 expected = 0;
 
-	if (status == VHCA_CQE_RNR_RETRY_EXC_ERR && at->rnr_retries > qp->attr.rnr_retry) {
-		report_on_peer(qp, VHCA_FOUND_EXHAUSTED, VHCA_WAIT_RECEIVE, wqe, 0, 0);
-	} else if (status == VHCA_CQE_RETRY_EXC_ERR && at->retries > qp->attr.retry_count) {
-		why = vdev_carrier_diagnose(qp, &expected);
-		if (why != VHCA_WAIT_PORT_MTU || !vdev_check_blame_mtu_aside(qp, wqe))
-			report_on_peer(qp, VHCA_FOUND_EXHAUSTED, why, wqe,
-				       at->unacked_psn & VDEV_PSN_MASK, expected);
+	if (status == VHCA_CQE_RNR_RETRY_EXC_ERR && sq->rnr_retries > qp->attr.rnr_retry) {
+		vdev_check_report_peer(qp, VHCA_FOUND_EXHAUSTED, VHCA_WAIT_RECEIVE, wqe, 0, 0);
+	} else if (status == VHCA_CQE_RETRY_EXC_ERR && sq->retries > qp->attr.retry_count) {
+		why = vdev_xmit_diagnose(qp, &expected);
+		if (why != VHCA_WAIT_PORT_MTU || !vdev_check_mtu_unlocked(qp, wqe))
+			vdev_check_report_peer(qp, VHCA_FOUND_EXHAUSTED, why, wqe,
+					       sq->unacked_psn & VDEV_PSN_MASK, expected);
 	}
 }
 
-void vdev_explain_failure(struct vdev_qp *qp, u32 index, enum vhca_cqe_status status)
+void vdev_check_explain_failure(struct vdev_qp *qp, u32 index, enum vhca_cqe_status status)
 {
-	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	const struct vdev_send_wqe *wqe = &vdev_check_qp(qp)->wqe;
 	struct vhca_finding finding;
 	struct vdev_buffer buffer;
 	bool found = false;
 
-	if (status == VHCA_CQE_WR_FLUSH_ERR || !vdev_ledger_fetch(qp, index))
+	if (status == VHCA_CQE_WR_FLUSH_ERR || !vdev_check_fetch(qp, index))
 		return;
 
-	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
-	buffer = vdev_ledger_buffer(qp);
+	finding = vdev_check_wqe_finding(qp, VHCA_FOUND_BAD_KEY, wqe);
+	buffer = vdev_sq_buffer(&qp->sq, wqe, 0);
 	rcu_read_lock();
 	if (status == VHCA_CQE_KEY_ERR && wqe->operation->is_local)
-		found = vdev_explain_change(qp->vdev, qp, &wqe->control, &finding);
+		found = vdev_explain_change(qp->vdev, &qp->sq.prot, &wqe->control, &finding);
 	else if (status == VHCA_CQE_LOC_PROT_ERR && !wqe->is_inline)
 		found = vdev_explain_buffer(qp->vdev, &buffer, wqe->length, &finding);
 	rcu_read_unlock();
 
 	if (found)
-		vdev_report(qp->vdev, &finding);
+		vdev_findings_add(qp->vdev, &finding);
 	else
-		explain_retries(qp, status);
+		vdev_check_explain_retries(qp, status);
 }
 
-/* With the peer's rq.lock. */
-static void blame_key(struct vdev_qp *qp, struct vdev_qp *peer, const struct vdev_send_wqe *wqe)
+/* Reports if the rkey of @wqe is bad at @peer, which is locked. */
+static void vdev_check_rkey(struct vdev_qp *qp, struct vdev_qp *peer,
+			    const struct vdev_send_wqe *wqe)
 {
-	struct vhca_finding finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
+	struct vhca_finding finding = vdev_check_wqe_finding(qp, VHCA_FOUND_BAD_KEY, wqe);
 
 	if (wqe->control.opcode == VHCA_WQE_SEND_INVALIDATE ?
-	    vdev_explain_change(qp->vdev, peer, &wqe->control, &finding) :
-	    vdev_explain_remote(qp, peer, wqe, &finding))
-		vdev_report(qp->vdev, &finding);
+	    vdev_explain_change(qp->vdev, &peer->rq.remote_prot, &wqe->control, &finding) :
+	    vdev_explain_remote(qp->vdev, peer, wqe, &finding))
+		vdev_findings_add(qp->vdev, &finding);
 }
 
-static void explain_reply(struct vdev_carrier *carrier)
-{
-	struct vdev_qp *qp = carrier->qp, *peer = carrier->peer;
-	const struct vdev_send_wqe *wqe = &qp->sq.wqe;
-	enum vdev_packet_kind kind = carrier->reply.kind;
-
-	/* A clash of MTUs shows in a read's response, and makes any other request invalid. */
-	if (kind == (wqe->operation->has_response ? VDEV_READ_RESPONSE : VDEV_NAK_INVALID) &&
-	    vdev_check_blame_mtu(qp, peer, wqe))
-		return;
-	if (kind == VDEV_NAK_ACCESS || kind == VDEV_NAK_INVALID)
-		blame_key(qp, peer, wqe);
-}
-
-void vdev_check_answered(struct vdev_qp *qp, u32 index)
+void vdev_check_replied(struct vdev_qp *qp, u32 index)
 {
 	enum vhca_cqe_status status = vdev_sq_request(&qp->sq, index)->status;
-	const struct vdev_send_wqe *wqe = &qp->ledger->wqe;
+	const struct vdev_send_wqe *wqe = &vdev_check_qp(qp)->wqe;
 	struct vhca_finding finding;
-	struct vdev_carrier aside;
+	struct vdev_xmit local;
 
 	if ((status != VHCA_CQE_REM_ACCESS_ERR && status != VHCA_CQE_REM_INV_REQ_ERR) ||
-	    !vdev_ledger_fetch(qp, index))
+	    !vdev_check_fetch(qp, index))
 		return;
 	if (status == VHCA_CQE_REM_INV_REQ_ERR && !wqe->operation->has_response &&
-	    vdev_check_blame_mtu_aside(qp, wqe))
+	    vdev_check_mtu_unlocked(qp, wqe))
 		return;
 
-	finding = finding_on(qp, VHCA_FOUND_BAD_KEY, wqe);
-	if (vdev_carrier_open_aside(&aside, qp)) {
-		/* A peer that has gone or been reset since it refused has nothing to tell. */
-		if (vdev_carrier_reach(&aside) && vdev_qp_state(aside.peer) >= VHCA_QPS_RTR)
-			blame_key(qp, aside.peer, wqe);
+	finding = vdev_check_wqe_finding(qp, VHCA_FOUND_BAD_KEY, wqe);
+	if (vdev_xmit_open_local(&local, qp)) {
+		/* A peer that has been destroyed or reset since its NAK cannot show the cause. */
+		if (vdev_xmit_lock_peer(&local) && vdev_qp_state(local.peer) >= VHCA_QPS_RTR)
+			vdev_check_rkey(qp, local.peer, wqe);
 	} else if (status == VHCA_CQE_REM_ACCESS_ERR && vdev_explain_refusal(wqe, &finding)) {
-		vdev_report(qp->vdev, &finding);
+		vdev_findings_add(qp->vdev, &finding);
 	}
-	vdev_carrier_close(&aside);
+	vdev_xmit_close(&local);
 }
 
-/* Nothing comes back, and the receiver may be done with its key once it has the data. */
-static void explain_unreliable(struct vdev_carrier *carrier)
+/*
+ * UC has no NAK, so a message is checked before it is sent. Afterwards would be too late: the
+ * receiver may rightly give up its key once it has the data.
+ */
+static void vdev_check_uc(struct vdev_xmit *xmit)
 {
-	struct vdev_qp *qp = carrier->qp, *peer;
-	struct vdev_carrier aside = {};
+	struct vdev_qp *qp = xmit->qp, *peer;
+	struct vdev_xmit local = {};
 
-	if (carrier->on_wire)
-		vdev_carrier_open_aside(&aside, qp);
-	peer = vdev_carrier_reach(carrier->on_wire ? &aside : carrier);
-	if (!vdev_check_blame_mtu(qp, peer, &qp->sq.wqe) && peer && vdev_qp_receives(peer))
-		blame_key(qp, peer, &qp->sq.wqe);
-	vdev_carrier_close(&aside);
+	if (xmit->on_wire)
+		vdev_xmit_open_local(&local, qp);
+	peer = vdev_xmit_lock_peer(xmit->on_wire ? &local : xmit);
+	if (!vdev_check_mtu(qp, peer, &qp->sq.wqe) && peer && vdev_qp_can_receive(peer))
+		vdev_check_rkey(qp, peer, &qp->sq.wqe);
+	vdev_xmit_close(&local);
 }
 
-static enum vdev_outcome answer(struct vdev_carrier *carrier, enum vdev_packet_kind kind, u32 psn)
+static void vdev_check_local_reply(struct vdev_xmit *xmit)
 {
-	carrier->reply.kind = kind;
-	carrier->reply.psn = psn;
-	return VDEV_REPLIED;
+	const struct vdev_send_wqe *wqe = &xmit->qp->sq.wqe;
+	enum vdev_packet_kind kind = xmit->reply.kind;
+
+	/* Different MTUs show in a read's response, and make any other request invalid. */
+	if (kind == (wqe->operation->has_response ? VDEV_READ_RESPONSE : VDEV_NAK_INVALID) &&
+	    vdev_check_mtu(xmit->qp, xmit->peer, wqe))
+		return;
+	if (kind == VDEV_NAK_ACCESS || kind == VDEV_NAK_INVALID)
+		vdev_check_rkey(xmit->qp, xmit->peer, wqe);
 }
 
-static enum vdev_outcome send_reliably(struct vdev_carrier *carrier, struct vdev_record *record)
+static void vdev_check_lose_ack(struct vdev_qp *qp, struct vdev_record *record, u32 psn)
 {
-	struct vdev_ledger *ledger = carrier->qp->ledger;
-	bool kept_ack = ledger->keeps_ack;
-	enum vdev_outcome outcome = vdev_carrier_transmit(carrier);
+	record->loses_ack = false;
+	vdev_check_qp(qp)->has_lost_ack = true;
+	vdev_check_qp(qp)->lost_ack_psn = psn;
+}
+
+static enum vdev_outcome vdev_check_send_rc(struct vdev_xmit *xmit, struct vdev_record *record)
+{
+	struct vdev_qp_check *check = vdev_check_qp(xmit->qp);
+	bool had_lost_ack = check->has_lost_ack;
+	enum vdev_outcome outcome = vdev_xmit_filter(xmit);
 
 	if (outcome == VDEV_UNREADABLE)
 		return outcome;
-	ledger->keeps_ack = false;
+	check->has_lost_ack = false;
 	if (outcome != VDEV_REPLIED)
-		return kept_ack ? answer(carrier, VDEV_ACK, ledger->ack_psn) : outcome;
+		return had_lost_ack ?
+			       vdev_burst_reply(&xmit->reply, VDEV_ACK, check->lost_ack_psn) :
+			       outcome;
 
-	explain_reply(carrier);
-	if (!record->loses_ack || carrier->reply.kind != VDEV_ACK ||
-	    !(carrier->request.flags & VDEV_LAST) || kept_ack)
+	vdev_check_local_reply(xmit);
+	if (!record->loses_ack || xmit->reply.kind != VDEV_ACK ||
+	    !(xmit->request.flags & VDEV_LAST) || had_lost_ack)
 		return outcome;
-	record->loses_ack = false;
-	ledger->keeps_ack = true;
-	ledger->ack_psn = carrier->reply.psn;
+	vdev_check_lose_ack(xmit->qp, record, xmit->reply.psn);
 	return VDEV_NO_REPLY;
 }
 
-/* The length of a read's response is all that a peer on the wire shows of its path MTU. */
-static void vdev_check_response_length(struct vdev_qp *qp, const struct vdev_packet *reply)
+enum vdev_outcome vdev_check_send(struct vdev_xmit *xmit)
 {
-	const struct vdev_sq_progress *at = &qp->sq.at;
+	struct vdev_qp *qp = xmit->qp;
+	const struct vdev_sq *sq = &qp->sq;
+	struct vdev_record *record = vdev_check_record(qp, sq->cursor);
 
-	if (reply->kind == VDEV_READ_RESPONSE && !vdev_packet_fits(reply, qp->attr.mtu) &&
-	    at->done != at->started && reply->psn == (at->unacked_psn & VDEV_PSN_MASK) &&
-	    vdev_ledger_fetch(qp, at->done))
-		report_on_peer(qp, VHCA_FOUND_BAD_MTU, VHCA_REASON_PACKET_LENGTH, &qp->ledger->wqe,
-			       qp->attr.mtu, min(reply->length, reply->mtu));
-}
-
-bool vdev_check_loses_reply(struct vdev_qp *qp, const struct vdev_packet *reply)
-{
-	const struct vdev_sq_progress *at = &qp->sq.at;
-	struct vdev_record *record = vdev_record(qp, at->done);
-
-	vdev_check_response_length(qp, reply);
-	/* Only the ACK of all that is under way, which we can give in the peer's place. */
-	if (at->done == at->started || !record->loses_ack || at->retries || at->responses_due ||
-	    reply->kind != VDEV_ACK || reply->psn != vdev_psn_add(at->next_psn, -1) ||
-	    at->cursor_psn != at->next_psn || vdev_ledger_is_hurried(qp, at->done))
-		return false;
-	record->loses_ack = false;
-	qp->ledger->keeps_ack = true;
-	qp->ledger->ack_psn = reply->psn;
-	return true;
-}
-
-enum vdev_outcome vdev_check_send(struct vdev_carrier *carrier)
-{
-	struct vdev_qp *qp = carrier->qp;
-	const struct vdev_sq_progress *at = &qp->sq.at;
-	struct vdev_record *record = vdev_record(qp, at->cursor);
-
-	if (qp->type == VHCA_QP_UC && (carrier->request.flags & VDEV_FIRST))
-		explain_unreliable(carrier);
+	if (qp->type == VHCA_QP_UC && (xmit->request.flags & VDEV_FIRST))
+		vdev_check_uc(xmit);
 	if (qp->type != VHCA_QP_RC)
-		return vdev_carrier_transmit(carrier);
+		return vdev_xmit_filter(xmit);
 
-	if (at->retries || vdev_ledger_is_hurried(qp, at->cursor)) {
+	if (sq->retries || !vdev_check_may_delay(qp, sq->cursor)) {
 		record->loses_ack = false;
 		record->rnr_timer = 0;
 	}
-	/* An RNR NAK would acknowledge all before it. */
-	if (!record->rnr_timer || at->unacked_psn != at->unsent_psn ||
-	    !(carrier->request.flags & VDEV_FIRST))
-		return send_reliably(carrier, record);
-	carrier->reply.rnr_timer = record->rnr_timer;
+	/* An RNR NAK acknowledges all before it, so we make one up only if that is true. */
+	if (!record->rnr_timer || sq->unacked_psn != sq->unsent_psn ||
+	    !(xmit->request.flags & VDEV_FIRST))
+		return vdev_check_send_rc(xmit, record);
+	xmit->reply.rnr_timer = record->rnr_timer;
 	record->rnr_timer = 0;
-	return answer(carrier, VDEV_NAK_RNR, carrier->request.psn);
+	return vdev_burst_reply(&xmit->reply, VDEV_NAK_RNR, xmit->request.psn);
+}
+
+/* Drops only an ACK of all that is outstanding, since we can repeat that in the peer's place. */
+bool vdev_check_drops_reply(struct vdev_qp *qp, const struct vdev_burst *reply)
+{
+	const struct vdev_sq *sq = &qp->sq;
+	struct vdev_record *record = vdev_check_record(qp, sq->done);
+
+	if (sq->done == sq->started || !record->loses_ack || sq->retries || sq->responses_due ||
+	    reply->kind != VDEV_ACK || reply->psn != vdev_psn_add(sq->next_psn, -1) ||
+	    sq->cursor_psn != sq->next_psn || !vdev_check_may_delay(qp, sq->done))
+		return false;
+	vdev_check_lose_ack(qp, record, reply->psn);
+	return true;
 }

@@ -1,327 +1,376 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include "device/bytes.h"
+#include "device/transport/ip.h"
 #include "roce.h"
 
-#define OPERATION_MASK 0x1f
-#define LAST_UC_OPERATION 0x0b
-#define CLASS_RC 0x00
-#define CLASS_UC 0x20
-#define CLASS_UD 0x60
-#define OPCODE_CNP 0x81
+#define OPCODE_OPERATION GENMASK(4, 0)
+#define OPCODE_ROCE_CNP (IB_OPCODE_CNP | 1)
 
-#define BTH_SOLICITED 0x80
-#define BTH_MIGRATED 0x40
-#define BTH_PAD_SHIFT 4
-#define BTH_VERSION_MASK 0x0f
-#define BTH_WANTS_ACK 0x80
-#define FULL_MEMBER 0x8000
-#define DEFAULT_PKEY 0xffff
+/* The three words of the base transport header. */
+#define BTH0_OPCODE GENMASK(31, 24)
+#define BTH0_SOLICITED BIT(23)
+#define BTH0_MIGRATED BIT(22)
+#define BTH0_PAD GENMASK(21, 20)
+#define BTH0_VERSION GENMASK(19, 16)
+#define BTH0_PKEY GENMASK(15, 0)
+#define BTH1_QPN GENMASK(23, 0)
+#define BTH2_ACK_REQUEST BIT(31)
+#define BTH2_PSN GENMASK(23, 0)
 
-/* An ACK that grants no credits, which says that we do not count them. */
-#define SYNDROME_ACK 0x1f
-#define SYNDROME_RNR 0x20
-#define SYNDROME_NAK 0x60
-#define SYNDROME_VALUE_MASK 0x1f
+#define PKEY_FULL_MEMBER 0x8000
+#define DETH_SOURCE_QPN GENMASK(23, 0)
+#define FETH_LEVEL GENMASK(5, 4)
+#define FETH_PLACEMENT GENMASK(3, 0)
+#define AETH_TYPE GENMASK(31, 29)
+#define AETH_VALUE GENMASK(28, 24)
+#define AETH_MSN GENMASK(23, 0)
+/* The value of an ACK that says that we do not count credits. */
+#define AETH_NO_CREDITS 0x1f
 
-/* In the order in which they follow the base header. */
-enum part {
+enum { AETH_ACK = 0, AETH_RNR = 1, AETH_NAK = 3 };
+
+/* What can follow the base header, in order. */
+enum vdev_roce_part {
 	DETH = 1 << 0,
 	FETH = 1 << 1,
 	RETH = 1 << 2,
 	ATOMIC_ETH = 1 << 3,
 	AETH = 1 << 4,
-	ORIGINAL = 1 << 5,	/* of an atomic's response */
+	ATOMIC_ACK_ETH = 1 << 5,
 	OPERAND = 1 << 6,	/* of an atomic write */
-	IMMEDIATE = 1 << 7,
+	IMMDT = 1 << 7,
 	IETH = 1 << 8,
 	PAYLOAD = 1 << 9,
 };
 
-static const u8 part_sizes[] = { VDEV_DETH_SIZE, 4, 16, 28, 4, 8, 8, 4, 4 };
+static const u8 vdev_roce_part_sizes[] = { IB_DETH_BYTES, 4, 16, 28, 4, 8, 8, 4, 4 };
 
-#define ONLY (VDEV_FIRST | VDEV_LAST)
-#define SHAPE (ONLY | VDEV_IMMEDIATE | VDEV_INVALIDATE)
+/* The flags that take part in choosing an opcode. */
+#define OPCODE_FLAGS (VDEV_ONLY | VDEV_IMMEDIATE | VDEV_INVALIDATE)
 
 /* By the low bits of the opcode. Those without parts are reserved. */
-static const struct operation {
+static const struct vdev_roce_operation {
 	u8 kind;
 	u8 flags;
 	u16 parts;
-} operations[OPERATION_MASK + 1] = {
-	[0x00] = { VDEV_SEND, VDEV_FIRST, PAYLOAD },
-	[0x01] = { VDEV_SEND, 0, PAYLOAD },
-	[0x02] = { VDEV_SEND, VDEV_LAST, PAYLOAD },
-	[0x03] = { VDEV_SEND, VDEV_LAST | VDEV_IMMEDIATE, IMMEDIATE | PAYLOAD },
-	[0x04] = { VDEV_SEND, ONLY, PAYLOAD },
-	[0x05] = { VDEV_SEND, ONLY | VDEV_IMMEDIATE, IMMEDIATE | PAYLOAD },
-	[0x06] = { VDEV_WRITE, VDEV_FIRST, RETH | PAYLOAD },
-	[0x07] = { VDEV_WRITE, 0, PAYLOAD },
-	[0x08] = { VDEV_WRITE, VDEV_LAST, PAYLOAD },
-	[0x09] = { VDEV_WRITE, VDEV_LAST | VDEV_IMMEDIATE, IMMEDIATE | PAYLOAD },
-	[0x0a] = { VDEV_WRITE, ONLY, RETH | PAYLOAD },
-	[0x0b] = { VDEV_WRITE, ONLY | VDEV_IMMEDIATE, RETH | IMMEDIATE | PAYLOAD },
-	[0x0c] = { VDEV_READ, ONLY, RETH },
-	[0x0d] = { VDEV_READ_RESPONSE, VDEV_FIRST, AETH | PAYLOAD },
-	[0x0e] = { VDEV_READ_RESPONSE, 0, PAYLOAD },
-	[0x0f] = { VDEV_READ_RESPONSE, VDEV_LAST, AETH | PAYLOAD },
-	[0x10] = { VDEV_READ_RESPONSE, ONLY, AETH | PAYLOAD },
-	[0x11] = { VDEV_ACK, ONLY, AETH },
-	[0x12] = { VDEV_ATOMIC_RESPONSE, ONLY, AETH | ORIGINAL },
-	[0x13] = { VDEV_COMPARE_SWAP, ONLY, ATOMIC_ETH },
-	[0x14] = { VDEV_FETCH_ADD, ONLY, ATOMIC_ETH },
-	[0x16] = { VDEV_SEND, VDEV_LAST | VDEV_INVALIDATE, IETH | PAYLOAD },
-	[0x17] = { VDEV_SEND, ONLY | VDEV_INVALIDATE, IETH | PAYLOAD },
-	[0x1c] = { VDEV_FLUSH, ONLY, FETH | RETH },
-	[0x1d] = { VDEV_ATOMIC_WRITE, ONLY, RETH | OPERAND },
+} vdev_roce_operations[OPCODE_OPERATION + 1] = {
+#define OP(name, ...) [IB_OPCODE_##name] = { __VA_ARGS__ }
+	OP(SEND_FIRST, VDEV_SEND, VDEV_FIRST, PAYLOAD),
+	OP(SEND_MIDDLE, VDEV_SEND, 0, PAYLOAD),
+	OP(SEND_LAST, VDEV_SEND, VDEV_LAST, PAYLOAD),
+	OP(SEND_LAST_WITH_IMMEDIATE, VDEV_SEND, VDEV_LAST | VDEV_IMMEDIATE, IMMDT | PAYLOAD),
+	OP(SEND_ONLY, VDEV_SEND, VDEV_ONLY, PAYLOAD),
+	OP(SEND_ONLY_WITH_IMMEDIATE, VDEV_SEND, VDEV_ONLY | VDEV_IMMEDIATE, IMMDT | PAYLOAD),
+	OP(RDMA_WRITE_FIRST, VDEV_WRITE, VDEV_FIRST, RETH | PAYLOAD),
+	OP(RDMA_WRITE_MIDDLE, VDEV_WRITE, 0, PAYLOAD),
+	OP(RDMA_WRITE_LAST, VDEV_WRITE, VDEV_LAST, PAYLOAD),
+	OP(RDMA_WRITE_LAST_WITH_IMMEDIATE, VDEV_WRITE, VDEV_LAST | VDEV_IMMEDIATE, IMMDT | PAYLOAD),
+	OP(RDMA_WRITE_ONLY, VDEV_WRITE, VDEV_ONLY, RETH | PAYLOAD),
+	OP(RDMA_WRITE_ONLY_WITH_IMMEDIATE, VDEV_WRITE, VDEV_ONLY | VDEV_IMMEDIATE,
+	   RETH | IMMDT | PAYLOAD),
+	OP(RDMA_READ_REQUEST, VDEV_READ, VDEV_ONLY, RETH),
+	OP(RDMA_READ_RESPONSE_FIRST, VDEV_READ_RESPONSE, VDEV_FIRST, AETH | PAYLOAD),
+	OP(RDMA_READ_RESPONSE_MIDDLE, VDEV_READ_RESPONSE, 0, PAYLOAD),
+	OP(RDMA_READ_RESPONSE_LAST, VDEV_READ_RESPONSE, VDEV_LAST, AETH | PAYLOAD),
+	OP(RDMA_READ_RESPONSE_ONLY, VDEV_READ_RESPONSE, VDEV_ONLY, AETH | PAYLOAD),
+	OP(ACKNOWLEDGE, VDEV_ACK, VDEV_ONLY, AETH),
+	OP(ATOMIC_ACKNOWLEDGE, VDEV_ATOMIC_RESPONSE, VDEV_ONLY, AETH | ATOMIC_ACK_ETH),
+	OP(COMPARE_SWAP, VDEV_COMPARE_SWAP, VDEV_ONLY, ATOMIC_ETH),
+	OP(FETCH_ADD, VDEV_FETCH_ADD, VDEV_ONLY, ATOMIC_ETH),
+	OP(SEND_LAST_WITH_INVALIDATE, VDEV_SEND, VDEV_LAST | VDEV_INVALIDATE, IETH | PAYLOAD),
+	OP(SEND_ONLY_WITH_INVALIDATE, VDEV_SEND, VDEV_ONLY | VDEV_INVALIDATE, IETH | PAYLOAD),
+	[IB_OPCODE_FLUSH] = { VDEV_FLUSH, VDEV_ONLY, FETH | RETH },
+	[IB_OPCODE_ATOMIC_WRITE] = { VDEV_ATOMIC_WRITE, VDEV_ONLY, RETH | OPERAND },
 };
 
-static u32 parts_of(u8 opcode)
+static u32 vdev_roce_parts(u8 opcode)
 {
-	return operations[opcode & OPERATION_MASK].parts | (opcode >= CLASS_UD ? DETH : 0);
+	return vdev_roce_operations[opcode & OPCODE_OPERATION].parts |
+	       (opcode >= IB_OPCODE_UD ? DETH : 0);
 }
 
-static u32 headers_size(u32 ip_size, u32 parts)
+static u32 vdev_roce_headers_size(u32 ip_size, u32 parts)
 {
-	u32 size = ip_size + VDEV_UDP_SIZE + VDEV_BTH_SIZE;
+	u32 size = ip_size + IB_UDP_BYTES + IB_BTH_BYTES;
 
 	for (parts &= ~PAYLOAD; parts; parts &= parts - 1)
-		size += part_sizes[__builtin_ctz(parts)];
+		size += vdev_roce_part_sizes[__ffs(parts)];
 	return size;
 }
 
-struct vdev_layout vdev_frame_layout(const struct vdev_frame *frame, u32 ip_size)
+/*
+ * The invariant CRC of a packet of @size bytes, the ICRC's own included. It is Ethernet's CRC,
+ * with ones in place of InfiniBand's local route header and of all that a router may change.
+ */
+static u32 vdev_roce_icrc(const u8 *bytes, u32 size, u32 ip_size)
 {
-	static const u8 classes[] = {
-		[VHCA_QP_RC] = CLASS_RC, [VHCA_QP_UC] = CLASS_UC, [VHCA_QP_UD] = CLASS_UD,
-	};
-	const struct vdev_packet *packet = &frame->packet;
-	u8 kind = packet->kind >= VDEV_NAK_RNR ? VDEV_ACK : packet->kind, number = 0;
-	struct vdev_layout layout = { .ip_size = ip_size };
+	u8 masked[IB_LRH_BYTES + sizeof(struct ipv6hdr) + IB_UDP_BYTES + IB_BTH_BYTES] __aligned(8);
+	u32 headers = vdev_roce_headers_size(ip_size, 0), crc;
+	void *ip = masked + IB_LRH_BYTES;
+	struct udphdr *udp = ip + ip_size;
+	struct ipv6hdr *ip6 = ip;
+	struct iphdr *ip4 = ip;
 
-	while (number < OPERATION_MASK && (operations[number].kind != kind ||
-					   operations[number].flags != (packet->flags & SHAPE)))
+	memset(masked, 0xff, IB_LRH_BYTES);
+	memcpy(ip, bytes, headers);
+	if (ip_size == sizeof(*ip4)) {
+		ip4->tos = 0xff;
+		ip4->ttl = 0xff;
+		ip4->check = CSUM_MANGLED_0;
+	} else {
+		ip6_flow_hdr(ip6, 0xff, htonl(IB_GRH_FLOWLABEL_MASK));
+		ip6->hop_limit = 0xff;
+	}
+	udp->check = CSUM_MANGLED_0;
+	/* The BTH's byte with the congestion marks. */
+	masked[IB_LRH_BYTES + ip_size + IB_UDP_BYTES + 4] = 0xff;
+
+	crc = crc32_le(U32_MAX, masked, IB_LRH_BYTES + headers);
+	return ~crc32_le(crc, bytes + headers, size - headers - IB_ICRC_BYTES);
+}
+
+struct vdev_roce_layout vdev_roce_layout(const struct vdev_packet *packet, u32 ip_size)
+{
+	static const u8 transports[] = {
+		[VHCA_QP_RC] = IB_OPCODE_RC,
+		[VHCA_QP_UC] = IB_OPCODE_UC,
+		[VHCA_QP_UD] = IB_OPCODE_UD,
+	};
+	const struct vdev_burst *burst = &packet->burst;
+	u8 kind = burst->kind >= VDEV_NAK_RNR ? VDEV_ACK : burst->kind, number = 0;
+	struct vdev_roce_layout layout = { .ip_size = ip_size };
+
+	while (number < OPCODE_OPERATION &&
+	       (vdev_roce_operations[number].kind != kind ||
+		vdev_roce_operations[number].flags != (burst->flags & OPCODE_FLAGS)))
 		number++;
-	layout.opcode = classes[frame->type] | number;
-	layout.payload_at = headers_size(ip_size, parts_of(layout.opcode));
-	layout.size = layout.payload_at + round_up(packet->length, 4) + VDEV_ICRC_SIZE;
+	layout.opcode = transports[packet->type] | number;
+	layout.payload_offset = vdev_roce_headers_size(ip_size, vdev_roce_parts(layout.opcode));
+	layout.size = layout.payload_offset + round_up(burst->length, 4) + IB_ICRC_BYTES;
 	return layout;
 }
 
-static u8 syndrome_of(const struct vdev_packet *packet)
+static u32 vdev_roce_syndrome(const struct vdev_burst *burst)
 {
-	if (packet->kind == VDEV_NAK_RNR)
-		return SYNDROME_RNR | packet->rnr_timer;
-	return packet->kind < VDEV_NAK_RNR ? SYNDROME_ACK :
-					     SYNDROME_NAK | (packet->kind - VDEV_NAK_SEQUENCE);
+	if (burst->kind < VDEV_NAK_RNR)
+		return FIELD_PREP(AETH_TYPE, AETH_ACK) | FIELD_PREP(AETH_VALUE, AETH_NO_CREDITS);
+	if (burst->kind == VDEV_NAK_RNR)
+		return FIELD_PREP(AETH_TYPE, AETH_RNR) | FIELD_PREP(AETH_VALUE, burst->rnr_timer);
+	return FIELD_PREP(AETH_TYPE, AETH_NAK) |
+	       FIELD_PREP(AETH_VALUE, burst->kind - VDEV_NAK_SEQUENCE);
 }
 
-static void write_part(u8 *at, enum part part, const struct vdev_frame *frame)
+static void vdev_roce_write_part(u8 *at, enum vdev_roce_part part, const struct vdev_packet *packet)
 {
-	const struct vdev_packet *packet = &frame->packet;
-	bool adds = packet->kind == VDEV_FETCH_ADD;
+	const struct vdev_burst *burst = &packet->burst;
+	bool adds = burst->kind == VDEV_FETCH_ADD;
 
 	switch (part) {
 	case DETH:
-		vdev_put(at, 4, frame->qkey);
-		vdev_put(at + 4, 4, frame->source_qpn);
+		put_unaligned_be32(packet->qkey, at);
+		put_unaligned_be32(packet->source_qpn, at + 4);
 		break;
 	case FETH:
-		vdev_put(at, 4, (packet->flush.level & 3) << 4 | (packet->flush.placement & 0xf));
+		put_unaligned_be32(FIELD_PREP(FETH_LEVEL, burst->flush.level) |
+				   FIELD_PREP(FETH_PLACEMENT, burst->flush.placement), at);
 		break;
 	case RETH:
-		vdev_put(at, 8, packet->remote.addr);
-		vdev_put(at + 8, 4, packet->remote.key);
-		vdev_put(at + 12, 4,
-			 packet->kind == VDEV_ATOMIC_WRITE ? sizeof(u64) : packet->remote.length);
+		put_unaligned_be64(burst->remote.addr, at);
+		put_unaligned_be32(burst->remote.key, at + 8);
+		put_unaligned_be32(burst->remote.length, at + 12);
 		break;
 	case ATOMIC_ETH:
-		vdev_put(at, 8, packet->remote.addr);
-		vdev_put(at + 8, 4, packet->remote.key);
-		vdev_put(at + 12, 8, adds ? packet->compare_add : packet->swap);
-		vdev_put(at + 20, 8, adds ? 0 : packet->compare_add);
+		put_unaligned_be64(burst->remote.addr, at);
+		put_unaligned_be32(burst->remote.key, at + 8);
+		put_unaligned_be64(adds ? burst->compare_add : burst->swap, at + 12);
+		put_unaligned_be64(adds ? 0 : burst->compare_add, at + 20);
 		break;
 	case AETH:
-		at[0] = syndrome_of(packet);
-		vdev_put(at + 1, 3, frame->msn);
+		put_unaligned_be32(vdev_roce_syndrome(burst) | FIELD_PREP(AETH_MSN, packet->msn),
+				   at);
 		break;
-	case ORIGINAL:
-		vdev_put(at, 8, packet->original);
+	case ATOMIC_ACK_ETH:
+		put_unaligned_be64(burst->original, at);
 		break;
 	case OPERAND:
-		memcpy(at, &packet->swap, 8);
+		memcpy(at, &burst->swap, sizeof(burst->swap));
 		break;
-	case IMMEDIATE:
-		memcpy(at, &packet->imm, 4);
+	case IMMDT:
+		memcpy(at, &burst->imm, sizeof(burst->imm));
 		break;
 	default:
-		vdev_put(at, 4, packet->invalidate_key);
+		put_unaligned_be32(burst->invalidate_key, at);
 	}
 }
 
-void vdev_frame_write(u8 *bytes, const struct vdev_frame *frame, const struct vdev_layout *layout,
-		      const struct vdev_path *path, u16 source_port)
+void vdev_roce_write(u8 *bytes, const struct vdev_packet *packet,
+		     const struct vdev_roce_layout *layout, const struct vdev_path *path,
+		     u16 source_port)
 {
-	const struct vdev_packet *packet = &frame->packet;
-	u8 *udp = bytes + layout->ip_size, *bth = udp + VDEV_UDP_SIZE, *at = bth + VDEV_BTH_SIZE;
-	u32 udp_length = layout->size - layout->ip_size, pad = -packet->length & 3;
+	const struct vdev_burst *burst = &packet->burst;
+	u32 udp_length = layout->size - layout->ip_size, pad = -burst->length & 3;
+	struct udphdr udp = { htons(source_port), htons(VDEV_ROCE_PORT), htons(udp_length) };
+	u8 *bth = bytes + layout->ip_size + sizeof(udp), *at = bth + IB_BTH_BYTES;
 
 	vdev_ip_write(bytes, layout->ip_size, path, udp_length);
-	vdev_put(udp, 2, source_port);
-	vdev_put(udp + 2, 2, VDEV_ROCE_PORT);
-	vdev_put(udp + 4, 2, udp_length);
-	vdev_put(udp + 6, 2, 0);
+	memcpy(bytes + layout->ip_size, &udp, sizeof(udp));
+	put_unaligned_be32(FIELD_PREP(BTH0_OPCODE, layout->opcode) | BTH0_MIGRATED |
+			   (burst->flags & VDEV_SOLICITED ? BTH0_SOLICITED : 0) |
+			   FIELD_PREP(BTH0_PAD, pad) | IB_DEFAULT_PKEY_FULL, bth);
+	put_unaligned_be32(packet->qpn, bth + 4);
+	put_unaligned_be32((packet->wants_ack ? BTH2_ACK_REQUEST : 0) |
+			   FIELD_PREP(BTH2_PSN, burst->psn), bth + 8);
 
-	bth[0] = layout->opcode;
-	bth[1] = (packet->flags & VDEV_SOLICITED ? BTH_SOLICITED : 0) | BTH_MIGRATED |
-		 pad << BTH_PAD_SHIFT;
-	vdev_put(bth + 2, 2, DEFAULT_PKEY);
-	vdev_put(bth + 4, 4, frame->qpn);
-	bth[8] = frame->wants_ack ? BTH_WANTS_ACK : 0;
-	vdev_put(bth + 9, 3, packet->psn);
-
-	for (u32 parts = parts_of(layout->opcode) & ~PAYLOAD; parts; parts &= parts - 1) {
-		write_part(at, parts & -parts, frame);
-		at += part_sizes[__builtin_ctz(parts)];
+	for (u32 parts = vdev_roce_parts(layout->opcode) & ~PAYLOAD; parts; parts &= parts - 1) {
+		vdev_roce_write_part(at, parts & -parts, packet);
+		at += vdev_roce_part_sizes[__ffs(parts)];
 	}
-	memset(at + packet->length, 0, pad);
-	vdev_icrc(at + packet->length + pad, bytes, layout->size, layout->ip_size);
+	memset(at + burst->length, 0, pad);
+	put_unaligned_le32(vdev_roce_icrc(bytes, layout->size, layout->ip_size),
+			   at + burst->length + pad);
 }
 
-static bool read_syndrome(struct vdev_packet *packet, u8 syndrome)
+static bool vdev_roce_read_syndrome(struct vdev_burst *burst, u32 aeth)
 {
-	u8 value = syndrome & SYNDROME_VALUE_MASK;
+	u8 type = FIELD_GET(AETH_TYPE, aeth), value = FIELD_GET(AETH_VALUE, aeth);
 
-	if (syndrome == value)
+	if (type == AETH_ACK)
 		return true;
-	if (packet->kind != VDEV_ACK)
+	if (burst->kind != VDEV_ACK)
 		return false;
 
-	if (syndrome - value == SYNDROME_RNR) {
-		packet->kind = VDEV_NAK_RNR;
-		packet->rnr_timer = value;
+	if (type == AETH_RNR) {
+		burst->kind = VDEV_NAK_RNR;
+		burst->rnr_timer = value;
 		return true;
 	}
-	packet->kind = VDEV_NAK_SEQUENCE + value;
-	return syndrome - value == SYNDROME_NAK && value <= VDEV_NAK_OPERATION - VDEV_NAK_SEQUENCE;
+	burst->kind = VDEV_NAK_SEQUENCE + value;
+	return type == AETH_NAK && value <= VDEV_NAK_OPERATION - VDEV_NAK_SEQUENCE;
 }
 
 /* Fails at a value that the protocol reserves. */
-static bool read_part(struct vdev_frame *frame, enum part part, const u8 *at)
+static bool vdev_roce_read_part(struct vdev_packet *packet, enum vdev_roce_part part, const u8 *at)
 {
-	struct vdev_packet *packet = &frame->packet;
+	struct vdev_burst *burst = &packet->burst;
+	u32 first_word = get_unaligned_be32(at);
 
 	switch (part) {
 	case DETH:
-		frame->qkey = vdev_get(at, 4);
-		frame->source_qpn = vdev_get(at + 5, 3);
+		packet->qkey = first_word;
+		packet->source_qpn = FIELD_GET(DETH_SOURCE_QPN, get_unaligned_be32(at + 4));
 		break;
 	case FETH:
-		packet->flush.level = at[3] >> 4 & 3;
-		packet->flush.placement = at[3] & 0xf;
+		burst->flush.level = FIELD_GET(FETH_LEVEL, first_word);
+		burst->flush.placement = FIELD_GET(FETH_PLACEMENT, first_word);
 		break;
 	case RETH:
-		packet->remote.addr = vdev_get(at, 8);
-		packet->remote.key = vdev_get(at + 8, 4);
-		packet->remote.length = vdev_get(at + 12, 4);
+		burst->remote = (struct vhca_sge) { get_unaligned_be64(at),
+						    get_unaligned_be32(at + 12),
+						    get_unaligned_be32(at + 8) };
 		break;
 	case ATOMIC_ETH:
-		packet->remote.addr = vdev_get(at, 8);
-		packet->remote.key = vdev_get(at + 8, 4);
-		packet->swap = vdev_get(at + 12, 8);
-		packet->compare_add = packet->kind == VDEV_FETCH_ADD ? packet->swap :
-								       vdev_get(at + 20, 8);
+		burst->remote = (struct vhca_sge) { get_unaligned_be64(at), sizeof(u64),
+						    get_unaligned_be32(at + 8) };
+		burst->swap = get_unaligned_be64(at + 12);
+		burst->compare_add = burst->kind == VDEV_FETCH_ADD ? burst->swap :
+								     get_unaligned_be64(at + 20);
 		break;
 	case AETH:
-		frame->msn = vdev_get(at + 1, 3);
-		return read_syndrome(packet, at[0]);
-	case ORIGINAL:
-		packet->original = vdev_get(at, 8);
-		packet->payload.bytes = &packet->original;
-		packet->length = sizeof(packet->original);
+		packet->msn = FIELD_GET(AETH_MSN, first_word);
+		return vdev_roce_read_syndrome(burst, first_word);
+	case ATOMIC_ACK_ETH:
+		burst->original = get_unaligned_be64(at);
+		burst->payload.bytes = &burst->original;
+		burst->length = sizeof(burst->original);
 		break;
 	case OPERAND:
-		memcpy(&packet->swap, at, 8);
+		memcpy(&burst->swap, at, sizeof(burst->swap));
 		break;
-	case IMMEDIATE:
-		memcpy(&packet->imm, at, 4);
+	case IMMDT:
+		memcpy(&burst->imm, at, sizeof(burst->imm));
 		break;
 	default:
-		packet->invalidate_key = vdev_get(at, 4);
+		burst->invalidate_key = first_word;
 	}
 	return true;
 }
 
-static bool read_class(struct vdev_frame *frame, u8 opcode)
+/* Sets the QP type. Fails if that transport does not have the operation. */
+static bool vdev_roce_read_transport(struct vdev_packet *packet, u8 opcode)
 {
-	const struct operation *operation = &operations[opcode & OPERATION_MASK];
-
-	switch (opcode & ~OPERATION_MASK) {
-	case CLASS_RC:
-		frame->type = VHCA_QP_RC;
+	switch (opcode & ~OPCODE_OPERATION) {
+	case IB_OPCODE_RC:
+		packet->type = VHCA_QP_RC;
 		return true;
-	case CLASS_UC:
-		frame->type = VHCA_QP_UC;
-		return (opcode & OPERATION_MASK) <= LAST_UC_OPERATION;
-	case CLASS_UD:
-		frame->type = VHCA_QP_UD;
-		return operation->kind == VDEV_SEND && (operation->flags & ~VDEV_IMMEDIATE) == ONLY;
+	case IB_OPCODE_UC:
+		packet->type = VHCA_QP_UC;
+		return opcode <= IB_OPCODE_UC + IB_OPCODE_RDMA_WRITE_ONLY_WITH_IMMEDIATE;
+	case IB_OPCODE_UD:
+		packet->type = VHCA_QP_UD;
+		return opcode == IB_OPCODE_UD + IB_OPCODE_SEND_ONLY ||
+		       opcode == IB_OPCODE_UD + IB_OPCODE_SEND_ONLY_WITH_IMMEDIATE;
 	default:
 		return false;
 	}
 }
 
-/* Of a packet whose base header is known to be good. */
-static enum vhca_counter read_rest(struct vdev_frame *frame, const u8 *bytes, u32 size, u32 ip_size)
+/* Reads the @size bytes between the base header and the ICRC. */
+static enum vhca_counter vdev_roce_read_parts(struct vdev_packet *packet, u32 bth0, const u8 *at,
+					      u32 size)
 {
-	const u8 *bth = bytes + ip_size + VDEV_UDP_SIZE, *at = bth + VDEV_BTH_SIZE;
-	u32 parts = parts_of(bth[0]), pad = bth[1] >> BTH_PAD_SHIFT & 3;
-	u32 headers = headers_size(ip_size, parts), framing = headers + pad + VDEV_ICRC_SIZE;
-	struct vdev_packet *packet = &frame->packet;
+	u32 parts = vdev_roce_parts(FIELD_GET(BTH0_OPCODE, bth0));
+	u32 headers = vdev_roce_headers_size(0, parts) - vdev_roce_headers_size(0, 0);
+	u32 framing = headers + FIELD_GET(BTH0_PAD, bth0);
+	struct vdev_burst *burst = &packet->burst;
 
 	if (size < framing || size - framing > (parts & PAYLOAD ? VHCA_MAX_MTU : 0))
 		return VHCA_COUNT_BAD_LENGTH;
-	packet->length = size - framing;
-	packet->payload.bytes = (void *)(bytes + headers);
+	burst->length = size - framing;
+	burst->payload.bytes = (void *)(at + headers);
 
 	for (parts &= ~PAYLOAD; parts; parts &= parts - 1) {
-		if (!read_part(frame, parts & -parts, at))
+		if (!vdev_roce_read_part(packet, parts & -parts, at))
 			return VHCA_COUNT_BAD_OPCODE;
-		at += part_sizes[__builtin_ctz(parts)];
+		at += vdev_roce_part_sizes[__ffs(parts)];
 	}
-	if (packet->kind == VDEV_ATOMIC_WRITE && packet->remote.length != sizeof(u64))
+	if (burst->kind == VDEV_ATOMIC_WRITE && burst->remote.length != sizeof(u64))
 		return VHCA_COUNT_BAD_LENGTH;
 	return VHCA_COUNT_PACKETS_RECEIVED;
 }
 
-enum vhca_counter vdev_frame_read(struct vdev_frame *frame, const u8 *bytes, u32 size, u32 ip_size)
+enum vhca_counter vdev_roce_read(struct vdev_packet *packet, const u8 *bytes, u32 size, u32 ip_size)
 {
-	struct vdev_packet *packet = &frame->packet;
-	const struct operation *operation;
-	u8 icrc[VDEV_ICRC_SIZE];
+	u32 base = vdev_roce_headers_size(ip_size, 0), bth0, bth2;
+	const struct vdev_roce_operation *operation;
+	struct vdev_burst *burst = &packet->burst;
 	const u8 *bth;
+	u8 opcode;
 
-	if (size < headers_size(ip_size, 0) + VDEV_ICRC_SIZE || size % 4 ||
-	    vdev_get(bytes + ip_size + 4, 2) != size - ip_size)
+	if (size < base + IB_ICRC_BYTES || size % 4 ||
+	    get_unaligned_be16(bytes + ip_size + offsetof(struct udphdr, len)) != size - ip_size)
 		return VHCA_COUNT_BAD_LENGTH;
-	vdev_icrc(icrc, bytes, size, ip_size);
-	if (memcmp(icrc, bytes + size - sizeof(icrc), sizeof(icrc)))
+	if (get_unaligned_le32(bytes + size - IB_ICRC_BYTES) !=
+	    vdev_roce_icrc(bytes, size, ip_size))
 		return VHCA_COUNT_BAD_ICRC;
 
-	bth = bytes + ip_size + VDEV_UDP_SIZE;
-	if (bth[1] & BTH_VERSION_MASK)
+	bth = bytes + base - IB_BTH_BYTES;
+	bth0 = get_unaligned_be32(bth);
+	bth2 = get_unaligned_be32(bth + 8);
+	opcode = FIELD_GET(BTH0_OPCODE, bth0);
+	if (FIELD_GET(BTH0_VERSION, bth0))
 		return VHCA_COUNT_BAD_OPCODE;
-	if (!read_class(frame, bth[0]))
-		return bth[0] == OPCODE_CNP ? VHCA_COUNT_CNPS : VHCA_COUNT_BAD_OPCODE;
-	if ((vdev_get(bth + 2, 2) | FULL_MEMBER) != DEFAULT_PKEY)
+	if (!vdev_roce_read_transport(packet, opcode))
+		return opcode == OPCODE_ROCE_CNP ? VHCA_COUNT_CNPS : VHCA_COUNT_BAD_OPCODE;
+	if ((FIELD_GET(BTH0_PKEY, bth0) | PKEY_FULL_MEMBER) != IB_DEFAULT_PKEY_FULL)
 		return VHCA_COUNT_BAD_PKEY;
 
-	operation = &operations[bth[0] & OPERATION_MASK];
-	frame->qpn = vdev_get(bth + 5, 3);
-	frame->wants_ack = bth[8] & BTH_WANTS_ACK;
-	packet->psn = vdev_get(bth + 9, 3);
-	packet->kind = operation->parts ? operation->kind : VDEV_RESERVED;
-	packet->flags = operation->flags | (bth[1] & BTH_SOLICITED ? VDEV_SOLICITED : 0);
-	return operation->parts ? read_rest(frame, bytes, size, ip_size) :
-				  VHCA_COUNT_PACKETS_RECEIVED;
+	operation = &vdev_roce_operations[opcode & OPCODE_OPERATION];
+	packet->qpn = FIELD_GET(BTH1_QPN, get_unaligned_be32(bth + 4));
+	packet->wants_ack = bth2 & BTH2_ACK_REQUEST;
+	burst->psn = FIELD_GET(BTH2_PSN, bth2);
+	burst->kind = operation->parts ? operation->kind : VDEV_RESERVED;
+	burst->flags = operation->flags | (bth0 & BTH0_SOLICITED ? VDEV_SOLICITED : 0);
+	if (!operation->parts)
+		return VHCA_COUNT_PACKETS_RECEIVED;
+	return vdev_roce_read_parts(packet, bth0, bytes + base, size - base - IB_ICRC_BYTES);
 }

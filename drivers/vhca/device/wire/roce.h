@@ -8,44 +8,37 @@
 #ifndef _VDEV_WIRE_ROCE_H
 #define _VDEV_WIRE_ROCE_H
 
-#include "device/packet.h"
+#include "device/burst.h"
 
-#define VDEV_UDP_SIZE 8
-#define VDEV_BTH_SIZE 12
-#define VDEV_DETH_SIZE 8
-#define VDEV_ICRC_SIZE 4
-
-/* One packet, with the fields that a descriptor has no need of. */
-struct vdev_frame {
-	struct vdev_packet packet;
+/* One packet: a burst of one, and the header fields that only the wire needs. */
+struct vdev_packet {
+	struct vdev_burst burst;
 	enum vhca_qp_type type;	/* never VHCA_QP_GSI */
 	u32 qpn;
 	bool wants_ack;
 	u32 msn;
-	u32 qkey;		/* this and the next, of a datagram */
-	u32 source_qpn;
+	u32 qkey;		/* of a datagram */
+	u32 source_qpn;		/* of a datagram */
 };
 
-/* How a frame is to be written. */
-struct vdev_layout {
+struct vdev_roce_layout {
 	u8 opcode;
 	u32 ip_size;
-	u32 payload_at;
+	u32 payload_offset;
 	u32 size;
 };
 
-struct vdev_layout vdev_frame_layout(const struct vdev_frame *frame, u32 ip_size);
-/* Writes all but the payload, which is in place already. */
-void vdev_frame_write(u8 *bytes, const struct vdev_frame *frame, const struct vdev_layout *layout,
-		      const struct vdev_path *path, u16 source_port);
+struct vdev_roce_layout vdev_roce_layout(const struct vdev_packet *packet, u32 ip_size);
+/* Writes all but the payload, which must be in place already. */
+void vdev_roce_write(u8 *bytes, const struct vdev_packet *packet,
+		     const struct vdev_roce_layout *layout, const struct vdev_path *path,
+		     u16 source_port);
 
 /*
- * Fills in @frame, which starts out zeroed, but for packet.mtu and .envelope. Its payload
- * stays in @bytes. Returns VHCA_COUNT_PACKETS_RECEIVED, or the counter for why it is dropped.
+ * Fills in a zeroed @packet, but for burst.mtu and burst.datagram. Its payload stays in @bytes.
+ * Returns VHCA_COUNT_PACKETS_RECEIVED, or the counter for why the packet is to be dropped.
  */
-enum vhca_counter vdev_frame_read(struct vdev_frame *frame, const u8 *bytes, u32 size, u32 ip_size);
-
-/* Writes the ICRC of a packet of @size bytes, its own four included, to @icrc. */
-void vdev_icrc(u8 *icrc, const u8 *bytes, u32 size, u32 ip_size);
+enum vhca_counter vdev_roce_read(struct vdev_packet *packet, const u8 *bytes, u32 size,
+				 u32 ip_size);
 
 #endif

@@ -1,46 +1,62 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The second carrier: RoCEv2 packets, through the host's network.
+ * RoCEv2 packets, through the host's network.
  *
- * Requests leave from the requester's slices. A packet that arrives is handled at
- * once, under the lock of the half that it is for. What can wait for the rest of
- * a burst is left to the QP's follow-up: the ACK, and sending what an ACK allows.
+ * Requests leave from the requester's passes. A packet that arrives is handled at once, under the
+ * QP's sq.lock if it is a reply, or its rq.lock if it is a request. What can wait until the end of
+ * a batch of packets is left to the QP's tasklet: the ACK, and sending what the peer's ACKs allow.
  */
 
 #ifndef _VDEV_WIRE_H
 #define _VDEV_WIRE_H
 
-#include "device/packet.h"
+#include "device/transport/transport.h"
+#include "roce.h"
 
-/* The most that go out in one run. Its last packet asks for an ACK. */
-#define VDEV_WIRE_RUN_PACKETS 32U
+/* A QP's net_data. */
+struct vdev_wire_qp {
+	struct vdev_tasklet tasklet;
+	struct vdev_timer timer;	/* schedules @tasklet */
+	struct vdev_work cpu_work;	/* runs the QP on @cpu */
 
-struct vdev_frame;
-struct vdev_qp;
+	/* Under sq.lock. */
+	bool needs_pass;		/* from @tasklet, which first reads it without the lock */
+	int cpu;			/* may have packets of a UC QP queued; or VDEV_NO_CPU */
+	struct vdev_cache reply_source;
 
-/* What a responder still has to send. Under rq.lock. */
-struct vdev_answers {
-	struct list_head queue;	/* responses and NAKs, in order */
-	u16 count;
-	u16 awaited;		/* responses among them that the peer is sure to lack */
-	bool owes_ack;		/* behind them */
-	u32 messages;
-	u32 checked_bursts;
-	u64 held_until;		/* by a check; or 0 */
+	/* Under rq.lock. */
+	struct vdev_cache request_source;
+	struct list_head responses;	/* and NAKs, in order */
+	u16 queued;			/* in @responses */
+	u16 awaited;			/* those of them that the peer cannot have had yet */
+	bool owes_ack;			/* after @responses */
+	u32 msn;
+	u64 held_until;			/* by the monitor; or 0 */
 };
 
-/* Under RCU and the lock that the payload needs. These return VDEV_NO_REPLY or VDEV_UNREADABLE. */
-enum vdev_outcome vdev_wire_send_request(struct vdev_qp *qp, const struct vdev_packet *request);
-/* To a connected QP's peer. */
-enum vdev_outcome vdev_wire_send(struct vdev_qp *qp, const struct vdev_packet *run, u32 msn);
-/* The host is congested, so the QP's follow-up is to try again. Under either of its locks. */
-void vdev_wire_pause(struct vdev_qp *qp);
+static inline struct vdev_wire_qp *vdev_wire_qp(struct vdev_qp *qp)
+{
+	return (struct vdev_wire_qp *)qp->net_data;
+}
 
-/* These are under rq.lock. */
-void vdev_answers_receive(struct vdev_qp *qp, struct vdev_frame *request);
-/* Sends a slice of them, and sees to it that the rest follow. */
-void vdev_answers_send(struct vdev_qp *qp);
-/* The QP stops responding, but acknowledges what it can. */
-void vdev_answers_end(struct vdev_qp *qp);
+/* Under sq.lock. Has the tasklet do a pass. */
+static inline void vdev_wire_schedule_pass(struct vdev_qp *qp)
+{
+	WRITE_ONCE(vdev_wire_qp(qp)->needs_pass, true);
+	vdev_tasklet_schedule(&vdev_wire_qp(qp)->tasklet);
+}
+
+/* tx.c, under RCU and the lock that the payload needs. Return VDEV_NO_REPLY or VDEV_UNREADABLE. */
+enum vdev_outcome vdev_wire_tx_request(struct vdev_qp *qp, const struct vdev_burst *request);
+enum vdev_outcome vdev_wire_tx_to_peer(struct vdev_qp *qp, const struct vdev_burst *burst, u32 msn);
+/* The host is congested. Has the QP's tasklet run a little later. */
+void vdev_wire_tx_pause(struct vdev_qp *qp);
+
+/* response.c, under rq.lock. */
+void vdev_response_receive(struct vdev_qp *qp, struct vdev_packet *request);
+/* Sends a pass's budget of what is queued, and sees to it that the rest follows. */
+void vdev_response_send(struct vdev_qp *qp);
+/* The QP stops responding, but first acknowledges what it can. */
+void vdev_response_stop(struct vdev_qp *qp);
 
 #endif

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A send request that is done: holding its CQE, and seeing whether its buffer has changed. */
+
+#include "check.h"
+
+static void vdev_check_done(struct vdev_qp *qp, u32 index)
+{
+	const struct vdev_request *request = vdev_sq_request(&qp->sq, index);
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+
+	/* A request that is flushed may have no record yet. */
+	if (index == check->recorded)
+		vdev_check_add_record(qp);
+	if (request->status) {
+		vdev_check_explain_failure(qp, index, request->status);
+	} else if (request->signaled && vdev_check_may_delay(qp, index)) {
+		vdev_check_record(qp, index)->is_held = true;
+		check->held++;
+		vdev_check_cq_hold(qp->sq.cq, qp, request->wr_id);
+	}
+}
+
+/* Reports if the buffer of request @index has changed since the request was posted. */
+static void vdev_check_verify(struct vdev_qp *qp, u32 index)
+{
+	const struct vdev_request *request = vdev_sq_request(&qp->sq, index);
+	struct vdev_checksum *checksum = &vdev_check_record(qp, index)->checksum;
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	const struct vdev_send_wqe *wqe = &check->wqe;
+	struct vhca_finding finding;
+	struct vdev_buffer buffer;
+
+	/* A QP in error no longer uses its buffers, and its owner may know that. */
+	if (!checksum->length || check->is_stopping || request->status ||
+	    vdev_qp_state(qp) == VHCA_QPS_ERR || !vdev_check_fetch(qp, index) || wqe->is_inline ||
+	    wqe->length != checksum->length)
+		return;
+
+	check->spent += vdev_checksum_cost(wqe->length);
+	finding = vdev_check_finding(qp, VHCA_FOUND_CHANGED, request->wr_id);
+	buffer = vdev_sq_buffer(&qp->sq, wqe, 0);
+	if (vdev_checksum_differs(checksum, &buffer, &finding.change.offset,
+				  &finding.change.span)) {
+		finding.reason = request->signaled ? VHCA_REASON_SIGNALED : VHCA_REASON_UNSIGNALED;
+		finding.opcode = request->opcode;
+		finding.change.address = wqe->tail.sge[0].addr;
+		finding.change.length = wqe->length;
+		vdev_findings_add(qp->vdev, &finding);
+		checksum->length = 0;
+	}
+}
+
+/* Takes CQEs off the counts of the QP and its send CQ. */
+static void vdev_check_uncount(struct vdev_qp *qp, u32 expected, u32 held)
+{
+	struct vdev_cq *cq = qp->sq.cq;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	vdev_check_cq(cq)->expected -= expected;
+	vdev_check_cq(cq)->held -= held;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	vdev_check_qp(qp)->expected -= expected;
+	vdev_check_qp(qp)->held -= held;
+}
+
+/* Verifies one buffer. Returns whether request @index may now complete. */
+static bool vdev_check_release(struct vdev_qp *qp, u32 index)
+{
+	const struct vdev_request *request = vdev_sq_request(&qp->sq, index);
+	const struct vdev_record *record = vdev_check_record(qp, index);
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	bool has_cqe = request->signaled || request->status;
+
+	check->spent += VDEV_CHECK_REQUEST_COST;
+	/* The unsignaled requests of earlier windows own their buffers until this CQE. */
+	if (has_cqe && vdev_check_record(qp, check->verified)->window != record->window) {
+		vdev_check_verify(qp, check->verified++);
+		return false;
+	}
+
+	vdev_check_verify(qp, index);
+	check->delay_from += check->delay_from == index;
+	/* Before the CQE is written, since its owner may then post on another QP at once. */
+	if (record->is_expected || record->is_held)
+		vdev_check_uncount(qp, record->is_expected, record->is_held);
+	if (has_cqe) {
+		check->verified = index + 1;
+		if ((s32)(index - check->unsignaled_from) >= 0)
+			check->unsignaled_from = index + 1;
+	}
+	return true;
+}
+
+/* When the hold window of request @index ends, or 0 if the request is not held. */
+static u64 vdev_check_held_until(struct vdev_qp *qp, u32 index)
+{
+	const struct vdev_windows *windows = &vdev_check_cq(qp->sq.cq)->windows;
+	unsigned long flags;
+	u64 ends = 0;
+
+	if (!vdev_check_may_delay(qp, index) || vdev_check_qp(qp)->is_stopping)
+		return 0;
+	spin_lock_irqsave(&qp->sq.cq->lock, flags);
+	if (vdev_check_record(qp, index)->window == windows->number &&
+	    vdev_host_now() < windows->ends)
+		ends = windows->ends;
+	spin_unlock_irqrestore(&qp->sq.cq->lock, flags);
+	return ends;
+}
+
+u32 vdev_check_may_complete(struct vdev_qp *qp)
+{
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	u64 limit = check->spent + VDEV_CHECK_BUDGET;
+	u32 end = qp->sq.completed;
+
+	for (u32 index = qp->sq.counted; index != qp->sq.done; index++)
+		vdev_check_done(qp, index);
+
+	rcu_read_lock();
+	while (end != qp->sq.done && check->spent < limit && !vdev_check_held_until(qp, end))
+		end += vdev_check_release(qp, end);
+	rcu_read_unlock();
+	return end;
+}
+
+bool vdev_check_end_pass(struct vdev_qp *qp)
+{
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	bool is_holding = qp->sq.completed != qp->sq.done;
+	u64 wake = is_holding ? vdev_check_held_until(qp, qp->sq.completed) : 0, now;
+	bool more = is_holding && !wake;
+
+	/* This runs in every state, and after the requests that came before the refused one. */
+	if (check->recorded == qp->sq.posted && atomic_xchg(&check->had_doorbell, 0))
+		vdev_check_report_refusals(qp);
+
+	if (vdev_qp_state(qp) != VHCA_QPS_RTS)
+		check->late_until = 0;
+	if (check->late_until && (!wake || check->late_until < wake))
+		wake = check->late_until;
+	now = vdev_host_now();
+	if (wake)
+		vdev_timer_start(&check->timer, wake > now ? wake - now : 0);
+	return more;
+}
+
+void vdev_check_discard(struct vdev_qp *qp)
+{
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	const struct vdev_sq *sq = &qp->sq;
+
+	vdev_check_uncount(qp, check->expected, check->held);
+	check->verified = sq->released;
+	check->unsignaled_from = sq->released;
+	check->recorded = sq->completed;
+	check->delay_from = sq->started;
+	check->late_until = 0;
+	check->has_lost_ack = false;
+
+	/* After a reset the owner purges the CQs, and must find all of the QP's CQEs. */
+	vdev_check_reveal_cqes(sq->cq);
+	if (vdev_qp_state(qp) == VHCA_QPS_RESET) {
+		vdev_check_reveal_cqes(qp->rq.cq);
+		check->response_bursts = 0;
+	}
+}
+
+void vdev_check_catch_up_within(struct vdev_qp *qp, s64 *budget)
+{
+	struct vdev_qp_check *check = vdev_check_qp(qp);
+	bool more = true;
+
+	if (!check)
+		return;
+
+	spin_lock_bh(&qp->sq.lock);
+	vdev_sq_read_doorbell(qp);
+	check->delay_from = qp->sq.posted;
+	check->late_until = 0;
+	/* We make up RNR NAKs only where retries are endless, so there an early retry is free. */
+	if (check->has_lost_ack ||
+	    (qp->sq.rnr_waiting && qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER))
+		vdev_requester_go_back(&qp->sq);
+
+	while (more && *budget > 0) {
+		u64 spent = check->spent;
+
+		more = vdev_engine_pass(qp);
+		*budget -= check->spent - spent + (more ? VDEV_MAX_BURST : 0);
+		spin_unlock_bh(&qp->sq.lock);
+		cond_resched();
+		spin_lock_bh(&qp->sq.lock);
+	}
+	if (more)
+		vdev_qp_schedule(qp);
+	/* The doorbell for a refused post may still be on its way. */
+	vdev_check_report_refusals(qp);
+	spin_unlock_bh(&qp->sq.lock);
+	vdev_check_reveal_cqes(qp->sq.cq);
+	vdev_check_reveal_cqes(qp->rq.cq);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The commands that the front implements itself, beside those in device.c. */
+
+#ifndef _VDEV_COMMANDS_H
+#define _VDEV_COMMANDS_H
+
+#include "transport/transport.h"
+
+/* qp_commands.c */
+enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd);
+enum vhca_status vdev_qp_modify(struct vdev_qp *qp, struct vhca_command *cmd);
+enum vhca_status vdev_qp_query(struct vdev_qp *qp, struct vhca_command *cmd);
+enum vhca_status vdev_qp_destroy(struct vdev_qp *qp, struct vhca_command *cmd);
+
+/* inspect.c */
+enum vhca_status vdev_inspect_qp(struct vdev_qp *qp, struct vhca_command *cmd);
+enum vhca_status vdev_inspect_cq(struct vdev_cq *cq, struct vhca_command *cmd);
+enum vhca_status vdev_inspect_eq(struct vdev_eq *eq, struct vhca_command *cmd);
+
+#endif

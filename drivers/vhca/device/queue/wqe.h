@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The opcodes, and the device's private, validated copies of WQEs. */
+
+#ifndef _VDEV_QUEUE_WQE_H
+#define _VDEV_QUEUE_WQE_H
+
+#include "device/burst.h"
+#include "ring.h"
+
+/* What a send opcode does. */
+struct vdev_operation {
+	u8 qp_types;		/* a bit for each enum vhca_qp_type that has it */
+	u8 cqe_opcode;
+	u8 kind;		/* enum vdev_packet_kind */
+	u8 last_flags;		/* enum vdev_burst_flags, for the end of the message */
+	u16 remote_access;	/* that its rkey must permit; 0 if it has no rkey */
+	bool has_response;	/* which is written to its SGEs, if it has any */
+	bool is_local;	/* it changes a key, and sends nothing */
+};
+
+extern const struct vdev_operation vdev_operations[VHCA_WQE_OPCODES];
+
+/* A copy of what follows a WQE's header: SGEs or inline data. */
+struct vdev_wqe_tail {
+	union {
+		struct vhca_sge *sge;
+		u8 *bytes;
+	};
+	u32 size;	/* as in the ring's entries */
+};
+
+struct vdev_send_wqe {
+	struct vhca_wqe_control control;
+	const struct vdev_operation *operation;
+	u32 length;
+	u32 flush_length;
+	bool is_inline;
+	struct vdev_wqe_tail tail;
+};
+
+struct vdev_recv_wqe {
+	u64 wr_id;
+	enum vhca_cqe_status status;	/* unless it is success, only @wr_id is valid */
+	u64 length;
+	struct vdev_wqe_tail tail;
+};
+
+/* For the WQEs of @ring, each of which starts with @header bytes. */
+bool vdev_wqe_alloc_tail(struct vdev_wqe_tail *tail, const struct vdev_ring *ring, u32 header);
+
+/* Even if this fails, @wqe has its wr_id and an operation. */
+enum vhca_cqe_status vdev_wqe_fetch_send(struct vdev_send_wqe *wqe, const struct vdev_ring *ring,
+					 u32 index, enum vhca_qp_type type);
+void vdev_wqe_fetch_recv(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring, u32 index);
+
+/* The range of the peer's memory that @wqe names, if its operation has remote_access. */
+static __always_inline struct vhca_sge vdev_wqe_remote(const struct vdev_send_wqe *wqe)
+{
+	const struct vhca_wqe_control *control = &wqe->control;
+	enum vdev_packet_kind kind = wqe->operation->kind;
+	u64 addr = control->remote_addr;
+
+	if (likely(kind <= VDEV_READ))
+		return (struct vhca_sge) { addr, wqe->length, control->rdma.rkey };
+	if (kind == VDEV_FLUSH)
+		return (struct vhca_sge) { addr, wqe->flush_length, control->flush.rkey };
+	return (struct vhca_sge){ addr, sizeof(u64),
+				  vdev_is_atomic(kind) ? control->atomic.rkey :
+							 control->rdma.rkey };
+}
+
+#endif

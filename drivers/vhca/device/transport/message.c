@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Placing sends and RDMA writes in memory, for all transports. */
+
+#include "transport.h"
+
+static enum vdev_place_result vdev_message_fail(struct vdev_qp *qp, enum vhca_cqe_status status)
+{
+	vdev_rq_fail(qp, status);
+	switch (status) {
+	case VHCA_CQE_LOC_LEN_ERR:
+	case VHCA_CQE_REM_INV_REQ_ERR:
+		return VDEV_FAILED_INVALID;
+	case VHCA_CQE_KEY_ERR:
+		return VDEV_FAILED_ACCESS;
+	default:
+		return VDEV_FAILED_OPERATION;
+	}
+}
+
+static enum vdev_place_result vdev_message_no_receive(struct vdev_qp *qp)
+{
+	/* vdev_rq_take() also fails if the queue is corrupt, and then the QP is in error. */
+	return vdev_qp_state(qp) == VHCA_QPS_ERR ? VDEV_FAILED_OPERATION : VDEV_NO_RECEIVE;
+}
+
+static void vdev_message_complete(struct vdev_qp *qp, const struct vdev_burst *request, u32 length)
+{
+	struct vhca_cqe cqe = {
+		.opcode = request->kind == VDEV_SEND ? VHCA_CQE_RECV : VHCA_CQE_RECV_RDMA_WITH_IMM,
+		.length = length,
+		.source_qpn = qp->attr.dest_qpn,
+	};
+
+	if (request->flags & VDEV_IMMEDIATE) {
+		cqe.flags = VHCA_CQE_WITH_IMM;
+		cqe.imm = request->imm;
+	} else if (request->flags & VDEV_INVALIDATE) {
+		cqe.flags = VHCA_CQE_WITH_INVALIDATE;
+		cqe.invalidated_key = request->invalidate_key;
+	}
+	if (request->datagram) {
+		cqe.flags |= VHCA_CQE_WITH_HEADER;
+		cqe.network = request->datagram->network;
+		cqe.vlan = request->datagram->vlan;
+		cqe.source_qpn = request->datagram->source_qpn;
+	}
+	/* If the CQE is lost the QP fails, but the message has arrived and is acknowledged. */
+	vdev_rq_complete(qp, &cqe, request->flags & VDEV_SOLICITED);
+}
+
+/* The payload is in place, and the message has @received bytes so far. */
+static inline enum vdev_place_result vdev_message_placed(struct vdev_qp *qp,
+							 const struct vdev_burst *request,
+							 u32 received)
+{
+	struct vdev_rq *rq = &qp->rq;
+
+	rq->in_message = !(request->flags & VDEV_LAST);
+	rq->kind = request->kind;
+	rq->received = rq->in_message ? received : 0;
+	if (!rq->in_message && (request->kind == VDEV_SEND || (request->flags & VDEV_IMMEDIATE)))
+		vdev_message_complete(qp, request, received);
+	return VDEV_PLACED;
+}
+
+/* Writes @length bytes to the receive: the GRH, if any, and the payload. */
+static enum vdev_copy_result vdev_message_copy_send(struct vdev_qp *qp,
+						    const struct vdev_burst *request, u32 length)
+{
+	struct vdev_rq *rq = &qp->rq;
+	struct vdev_buffer buffer = vdev_rq_buffer(rq, rq->received);
+
+	if (!vdev_buffer_is_valid(&buffer, length))
+		return VDEV_BAD_DESTINATION;
+
+	if (request->datagram) {
+		struct vdev_buffer header = { .bytes = request->datagram->grh };
+
+		if (vdev_buffer_copy(&buffer, &header, VHCA_NETWORK_HEADER_SIZE) != VDEV_COPIED)
+			return VDEV_BAD_DESTINATION;
+		buffer.offset += VHCA_NETWORK_HEADER_SIZE;
+	}
+	return vdev_buffer_copy(&buffer, &request->payload, request->length);
+}
+
+static bool vdev_message_invalidate(struct vdev_qp *qp, const struct vdev_burst *request)
+{
+	return vdev_mr_change(&qp->rq.remote_prot, &(struct vhca_wqe_control) {
+		.opcode = VHCA_WQE_SEND_INVALIDATE,
+		.invalidate_key = request->invalidate_key,
+	});
+}
+
+static enum vdev_place_result vdev_message_place_send(struct vdev_qp *qp,
+						      const struct vdev_burst *request)
+{
+	u32 length = request->length + (request->datagram ? VHCA_NETWORK_HEADER_SIZE : 0);
+	struct vdev_rq *rq = &qp->rq;
+	u64 received = (u64)rq->received + length;
+	enum vdev_copy_result result;
+
+	if (!vdev_rq_take(qp))
+		return vdev_message_no_receive(qp);
+	if (rq->wqe.status)
+		return vdev_message_fail(qp, rq->wqe.status);
+	if (!vdev_burst_fits(request, qp->attr.mtu))
+		return vdev_message_fail(qp, VHCA_CQE_REM_INV_REQ_ERR);
+	if (received > min_t(u64, rq->wqe.length, VHCA_MAX_MESSAGE))
+		return vdev_message_fail(qp, VHCA_CQE_LOC_LEN_ERR);
+
+	result = vdev_message_copy_send(qp, request, length);
+	if (result == VDEV_BAD_SOURCE)
+		return VDEV_PAYLOAD_GONE;
+	if (result == VDEV_BAD_DESTINATION)
+		return vdev_message_fail(qp, VHCA_CQE_LOC_PROT_ERR);
+	if ((request->flags & VDEV_INVALIDATE) && !vdev_message_invalidate(qp, request))
+		return vdev_message_fail(qp, VHCA_CQE_KEY_ERR);
+	return vdev_message_placed(qp, request, received);
+}
+
+static bool vdev_message_write_is_valid(struct vdev_qp *qp, const struct vdev_burst *request,
+					u64 received)
+{
+	u32 total = qp->rq.target.length;
+
+	if (!vdev_burst_fits(request, qp->attr.mtu))
+		return false;
+	if (total > VHCA_MAX_MESSAGE ||
+	    (request->flags & VDEV_LAST ? received != total : received >= total)) {
+		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
+		return false;
+	}
+	return qp->attr.access & VHCA_ACCESS_REMOTE_WRITE;
+}
+
+static enum vdev_place_result vdev_message_place_write(struct vdev_qp *qp,
+						       const struct vdev_burst *request)
+{
+	struct vdev_rq *rq = &qp->rq;
+	u64 received = (u64)rq->received + request->length;
+	struct vdev_buffer buffer;
+
+	if (request->flags & VDEV_FIRST)
+		rq->target = request->remote;
+	if (!vdev_message_write_is_valid(qp, request, received))
+		return VDEV_INVALID;
+
+	buffer = vdev_qp_target(qp, &rq->target, VHCA_ACCESS_REMOTE_WRITE, rq->received);
+	/* The whole range is validated first. For a plain write in one burst, the copy does it. */
+	if ((request->flags & VDEV_FIRST) &&
+	    (request->flags & (VDEV_LAST | VDEV_IMMEDIATE)) != VDEV_LAST &&
+	    !vdev_buffer_is_valid(&buffer, rq->target.length))
+		return VDEV_DENIED;
+	/* Immediate data takes a receive, but uses only its wr_id. */
+	if ((request->flags & VDEV_IMMEDIATE) && !vdev_rq_take(qp))
+		return vdev_message_no_receive(qp);
+
+	switch (unlikely(qp->monitor) ? qp->monitor->write(&buffer, request) :
+		vdev_buffer_copy(&buffer, &request->payload, request->length)) {
+	case VDEV_BAD_SOURCE:
+		return VDEV_PAYLOAD_GONE;
+	case VDEV_BAD_DESTINATION:
+		return VDEV_DENIED;
+	default:
+		return vdev_message_placed(qp, request, received);
+	}
+}
+
+enum vdev_place_result vdev_message_place(struct vdev_qp *qp, const struct vdev_burst *request)
+{
+	switch (request->kind) {
+	case VDEV_SEND:
+		return vdev_message_place_send(qp, request);
+	case VDEV_WRITE:
+		return vdev_message_place_write(qp, request);
+	default:
+		return VDEV_INVALID;
+	}
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The wire's operations on a QP, and the contexts from which it runs the QP. */
+
+#include "wire.h"
+
+static struct vdev_qp *vdev_wire_owner(void *wire)
+{
+	return container_of(wire, struct vdev_qp, net_data);
+}
+
+static void vdev_wire_tasklet(struct vdev_tasklet *tasklet)
+{
+	struct vdev_wire_qp *wire = container_of(tasklet, struct vdev_wire_qp, tasklet);
+	struct vdev_qp *qp = vdev_wire_owner(wire);
+
+	rcu_read_lock();
+	spin_lock_bh(&qp->rq.lock);
+	vdev_response_send(qp);
+	spin_unlock_bh(&qp->rq.lock);
+	rcu_read_unlock();
+
+	if (!READ_ONCE(wire->needs_pass))
+		return;
+	spin_lock_bh(&qp->sq.lock);
+	WRITE_ONCE(wire->needs_pass, false);
+	if (vdev_engine_pass(qp)) {
+		/* A veth queues by CPU, so packets from a worker elsewhere would overtake ours. */
+		if (qp->sq.on_wire)
+			vdev_wire_schedule_pass(qp);
+		else
+			vdev_qp_schedule(qp);
+	}
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+static void vdev_wire_timeout(struct vdev_timer *timer)
+{
+	vdev_tasklet_schedule(&container_of(timer, struct vdev_wire_qp, timer)->tasklet);
+}
+
+/* Sends behind the packets that this CPU may have queued, and then gives up the CPU's claim. */
+static void vdev_wire_run_on_cpu(struct vdev_work *work)
+{
+	struct vdev_wire_qp *wire = container_of(work, struct vdev_wire_qp, cpu_work);
+	struct vdev_qp *qp = vdev_wire_owner(wire);
+	bool is_claimed;
+
+	spin_lock_bh(&qp->sq.lock);
+	is_claimed = vdev_host_claim_cpu(&wire->cpu);
+	spin_unlock_bh(&qp->sq.lock);
+	/* An item that queues itself stays on its CPU, so go by way of the QP's other item. */
+	if (!is_claimed) {
+		vdev_qp_schedule(qp);
+		return;
+	}
+
+	vdev_engine_run(qp);
+	spin_lock_bh(&qp->sq.lock);
+	vdev_host_release_cpu(&wire->cpu);
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+static bool vdev_wire_may_send(struct vdev_qp *qp)
+{
+	struct vdev_wire_qp *wire = vdev_wire_qp(qp);
+
+	/* UC would lose a message whose packets overtake each other. */
+	if (qp->type == VHCA_QP_UC && !vdev_host_claim_cpu(&wire->cpu)) {
+		vdev_work_queue_on(wire->cpu, &wire->cpu_work);
+		return false;
+	}
+	if (!vdev_host_is_congested(qp->vdev->host))
+		return true;
+	WRITE_ONCE(wire->needs_pass, true);
+	vdev_wire_tx_pause(qp);
+	return false;
+}
+
+static void vdev_wire_modify(struct vdev_qp *qp, enum vhca_qp_state new_state)
+{
+	if (new_state == VHCA_QPS_RESET || new_state == VHCA_QPS_ERR)
+		vdev_response_stop(qp);
+	vdev_wire_qp(qp)->reply_source.entry = NULL;
+	vdev_wire_qp(qp)->request_source.entry = NULL;
+}
+
+static const struct vdev_net_ops vdev_wire_ops = {
+	.may_send = vdev_wire_may_send,
+	.send = vdev_wire_tx_request,
+	.modify = vdev_wire_modify,
+};
+
+static bool vdev_wire_attach_qp(struct vdev_qp *qp)
+{
+	struct vdev_wire_qp *wire = vdev_wire_qp(qp);
+
+	vdev_tasklet_init(&wire->tasklet, vdev_wire_tasklet);
+	vdev_timer_init(&wire->timer, vdev_wire_timeout);
+	vdev_work_init(&wire->cpu_work, vdev_wire_run_on_cpu);
+	wire->cpu = VDEV_NO_CPU;
+	INIT_LIST_HEAD(&wire->responses);
+	qp->net = &vdev_wire_ops;
+	return true;
+}
+
+static void vdev_wire_detach_qp(struct vdev_qp *qp)
+{
+	vdev_timer_stop_sync(&vdev_wire_qp(qp)->timer);
+	vdev_tasklet_kill(&vdev_wire_qp(qp)->tasklet);
+	vdev_work_cancel_sync(&vdev_wire_qp(qp)->cpu_work);
+}
+
+static bool vdev_wire_init(struct vdev *vdev)
+{
+	vdev->qp_net_size = sizeof(struct vdev_wire_qp);
+	return true;
+}
+
+const struct vdev_feature vdev_wire_feature = {
+	.init = vdev_wire_init,
+	.attach_qp = vdev_wire_attach_qp,
+	.detach_qp = vdev_wire_detach_qp,
+};
