@@ -15,12 +15,11 @@ struct list_head {
 #define list_last_entry(head, type, member) container_of((head)->prev, type, member)
 
 #define list_for_each_entry_reverse(pos, head, member) \
-	for (pos = list_last_entry(head, typeof(*pos), member); &pos->member != (head); \
-	     pos = list_last_entry(&pos->member, typeof(*pos), member))
-#define list_for_each_entry_safe(pos, after, head, member) \
-	for (pos = list_first_entry(head, typeof(*pos), member); \
-	     after = list_first_entry(&pos->member, typeof(*pos), member), &pos->member != (head); \
-	     pos = after)
+	for (struct list_head *h_ = (head), *l_ = h_->prev; \
+	     (pos) = container_of(l_, typeof(*pos), member), l_ != h_; l_ = l_->prev)
+#define list_for_each_entry_safe(pos, unused, head, member) \
+	for (struct list_head *h_ = ((void)&(unused), (head)), *l_ = h_->next, *n_; \
+	     n_ = l_->next, (pos) = container_of(l_, typeof(*pos), member), l_ != h_; l_ = n_)
 
 static inline void INIT_LIST_HEAD(struct list_head *head)
 {

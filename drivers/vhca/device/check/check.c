@@ -179,9 +179,11 @@ static enum vhca_status vdev_check_stop(struct vdev *vdev, struct vhca_command *
 
 static bool vdev_check_init(struct vdev *vdev)
 {
+	struct vdev_checker *checker = kzalloc(sizeof(*checker), GFP_KERNEL);
+
 	vdev->monitor = &vdev_check_ops;
-	vdev->monitor_data = kzalloc(sizeof(struct vdev_checker), GFP_KERNEL);
-	return vdev->monitor_data;
+	vdev->monitor_data = checker;
+	return checker;
 }
 
 static void vdev_check_exit(struct vdev *vdev)

@@ -30,10 +30,10 @@ static uintptr_t vdev_write_log_next_page(uintptr_t address)
 static void vdev_write_log_begin(const void *bytes, u32 length) __acquires(&vdev_write_log_lock)
 {
 	uintptr_t first = vdev_host_location(bytes);
+	struct vdev_write_range range = { first, first + length };
 
 	spin_lock(&vdev_write_log_lock);
-	log_entries[log_position++ % LOG_ENTRIES] =
-		(struct vdev_write_range){ first, first + length };
+	log_entries[log_position++ % LOG_ENTRIES] = range;
 	for (uintptr_t at = first; at < first + length; at = vdev_write_log_next_page(at))
 		*vdev_write_log_page(at) = log_position;
 }
