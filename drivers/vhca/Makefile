@@ -8,14 +8,25 @@ obj-$(CONFIG_VHCA) += vhca.o
 # The device finds its host's "host_env.h" on the include path.
 ccflags-y += -I$(vhca-src) -I$(vhca-src)/bus/virtual
 
-vhca-y := module.o \
-	$(addprefix hca/,abi.o cmd.o core_cq.o cq.o dma.o driver.o eq.o fault.o limit.o post.o ring.o) \
-	$(addprefix hca/verbs/,ah.o flush.o mcast.o mr.o pd.o port.o qp.o srq.o stats.o user.o) \
-	$(addprefix hca/debugfs/,debugfs.o faults.o settings.o status.o text.o) \
-	$(addprefix bus/virtual/,host.o irq.o netdev.o socket.o tx.o virtual.o)
-vhca-$(CONFIG_VHCA_PCI) += $(addprefix bus/pci/,channel.o ether.o pci.o)
+vhca-y := module.o
+
+# The driver
+vhca-y += $(addprefix hca/,abi.o cmd.o core_cq.o cq.o dma.o driver.o eq.o fault.o limit.o post.o ring.o)
+vhca-y += $(addprefix hca/verbs/,ah.o flush.o mcast.o mr.o pd.o port.o qp.o srq.o stats.o user.o)
+vhca-y += $(addprefix hca/debugfs/,debugfs.o faults.o settings.o status.o text.o)
 vhca-$(CONFIG_VHCA_CHECK) += hca/check.o hca/debugfs/findings.o
 
-vhca-device := $(patsubst $(vhca-src)/%.c,%.o,$(wildcard $(vhca-src)/device/*.c $(vhca-src)/device/*/*.c))
-vhca-y += $(filter-out device/check/%,$(vhca-device))
-vhca-$(CONFIG_VHCA_CHECK) += $(filter device/check/%,$(vhca-device))
+# The buses
+vhca-y += $(addprefix bus/virtual/,host.o irq.o netdev.o socket.o tx.o virtual.o)
+vhca-$(CONFIG_VHCA_PCI) += $(addprefix bus/pci/,channel.o ether.o pci.o)
+
+# The device
+vhca-y += $(addprefix device/,device.o inspect.o qp_commands.o)
+vhca-y += $(addprefix device/memory/,buffer.o mr.o pages.o table.o)
+vhca-y += $(addprefix device/queue/,cq.o eq.o poller.o qp.o ring.o rq.o sq.o srq.o wqe.o)
+vhca-y += $(addprefix device/transport/,datagram.o engine.o ip.o mcast.o message.o port.o \
+	requester.o responder.o xmit.o)
+vhca-y += $(addprefix device/wire/,response.o roce.o rx.o tx.o wire.o)
+vhca-y += $(addprefix device/fault/,delay.o fault.o)
+vhca-$(CONFIG_VHCA_CHECK) += $(addprefix device/check/,arm.o check.o checksum.o complete.o cq.o \
+	explain.o findings.o in_use.o post.o receive.o send.o window.o write_log.o)

@@ -10,7 +10,7 @@ readonly COVERED_TESTS=(kunit verbs/debug scenario/debug scenario/pci-debug/pci)
 readonly TOO_LONG_TO_COVER='all_faults_together|_holds_all_|allocation_of_the_module'
 readonly LEAST_PERCENT=90
 # Event queues, interrupts and arming
-readonly EVERY_LINE=(hca/eq.c hca/cq.c hca/core_cq.c device/eq.c device/cq.c
+readonly EVERY_LINE=(hca/eq.c hca/cq.c hca/core_cq.c device/queue/eq.c device/queue/cq.c
 	bus/virtual/irq.c)
 
 start_coverage() {

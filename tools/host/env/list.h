@@ -16,10 +16,10 @@ struct list_head {
 
 #define list_for_each_entry_reverse(pos, head, member) \
 	for (struct list_head *h_ = (head), *l_ = h_->prev; \
-	     (pos) = container_of(l_, typeof(*pos), member), l_ != h_; l_ = l_->prev)
+	     (pos) = container_of(l_, typeof((pos)[0]), member), l_ != h_; l_ = l_->prev)
 #define list_for_each_entry_safe(pos, unused, head, member) \
 	for (struct list_head *h_ = ((void)&(unused), (head)), *l_ = h_->next, *n_; \
-	     n_ = l_->next, (pos) = container_of(l_, typeof(*pos), member), l_ != h_; l_ = n_)
+	     n_ = l_->next, (pos) = container_of(l_, typeof((pos)[0]), member), l_ != h_; l_ = n_)
 
 static inline void INIT_LIST_HEAD(struct list_head *head)
 {

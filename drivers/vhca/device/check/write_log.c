@@ -27,7 +27,8 @@ static uintptr_t vdev_write_log_next_page(uintptr_t address)
 	return round_up(address + 1, LOG_PAGE_SIZE);
 }
 
-static void vdev_write_log_begin(const void *bytes, u32 length) __acquires(&vdev_write_log_lock)
+static void vdev_write_log_begin(const void *bytes, u32 length)
+	__acquires(&vdev_write_log_lock)
 {
 	uintptr_t first = vdev_host_location(bytes);
 	struct vdev_write_range range = { first, first + length };
@@ -38,7 +39,8 @@ static void vdev_write_log_begin(const void *bytes, u32 length) __acquires(&vdev
 		*vdev_write_log_page(at) = log_position;
 }
 
-static void vdev_write_log_end(void) __releases(&vdev_write_log_lock)
+static void vdev_write_log_end(void)
+	__releases(&vdev_write_log_lock)
 {
 	spin_unlock(&vdev_write_log_lock);
 }
