@@ -55,6 +55,20 @@ static inline __u32 vhca_prng(__u64 seed, __u64 n)
 	return (x ^ x >> 31) >> 32;
 }
 
+/* Whether the fault happens when it is set, and only then. */
+static inline int vhca_fault_is_immediate(const struct vhca_fault *fault)
+{
+	return fault->kind >= VHCA_FAULT_QP_FATAL && fault->kind < VHCA_FAULT_KINDS &&
+	       !fault->chance && !fault->nth;
+}
+
+/* Whether a fault that has been set can still fire. */
+static inline int vhca_fault_is_pending(const struct vhca_fault *fault)
+{
+	return fault->kind && !vhca_fault_is_immediate(fault) &&
+	       !(fault->nth && fault->seen >= fault->nth);
+}
+
 /* Counts an occurrence. Returns whether it is to go wrong. */
 static inline int vhca_fault_fires(struct vhca_fault *fault)
 {

@@ -64,18 +64,11 @@ static int vhca_fault_store(struct vhca_dev *dev, u32 slot, const struct vhca_fa
 	return 0;
 }
 
-static bool vhca_fault_is_immediate(const struct vhca_fault *fault)
-{
-	return fault->kind >= VHCA_FAULT_QP_FATAL && fault->kind <= VHCA_FAULT_CQ_ERROR &&
-	       !fault->chance && !fault->nth;
-}
-
 /* A port that is down or a device that is dead stays so while its fault has a slot. */
 static bool vhca_fault_is_over(const struct vhca_fault *fault)
 {
-	if (fault->kind == VHCA_FAULT_PORT_DOWN || fault->kind == VHCA_FAULT_DEVICE_FATAL)
-		return false;
-	return vhca_fault_is_immediate(fault) || (fault->nth && fault->seen >= fault->nth);
+	return fault->kind != VHCA_FAULT_PORT_DOWN && fault->kind != VHCA_FAULT_DEVICE_FATAL &&
+	       !vhca_fault_is_pending(fault);
 }
 
 /* A free slot, or else that of the oldest fault that is over; or -ENOSPC. */
@@ -87,8 +80,8 @@ static int vhca_fault_find_slot(struct vhca_dev *dev)
 	for (int slot = 0; slot < VHCA_MAX_FAULTS; slot++) {
 		struct vhca_fault fault = vhca_fault_query(dev, slot);
 
-		if ((!ids[slot] || vhca_fault_is_over(&fault)) &&
-		    (found < 0 || ids[slot] < ids[found]))
+		/* A free slot counts as over, and has the lowest id. */
+		if (vhca_fault_is_over(&fault) && (found < 0 || ids[slot] < ids[found]))
 			found = slot;
 	}
 	return found;

@@ -24,18 +24,6 @@ struct vdev_faults {
 	struct vhca_fault slots[VHCA_MAX_FAULTS];
 };
 
-/* Whether the fault happens when it is set, and only then. */
-static bool vdev_fault_is_immediate(const struct vhca_fault *fault)
-{
-	return fault->kind >= VHCA_FAULT_QP_FATAL && !fault->chance && !fault->nth;
-}
-
-static bool vdev_fault_is_pending(const struct vhca_fault *fault)
-{
-	return fault->kind && !vdev_fault_is_immediate(fault) &&
-	       !(fault->nth && fault->seen >= fault->nth);
-}
-
 static bool vdev_fault_applies(const struct vhca_fault *fault, const struct vdev_qp *qp)
 {
 	/* Nothing would reset the GSI QP after an error, so it only ever loses packets. */
@@ -68,7 +56,7 @@ static bool vdev_fault_summarize(struct vdev *vdev)
 
 	for (u32 i = 0; i < VHCA_MAX_FAULTS; i++) {
 		const struct vhca_fault *fault = &faults->slots[i];
-		u32 pending = vdev_fault_is_pending(fault) ? BIT(fault->kind) : 0;
+		u32 pending = vhca_fault_is_pending(fault) ? BIT(fault->kind) : 0;
 
 		kinds |= pending;
 		common_kinds |= fault->qpn ? 0 : pending;
@@ -114,7 +102,7 @@ static enum vhca_fault_kind vdev_fault_trigger(struct vdev_qp *qp, u32 kinds, bo
 	for (u32 i = 0; i < VHCA_MAX_FAULTS; i++) {
 		struct vhca_fault *fault = &faults->slots[i];
 
-		if (!(BIT(fault->kind) & kinds) || !vdev_fault_is_pending(fault) ||
+		if (!(BIT(fault->kind) & kinds) || !vhca_fault_is_pending(fault) ||
 		    !vdev_fault_applies(fault, qp) || (by_chance && !fault->chance) ||
 		    !vhca_fault_fires(fault))
 			continue;
@@ -266,7 +254,7 @@ static enum vhca_status vdev_fault_set(struct vdev *vdev, struct vhca_command *c
 {
 	struct vdev_faults *faults = vdev->filter_data;
 	struct vhca_fault fault = cmd->fault;
-	bool is_immediate = vdev_fault_is_immediate(&fault), changed;
+	bool is_immediate = vhca_fault_is_immediate(&fault), changed;
 	unsigned long number;
 	struct vdev_qp *qp;
 
