@@ -97,6 +97,14 @@ bool vdev_host_claim_cpu(int *cpu);
 /* From a work item. Sets *@cpu to VDEV_NO_CPU if it is this CPU, and no packets are queued. */
 void vdev_host_release_cpu(int *cpu);
 
+/* Starts @timer for @expiry, a time of vdev_host_now() that may have passed. */
+static inline void vdev_timer_start_at(struct vdev_timer *timer, u64 expiry)
+{
+	u64 now = vdev_host_now();
+
+	vdev_timer_start(timer, expiry > now ? expiry - now : 0);
+}
+
 static inline bool vdev_gid_is_ipv4(const u8 *gid)
 {
 	static const u8 prefix[VDEV_IPV4_IN_GID] = { [10] = 0xff, [11] = 0xff };

@@ -149,6 +149,11 @@ static inline u32 vdev_check_retrieved(const struct vdev_qp *qp, const struct vd
 	return qp->is_stock || completed - claimed > ring->depth ? completed : claimed;
 }
 
+static inline u32 vdev_check_retrieved_sends(const struct vdev_qp *qp)
+{
+	return vdev_check_retrieved(qp, &qp->sq.ring, qp->sq.released);
+}
+
 /* Starts a finding on a QP. */
 static inline struct vhca_finding vdev_check_finding(const struct vdev_qp *qp,
 						     enum vhca_finding_kind kind, u64 wr_id)

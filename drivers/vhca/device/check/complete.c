@@ -129,7 +129,7 @@ bool vdev_check_end_pass(struct vdev_qp *qp)
 {
 	struct vdev_qp_check *check = vdev_check_qp(qp);
 	bool is_holding = qp->sq.completed != qp->sq.done;
-	u64 wake = is_holding ? vdev_check_held_until(qp, qp->sq.completed) : 0, now;
+	u64 wake = is_holding ? vdev_check_held_until(qp, qp->sq.completed) : 0;
 	bool more = is_holding && !wake;
 
 	/* This runs in every state, and after the requests that came before the refused one. */
@@ -140,9 +140,8 @@ bool vdev_check_end_pass(struct vdev_qp *qp)
 		check->late_until = 0;
 	if (check->late_until && (!wake || check->late_until < wake))
 		wake = check->late_until;
-	now = vdev_host_now();
 	if (wake)
-		vdev_timer_start(&check->timer, wake > now ? wake - now : 0);
+		vdev_timer_start_at(&check->timer, wake);
 	return more;
 }
 

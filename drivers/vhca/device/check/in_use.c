@@ -39,14 +39,13 @@ static bool vdev_check_find_send(struct vdev_qp *qp,
 
 	spin_lock_bh(&qp->sq.lock);
 	vdev_sq_read_doorbell(qp);
-	index = vdev_check_retrieved(qp, &qp->sq.ring, qp->sq.released);
+	index = vdev_check_retrieved_sends(qp);
 	end = qp->sq.posted;
 	spin_unlock_bh(&qp->sq.lock);
 
 	for (; !found && index != end; index++) {
 		spin_lock_bh(&qp->sq.lock);
-		found = (s32)(index - vdev_check_retrieved(qp, &qp->sq.ring, qp->sq.released)) >=
-				0 &&
+		found = (s32)(index - vdev_check_retrieved_sends(qp)) >= 0 &&
 			vdev_check_fetch(qp, index) && uses(wqe, object);
 		*wr_id = wqe->control.wr_id;
 		spin_unlock_bh(&qp->sq.lock);

@@ -161,7 +161,7 @@ static struct vdev_delays vdev_check_add_to_cq(struct vdev_qp *qp, u32 index, bo
 	struct vdev_qp_check *check = vdev_check_qp(qp);
 	struct vdev_sq *sq = &qp->sq;
 	u32 max_exchanges = min(max(sq->ring.depth / 2, MIN_EXCHANGES), MAX_EXCHANGES);
-	u32 outstanding = index + 1 - vdev_check_retrieved(qp, &sq->ring, sq->released);
+	u32 outstanding = index + 1 - vdev_check_retrieved_sends(qp);
 	struct vdev_delays delays;
 	unsigned long flags;
 

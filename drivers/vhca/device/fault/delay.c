@@ -124,11 +124,11 @@ u32 vdev_delay_deliver(struct vdev_xmit *xmit)
 	while (!vdev_delay_is_empty(qp) && vdev_qp_state(qp) != VHCA_QPS_ERR) {
 		struct vdev_delayed_packet *next =
 			list_first_entry(&queue->packets, typeof(*next), link);
-		u64 now = vdev_host_now();
+		bool is_due = queue->count >= MAX_DELAYED || vdev_host_now() >= next->due;
 		enum vdev_outcome outcome;
 
-		if (cost >= VDEV_MAX_BURST || (queue->count < MAX_DELAYED && now < next->due)) {
-			vdev_timer_start(&queue->timer, next->due > now ? next->due - now : 0);
+		if (!is_due || cost >= VDEV_MAX_BURST) {
+			vdev_timer_start_at(&queue->timer, next->due);
 			break;
 		}
 		outcome = vdev_xmit_deliver(xmit, &next->burst);

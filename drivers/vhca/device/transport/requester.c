@@ -482,7 +482,7 @@ static void vdev_requester_start_timer(struct vdev_qp *qp)
 	if (sq->timer_due > now && sq->timer_due <= sq->deadline)
 		return;
 	sq->timer_due = sq->deadline;
-	vdev_timer_start(&sq->timer, sq->deadline > now ? sq->deadline - now : 0);
+	vdev_timer_start_at(&sq->timer, sq->deadline);
 }
 
 bool vdev_requester_pass(struct vdev_qp *qp)

@@ -125,10 +125,8 @@ void vdev_response_send(struct vdev_qp *qp)
 	struct vdev_wire_qp *wire = vdev_wire_qp(qp);
 
 	if (unlikely(wire->held_until)) {
-		u64 now = vdev_host_now();
-
-		if (now < wire->held_until) {
-			vdev_timer_start(&wire->timer, wire->held_until - now);
+		if (vdev_host_now() < wire->held_until) {
+			vdev_timer_start_at(&wire->timer, wire->held_until);
 			return;
 		}
 		wire->held_until = 0;
