@@ -100,21 +100,27 @@ static const struct vdev_handler vdev_commands[VHCA_CMD_OPCODES] = {
 	[VHCA_CMD_DESTROY_QP].qp = vdev_qp_destroy,
 };
 
-#define CALL_ON_OBJECT(table, handler) ({ \
-	void *object = vdev_table_find(table, cmd->object); \
-	object ? (handler)(object, cmd) : VHCA_BAD_OBJECT; })
-
 static enum vhca_status vdev_dispatch(struct vdev *vdev, const struct vdev_handler *handler,
 				      struct vhca_command *cmd)
 {
-	if (handler->qp)
-		return CALL_ON_OBJECT(&vdev->qps, handler->qp);
-	if (handler->cq)
-		return CALL_ON_OBJECT(&vdev->cqs, handler->cq);
-	if (handler->srq)
-		return CALL_ON_OBJECT(&vdev->srqs, handler->srq);
-	if (handler->eq)
-		return CALL_ON_OBJECT(&vdev->eqs, handler->eq);
+	void *object;
+
+	if (handler->qp) {
+		object = vdev_table_find(&vdev->qps, cmd->object);
+		return object ? handler->qp(object, cmd) : VHCA_BAD_OBJECT;
+	}
+	if (handler->cq) {
+		object = vdev_table_find(&vdev->cqs, cmd->object);
+		return object ? handler->cq(object, cmd) : VHCA_BAD_OBJECT;
+	}
+	if (handler->srq) {
+		object = vdev_table_find(&vdev->srqs, cmd->object);
+		return object ? handler->srq(object, cmd) : VHCA_BAD_OBJECT;
+	}
+	if (handler->eq) {
+		object = vdev_table_find(&vdev->eqs, cmd->object);
+		return object ? handler->eq(object, cmd) : VHCA_BAD_OBJECT;
+	}
 	return handler->device ? handler->device(vdev, cmd) : VHCA_BAD_OPCODE;
 }
 

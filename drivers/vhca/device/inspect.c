@@ -24,8 +24,9 @@ static enum vhca_wait vdev_inspect_wait(struct vdev_qp *qp)
 	/* A QP that only receives need go no further than RTR. */
 	if (state != VHCA_QPS_RTS && state != VHCA_QPS_RTR)
 		return VHCA_WAIT_RTS;
-	return sq->ring.depth && sq->done - sq->released == sq->ring.depth ? VHCA_WAIT_SIGNALED :
-									     VHCA_WAIT_NOTHING;
+	if (sq->ring.depth && sq->done - sq->released == sq->ring.depth)
+		return VHCA_WAIT_SIGNALED;
+	return VHCA_WAIT_NOTHING;
 }
 
 enum vhca_status vdev_inspect_qp(struct vdev_qp *qp, struct vhca_command *cmd)

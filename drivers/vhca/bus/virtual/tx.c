@@ -80,11 +80,12 @@ static struct dst_entry *vhca_tx_route(struct sock *sk, const struct vhca_gid *s
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(lookups); i++) {
-		struct dst_entry *dst =
-			sk->sk_family == AF_INET ?
-				vhca_tx_route_ipv4(sk, source, destination, port, lookups[i]) :
-				vhca_tx_route_ipv6(sk, source, destination, port, lookups[i]);
+		struct dst_entry *dst;
 
+		if (sk->sk_family == AF_INET)
+			dst = vhca_tx_route_ipv4(sk, source, destination, port, lookups[i]);
+		else
+			dst = vhca_tx_route_ipv6(sk, source, destination, port, lookups[i]);
 		if (dst == ERR_PTR(-ENETUNREACH))
 			continue;
 		if (IS_ERR(dst))

@@ -108,14 +108,14 @@ static void vdev_check_armed(struct vdev_cq *cq, u32 later)
 {
 	struct vdev_cq_check *check = vdev_check_cq(cq);
 	u32 consumer = vdev_cq_consumer(cq);
+	/* An arm for solicited CQEs is not expected to report the others. */
+	bool is_awaited = cq->arm == VHCA_CQ_ARMED || cq->since_solicited < cq->produced - consumer;
 
 	vdev_check_stop_hiding(cq);
 	check->armed_at = cq->produced - later;
 	check->watched_consumer = consumer;
 	/* The stock provider's index stands still while its program is in a batch of polls. */
-	check->watching =
-		!cq->is_stock && (s32)(check->armed_at - consumer) > 0 &&
-		(cq->arm == VHCA_CQ_ARMED || cq->since_solicited < cq->produced - consumer);
+	check->watching = !cq->is_stock && is_awaited && (s32)(check->armed_at - consumer) > 0;
 	/* A program that leaves a CQE which it could see may mean to wait for the next event. */
 	check->defers_event = check->watching && cq->is_user && !check->has_reported &&
 			      consumer == check->visible;

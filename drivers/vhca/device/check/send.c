@@ -201,10 +201,11 @@ static enum vdev_outcome vdev_check_send_rc(struct vdev_xmit *xmit, struct vdev_
 	if (outcome == VDEV_UNREADABLE)
 		return outcome;
 	check->has_lost_ack = false;
+	/* The peer has had the message and may rightly be gone, so repeat its ACK in its place. */
+	if (outcome != VDEV_REPLIED && had_lost_ack)
+		return vdev_burst_reply(&xmit->reply, VDEV_ACK, check->lost_ack_psn);
 	if (outcome != VDEV_REPLIED)
-		return had_lost_ack ?
-			       vdev_burst_reply(&xmit->reply, VDEV_ACK, check->lost_ack_psn) :
-			       outcome;
+		return outcome;
 
 	vdev_check_local_reply(xmit);
 	if (!record->loses_ack || xmit->reply.kind != VDEV_ACK ||

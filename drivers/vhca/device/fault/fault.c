@@ -179,8 +179,9 @@ static enum vdev_outcome vdev_fault_send(struct vdev_xmit *xmit)
 			outcome = VDEV_REPLIED;
 	}
 	vdev_delay_overtaken(xmit->qp);
-	return outcome == VDEV_REPLIED && vdev_fault_drops_reply(xmit->qp) ? VDEV_NO_REPLY :
-									     outcome;
+	if (outcome == VDEV_REPLIED && vdev_fault_drops_reply(xmit->qp))
+		return VDEV_NO_REPLY;
+	return outcome;
 }
 
 /*

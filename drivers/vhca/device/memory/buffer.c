@@ -15,9 +15,11 @@ struct vdev_cursor {
 
 static struct vdev_cursor vdev_cursor_start(const struct vdev_buffer *buffer)
 {
-	return (struct vdev_cursor){ .buffer = buffer,
-				     .sge = buffer->sge,
-				     .offset = buffer->offset };
+	return (struct vdev_cursor) {
+		.buffer = buffer,
+		.sge = buffer->sge,
+		.offset = buffer->offset,
+	};
 }
 
 static void vdev_cursor_release(struct vdev_cursor *cursor)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Memory that the driver handed over as a page list, seen as one range of bytes. */
 
-#ifndef _VDEV_PAGES_H
-#define _VDEV_PAGES_H
+#ifndef _VDEV_MEMORY_PAGES_H
+#define _VDEV_MEMORY_PAGES_H
 
 #include <vhca/command.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Event queues, and the events that wait for room in them. */
 
-#ifndef _VDEV_EQ_H
-#define _VDEV_EQ_H
+#ifndef _VDEV_QUEUE_EQ_H
+#define _VDEV_QUEUE_EQ_H
 
 #include <vhca/event.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The device's view of a ring. Its own indices count in 32 bits; those in the header are masked. */
 
-#ifndef _VDEV_RING_H
-#define _VDEV_RING_H
+#ifndef _VDEV_QUEUE_RING_H
+#define _VDEV_QUEUE_RING_H
 
 #include <vhca/ring.h>
 

@@ -89,8 +89,9 @@ static enum vhca_cqe_status vdev_sq_validate(struct vdev_qp *qp)
 		return qp->attr.max_rd_atomic ? VHCA_CQE_SUCCESS : VHCA_CQE_LOC_QP_OP_ERR;
 	if (vdev_qp_is_datagram(qp) && wqe->length > vdev_port_mtu(qp->vdev))
 		return VHCA_CQE_LOC_LEN_ERR;
-	return vdev_buffer_is_valid(&buffer, wqe->length) ? VHCA_CQE_SUCCESS :
-							    VHCA_CQE_LOC_PROT_ERR;
+	if (!vdev_buffer_is_valid(&buffer, wqe->length))
+		return VHCA_CQE_LOC_PROT_ERR;
+	return VHCA_CQE_SUCCESS;
 }
 
 static bool vdev_sq_must_wait(const struct vdev_qp *qp)

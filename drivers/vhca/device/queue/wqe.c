@@ -129,8 +129,8 @@ void vdev_wqe_fetch_recv(struct vdev_recv_wqe *wqe, const struct vdev_ring *ring
 
 	vdev_ring_read(ring, index, 0, &raw, sizeof(raw));
 	wqe->wr_id = raw.wr_id;
-	wqe->status = vdev_wqe_fetch_sges(&wqe->tail, ring, index, sizeof(raw), raw.data.num_sge,
-					  &wqe->length) ?
-			      VHCA_CQE_SUCCESS :
-			      VHCA_CQE_LOC_QP_OP_ERR;
+	wqe->status = VHCA_CQE_SUCCESS;
+	if (!vdev_wqe_fetch_sges(&wqe->tail, ring, index, sizeof(raw), raw.data.num_sge,
+				 &wqe->length))
+		wqe->status = VHCA_CQE_LOC_QP_OP_ERR;
 }

@@ -15,7 +15,7 @@ struct vdev_operation {
 	u8 last_flags;		/* enum vdev_burst_flags, for the end of the message */
 	u16 remote_access;	/* that its rkey must permit; 0 if it has no rkey */
 	bool has_response;	/* which is written to its SGEs, if it has any */
-	bool is_local;	/* it changes a key, and sends nothing */
+	bool is_local;		/* it changes a key, and sends nothing */
 };
 
 extern const struct vdev_operation vdev_operations[VHCA_WQE_OPCODES];
@@ -64,9 +64,9 @@ static __always_inline struct vhca_sge vdev_wqe_remote(const struct vdev_send_wq
 		return (struct vhca_sge) { addr, wqe->length, control->rdma.rkey };
 	if (kind == VDEV_FLUSH)
 		return (struct vhca_sge) { addr, wqe->flush_length, control->flush.rkey };
-	return (struct vhca_sge){ addr, sizeof(u64),
-				  vdev_is_atomic(kind) ? control->atomic.rkey :
-							 control->rdma.rkey };
+	if (kind == VDEV_ATOMIC_WRITE)
+		return (struct vhca_sge) { addr, sizeof(u64), control->rdma.rkey };
+	return (struct vhca_sge) { addr, sizeof(u64), control->atomic.rkey };
 }
 
 #endif

@@ -138,6 +138,7 @@ static enum vdev_place_result vdev_message_place_write(struct vdev_qp *qp,
 {
 	struct vdev_rq *rq = &qp->rq;
 	u64 received = (u64)rq->received + request->length;
+	enum vdev_copy_result result;
 	struct vdev_buffer buffer;
 
 	if (request->flags & VDEV_FIRST)
@@ -155,15 +156,15 @@ static enum vdev_place_result vdev_message_place_write(struct vdev_qp *qp,
 	if ((request->flags & VDEV_IMMEDIATE) && !vdev_rq_take(qp))
 		return vdev_message_no_receive(qp);
 
-	switch (unlikely(qp->monitor) ? qp->monitor->write(&buffer, request) :
-		vdev_buffer_copy(&buffer, &request->payload, request->length)) {
-	case VDEV_BAD_SOURCE:
+	if (unlikely(qp->monitor))
+		result = qp->monitor->write(&buffer, request);
+	else
+		result = vdev_buffer_copy(&buffer, &request->payload, request->length);
+	if (result == VDEV_BAD_SOURCE)
 		return VDEV_PAYLOAD_GONE;
-	case VDEV_BAD_DESTINATION:
+	if (result == VDEV_BAD_DESTINATION)
 		return VDEV_DENIED;
-	default:
-		return vdev_message_placed(qp, request, received);
-	}
+	return vdev_message_placed(qp, request, received);
 }
 
 enum vdev_place_result vdev_message_place(struct vdev_qp *qp, const struct vdev_burst *request)

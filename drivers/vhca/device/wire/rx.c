@@ -116,6 +116,7 @@ static void vdev_wire_rx(struct vdev *vdev, const struct vhca_gid *gid,
 			 struct vdev_rx_packet *packet)
 {
 	enum vhca_counter result;
+	bool has_qp;
 
 	packet->parsed = (struct vdev_packet) {};
 	result = vdev_roce_read(&packet->parsed, packet->bytes, packet->size, packet->ip_size);
@@ -123,8 +124,11 @@ static void vdev_wire_rx(struct vdev *vdev, const struct vhca_gid *gid,
 	if (result != VHCA_COUNT_PACKETS_RECEIVED)
 		return;
 
-	if (!(packet->parsed.type == VHCA_QP_UD ? vdev_wire_rx_datagram(vdev, packet, gid->vlan) :
-						  vdev_wire_rx_connected(vdev, packet)))
+	if (packet->parsed.type == VHCA_QP_UD)
+		has_qp = vdev_wire_rx_datagram(vdev, packet, gid->vlan);
+	else
+		has_qp = vdev_wire_rx_connected(vdev, packet);
+	if (!has_qp)
 		vdev_count(vdev, VHCA_COUNT_BAD_QP);
 }
 
