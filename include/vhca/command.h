@@ -250,6 +250,7 @@ enum vhca_access {
 	VHCA_MR_FLAGS = VHCA_ACCESS_ALL | VHCA_ZERO_BASED | VHCA_ACCESS_RELAXED,
 };
 
+/* The order matters: the kinds whose keys can change come last, and among them the MWs. */
 enum vhca_mr_kind {
 	/* @iova's offset in a page is the MR's offset in its first page. */
 	VHCA_MR_PINNED,

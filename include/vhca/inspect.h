@@ -40,6 +40,7 @@ struct vhca_qp_view {
 	__u32 retries;		/* of either kind, for the oldest request */
 };
 
+/* The first four are in order: an arm can move a CQ to a later one, never to an earlier one. */
 enum vhca_cq_state {
 	VHCA_CQ_UNARMED,
 	VHCA_CQ_ARMED_SOLICITED,

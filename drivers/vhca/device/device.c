@@ -10,7 +10,10 @@
 #define MAX_SRQ (32768 + 1024)
 #define MAX_MR (1048576 + 65536)
 
-/* The wire is first: every QP needs its operations, and attaching them cannot fail. */
+/*
+ * The wire is first. If another feature cannot attach to a new QP, that QP is destroyed, which
+ * needs the wire's operations. Attaching those cannot fail.
+ */
 static const struct vdev_feature *const vdev_features[] = {
 	&vdev_wire_feature,
 	&vdev_fault_feature,

@@ -71,10 +71,15 @@ void vdev_tasklet_init(struct vdev_tasklet *tasklet, void (*run)(struct vdev_tas
 void vdev_tasklet_schedule(struct vdev_tasklet *tasklet);
 void vdev_tasklet_kill(struct vdev_tasklet *tasklet);
 
-/* From a command: the device needs the network even for peers on this host, or no longer. */
+/*
+ * From a command. While @forced, the device sends packets even to peers on this host. Fails if the
+ * host cannot carry them.
+ */
 bool vdev_host_force_wire(struct vdev_host *host, bool forced);
 
-/* The rest is called under RCU and a lock. Whether the transmit queues are full. */
+/* The rest is called under RCU and one of a QP's locks, unless it says otherwise. */
+
+/* Whether the transmit queues are full. */
 bool vdev_host_is_congested(struct vdev_host *host);
 
 /*

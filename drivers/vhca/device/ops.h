@@ -32,7 +32,10 @@ struct vdev_handler {
 	enum vhca_status (*qp)(struct vdev_qp *qp, struct vhca_command *cmd);
 };
 
-/* These may sleep. exit() and detach_qp() are also called if their counterpart failed. */
+/*
+ * These may sleep. exit() and detach_qp() are called for every feature, even if its init() or
+ * attach_qp() has failed, or was never reached because that of another feature failed.
+ */
 struct vdev_feature {
 	bool (*init)(struct vdev *vdev);
 	void (*exit)(struct vdev *vdev);	/* optional */
@@ -58,7 +61,7 @@ struct vdev_net_ops {
 
 /* Installed, removed and called under sq.lock. */
 struct vdev_filter_ops {
-	/* Sets or clears sq.is_filtered. */
+	/* Sets or clears sq.is_filtered. A filter that has nothing left to do may remove itself. */
 	void (*begin_pass)(struct vdev_qp *qp);
 	/* Before and after each burst. Sends delayed packets, and returns their cost. */
 	u32 (*send_delayed)(struct vdev_xmit *xmit);
@@ -66,8 +69,9 @@ struct vdev_filter_ops {
 	enum vhca_cqe_status (*start)(struct vdev_qp *qp);
 	/* Wraps vdev_xmit_deliver(), while sq.is_filtered is set. */
 	enum vdev_outcome (*send)(struct vdev_xmit *xmit);
-	/* For a reply from the wire. */
+	/* Whether to drop a reply that has come from the wire. */
 	bool (*drops_reply)(struct vdev_qp *qp);
+	/* The QP is being reset. */
 	void (*reset)(struct vdev_qp *qp);
 };
 
@@ -75,7 +79,7 @@ struct vdev_filter_ops {
 struct vdev_qp_monitor_ops {
 	/* In any context and under no lock, so it can race with the removal. */
 	void (*doorbell)(struct vdev_qp *qp);
-	/* From a command on the QP, which must not overtake the work that was delayed. */
+	/* Does the work that was delayed, so that a command does not overtake it. May sleep. */
 	void (*catch_up)(struct vdev_qp *qp);
 
 	/* Under sq.lock. The first two return true if they need another pass. */
@@ -88,7 +92,10 @@ struct vdev_qp_monitor_ops {
 	/* For a reply from the wire: before it is processed, and after it has ended a request. */
 	bool (*drops_reply)(struct vdev_qp *qp, const struct vdev_burst *reply);
 	void (*replied)(struct vdev_qp *qp, u32 index);
-	/* Returns the index, from sq.completed to sq.done, up to which requests may complete. */
+	/*
+	 * Returns the index, from sq.completed to sq.done, up to which requests may complete. Those
+	 * from sq.counted to sq.done have become done since the last call.
+	 */
 	u32 (*may_complete)(struct vdev_qp *qp);
 	/* The send queue has been emptied without CQEs. */
 	void (*discard)(struct vdev_qp *qp);
@@ -101,9 +108,9 @@ struct vdev_qp_monitor_ops {
 	/* How long a response is to wait before it goes on the wire, in nanoseconds. */
 	u64 (*response_delay)(struct vdev_qp *qp);
 
-	/* Under either lock. A packet from the wire does not fit the path MTU. */
+	/* A packet does not fit the path MTU. Under sq.lock for a reply, or else rq.lock. */
 	void (*bad_length)(struct vdev_qp *qp, const struct vdev_burst *packet);
-	/* A completion has found one of the QP's CQs full. */
+	/* Under either lock. A completion has found one of the QP's CQs full. */
 	void (*overrun)(struct vdev_qp *qp, struct vdev_cq *cq, u64 wr_id);
 };
 

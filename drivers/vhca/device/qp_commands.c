@@ -138,6 +138,7 @@ static void vdev_qp_swap_arrays(struct vdev_qp *qp, struct vdev_qp_arrays *new)
 	struct vdev_sq *sq = &qp->sq;
 
 	if (vdev_qp_state(qp) == VHCA_QPS_RESET) {
+		/* A monitor may hold every request in the ring, so it keeps the large array. */
 		if (!qp->monitor)
 			new->requests = vdev_sq_swap_requests(sq, sq->own_requests, VDEV_SQ_ACTIVE);
 		new->results = vdev_rq_swap_results(&qp->rq, NULL, 0);
@@ -305,6 +306,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 		return status;
 	}
 
+	/* Doorbells and packets can find the QP already, but before RTR they use no net_data. */
 	for (u32 i = 0; vdev->features[i]; i++) {
 		if (!vdev->features[i]->attach_qp(qp)) {
 			vdev_qp_destroy(qp, cmd);

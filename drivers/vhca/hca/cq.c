@@ -12,7 +12,10 @@
 
 #define ARM_DELAY_STEP_US 200
 
-/* The unmasked producer index. A caller that is delayed here gets a low one, which is safe. */
+/*
+ * The unmasked producer index. If the ring wraps while the caller is delayed here, the result is
+ * too low. That is safe: an arm with a low index raises its event early, and never loses one.
+ */
 static u32 vhca_cq_produced(const struct vhca_cq *cq)
 {
 	/* Read the unmasked index first, so that it can only lag behind the masked one. */

@@ -81,7 +81,7 @@ u32 vhca_limit_grant(const struct vhca_dev *dev, enum vhca_limit limit, u32 aske
 	return min(available, max(asked, vhca_limit(dev, limit)));
 }
 
-/* Whether an object may be created. A process's counts against the quota until the uncharge. */
+/* Whether an object may be created. A process's object then counts against the quota. */
 bool vhca_limit_charge(struct vhca_dev *dev, enum vhca_quota_kind kind, bool is_user)
 {
 	struct vhca_quota *quota = &dev->quotas[kind];

@@ -182,7 +182,7 @@ static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	if (!qp->is_user)
 		return vhca_post_kernel_sends(qp, wr, bad_wr);
 
-	/* A process only rings. Requests in its system call would be trusted as the kernel's. */
+	/* For a process this is only a doorbell: its requests must not pass for the kernel's. */
 	*bad_wr = wr;
 	return wr ? -EINVAL : vhca_post_user_doorbell(qp);
 }

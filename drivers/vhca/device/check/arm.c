@@ -11,7 +11,7 @@
 
 #include "check.h"
 
-/* So many of a CQ's first events and arms are sure to be tested. */
+/* This many of a CQ's first events and arms are always tested, and later ones only rarely. */
 #define EARLY_TESTS 6
 #define HIDE_NS (30 * NSEC_PER_MSEC)
 #define ARM_WAIT_US 120000
@@ -62,7 +62,7 @@ static bool vdev_check_cqe_written(struct vdev_cq *cq, const struct vhca_cqe *cq
 	struct vdev_cq_check *check = vdev_check_cq(cq);
 
 	if (cqe->status) {
-		/* The undefined fields of an error describe a completion of the other queue. */
+		/* Poison the undefined fields, to look like a completion of the other queue. */
 		slot->opcode = cqe->is_receive ? VHCA_CQE_SEND : VHCA_CQE_RECV;
 		slot->length = POISON;
 		slot->invalidated_key = POISON;
@@ -116,7 +116,7 @@ static void vdev_check_armed(struct vdev_cq *cq, u32 later)
 	check->watched_consumer = consumer;
 	/* The stock provider's index stands still while its program is in a batch of polls. */
 	check->watching = !cq->is_stock && is_awaited && (s32)(check->armed_at - consumer) > 0;
-	/* A program that leaves a CQE which it could see may mean to wait for the next event. */
+	/* If the program left a CQE that it could see, it may mean to wait: then do not defer. */
 	check->defers_event = check->watching && cq->is_user && !check->has_reported &&
 			      consumer == check->visible;
 	if (!check->watching)

@@ -38,7 +38,10 @@ static void vdev_check_timeout(struct vdev_timer *timer)
 	vdev_qp_schedule(container_of(timer, struct vdev_qp_check, timer)->qp);
 }
 
-/* Under both of the QP's locks. Also tells the QP's owner whether to ring for a refused post. */
+/*
+ * Under both of the QP's locks. The flag in the rings has the QP's owner ring the doorbell even for
+ * a post that a full queue refuses.
+ */
 static void vdev_check_install(struct vdev_qp *qp, struct vdev_qp_check *check)
 {
 	unsigned long flags;

@@ -63,14 +63,14 @@ struct vdev_qp_check {
 	u32 verified;		/* unsignaled requests from here on still own their buffers */
 	u32 recorded;
 	u32 unsignaled_from;	/* no request from here to @recorded is signaled */
-	u32 delay_from;		/* a command waits for the requests before this */
+	u32 delay_from;		/* earlier requests are not delayed: a command waits for them */
 	u32 late_from;		/* the requests from here on wait for @late_until */
 	u64 late_until;		/* or 0 */
 	u64 spent;		/* in all passes, counted as for VDEV_CHECK_BUDGET */
 	u32 expected;		/* the QP's share of its CQ's count */
-	u32 held;		/* the same */
-	bool has_lost_ack;	/* of @lost_ack_psn; used if the peer is gone when we ask again */
+	u32 held;		/* likewise */
 	bool is_stopping;	/* nothing is held or verified any more */
+	bool has_lost_ack;	/* we have dropped an ACK, and give it if the retry gets no reply */
 	u32 lost_ack_psn;
 	struct vdev_record records[];
 };

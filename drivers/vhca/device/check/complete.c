@@ -64,7 +64,10 @@ static void vdev_check_uncount(struct vdev_qp *qp, u32 expected, u32 held)
 	vdev_check_qp(qp)->held -= held;
 }
 
-/* Verifies one buffer. Returns whether request @index may now complete. */
+/*
+ * Verifies one buffer: that of request @index, which may then complete; or first that of an earlier
+ * request, and then this returns false.
+ */
 static bool vdev_check_release(struct vdev_qp *qp, u32 index)
 {
 	const struct vdev_request *request = vdev_sq_request(&qp->sq, index);
@@ -80,6 +83,7 @@ static bool vdev_check_release(struct vdev_qp *qp, u32 index)
 	}
 
 	vdev_check_verify(qp, index);
+	/* Keeps up with the queue, so that comparing indices with it never wraps. */
 	check->delay_from += check->delay_from == index;
 	/* Before the CQE is written, since its owner may then post on another QP at once. */
 	if (record->is_expected || record->is_held)
@@ -132,7 +136,10 @@ bool vdev_check_end_pass(struct vdev_qp *qp)
 	u64 wake = is_holding ? vdev_check_held_until(qp, qp->sq.completed) : 0;
 	bool more = is_holding && !wake;
 
-	/* This runs in every state, and after the requests that came before the refused one. */
+	/*
+	 * Refused posts are reported here, since this runs in every state of the QP. The requests
+	 * before them need their records first, which show whether all of them are unsignaled.
+	 */
 	if (check->recorded == qp->sq.posted && atomic_xchg(&check->had_doorbell, 0))
 		vdev_check_report_refusals(qp);
 

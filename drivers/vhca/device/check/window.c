@@ -8,7 +8,7 @@
 #define WARM_UP_REQUESTS 64
 #define EARLY_LATE_STARTS 4
 #define EARLY_FULL_QUEUES 3
-/* Beyond this, a request starts no long window: those before it have had that chance. */
+/* With more outstanding, a request starts no long window by chance: the earlier ones could. */
 #define MAX_OUTSTANDING 16
 
 /* Each of these times is longer by up to an eighth, at random. */

@@ -108,8 +108,10 @@ static enum vhca_fault_kind vdev_fault_trigger(struct vdev_qp *qp, u32 kinds, bo
 			continue;
 		if (fault->nth || fault->kind >= VHCA_FAULT_PORT_DOWN)
 			changed |= vdev_fault_summarize(qp->vdev);
+		/* These act on the adapter's health, and not on the packet or the request. */
 		if (fault->kind >= VHCA_FAULT_PORT_DOWN)
 			continue;
+		/* Only the first fault takes effect, so a later one does not count as fired. */
 		if (kind) {
 			fault->fired--;
 		} else {
@@ -146,6 +148,7 @@ static enum vhca_cqe_status vdev_fault_start_request(struct vdev_qp *qp)
 
 	if (kind == VHCA_FAULT_FAIL)
 		return status;
+	/* On a dead adapter every QP but the GSI fails, whether or not a fault has just fired. */
 	if (!kind && (!vdev_is_dead(qp->vdev) || qp->type == VHCA_QP_GSI))
 		return VHCA_CQE_SUCCESS;
 	vdev_fault_inject(qp, kind);

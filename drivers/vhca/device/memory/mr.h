@@ -25,13 +25,13 @@ struct vdev_mr {
 	struct vdev_object object;
 	enum vhca_mr_kind kind;
 	u32 pdn;
-	atomic_t holders;	/* plus VDEV_KEY_CLOSED */
+	atomic_t holders;	/* copies under way, plus VDEV_KEY_CLOSED while the key is closed */
 	atomic_t bound_mws;	/* negative once the MR is being destroyed */
 	u32 max_pages;		/* of a VHCA_MR_FAST */
 
 	spinlock_t lock;	/* for closing and opening, and for changing the fields below */
 	u32 key;
-	u8 rkey_flip;
+	u8 rkey_flip;		/* the bits in which the rkey differs from @key */
 	u32 access;
 	u32 qpn;		/* that a type 2 MW is bound through */
 	u64 iova;

@@ -26,7 +26,7 @@ struct vdev_cq {
 	u32 reserved;		/* entries, for the requests of stock QPs that have started */
 	u32 since_event;	/* CQEs since the last event; saturates */
 	u32 since_solicited;	/* CQEs since the last solicited one; saturates */
-	enum vhca_cq_state arm;	/* never VHCA_CQ_DEAD. An arm cannot lower it */
+	enum vhca_cq_state arm;	/* never VHCA_CQ_DEAD: see @dead */
 	bool overrunning;
 	bool dead;
 

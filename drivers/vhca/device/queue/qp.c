@@ -39,7 +39,7 @@ void vdev_qp_check_drained(struct vdev_qp *qp)
 {
 	if (unlikely(qp->attr.draining) && qp->sq.done == qp->sq.started) {
 		qp->attr.draining = false;
-		/* The consumer can learn that no read is outstanding, as it can from a fence. */
+		/* Like a fence, a drain shows the consumer that no read is outstanding. */
 		qp->sq.responses_fenced = qp->sq.responses_asked;
 		if (qp->attr.notify_drained)
 			vdev_qp_event(qp, VHCA_EQE_SQ_DRAINED);

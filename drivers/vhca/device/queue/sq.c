@@ -202,7 +202,7 @@ static bool vdev_sq_count(struct vdev_qp *qp)
 	return silent != sq->done - sq->counted;
 }
 
-/* For the request that has just completed. */
+/* @request is the one just before sq.completed. Under the CQ's lock. */
 static int vdev_sq_write_cqe(struct vdev_qp *qp, const struct vdev_request *request)
 {
 	struct vdev_sq *sq = &qp->sq;
@@ -257,6 +257,7 @@ void vdev_sq_complete(struct vdev_qp *qp)
 
 	if (unlikely(qp->monitor)) {
 		end = qp->monitor->may_complete(qp);
+		/* Requests that were held may complete now, and vdev_sq_count() skipped those. */
 		has_cqes = end != sq->completed;
 	}
 	sq->counted = sq->done;

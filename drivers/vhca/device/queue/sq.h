@@ -60,7 +60,10 @@ struct vdev_sq {
 	u16 reserved_cqes;	/* by a stock QP */
 	struct vdev_route route;
 
-	/* Of requests that have a response. The last four count modulo 256. */
+	/*
+	 * Counts of the requests that have a response: reads, atomics and flushes. The last four
+	 * wrap at 256, and serve only vdev_requester_outstanding().
+	 */
 	u32 responses_due;	/* started and not done */
 	u8 responses_asked;	/* started */
 	u8 responses_fenced;	/* started before the latest fence */

@@ -192,7 +192,10 @@ static u32 vdev_requester_take_response(struct vdev_qp *qp, const struct vdev_bu
 	u32 length = min(response->length, VDEV_MAX_BURST), total = sq->wqe.length;
 	struct vdev_buffer buffer = vdev_sq_buffer(sq, &sq->wqe, offset);
 
-	/* A response is stored whole or not at all. One copy to one SGE sees to that by itself. */
+	/*
+	 * A bad lkey must not leave a response half stored, so the whole buffer is validated first.
+	 * If one copy fills one SGE, that copy does the validation.
+	 */
 	if (!status && !offset && total && (length != total || buffer.sge->length != total) &&
 	    !vdev_buffer_is_valid(&buffer, total))
 		status = VHCA_CQE_LOC_PROT_ERR;
@@ -263,7 +266,10 @@ void vdev_requester_receive(struct vdev_qp *qp, const struct vdev_burst *reply)
 	    (unlikely(qp->monitor) && qp->monitor->drops_reply(qp, reply)))
 		return;
 
-	/* No timeout while the rest of a long response comes in ahead of the part that was lost. */
+	/*
+	 * After a loss, the rest of a long read response still arrives ahead of the part that we
+	 * have asked for again. The peer is alive, so the ACK timeout starts over.
+	 */
 	if (sq->recovering && !sq->rnr_waiting && reply->kind == VDEV_READ_RESPONSE)
 		vdev_requester_clear_deadline(sq);
 	vdev_requester_take_reply(qp, reply);
@@ -453,7 +459,7 @@ static bool vdev_requester_send(struct vdev_qp *qp)
 		if (unlikely(qp->filter))
 			cost += qp->filter->send_delayed(&xmit);
 		request = vdev_requester_next(qp);
-		/* The filter can take the port down when a request starts, so look the peer up. */
+		/* Starting a request can make a fault take the port down: find the peer again. */
 		if (unlikely(qp->filter)) {
 			vdev_xmit_close(&xmit);
 			vdev_xmit_open(&xmit, qp);

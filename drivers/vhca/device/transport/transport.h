@@ -22,7 +22,7 @@ struct vdev_xmit {
 	struct vdev_qp *qp;
 	struct vdev_qp *destination;	/* the local QP with dest_qpn; may not be connected to us */
 	struct vdev_qp *peer;		/* @destination, once it is locked */
-	bool on_wire;			/* for a UD QP: some destinations may be */
+	bool on_wire;			/* for a UD QP: destinations that are not local are */
 	struct vdev_burst request;
 	struct vdev_burst reply;
 };
@@ -48,7 +48,10 @@ void vdev_requester_receive(struct vdev_qp *qp, const struct vdev_burst *reply);
 
 /* xmit.c */
 void vdev_xmit_open(struct vdev_xmit *xmit, struct vdev_qp *qp);
-/* Finds a peer on this host even if its packets take the wire. Returns whether it can be here. */
+/*
+ * Opens a context only to look at a peer on this host, even if packets to it take the wire. Returns
+ * whether an adapter on this host has the peer's GID.
+ */
 bool vdev_xmit_open_local(struct vdev_xmit *xmit, struct vdev_qp *qp);
 void vdev_xmit_close(struct vdev_xmit *xmit);
 /* Locks and returns a connected QP's local peer; NULL if none would take our packets. */

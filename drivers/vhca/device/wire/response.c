@@ -15,7 +15,7 @@ struct vdev_response {
 	u32 end_psn;
 	u32 msn;
 	bool is_replay;		/* for a duplicate request */
-	bool is_awaited;
+	bool is_awaited;	/* counts against max_dest_rd_atomic */
 };
 
 static void vdev_response_free(struct vdev_wire_qp *wire, struct vdev_response *response)
@@ -174,7 +174,10 @@ void vdev_response_receive(struct vdev_qp *qp, struct vdev_packet *packet)
 	struct vdev_wire_qp *wire = vdev_wire_qp(qp);
 	struct vdev_burst *request = &packet->burst, reply = {};
 	u32 expected = qp->rq.expected_psn;
-	/* By max_dest_rd_atomic. Soft-RoCE sends any number of flushes, whatever its limit. */
+	/*
+	 * Whether the request counts against max_dest_rd_atomic. A flush does not, since Soft-RoCE
+	 * sends any number of them whatever its limit.
+	 */
 	bool is_limited = request->psn == expected && vdev_burst_has_response(request) &&
 			  request->kind != VDEV_FLUSH;
 	bool is_duplicate = vdev_psn_before(request->psn, expected), was_idle;

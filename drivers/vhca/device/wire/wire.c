@@ -48,7 +48,10 @@ static void vdev_wire_run_on_cpu(struct vdev_work *work)
 	spin_lock_bh(&qp->sq.lock);
 	is_claimed = vdev_host_claim_cpu(&wire->cpu);
 	spin_unlock_bh(&qp->sq.lock);
-	/* An item that queues itself stays on its CPU, so go by way of the QP's other item. */
+	/*
+	 * Another CPU has the claim by now. A work item that queues itself stays on its CPU, so the
+	 * QP's ordinary work item runs instead, and queues this one on the right CPU.
+	 */
 	if (!is_claimed) {
 		vdev_qp_schedule(qp);
 		return;

@@ -28,7 +28,7 @@ struct vdev_wire_qp {
 	struct vdev_cache request_source;
 	struct list_head responses;	/* and NAKs, in order */
 	u16 queued;			/* in @responses */
-	u16 awaited;			/* those of them that the peer cannot have had yet */
+	u16 awaited;			/* those of them that count against max_dest_rd_atomic */
 	bool owes_ack;			/* after @responses */
 	u32 msn;
 	u64 held_until;			/* by the monitor; or 0 */

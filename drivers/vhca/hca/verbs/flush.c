@@ -36,7 +36,10 @@ static u32 vhca_flush_count_completed(const struct vhca_flush_queue *queue)
 	if (queue->qp->is_stock)
 		return released;
 
-	/* A poll moves this index before it frees slots, so the CQE behind it is read too. */
+	/*
+	 * A poll moves the consumer index first, and then counts its CQE as retrieved. So the loop
+	 * starts one CQE before that index, in case a poll is between the two steps.
+	 */
 	consumer = smp_load_acquire(&cq->header->consumer);
 	done = READ_ONCE(ring->header->retrieved);
 	for (u32 i = 0, count = vhca_cq_waiting(cq, consumer); i <= count; i++) {

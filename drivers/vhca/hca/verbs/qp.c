@@ -307,7 +307,7 @@ static int vhca_qp_modify_locked(struct vhca_qp *qp, const struct ib_qp_attr *at
 	if (err)
 		return err;
 	vhca_qp_merge_attr(&cmd.qp_attr, attr, mask);
-	/* Stop posts first: a doorbell after the reset would put the device's indices off. */
+	/* Stop posts first: a doorbell after the reset would give the device a stale index. */
 	if (cmd.qp_attr.state == IB_QPS_RESET)
 		vhca_qp_set_state(qp, IB_QPS_RESET);
 	/* Consumers move a QP to the error state to drain it, also after the device is lost. */
