@@ -6,9 +6,10 @@
 
 #include <stdlib.h>
 
-#include "device/transport/transport.h"
 #include "device/rig/network.h"
+#include "device/transport/ip.h"
 #include "device/wire/roce.h"
+#include "device/wire/wire.h"
 #include "input.h"
 
 #define DEPTH 7
@@ -331,7 +332,7 @@ u32 target_end(void)
 	struct adapter *adapter = target.adapter;
 	u8 bytes[SMALL_BYTES];
 
-	run.messages += run.inside->rq.answers.messages;
+	run.messages += vdev_wire_qp(run.inside)->msn;
 	qp_move(run.qp, VHCA_QPS_RESET);
 	revoke_window();
 	settle();
