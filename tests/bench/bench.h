@@ -12,7 +12,7 @@
 #define MIB (1024 * KIB)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
-/* A sample is short, so that the devices see the same load on the host. */
+/* A sample is short, so that all devices are measured under the same load on the host. */
 #define SAMPLE_SECONDS 0.2
 
 enum device {

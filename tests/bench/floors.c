@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the guest itself can do. */
+/* Baselines for the other figures: the guest's cost of a system call, an interrupt and a copy. */
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>

@@ -30,7 +30,7 @@ struct ibv_send_wr make_request(struct end *end, enum ibv_wr_opcode opcode, stru
 		.num_sge = 1,
 		.opcode = opcode,
 		.send_flags = IBV_SEND_SIGNALED,
-		.wr.rdma = { end->far.address, end->far.key },
+		.wr.rdma = { end->remote.address, end->remote.key },
 	};
 }
 
@@ -113,9 +113,9 @@ static void create_resources(struct end *end)
 	post_receives(end, QUEUE_DEPTH);
 }
 
-/* Returns the identifier that the event is about. Notes the peer's buffer in @far, if given. */
+/* Returns the identifier that the event is about. Notes the peer's buffer in @remote, if given. */
 static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_cm_event_type type,
-				 struct place *far)
+				 struct remote_buffer *remote)
 {
 	struct rdma_cm_event *event;
 	struct rdma_cm_id *id;
@@ -124,9 +124,9 @@ static struct rdma_cm_id *expect(struct rdma_event_channel *channel, enum rdma_c
 	if (event->event != type)
 		errx(1, "%s in place of %s", rdma_event_str(event->event), rdma_event_str(type));
 	id = event->id;
-	if (far) {
-		must(event->param.conn.private_data_len >= sizeof(*far));
-		memcpy(far, event->param.conn.private_data, sizeof(*far));
+	if (remote) {
+		must(event->param.conn.private_data_len >= sizeof(*remote));
+		memcpy(remote, event->param.conn.private_data, sizeof(*remote));
 	}
 	rdma_ack_cm_event(event);
 	return id;
@@ -161,10 +161,10 @@ static struct rdma_cm_id *listen_at(struct sockaddr_in address)
 static void send_parameters(struct end *end,
 			    int (*step)(struct rdma_cm_id *, struct rdma_conn_param *))
 {
-	struct place place = { (uintptr_t)end->mr->addr, end->mr->rkey };
+	struct remote_buffer buffer = { (uintptr_t)end->mr->addr, end->mr->rkey };
 	struct rdma_conn_param param = {
-		.private_data = &place,
-		.private_data_len = sizeof(place),
+		.private_data = &buffer,
+		.private_data_len = sizeof(buffer),
 		.responder_resources = 16,
 		.initiator_depth = 16,
 		.retry_count = 7,
@@ -189,7 +189,7 @@ static void start_connecting(struct end *end, const struct device_info *device, 
 
 static void take_request(struct end *end, struct rdma_cm_id *listener)
 {
-	end->id = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, &end->far);
+	end->id = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, &end->remote);
 	create_resources(end);
 }
 
@@ -203,7 +203,7 @@ static void connect_local(struct link *link, const struct device_info *device)
 	start_connecting(&link->client, device, &address, rdma_get_local_addr(listener));
 	take_request(&link->server, listener);
 	send_parameters(&link->server, rdma_accept);
-	expect(link->client.id->channel, RDMA_CM_EVENT_ESTABLISHED, &link->client.far);
+	expect(link->client.id->channel, RDMA_CM_EVENT_ESTABLISHED, &link->client.remote);
 	expect(listener->channel, RDMA_CM_EVENT_ESTABLISHED, NULL);
 }
 
@@ -212,7 +212,7 @@ static void connect_remote(struct end *end, const struct device_info *device)
 	struct sockaddr_in address = address_of(device, PEER_PORT);
 
 	start_connecting(end, device, NULL, &address);
-	expect(end->id->channel, RDMA_CM_EVENT_ESTABLISHED, &end->far);
+	expect(end->id->channel, RDMA_CM_EVENT_ESTABLISHED, &end->remote);
 }
 
 struct end *accept_remote(const struct device_info *device)

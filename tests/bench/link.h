@@ -12,7 +12,7 @@
 #define BUFFER_SIZE sweep_size(SWEEP_SIZES - 1)
 
 /* Where a buffer is, for the other end. */
-struct place {
+struct remote_buffer {
 	uint64_t address;
 	uint32_t key;
 };
@@ -26,7 +26,7 @@ struct end {
 	struct ibv_cq *send_cq;
 	struct ibv_cq *recv_cq;
 	struct ibv_mr *mr;
-	struct place far;
+	struct remote_buffer remote;
 	struct end *peer;	/* NULL if it is on another node */
 };
 

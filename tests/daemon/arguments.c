@@ -5,8 +5,8 @@
 
 #define TEN "0123456789"
 
-static void expect_refusal(struct daemon *daemon, const char *arguments, int status,
-			   const char *text)
+static void expect_error(struct daemon *daemon, const char *arguments, int status,
+			 const char *text)
 {
 	const char *line;
 
@@ -47,7 +47,7 @@ TEST(bad_arguments_get_one_line)
 
 	daemon_make_directory(&daemon);
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		expect_refusal(&daemon, rows[i].arguments, rows[i].status, rows[i].text);
+		expect_error(&daemon, rows[i].arguments, rows[i].status, rows[i].text);
 		ASSERT_EQ(daemon_files(&daemon), 0);
 	}
 }
@@ -58,7 +58,7 @@ TEST(a_second_daemon_leaves_the_files_of_the_first)
 	struct guest *a = daemon_start(&first, 2, ""), *b = a + 1;
 
 	second = first;
-	expect_refusal(&second, "new 1", 1, "File exists");
+	expect_error(&second, "new 1", 1, "File exists");
 	ASSERT_EQ(daemon_files(&first), 4);
 	guests_connect(a, b, false);
 	guests_check(a, b);

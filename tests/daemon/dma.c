@@ -4,11 +4,11 @@
 #include "rig.h"
 
 /* A bad range starts at @address or, if @straddles, ends just after @address. */
-static const struct place {
+static const struct bad_address {
 	const char *name;
 	__u64 address;
 	bool straddles;
-} places[] = {
+} bad_addresses[] = {
 	{ "the start of the hole", LOW_END },
 	{ "into the hole", LOW_END, true },
 	{ "where memory would end without the hole", MEMORY - MIB },
@@ -21,11 +21,13 @@ static const struct place {
 
 static const __u64 ends[] = { LOW_END, HIGH_END };
 
-/* The start of a bad range of @size bytes, of which @step lie behind the place. */
+/*
+ * The start of bad range @i, of @size bytes. If it straddles, @step of them lie past its address.
+ */
 static __u64 bad_range(size_t i, size_t size, size_t step)
 {
-	test_case("%s", places[i].name);
-	return places[i].address - (places[i].straddles ? size - step : 0);
+	test_case("%s", bad_addresses[i].name);
+	return bad_addresses[i].address - (bad_addresses[i].straddles ? size - step : 0);
 }
 
 static bool is_memory(__u64 dma)
@@ -35,7 +37,7 @@ static bool is_memory(__u64 dma)
 
 static enum vhca_start_status start_at(struct guest *guest, __u64 dma)
 {
-	/* So that only the address is to blame. */
+	/* Store a valid cookie, so that only the address can make the start fail. */
 	if (is_memory(dma))
 		*(__u32 *)guest_at(guest, dma) = le32toh(guest->registers->seen) + 1;
 	else if (dma < MEMORY)
@@ -49,7 +51,7 @@ TEST(the_exchange_must_be_in_memory)
 	struct daemon daemon;
 	struct guest *guest = daemon_start(&daemon, 1, "");
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad_addresses); i++)
 		ASSERT_EQ(start_at(guest, bad_range(i, size, 64)), VHCA_START_BAD_DMA);
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		test_case("up to %#llx", ends[i]);
@@ -77,7 +79,7 @@ TEST(pages_and_their_blocks_must_be_in_memory)
 	struct vhca_page_list list;
 
 	guest_start(guest);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(bad_addresses); i++) {
 		list = guest_pages(guest, bad_range(i, 2 * PAGE, PAGE), 2 * PAGE);
 		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 		ASSERT_EQ(COMMAND(guest, CREATE_EQ, .eq = { list, 1024 }), VHCA_BAD_PARAMETER);
@@ -113,7 +115,7 @@ TEST_VARIANTS(a_dma_mr_ends_with_memory, TEST_DEFAULT_SECONDS, { "", 0 },
 	__u64 good = 4 * MIB;
 
 	guests_connect(a, b, test_variant());
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(bad_addresses); i++) {
 		__u64 bad = bad_range(i, 100, 1);
 
 		ASSERT_EQ(guest_write(a, bad, good, 100), VHCA_CQE_LOC_PROT_ERR);
@@ -146,7 +148,7 @@ TEST(frames_must_be_in_memory)
 
 	guest_start(a);
 	guest_start(b);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(bad_addresses); i++) {
 		slot = guest_post_buffer(b, bad_range(i, 100, 1), 100);
 		guest_transmit(a, bad_range(i, 100, 1), 100);
 		ASSERT_EQ(b->exchange->receive.progress.done, i);

@@ -84,7 +84,7 @@ TEST(frames_of_a_bad_length_are_dropped)
 	guest_transmit(guests, PAGE, 0);
 	guest_transmit(guests, PAGE, UINT32_MAX);
 	ASSERT_EQ(guests[1].exchange->receive.progress.done, 0);
-	/* Round the rings. */
+	/* Enough frames for the rings to wrap. */
 	for (int i = 0; i < VHCA_FRAME_SLOTS; i++)
 		ASSERT_EQ(receivers(guests, 0, broadcast, 14 + i), B | C);
 	ASSERT_EQ(receivers(guests, 0, broadcast, VHCA_MAX_FRAME), B | C);

@@ -165,7 +165,7 @@ TEST(a_guest_can_have_two_functions)
 }
 
 /* Several daemons share the one wait for VHCA_STOP_MS, and each is stopped at another point. */
-TEST(a_stop_that_had_no_answer_still_ends_dma)
+TEST(a_stop_that_timed_out_still_ends_dma)
 {
 	static char reused[MEMORY];
 	struct daemon daemons[4];

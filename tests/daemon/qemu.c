@@ -13,7 +13,7 @@
 
 #include "rig.h"
 
-/* A message of the server is a number, perhaps with a descriptor. */
+/* A message of the server is a number, perhaps with a file descriptor. */
 static int64_t receive_message(int socket, int *fd)
 {
 	char control[CMSG_SPACE(sizeof(int))] TEST_ATTRIBUTE(aligned(8));

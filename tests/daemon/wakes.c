@@ -41,7 +41,7 @@ static void await_sleep(const struct daemon *daemon)
 	}
 }
 
-TEST(no_wake_is_needed_while_it_looks)
+TEST(no_wake_is_needed_while_it_polls)
 {
 	struct daemon daemon;
 	struct guest *guest = daemon_start(&daemon, 1, "--look-us 1000000");
@@ -110,7 +110,7 @@ TEST(no_wake_is_lost)
 	daemon_end(&daemon);
 }
 
-/* On that interrupt, the driver posts the doorbells that found no room. */
+/* The driver needs that interrupt to post the doorbells that found the ring full. */
 TEST(a_ring_that_was_over_half_full_interrupts)
 {
 	struct daemon daemon;

@@ -21,7 +21,7 @@ struct race {
 	enum cqe_kind kinds[MAX_CQES];
 };
 
-struct play {
+struct trial {
 	const struct race *race;
 	struct cq *cq;
 	const char *consumer;
@@ -34,7 +34,7 @@ struct play {
 	char steps[MAX_STEPS];
 };
 
-struct tally {
+struct totals {
 	u32 orders;
 	u32 stranded;	/* ended with a CQE that no event announces */
 };
@@ -44,99 +44,99 @@ static bool qualifies(const struct race *race, u32 cqe)
 	return race->arm == VHCA_DB_ARM_NEXT || race->kinds[cqe] != CQE_PLAIN;
 }
 
-static bool unpolled_qualifies(const struct play *play)
+static bool unpolled_qualifies(const struct trial *trial)
 {
-	for (u32 cqe = play->written - cq_unpolled(play->cq); cqe < play->written; cqe++)
-		if (qualifies(play->race, cqe))
+	for (u32 cqe = trial->written - cq_unpolled(trial->cq); cqe < trial->written; cqe++)
+		if (qualifies(trial->race, cqe))
 			return true;
 	return false;
 }
 
-static u32 possible_steps(const struct play *play, char *steps)
+static u32 possible_steps(const struct trial *trial, char *steps)
 {
 	u32 count = 0;
 
-	if (play->written < play->race->cqes && cq_unpolled(play->cq) < play->race->depth)
+	if (trial->written < trial->race->cqes && cq_unpolled(trial->cq) < trial->race->depth)
 		steps[count++] = 'w';
-	if (play->in_flight)
+	if (trial->in_flight)
 		steps[count++] = 'd';
-	if (*play->consumer == 'A')
+	if (*trial->consumer == 'A')
 		steps[count++] = 'r';
-	if (*play->consumer == 'P')
-		steps[count++] = cq_unpolled(play->cq) ? 'p' : 'e';
+	if (*trial->consumer == 'P')
+		steps[count++] = cq_unpolled(trial->cq) ? 'p' : 'e';
 	return count;
 }
 
-static void take_step(struct play *play, char step)
+static void take_step(struct trial *trial, char step)
 {
-	const struct race *race = play->race;
-	struct cq *cq = play->cq;
+	const struct race *race = trial->race;
+	struct cq *cq = trial->cq;
 
-	play->steps[strlen(play->steps)] = step;
+	trial->steps[strlen(trial->steps)] = step;
 	switch (step) {
 	case 'w':
-		if (play->has_read)
-			play->event_due |= qualifies(race, play->written);
-		ASSERT(cq_inject(cq, play->written, race->kinds[play->written]));
-		play->written++;
+		if (trial->has_read)
+			trial->event_due |= qualifies(race, trial->written);
+		ASSERT(cq_inject(cq, trial->written, race->kinds[trial->written]));
+		trial->written++;
 		break;
 	case 'r':
-		play->seen = cq_seen(cq);
-		play->has_read = true;
-		play->in_flight = true;
-		play->consumer++;
+		trial->seen = cq_seen(cq);
+		trial->has_read = true;
+		trial->in_flight = true;
+		trial->consumer++;
 		break;
 	case 'd':
-		play->event_due |= race->fires_on_unpolled && unpolled_qualifies(play);
-		play->in_flight = false;
-		doorbell(cq->adapter, race->arm, cq->number, play->seen);
+		trial->event_due |= race->fires_on_unpolled && unpolled_qualifies(trial);
+		trial->in_flight = false;
+		doorbell(cq->adapter, race->arm, cq->number, trial->seen);
 		break;
 	case 'p':
 		ASSERT(cq_poll(cq, &(struct vhca_cqe) {}));
 		break;
 	case 'e':
-		play->consumer++;
+		trial->consumer++;
 		break;
 	}
 }
 
 /* Plays @prefix, and then each way in which it can go on. */
 static void explore(struct adapter *adapter, const struct race *race, const char *prefix,
-		    struct tally *tally)
+		    struct totals *totals)
 {
-	struct play play = { race, cq_create(adapter, race->depth), race->consumer };
+	struct trial trial = { race, cq_create(adapter, race->depth), race->consumer };
 	u32 count, events;
 	char next[3];
 
 	test_case("%s, depth %u, CQE kinds %u%u%u, steps %s", race->consumer, race->depth,
 		  race->kinds[0], race->kinds[1], race->kinds[2], prefix);
 	for (const char *step = prefix; *step; step++)
-		take_step(&play, *step);
-	count = possible_steps(&play, next);
+		take_step(&trial, *step);
+	count = possible_steps(&trial, next);
 	events = eq_drain(adapter->completions);
-	MUST(adapter, DESTROY_CQ, play.cq->number);
+	MUST(adapter, DESTROY_CQ, trial.cq->number);
 
 	if (!count) {
-		ASSERT_EQ(events, play.event_due);
-		tally->orders++;
-		tally->stranded += !events && unpolled_qualifies(&play);
+		ASSERT_EQ(events, trial.event_due);
+		totals->orders++;
+		totals->stranded += !events && unpolled_qualifies(&trial);
 	}
 	for (u32 i = 0; i < count; i++) {
-		play.steps[strlen(prefix)] = next[i];
-		explore(adapter, race, play.steps, tally);
+		trial.steps[strlen(prefix)] = next[i];
+		explore(adapter, race, trial.steps, totals);
 	}
 }
 
-static struct tally run_race(const struct race *race)
+static struct totals run_race(const struct race *race)
 {
 	struct adapter *adapter = adapter_create();
-	struct tally tally = {};
+	struct totals totals = {};
 
 	MUST(adapter, SET_SETTING, VHCA_SET_ARM_FIRES_ON_UNPOLLED,
 	     .value = race->fires_on_unpolled);
-	explore(adapter, race, "", &tally);
+	explore(adapter, race, "", &totals);
 	adapter_destroy(adapter);
-	return tally;
+	return totals;
 }
 
 /* By the number of CQEs. */
@@ -148,10 +148,10 @@ static void expect_races(struct race race, const u32 *orders, const u32 *strande
 {
 	race.depth = 7;
 	for (race.cqes = 0; race.cqes <= MAX_CQES; race.cqes++) {
-		struct tally tally = run_race(&race);
+		struct totals totals = run_race(&race);
 
-		ASSERT_EQ(tally.orders, orders[race.cqes]);
-		ASSERT_EQ(tally.stranded, stranded[race.cqes]);
+		ASSERT_EQ(totals.orders, orders[race.cqes]);
+		ASSERT_EQ(totals.stranded, stranded[race.cqes]);
 	}
 }
 
@@ -174,7 +174,7 @@ TEST(rule08_a_solicited_arm_loses_no_wake_up_for_any_mix_of_cqes)
 	}
 }
 
-TEST(rule08_a_late_arm_survives_a_lap_of_the_ring)
+TEST(rule08_a_late_arm_survives_a_wrap_of_the_ring)
 {
 	struct race race = { "AP", VHCA_DB_ARM_NEXT, .depth = 1 };
 

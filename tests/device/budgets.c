@@ -12,21 +12,21 @@ static struct {
 	u64 section;	/* in which the latest packet came */
 	u64 bytes;	/* in that section */
 	u64 most;
-} stretch;
+} copied;
 
-static enum vdev_outcome weigh(struct vdev_qp *responder, const struct vdev_burst *request,
-			       struct vdev_burst *reply)
+static enum vdev_outcome count_bytes(struct vdev_qp *responder, const struct vdev_burst *request,
+				     struct vdev_burst *reply)
 {
-	if (stretch.section != host_context.atomic_sections)
-		stretch.bytes = 0;
-	stretch.section = host_context.atomic_sections;
-	stretch.bytes += request->length;
-	if (stretch.bytes > stretch.most)
-		stretch.most = stretch.bytes;
+	if (copied.section != host_context.atomic_sections)
+		copied.bytes = 0;
+	copied.section = host_context.atomic_sections;
+	copied.bytes += request->length;
+	if (copied.bytes > copied.most)
+		copied.most = copied.bytes;
 	return wire_deliver(responder, request, reply);
 }
 
-static struct vhca_sge long_region(struct adapter *adapter)
+static struct vhca_sge long_mr(struct adapter *adapter)
 {
 	struct memory *page = memory_create(adapter, PAGE_BYTES);
 	struct vhca_sge all = { 0, GIB, 0x100000 };
@@ -45,7 +45,7 @@ static void push_write(struct pair *pair, struct vhca_sge range)
 
 static void push_long_write(struct pair *pair)
 {
-	push_write(pair, long_region(pair->a.adapter));
+	push_write(pair, long_mr(pair->a.adapter));
 }
 
 static void ring(struct pair *pair, enum vhca_doorbell kind)
@@ -57,14 +57,14 @@ TEST(a_long_write_copies_under_128_kib_between_chances_to_reschedule)
 {
 	struct pair pair = pair_create(default_path());
 
-	wire.carry = weigh;
-	/* The worst case: a slice that is nearly used up takes one more run. */
+	wire.carry = count_bytes;
+	/* The worst case: a pass whose budget is nearly used up takes one more burst. */
 	pair_push(&pair, 0, VHCA_WQE_WRITE, 60 * KIB);
 	push_long_write(&pair);
 	qp_ring(pair.a.qp);
 	EXPECT_CQE(pair.a.cq, 0, SUCCESS);
 	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-	ASSERT_EQ(stretch.most, 124 * KIB);
+	ASSERT_EQ(copied.most, 124 * KIB);
 }
 
 TEST(a_long_write_takes_turns_of_1_mib_with_another_qp)
@@ -86,10 +86,10 @@ TEST(a_long_write_takes_turns_of_1_mib_with_another_qp)
 	}
 }
 
-TEST(a_fingerprint_that_fails_at_its_end_takes_a_slice_too)
+TEST(a_checksum_that_fails_at_its_end_uses_up_the_budget_too)
 {
 	struct pair pair = checked_pair();
-	struct vhca_sge range = long_region(pair.a.adapter);
+	struct vhca_sge range = long_mr(pair.a.adapter);
 
 	range.length = 4 * MIB;
 	range.addr = GIB - range.length + 1;
@@ -104,7 +104,7 @@ TEST_VARIANTS(a_command_catches_up_on_192_mib_for_all_qps_together, TEST_DEFAULT
 	      { "_to_stop_a_check", true }, { "_to_deregister", false })
 {
 	struct adapter *adapter = checked_pair().a.adapter;
-	struct vhca_sge all = long_region(adapter);
+	struct vhca_sge all = long_mr(adapter);
 
 	for (u32 i = 0; i < 8; i++) {
 		struct pair pair = { end_create(adapter), end_create(adapter) };
@@ -121,10 +121,10 @@ TEST_VARIANTS(a_command_catches_up_on_192_mib_for_all_qps_together, TEST_DEFAULT
 	ASSERT_EQ(wire.count, 192 * MIB / (64 * KIB));
 }
 
-TEST(a_command_counts_fingerprints_in_what_it_catches_up_on)
+TEST(a_command_counts_checksums_in_what_it_catches_up_on)
 {
 	struct pair pair = checked_pair();
-	struct vhca_sge range = long_region(pair.a.adapter);
+	struct vhca_sge range = long_mr(pair.a.adapter);
 
 	range.length = 4 * MIB;
 	for (u32 i = 0; i < END_DEPTH; i++)
@@ -163,7 +163,7 @@ TEST(a_busy_qp_looks_up_no_key_and_no_peer_twice)
 
 	before = host_lookups;
 	qp_ring(pair.a.qp);
-	/* The doorbell's, for its QP. */
+	/* The only lookup is the doorbell's, to find its QP. */
 	ASSERT_EQ(host_lookups - before, 1);
 	ASSERT_EQ(cq_drain(pair.a.cq), 1 + LIST);
 }

@@ -48,7 +48,7 @@ TEST(rule13_an_overrun_loses_the_new_cqe_and_is_reported_once_per_episode)
 	ASSERT_EQ(counter(adapter, VHCA_COUNT_CQ_ACCESS_ERRORS), 0);
 }
 
-TEST(rule13_only_the_qp_that_lost_a_completion_fails_and_a_reset_heals_it)
+TEST(rule13_only_the_qp_that_lost_a_completion_fails_and_a_reset_recovers_it)
 {
 	struct adapter *adapter = adapter_create();
 	struct cq *cq = cq_create(adapter, 3);
@@ -168,6 +168,6 @@ TEST(rule13_requests_behind_a_lost_completion_are_flushed_unsignaled_ones_too)
 	silent.head.control.flags = 0;
 	pair_push(&pair, 1, VHCA_WQE_WRITE, 8);
 	qp_post(pair.a.qp, silent);
-	/* The flush finds the CQ just as full. */
+	/* The second overrun is the unsignaled request's flush CQE. */
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_CQ_OVERRUNS), 2);
 }

@@ -73,7 +73,7 @@ struct model {
 	struct cq *cqs[SOURCES];
 	u32 deferred[SOURCES];
 	/* Sources with deferred events, in turn. */
-	u32 line[SOURCES];
+	u32 waiters[SOURCES];
 	u32 waiting;
 	/* Every event that should be in memory by now. These counts start at zero. */
 	u32 objects[MAX_EVENTS];
@@ -84,13 +84,13 @@ struct model {
 	bool armed;
 };
 
-static void leave_line(struct model *model, u32 source)
+static void remove_waiter(struct model *model, u32 source)
 {
 	u32 kept = 0;
 
 	for (u32 i = 0; i < model->waiting; i++)
-		if (model->line[i] != source)
-			model->line[kept++] = model->line[i];
+		if (model->waiters[i] != source)
+			model->waiters[kept++] = model->waiters[i];
 	model->waiting = kept;
 }
 
@@ -104,7 +104,7 @@ static void step_event(struct model *model, u32 source)
 	raise_event(model->cqs[source]);
 	model->deferrals += !has_room(model);
 	if (!model->deferred[source]++)
-		model->line[model->waiting++] = source;
+		model->waiters[model->waiting++] = source;
 }
 
 static void step_replace(struct model *model, u32 source)
@@ -112,7 +112,7 @@ static void step_replace(struct model *model, u32 source)
 	MUST(model->eq->adapter, DESTROY_CQ, model->cqs[source]->number);
 	model->cqs[source] = cq_create_on(model->eq, 1, 0);
 	model->deferred[source] = 0;
-	leave_line(model, source);
+	remove_waiter(model, source);
 }
 
 static void step_poll(struct model *model)
@@ -149,12 +149,12 @@ static void catch_up(struct model *model)
 	bool interrupt;
 
 	while (model->waiting && has_room(model)) {
-		u32 source = model->line[0];
+		u32 source = model->waiters[0];
 
 		model->objects[model->written++] = model->cqs[source]->number;
-		leave_line(model, source);
+		remove_waiter(model, source);
 		if (--model->deferred[source])
-			model->line[model->waiting++] = source;
+			model->waiters[model->waiting++] = source;
 	}
 	interrupt = model->armed && model->written > model->reported;
 	model->armed &= !interrupt;
@@ -184,7 +184,7 @@ TEST(rule11_an_eq_loses_no_event_and_is_never_overrun)
 	for (u32 round = 0; round < 100; round++) {
 		struct adapter *adapter = adapter_create();
 		struct model model = {};
-		struct vdev_eq *inside;
+		struct vdev_eq *device_eq;
 		u32 events_in_100;
 
 		random_round(round);
@@ -193,11 +193,13 @@ TEST(rule11_an_eq_loses_no_event_and_is_never_overrun)
 		for (u32 i = 0; i < SOURCES; i++)
 			model.cqs[i] = cq_create_on(model.eq, 1, 0);
 
-		/* Two passes before the counts wrap, an EQ looks just as it does when new. */
+		/*
+		 * Start two passes before the counts wrap, where the owner bits are as in a new EQ.
+		 */
 		model.eq->consumed = -2 * model.eq->entries;
-		inside = vdev_table_find(&adapter->vdev->eqs, 2);
-		inside->produced = model.eq->consumed;
-		inside->consumed = model.eq->consumed;
+		device_eq = vdev_table_find(&adapter->vdev->eqs, 2);
+		device_eq->produced = model.eq->consumed;
+		device_eq->consumed = model.eq->consumed;
 
 		for (u32 step = 0; step < MAX_EVENTS; step++)
 			random_step(&model, events_in_100);

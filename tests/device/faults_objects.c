@@ -60,7 +60,7 @@ TEST(fault_fails_requests_by_chance)
 	ASSERT_LE(failures, 291);
 }
 
-TEST(fault_qp_fatal_without_a_trigger_strikes_as_it_is_set_and_only_then)
+TEST(fault_qp_fatal_without_a_trigger_fires_as_it_is_set_and_only_then)
 {
 	struct pair pair = pair_create(default_path());
 	struct adapter *adapter = pair.a.adapter;
@@ -79,7 +79,7 @@ TEST(fault_qp_fatal_without_a_trigger_strikes_as_it_is_set_and_only_then)
 	EXPECT_EVENT(adapter->async, QP_FATAL, pair.b.qp->number);
 	ASSERT_EQ(fault_query(adapter, 0).fired, 2);
 
-	/* This one waits, so requests do look at the slots. */
+	/* With this fault pending, requests consult all slots. Slot 0 must not fire again. */
 	SET_FAULT(adapter, 1, QP_FATAL, .nth = 2);
 	pair_connect(&pair, default_path());
 	write_succeeds(&pair);
@@ -162,7 +162,7 @@ TEST_VARIANTS(fault_device_fatal_fails_all_qps_and_new_objects, TEST_DEFAULT_SEC
 TEST(fault_reaches_the_gsi_qp_only_by_its_number_and_only_in_packets)
 {
 	struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_GSI });
-	struct send_wqe mad = make_wqe(1, VHCA_WQE_SEND, region_sge(pair.a.region, 0, 256),
+	struct send_wqe mad = make_wqe(1, VHCA_WQE_SEND, mr_sge(pair.a.mr, 0, 256),
 				       (struct vhca_sge) { .addr = pair.b.qp->number });
 
 	SET_FAULT(pair.a.adapter, 0, DROP);

@@ -23,7 +23,7 @@ static void expect_psns(const char *expected)
 	ASSERT_STR_EQ(psns, expected);
 }
 
-TEST_ON_CARRIERS(fault_on_the_nth_packet_is_repaired)
+TEST_LOCAL_AND_WIRE(fault_on_the_nth_packet_is_repaired)
 {
 	static const struct {
 		u32 kind;
@@ -45,30 +45,30 @@ TEST_ON_CARRIERS(fault_on_the_nth_packet_is_repaired)
 		EXPECT_CQE(pair.a.cq, 1, SUCCESS);
 		elapse(LONG_ENOUGH);
 		expect_psns(on_wire() ? rows[i].wire_psns : rows[i].psns);
-		ASSERT(regions_match(pair.a.region, pair.b.region, 4 * MTU));
+		ASSERT(mrs_match(pair.a.mr, pair.b.mr, 4 * MTU));
 		ASSERT_EQ(fault_query(pair.a.adapter, 0).fired, 1);
 	}
 }
 
-TEST_ON_CARRIERS(fault_delay_is_exact_and_carries_the_bytes_as_they_were)
+TEST_LOCAL_AND_WIRE(fault_delay_is_exact_and_carries_the_bytes_as_they_were)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
-	u64 sent = region_word(pair.a.region, 0);
+	u64 sent = mr_word(pair.a.mr, 0);
 
 	SET_FAULT(pair.a.adapter, 0, DELAY, .value = 1234);
 	pair_post_recv(&pair, 1);
 	pair_post(&pair, 2, VHCA_WQE_SEND, 8);
 	EXPECT_CQE(pair.a.cq, 2, SUCCESS);
-	region_write(pair.a.region, 0, &(u64) { ~sent }, sizeof(sent));
+	mr_write(pair.a.mr, 0, &(u64) { ~sent }, sizeof(sent));
 	SET_FAULT(pair.a.adapter, 0, NONE);
 	ASSERT_EQ(await_cqe(pair.b.cq), 1234 * NSEC_PER_USEC);
-	ASSERT_EQ(region_word(pair.b.region, 0), sent);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), sent);
 }
 
-TEST_ON_CARRIERS(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
+TEST_LOCAL_AND_WIRE(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
-	u64 before = region_word(pair.b.region, 0);
+	u64 before = mr_word(pair.b.mr, 0);
 
 	SET_FAULT(pair.a.adapter, 0, DELAY, .value = 200000, .nth = 1);
 	pair_post(&pair, 1, VHCA_WQE_FETCH_ADD, 8);
@@ -76,11 +76,11 @@ TEST_ON_CARRIERS(fault_delay_beyond_the_timeout_does_not_put_off_the_retry)
 	elapse(LONG_ENOUGH);
 	expect_psns("00");
 	ASSERT_EQ(cq_drain(pair.a.cq), 1);
-	ASSERT_EQ(region_word(pair.a.region, 0), before);
-	ASSERT_EQ(region_word(pair.b.region, 0), before + 1);
+	ASSERT_EQ(mr_word(pair.a.mr, 0), before);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), before + 1);
 }
 
-TEST_ON_CARRIERS(fault_delay_burst_of_late_acks_costs_one_retry)
+TEST_LOCAL_AND_WIRE(fault_delay_burst_of_late_acks_costs_one_retry)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
 
@@ -97,7 +97,7 @@ TEST_ON_CARRIERS(fault_delay_burst_of_late_acks_costs_one_retry)
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RETRIES), 2);
 }
 
-TEST_ON_CARRIERS(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
+TEST_LOCAL_AND_WIRE(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair;
@@ -117,20 +117,20 @@ TEST_ON_CARRIERS(fault_delay_burst_of_late_rnr_naks_costs_one_retry)
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES), 1);
 }
 
-TEST_ON_CARRIERS(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
+TEST_LOCAL_AND_WIRE(fault_delay_of_a_read_until_its_key_has_gone_harms_nobody)
 {
 	struct pair pair = pair_create(default_path());
 
 	SET_FAULT(pair.a.adapter, 0, DELAY, .value = 100000, .nth = 1);
 	pair_post(&pair, 1, VHCA_WQE_READ, 8);
 	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
-	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.mr->key);
 	elapse(LONG_ENOUGH);
 	ASSERT_EQ(qp_query(pair.a.qp).state, VHCA_QPS_RTS);
 	ASSERT_EQ(qp_query(pair.b.qp).state, VHCA_QPS_RTS);
 }
 
-TEST_ON_CARRIERS(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
+TEST_LOCAL_AND_WIRE(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -144,7 +144,7 @@ TEST_ON_CARRIERS(fault_reorder_waits_for_the_next_packet_or_a_millisecond)
 	expect_psns("102");
 }
 
-TEST_ON_CARRIERS(fault_delay_that_is_shorter_overtakes)
+TEST_LOCAL_AND_WIRE(fault_delay_that_is_shorter_overtakes)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -155,7 +155,7 @@ TEST_ON_CARRIERS(fault_delay_that_is_shorter_overtakes)
 	expect_psns("120");
 }
 
-TEST_ON_CARRIERS(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops_them)
+TEST_LOCAL_AND_WIRE(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops_them)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -168,7 +168,7 @@ TEST_ON_CARRIERS(fault_delay_holds_a_bounded_number_of_packets_and_a_reset_drops
 	ASSERT_EQ(wire.count, 10);
 }
 
-TEST_ON_CARRIERS(fault_for_one_qp_spares_the_other)
+TEST_LOCAL_AND_WIRE(fault_for_one_qp_spares_the_other)
 {
 	struct pair pair = pair_of(VHCA_QP_RC), back = { pair.b, pair.a };
 
@@ -205,7 +205,7 @@ TEST(fault_for_one_qp_does_not_slow_another)
 	}
 }
 
-TEST(fault_that_is_spent_slows_nothing)
+TEST(fault_that_has_fired_slows_nothing)
 {
 	for (u32 kind = VHCA_FAULT_DROP; kind <= VHCA_FAULT_QP_FATAL; kind++) {
 		struct pair pair = pair_of(VHCA_QP_RC);
@@ -223,7 +223,7 @@ TEST(fault_that_is_spent_slows_nothing)
 	}
 }
 
-TEST_ON_CARRIERS(fault_in_the_first_slot_decides)
+TEST_LOCAL_AND_WIRE(fault_in_the_first_slot_decides)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 
@@ -235,7 +235,7 @@ TEST_ON_CARRIERS(fault_in_the_first_slot_decides)
 	ASSERT_EQ(fault_query(pair.a.adapter, VHCA_MAX_FAULTS - 1).fired, 2);
 }
 
-/* Of 10,000 packets. */
+/* Sends 10,000 packets, and returns how many were dropped. */
 static u64 count_drops(struct pair *pair, u32 chance, u32 seed)
 {
 	struct vhca_fault fault;
@@ -252,7 +252,7 @@ static u64 count_drops(struct pair *pair, u32 chance, u32 seed)
 	return fault.fired;
 }
 
-TEST_ON_CARRIERS(fault_by_chance_has_its_rate_and_follows_its_seed)
+TEST_LOCAL_AND_WIRE(fault_by_chance_has_its_rate_and_follows_its_seed)
 {
 	struct pair pair = pair_of(VHCA_QP_UC);
 	u64 drops = count_drops(&pair, VHCA_CERTAIN / 20, 1);
@@ -265,18 +265,18 @@ TEST_ON_CARRIERS(fault_by_chance_has_its_rate_and_follows_its_seed)
 	ASSERT_EQ(count_drops(&pair, VHCA_CERTAIN, 1), 10000);
 }
 
-TEST_ON_CARRIERS(fault_drop_by_chance_takes_replies_too_and_atomics_execute_once)
+TEST_LOCAL_AND_WIRE(fault_drop_by_chance_takes_replies_too_and_atomics_execute_once)
 {
 	struct pair pair = pair_of(VHCA_QP_RC);
-	u64 first = region_word(pair.b.region, 0);
+	u64 first = mr_word(pair.b.mr, 0);
 
 	SET_FAULT(pair.a.adapter, 0, DROP, .chance = VHCA_CERTAIN / 20);
 	for (u32 i = 0; i < 1000; i++) {
 		pair_post(&pair, i, VHCA_WQE_FETCH_ADD, 8);
 		AWAIT_CQE(pair.a.cq, i, SUCCESS);
-		ASSERT_EQ(region_word(pair.a.region, 0), first + i);
+		ASSERT_EQ(mr_word(pair.a.mr, 0), first + i);
 	}
-	ASSERT_EQ(region_word(pair.b.region, 0), first + 1000);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), first + 1000);
 	ASSERT_GT(wire.count, 1000);
 	ASSERT_EQ(counter(pair.a.adapter, VHCA_COUNT_RETRIES),
 		  fault_query(pair.a.adapter, 0).fired);
@@ -285,7 +285,7 @@ TEST_ON_CARRIERS(fault_drop_by_chance_takes_replies_too_and_atomics_execute_once
 #define MESSAGES 200
 #define SLOT (4 * KIB)
 
-/* Message @number is this many bytes, from its own place in the sender's region. */
+/* The length of message @number, which has its own offset in the sender's MR. */
 static u32 length_of(u32 number, bool is_datagram)
 {
 	if (is_datagram)
@@ -296,10 +296,10 @@ static u32 length_of(u32 number, bool is_datagram)
 
 static void post_slot(struct pair *pair, u32 slot)
 {
-	qp_post_recv(pair->b.qp, slot, region_sge(pair->b.region, slot * SLOT, SLOT));
+	qp_post_recv(pair->b.qp, slot, mr_sge(pair->b.mr, slot * SLOT, SLOT));
 }
 
-/* Returns how many there were. */
+/* Verifies each message that has arrived, and returns their number. */
 static u32 check_arrivals(struct pair *pair, bool is_datagram)
 {
 	u32 header = is_datagram ? VHCA_NETWORK_HEADER_SIZE : 0, count = 0;
@@ -311,8 +311,8 @@ static u32 check_arrivals(struct pair *pair, bool is_datagram)
 
 		ASSERT_EQ(cqe.status, VHCA_CQE_SUCCESS);
 		ASSERT_EQ(cqe.length, header + length);
-		region_read(pair->a.region, cqe.imm * KIB, sent, length);
-		region_read(pair->b.region, cqe.wr_id * SLOT + header, received, length);
+		mr_read(pair->a.mr, cqe.imm * KIB, sent, length);
+		mr_read(pair->b.mr, cqe.wr_id * SLOT + header, received, length);
 		ASSERT_MEM_EQ(received, sent, length);
 		post_slot(pair, cqe.wr_id);
 	}
@@ -338,8 +338,8 @@ TEST_VARIANTS(fault_never_corrupts_a_message, TEST_DEFAULT_SECONDS,
 			post_slot(&pair, slot);
 
 		for (u32 i = 0; i < MESSAGES; i++) {
-			struct vhca_sge sge = region_sge(pair.a.region, i * KIB,
-							 length_of(i, is_datagram));
+			struct vhca_sge sge = mr_sge(pair.a.mr, i * KIB,
+						     length_of(i, is_datagram));
 			struct send_wqe wqe = make_wqe(i, VHCA_WQE_SEND_IMM, sge,
 						       (struct vhca_sge) { pair.b.qp->number });
 

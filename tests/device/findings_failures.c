@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A check says why a request failed: what was wrong with its key, or why no answer came. */
+/* A check says why a request failed: what was wrong with its key, or why no reply came. */
 
 #include <stdlib.h>
 
@@ -13,39 +13,39 @@
 /* Another key for the memory of @end. */
 static u32 second_key(struct end *end, u32 pdn, u32 access, u8 rkey_flip)
 {
-	struct region *region = end->region;
+	struct mr *mr = end->mr;
 	u32 key = ++end->adapter->last_number << VHCA_KEY_INDEX_SHIFT;
 
 	MUST(end->adapter, CREATE_MR, key,
-	     .mr = { region->memory->list, region->iova, region->length, pdn, access,
+	     .mr = { mr->memory->list, mr->iova, mr->length, pdn, access,
 		     .rkey_flip = rkey_flip });
 	return key;
 }
 
-static u32 bound_window(struct end *end)
+static u32 bound_mw(struct end *end)
 {
 	u32 key = key_create(end->adapter, VHCA_MW_TYPE_2, 0);
 
-	qp_post(end->qp, bind_wqe(0, key, end->region));
+	qp_post(end->qp, bind_wqe(0, key, end->mr));
 	AWAIT_CQE(end->cq, 0, SUCCESS);
 	return key;
 }
 
-/* Makes a use of the region of @end that is wrong for @reason. Returns what a check is to say. */
+/* Sets up an access to @end's MR that is wrong for @reason. Returns the expected finding. */
 static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 access)
 {
 	struct vhca_finding finding = { .kind = VHCA_FOUND_BAD_KEY, .reason = reason };
 	typeof(finding.key) *use = &finding.key;
-	struct region *region = end->region;
-	struct end stranger = *end;
+	struct mr *mr = end->mr;
+	struct end other = *end;
 
-	*use = (typeof(*use)) { .address = region->iova, .length = LENGTH, .key = region->key };
+	*use = (typeof(*use)) { .address = mr->iova, .length = LENGTH, .key = mr->key };
 	switch (reason) {
 	case VHCA_REASON_UNKNOWN:
 		use->key = 0x123400;
 		break;
 	case VHCA_REASON_DEREGISTERED:
-		MUST(end->adapter, DESTROY_MR, region->key);
+		MUST(end->adapter, DESTROY_MR, mr->key);
 		break;
 	case VHCA_REASON_INVALID:
 		use->key = key_create(end->adapter, VHCA_MR_FAST, 1);
@@ -54,9 +54,9 @@ static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 
 		use->key = second_key(end, RIG_PDN + 1, VHCA_ACCESS_ALL, 0);
 		break;
 	case VHCA_REASON_FOREIGN_QP:
-		stranger.qp = qp_create(end->cq, 1);
-		qp_connect(stranger.qp, stranger.qp, default_path());
-		use->key = bound_window(&stranger);
+		other.qp = qp_create(end->cq, 1);
+		qp_connect(other.qp, other.qp, default_path());
+		use->key = bound_mw(&other);
 		break;
 	case VHCA_REASON_RKEY_AS_LKEY:
 		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL, 0x80) ^ 0x80;
@@ -65,7 +65,7 @@ static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 
 		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL, 0x80);
 		break;
 	case VHCA_REASON_MW_AS_LKEY:
-		use->key = bound_window(end);
+		use->key = bound_mw(end);
 		break;
 	case VHCA_REASON_RIGHTS:
 		use->key = second_key(end, RIG_PDN, VHCA_ACCESS_ALL & ~access, 0);
@@ -76,12 +76,12 @@ static struct vhca_finding misuse(struct end *end, enum vhca_reason reason, u32 
 		use->excess = 24;
 		break;
 	default:
-		use->address += region->length - LENGTH + 1;
+		use->address += mr->length - LENGTH + 1;
 		use->excess = 1;
 	}
 	if (reason >= VHCA_REASON_RIGHTS) {
-		use->mr_address = region->iova;
-		use->mr_length = region->length;
+		use->mr_address = mr->iova;
+		use->mr_length = mr->length;
 	}
 	finding.wr_id = WR_ID;
 	return finding;
@@ -110,7 +110,7 @@ TEST(finding_bad_key_explains_the_second_entry_of_a_request)
 		struct pair pair = checked_pair();
 		struct vhca_finding finding = misuse(&pair.a, local_reasons[i],
 						     VHCA_ACCESS_LOCAL_WRITE);
-		struct vhca_sge good = region_sge(pair.b.region, 0, 8);
+		struct vhca_sge good = mr_sge(pair.b.mr, 0, 8);
 		struct send_wqe wqe = make_wqe(WR_ID, VHCA_WQE_READ, good, good);
 
 		test_case("reason %u", finding.reason);
@@ -145,10 +145,10 @@ static void misuse_remote_keys(enum vhca_qp_type type)
 	u32 status = type == VHCA_QP_RC ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_SUCCESS;
 
 	for (u32 i = 0; i < ARRAY_SIZE(remote_reasons); i++) {
-		struct pair pair = checked_pair_as((struct shape) { .kind.type = type });
+		struct pair pair = checked_pair_as((struct pair_config) { .kind.type = type });
 		struct vhca_finding finding = misuse(&pair.b, remote_reasons[i],
 						     VHCA_ACCESS_REMOTE_WRITE);
-		struct vhca_sge good = region_sge(pair.a.region, 0, LENGTH);
+		struct vhca_sge good = mr_sge(pair.a.mr, 0, LENGTH);
 
 		test_case("reason %u", finding.reason);
 		qp_post(pair.a.qp, make_wqe(WR_ID, VHCA_WQE_WRITE, good, sge_of(&finding)));
@@ -160,12 +160,12 @@ static void misuse_remote_keys(enum vhca_qp_type type)
 	}
 }
 
-TEST_ON_CARRIERS(finding_bad_key_explains_a_remote_key_on_rc)
+TEST_LOCAL_AND_WIRE(finding_bad_key_explains_a_remote_key_on_rc)
 {
 	misuse_remote_keys(VHCA_QP_RC);
 }
 
-TEST_ON_CARRIERS(finding_bad_key_explains_a_remote_key_on_uc)
+TEST_LOCAL_AND_WIRE(finding_bad_key_explains_a_remote_key_on_uc)
 {
 	misuse_remote_keys(VHCA_QP_UC);
 }
@@ -178,10 +178,10 @@ TEST(finding_bad_key_tells_of_a_refusal_by_another_host)
 		{ VHCA_WQE_WRITE, AETH_INVALID, 0 },
 		{ VHCA_WQE_SEND, AETH_ACCESS, 0 },
 	};
-	struct vhca_sge far = PEER_SGE(LENGTH);
+	struct vhca_sge remote = PEER_SGE(LENGTH);
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct end end = peer_meet(VHCA_QP_RC, default_path());
+		struct end end = peer_set_up(VHCA_QP_RC, default_path());
 
 		test_case("row %u", i);
 		check_start(end.adapter, 1);
@@ -195,7 +195,7 @@ TEST(finding_bad_key_tells_of_a_refusal_by_another_host)
 		if (rows[i][2])
 			EXPECT_FINDING(end.qp, 0, KEY_REFUSED, .reason = VHCA_REASON_REFUSED,
 				       .opcode = rows[i][0], .wr_id = WR_ID,
-				       .key = { far.addr, LENGTH, .key = far.key,
+				       .key = { remote.addr, LENGTH, .key = remote.key,
 						.is_remote = true });
 	}
 }
@@ -222,32 +222,32 @@ static struct host_packet *await_packet(void)
 TEST_VARIANTS(finding_bad_key_spares_a_refusal_by_a_peer, TEST_DEFAULT_SECONDS,
 	      { "_since_reset", false }, { "_since_destroyed", true })
 {
-	struct host_packet *request, *refusal;
+	struct host_packet *request, *nak;
 	struct send_wqe wqe;
 	struct pair pair;
 
 	network.joins_all = true;
 	network.carry = keep;
 	pair = checked_pair();
-	wqe = make_wqe(WR_ID, VHCA_WQE_WRITE, region_sge(pair.a.region, 0, LENGTH),
+	wqe = make_wqe(WR_ID, VHCA_WQE_WRITE, mr_sge(pair.a.mr, 0, LENGTH),
 		       PEER_SGE(LENGTH));
 	qp_post(pair.a.qp, wqe);
 	request = await_packet();
 	network_deliver(request);
-	refusal = await_packet();
+	nak = await_packet();
 	if (test_variant())
 		MUST(pair.b.adapter, DESTROY_QP, pair.b.qp->number);
 	else
 		qp_move(pair.b.qp, VHCA_QPS_RESET);
-	network_deliver(refusal);
+	network_deliver(nak);
 	settle();
 	AWAIT_CQE(pair.a.cq, WR_ID, REM_ACCESS_ERR);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
 	free(request);
-	free(refusal);
+	free(nak);
 }
 
-TEST_ON_CARRIERS(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
+TEST_LOCAL_AND_WIRE(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
 {
 	static const u32 needs[][2] = {
 		{ VHCA_WQE_WRITE, VHCA_ACCESS_REMOTE_WRITE },
@@ -269,7 +269,7 @@ TEST_ON_CARRIERS(finding_bad_key_names_the_right_that_the_peers_qp_lacks)
 		AWAIT_CQE(pair.a.cq, WR_ID, REM_INV_REQ_ERR);
 		EXPECT_FINDING(pair.a.qp, 0, BAD_KEY, .reason = VHCA_REASON_QP_RIGHTS,
 			       .opcode = needs[i][0], .wr_id = WR_ID,
-			       .key = { pair.b.region->iova, 8, .key = pair.b.region->key,
+			       .key = { pair.b.mr->iova, 8, .key = pair.b.mr->key,
 					.missing = needs[i][1], .is_remote = true });
 	}
 }
@@ -280,26 +280,26 @@ TEST(finding_bad_key_explains_a_change_to_the_wrong_kind_of_key)
 		VHCA_WQE_LOCAL_INVALIDATE, VHCA_WQE_SEND_INVALIDATE,
 		VHCA_WQE_BIND, VHCA_WQE_REGISTER,
 	};
-	const struct shape kernel = { .kind.flags = VHCA_QP_PRIVILEGED };
+	const struct pair_config kernel = { .kind.flags = VHCA_QP_PRIVILEGED };
 
 	for (u32 i = 0; i < ARRAY_SIZE(opcodes); i++) {
 		struct pair pair = checked_pair_as(kernel);
-		struct region *region = pair.b.region;
+		struct mr *mr = pair.b.mr;
 		bool has_range = opcodes[i] == VHCA_WQE_BIND || opcodes[i] == VHCA_WQE_REGISTER;
 		struct send_wqe wqe = pair_wqe(&pair, WR_ID, opcodes[i], 0);
 
 		test_case("opcode %u", opcodes[i]);
 		if (opcodes[i] == VHCA_WQE_BIND)
-			wqe = bind_wqe(WR_ID, region->key, region);
+			wqe = bind_wqe(WR_ID, mr->key, mr);
 		else if (opcodes[i] == VHCA_WQE_REGISTER)
-			wqe = register_wqe(WR_ID, region->key, region);
+			wqe = register_wqe(WR_ID, mr->key, mr);
 		pair_post_recv(&pair, 1);
 		qp_post(pair.a.qp, wqe);
 		await_cqe(pair.a.cq);
 		EXPECT_FINDING(pair.a.qp, 0, BAD_KEY, .reason = VHCA_REASON_WRONG_KIND,
 			       .opcode = opcodes[i], .wr_id = WR_ID,
-			       .key = { has_range * region->iova, has_range * region->length,
-					.key = region->key, .is_remote = true });
+			       .key = { has_range * mr->iova, has_range * mr->length,
+					.key = mr->key, .is_remote = true });
 	}
 }
 
@@ -307,7 +307,7 @@ TEST(finding_bad_key_spares_a_key_that_died_with_the_peers_process)
 {
 	struct pair pair = checked_pair();
 
-	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key, .value = true);
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.mr->key, .value = true);
 	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
@@ -321,10 +321,10 @@ TEST(finding_bad_key_is_not_hidden_by_the_exit_of_another_process)
 
 		test_case("PD %lu", RIG_PDN + BIT(shift));
 		MUST(pair.b.adapter, DESTROY_MR, theirs, .value = true);
-		MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+		MUST(pair.b.adapter, DESTROY_MR, pair.b.mr->key);
 		pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 		AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
-		ASSERT_EQ(tally(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
+		ASSERT_EQ(count_findings(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
 		adapter_destroy(pair.a.adapter);
 	}
 }
@@ -333,13 +333,13 @@ TEST(finding_bad_key_is_not_hidden_by_the_exit_of_an_earlier_owner_of_the_pd)
 {
 	struct pair pair = checked_pair();
 
-	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key, .value = true);
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.mr->key, .value = true);
 	pair.b = end_create(pair.b.adapter);
 	pair_connect(&pair, default_path());
-	MUST(pair.b.adapter, DESTROY_MR, pair.b.region->key);
+	MUST(pair.b.adapter, DESTROY_MR, pair.b.mr->key);
 	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
-	ASSERT_EQ(tally(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
+	ASSERT_EQ(count_findings(pair.a.adapter, 4242, BIT(VHCA_FOUND_BAD_KEY)).count, 1);
 }
 
 #define OUR_PSN 500
@@ -376,7 +376,7 @@ static u32 silence_peer(struct pair *pair, struct vhca_qp_attr path, enum vhca_w
 	}
 }
 
-TEST(finding_exhausted_says_why_no_answer_came)
+TEST(finding_exhausted_says_why_no_reply_came)
 {
 	for (enum vhca_wait why = VHCA_WAIT_LINK; why <= VHCA_WAIT_ACK; why++) {
 		struct vhca_qp_attr path = default_path();
@@ -420,7 +420,7 @@ struct mtus {
 /* Between two adapters. Sends a message of @length, and waits until all is over. */
 static struct pair send_with_mtus(struct mtus mtus, enum vhca_qp_type type, u32 opcode, u32 length)
 {
-	struct pair pair = checked_pair_as((struct shape) { .kind.type = type });
+	struct pair pair = checked_pair_as((struct pair_config) { .kind.type = type });
 	struct vhca_qp_attr path = default_path();
 
 	test_case("type %u, opcode %u, MTUs %u and %u on ports of %u and %u", type, opcode,
@@ -457,13 +457,13 @@ static const u32 long_messages[][2] = {
 	{ VHCA_QP_RC, VHCA_WQE_READ }, { VHCA_QP_UC, VHCA_WQE_SEND },
 };
 
-TEST_ON_CARRIERS(finding_bad_mtu_gives_both_numbers)
+TEST_LOCAL_AND_WIRE(finding_bad_mtu_gives_both_numbers)
 {
 	for (u32 i = 0; i < ARRAY_SIZE(bad_mtus) * ARRAY_SIZE(long_messages); i++) {
 		const u32 *message = long_messages[i % ARRAY_SIZE(long_messages)];
 		typeof(*bad_mtus) *row = &bad_mtus[i / ARRAY_SIZE(long_messages)];
 		struct pair pair = send_with_mtus(row->mtus, message[0], message[1], 8 * KIB);
-		/* A response that comes by the wire speaks for itself. */
+		/* On the wire, the requester finds the mismatch by the response's length. */
 		bool by_length = on_wire() && message[1] == VHCA_WQE_READ &&
 				 row->mtus.theirs <= min(row->mtus.our_port, row->mtus.their_port);
 
@@ -474,7 +474,7 @@ TEST_ON_CARRIERS(finding_bad_mtu_gives_both_numbers)
 	}
 }
 
-TEST_ON_CARRIERS(finding_bad_mtu_spares_a_message_that_fits)
+TEST_LOCAL_AND_WIRE(finding_bad_mtu_spares_a_message_that_fits)
 {
 	for (u32 i = 0; i < ARRAY_SIZE(bad_mtus) * ARRAY_SIZE(long_messages); i++) {
 		const u32 *message = long_messages[i % ARRAY_SIZE(long_messages)];
@@ -488,7 +488,7 @@ TEST_ON_CARRIERS(finding_bad_mtu_spares_a_message_that_fits)
 
 TEST(finding_bad_mtu_knows_our_own_port_though_the_peer_is_another_host)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 
 	MUST(end.adapter, SET_MTU, 0, .value = 512);
 	check_start(end.adapter, 1);
@@ -502,10 +502,10 @@ TEST(finding_bad_mtu_knows_our_own_port_though_the_peer_is_another_host)
 TEST(finding_bad_mtu_tells_a_responder_of_a_packet_from_another_host)
 {
 	static const u8 bytes[512];
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 
 	check_start(end.adapter, 1);
-	qp_post_recv(end.qp, 1, region_sge(end.region, 0, 4 * KIB));
+	qp_post_recv(end.qp, 1, mr_sge(end.mr, 0, 4 * KIB));
 	PEER_SEND(end.qp, OP_SEND_FIRST, .payload = bytes, .length = sizeof(bytes));
 	EXPECT_FINDING(end.qp, 0, BAD_MTU, .reason = VHCA_REASON_PACKET_LENGTH,
 		       .opcode = VHCA_FINDING_RECV,
@@ -515,7 +515,7 @@ TEST(finding_bad_mtu_tells_a_responder_of_a_packet_from_another_host)
 
 TEST(finding_bad_mtu_is_not_made_of_a_reserved_opcode)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 
 	check_start(end.adapter, 1);
 	PEER_SEND(end.qp, 0x1f, .length = 0);

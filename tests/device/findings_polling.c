@@ -5,7 +5,7 @@
 
 static struct pair process_pair(u32 depth)
 {
-	return checked_pair_as((struct shape) { depth, .cq_flags = VHCA_CQ_USER });
+	return checked_pair_as((struct pair_config) { depth, .cq_flags = VHCA_CQ_USER });
 }
 
 static void post_writes(struct pair *pair, u64 first, u64 last)
@@ -16,11 +16,11 @@ static void post_writes(struct pair *pair, u64 first, u64 last)
 
 TEST(finding_overrun_is_not_averted_by_holding_the_sends_of_a_shared_cq)
 {
-	struct pair pair = checked_pair_as((struct shape) { 8, 4, VHCA_CQ_USER });
+	struct pair pair = checked_pair_as((struct pair_config) { 8, 4, VHCA_CQ_USER });
 
 	qp_connect(pair.a.qp, pair.a.qp, default_path());
 	for (u32 i = 0; i < 4; i++) {
-		qp_post_recv(pair.a.qp, i, region_sge(pair.a.region, 8, 8));
+		qp_post_recv(pair.a.qp, i, mr_sge(pair.a.mr, 8, 8));
 		pair_post(&pair, i, VHCA_WQE_SEND, 8);
 	}
 	while (host_next_timer() != HOST_NEVER &&
@@ -52,7 +52,7 @@ TEST(ordering_delays_no_connection_request_for_longer_than_one_hold)
 	struct qp *gsi = qp_create_as(cq, END_DEPTH, (struct qp_kind) { VHCA_QP_GSI }, NULL);
 	u32 done = 0;
 
-	addresses_create(gsi->adapter);
+	avs_create(gsi->adapter);
 	qp_connect(gsi, gsi, default_path());
 	settle();
 	for (u32 sent = 1; sent <= 20; sent++) {
@@ -70,14 +70,14 @@ TEST(ordering_delays_no_connection_request_for_longer_than_one_hold)
 	}
 }
 
-/* A turn of a dialogue, in which @a waits only for the reply. */
-static void ask(struct pair *pair)
+/* @a sends a request and polls only until the reply from @b has come. */
+static void request_and_reply(struct pair *pair)
 {
-	struct vhca_sge reply = region_sge(pair->b.region, 0, 8);
+	struct vhca_sge reply = mr_sge(pair->b.mr, 0, 8);
 	struct vhca_cqe cqe = {};
 
 	ASSERT(!ring_is_full(&pair->a.qp->sq));
-	qp_post_recv(pair->a.qp, 1, region_sge(pair->a.region, 8, 8));
+	qp_post_recv(pair->a.qp, 1, mr_sge(pair->a.mr, 8, 8));
 	pair_post_recv(pair, 2);
 	pair_post(pair, 3, VHCA_WQE_SEND, 8);
 	while (cqe.wr_id != 2)
@@ -89,7 +89,7 @@ static void ask(struct pair *pair)
 			await_timer();
 }
 
-TEST(ordering_does_not_fill_a_deep_queue_with_one_dialogue)
+TEST(ordering_does_not_fill_a_deep_queue_with_requests_and_replies)
 {
 	for (u32 seed = 0; seed < 20; seed++) {
 		struct pair pair = process_pair(16);
@@ -98,7 +98,7 @@ TEST(ordering_does_not_fill_a_deep_queue_with_one_dialogue)
 		check_stop(pair.a.adapter);
 		check_start(pair.a.adapter, seed);
 		for (u32 turn = 0; turn < 100; turn++)
-			ask(&pair);
+			request_and_reply(&pair);
 		EXPECT_FINDINGS(pair.a.adapter, 0);
 	}
 }
@@ -197,7 +197,7 @@ TEST(finding_stranded_spares_flushed_requests)
 	struct cq *cq = pair.a.cq;
 
 	for (u32 i = 0; i < 8; i++)
-		qp_post_recv(pair.a.qp, i, region_sge(pair.a.region, 0, 8));
+		qp_post_recv(pair.a.qp, i, mr_sge(pair.a.mr, 0, 8));
 	qp_move(pair.a.qp, VHCA_QPS_ERR);
 	cq_arm(cq, VHCA_DB_ARM_NEXT);
 	EXPECT_CQE(cq, 0, WR_FLUSH_ERR);
@@ -221,7 +221,7 @@ TEST(finding_stranded_names_a_completion_behind_flushed_ones)
 		       .stranded = { 2, 300 });
 }
 
-TEST(finding_stranded_spares_a_cqe_that_was_left_in_plain_sight_for_the_next_event)
+TEST(finding_stranded_spares_a_cqe_that_was_left_visible_for_the_next_event)
 {
 	struct pair pair = process_pair(0);
 

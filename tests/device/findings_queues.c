@@ -3,7 +3,7 @@
 
 #include "rig/checking.h"
 
-#define PATIENCE_MS 300
+#define STRANDED_MS 300
 
 static void post_writes(struct pair *pair, u64 first, u64 last)
 {
@@ -20,12 +20,12 @@ static void post_unsignaled(struct pair *pair, u64 first, u64 last)
 static void post_receives(struct end *end, u64 first, u64 last)
 {
 	for (; first <= last; first++)
-		qp_post_recv(end->qp, first, region_sge(end->region, 0, 8));
+		qp_post_recv(end->qp, first, mr_sge(end->mr, 0, 8));
 }
 
 static void send_to_a(struct pair *pair)
 {
-	struct vhca_sge sge = region_sge(pair->b.region, 0, 8);
+	struct vhca_sge sge = mr_sge(pair->b.mr, 0, 8);
 
 	qp_post(pair->b.qp, make_wqe(0, VHCA_WQE_SEND, sge, sge));
 	AWAIT_CQE(pair->b.cq, 0, SUCCESS);
@@ -33,7 +33,7 @@ static void send_to_a(struct pair *pair)
 
 TEST(finding_unsignaled_is_a_queue_full_of_them_since_the_last_signaled)
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 8 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 8 });
 
 	post_unsignaled(&pair, 1, 7);
 	post_writes(&pair, 8, 8);
@@ -52,7 +52,8 @@ TEST(finding_unsignaled_is_a_queue_full_of_them_since_the_last_signaled)
 
 TEST(finding_unsignaled_honours_sq_sig_all)
 {
-	struct pair pair = checked_pair_as((struct shape) { 8, .kind.flags = VHCA_QP_SIGNAL_ALL });
+	const struct pair_config config = { 8, .kind.flags = VHCA_QP_SIGNAL_ALL };
+	struct pair pair = checked_pair_as(config);
 
 	post_unsignaled(&pair, 1, 8);
 	elapse(LONG_ENOUGH);
@@ -62,7 +63,7 @@ TEST(finding_unsignaled_honours_sq_sig_all)
 
 TEST(finding_overposted_names_the_request_that_a_full_queue_refuses)
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 8 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 8 });
 
 	post_writes(&pair, 1, 6);
 	test_case("in a list");
@@ -75,13 +76,13 @@ TEST(finding_overposted_names_the_request_that_a_full_queue_refuses)
 
 	test_case("an empty doorbell is no refusal");
 	qp_ring(pair.a.qp);
-	ASSERT_EQ(tally(pair.a.adapter, 4242, ~0U).count, 1);
+	ASSERT_EQ(count_findings(pair.a.adapter, 4242, ~0U).count, 1);
 }
 
-/* Or a trap would miss the call that is to blame. */
+/* A finding that arose earlier would not trap in the call that is to blame. */
 TEST(finding_overposted_arises_at_the_doorbell_and_not_before)
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 4 });
 
 	post_writes(&pair, 1, 4);
 	ring_refuse(&pair.a.qp->sq, 5);
@@ -97,7 +98,7 @@ TEST_VARIANTS(finding_overposted_names_a_receive_in_any_state, TEST_DEFAULT_SECO
 	static const enum vhca_qp_state states[] = { VHCA_QPS_RTS, VHCA_QPS_ERR, VHCA_QPS_INIT };
 
 	for (u32 i = 0; i < ARRAY_SIZE(states); i++) {
-		struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
+		struct pair pair = checked_pair_as((struct pair_config) { .depth = 4 });
 
 		test_case("state %u", states[i]);
 		if (states[i] == VHCA_QPS_INIT)
@@ -117,7 +118,7 @@ enum ending { RESET, DESTROY, STOP };
 TEST_VARIANTS(finding_overposted_is_not_overtaken, TEST_DEFAULT_SECONDS,
 	      { "_by_a_reset", RESET }, { "_by_a_destroy", DESTROY }, { "_by_a_stop", STOP })
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 4 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 4 });
 
 	post_writes(&pair, 1, 4);
 	post_receives(&pair.a, 1, 4);
@@ -152,7 +153,7 @@ TEST(finding_overposted_asks_for_refusals_only_during_the_check)
 
 TEST(finding_overcommitted_counts_only_signaled_requests_that_are_not_retrieved)
 {
-	struct pair pair = checked_pair_as((struct shape) { .cq_depth = 4 });
+	struct pair pair = checked_pair_as((struct pair_config) { .cq_depth = 4 });
 
 	post_writes(&pair, 1, 4);
 	post_unsignaled(&pair, 5, 9);
@@ -168,7 +169,7 @@ TEST(finding_overcommitted_counts_only_signaled_requests_that_are_not_retrieved)
 
 TEST(finding_overcommitted_counts_a_cqe_from_its_first_moment)
 {
-	struct pair pair = checked_pair_as((struct shape) { 8, 1, VHCA_CQ_USER });
+	struct pair pair = checked_pair_as((struct pair_config) { 8, 1, VHCA_CQ_USER });
 
 	post_writes(&pair, 1, 1);
 	await_cqe(pair.a.cq);
@@ -179,7 +180,7 @@ TEST(finding_overcommitted_counts_a_cqe_from_its_first_moment)
 
 TEST(finding_overrun_names_the_first_feeders_and_adds_up_all)
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 8, .cq_depth = 4 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 8, .cq_depth = 4 });
 	struct srq *srq = srq_create(pair.a.adapter, 30, WQE_SHIFT);
 	struct qp *shares = qp_create_as(pair.a.cq, 2, (struct qp_kind) {}, srq);
 	struct qp *third = qp_create(pair.a.cq, 3);
@@ -203,7 +204,7 @@ TEST(finding_overrun_names_the_first_feeders_and_adds_up_all)
 
 TEST(finding_overrun_by_receives_follows_the_hazard)
 {
-	struct pair pair = checked_pair_as((struct shape) { .depth = 8, .cq_depth = 4 });
+	struct pair pair = checked_pair_as((struct pair_config) { .depth = 8, .cq_depth = 4 });
 	u32 qpn = pair.a.qp->number, cqn = pair.a.cq->number;
 
 	post_receives(&pair.a, 1, 5);
@@ -221,12 +222,12 @@ TEST(finding_overrun_by_receives_follows_the_hazard)
 
 static struct pair pair_armed_over_two_cqes(void)
 {
-	struct pair pair = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
+	struct pair pair = checked_pair_as((struct pair_config) { .cq_flags = VHCA_CQ_USER });
 
 	post_writes(&pair, 1, 2);
 	elapse(LONG_ENOUGH);
 	cq_arm(pair.a.cq, VHCA_DB_ARM_NEXT);
-	elapse(PATIENCE_MS * MS - 1);
+	elapse(STRANDED_MS * MS - 1);
 	EXPECT_FINDINGS(pair.a.adapter, 0);
 	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 0);
 	return pair;
@@ -238,9 +239,9 @@ TEST(finding_stranded_comes_after_a_while_and_lets_the_program_sleep_on)
 
 	elapse(1);
 	EXPECT_FINDING(pair.a.qp, 0, STRANDED, .wr_id = 1, .cqn = pair.a.cq->number,
-		       .stranded = { 2, PATIENCE_MS });
+		       .stranded = { 2, STRANDED_MS });
 	elapse(10 * LONG_ENOUGH);
-	ASSERT_EQ(tally(pair.a.adapter, 4242, ~0U).count, 1);
+	ASSERT_EQ(count_findings(pair.a.adapter, 4242, ~0U).count, 1);
 	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 0);
 
 	test_case("the CQ is still armed");
@@ -266,7 +267,7 @@ TEST(finding_stranded_is_not_covered_up_by_a_later_cqe)
 	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 0);
 	elapse(LONG_ENOUGH);
 	EXPECT_FINDING(pair.a.qp, 0, STRANDED, .wr_id = 1, .cqn = pair.a.cq->number,
-		       .stranded = { 2, PATIENCE_MS });
+		       .stranded = { 2, STRANDED_MS });
 	ASSERT_EQ(eq_drain(pair.a.adapter->completions), 1);
 }
 
@@ -310,8 +311,8 @@ TEST(findings_count_repeats_for_each_owner_and_last_until_the_next_check)
 		       .queue = { 1, 1 });
 	EXPECT_FINDING(first, 1, UNSIGNALED, .count = 3, .wr_id = 2, .queue = { 1, 1 });
 	ASSERT_EQ(COMMAND(adapter, READ_FINDING, 2), VHCA_BAD_OBJECT);
-	ASSERT_EQ(tally(adapter, 100, BIT(VHCA_FOUND_UNSIGNALED)).count, 3);
-	ASSERT_EQ(tally(adapter, 100, BIT(VHCA_FOUND_CHANGED)).count, 0);
+	ASSERT_EQ(count_findings(adapter, 100, BIT(VHCA_FOUND_UNSIGNALED)).count, 3);
+	ASSERT_EQ(count_findings(adapter, 100, BIT(VHCA_FOUND_CHANGED)).count, 0);
 
 	check_start(adapter, 1);
 	EXPECT_FINDINGS(adapter, 0);
@@ -325,8 +326,8 @@ TEST(notes_take_no_room_from_findings_and_are_never_counted_as_lost)
 	for (adapter->owner.pid = 1; adapter->owner.pid <= VHCA_MAX_NOTES + 3; adapter->owner.pid++)
 		qp_create_as(pair.a.cq, 1, (struct qp_kind) { .flags = VHCA_QP_STOCK }, NULL);
 	fill_with_unsignaled(&pair, 1, 0);
-	ASSERT_EQ(tally(adapter, 1, BIT(VHCA_FOUND_UNSIGNALED)).count, 1);
-	ASSERT_EQ(tally(adapter, 1, 0).lost, 0);
+	ASSERT_EQ(count_findings(adapter, 1, BIT(VHCA_FOUND_UNSIGNALED)).count, 1);
+	ASSERT_EQ(count_findings(adapter, 1, 0).lost, 0);
 }
 
 TEST(findings_beyond_a_full_table_are_counted_as_lost)
@@ -337,6 +338,6 @@ TEST(findings_beyond_a_full_table_are_counted_as_lost)
 		fill_with_unsignaled(&pair, pid, pid);
 	fill_with_unsignaled(&pair, 1, 0);
 	EXPECT_FINDINGS(pair.a.adapter, VHCA_MAX_FINDINGS);
-	ASSERT_EQ(tally(pair.a.adapter, 1, ~0U).lost, 3);
-	ASSERT_EQ(tally(pair.a.adapter, 1, ~0U).count, 2);
+	ASSERT_EQ(count_findings(pair.a.adapter, 1, ~0U).lost, 3);
+	ASSERT_EQ(count_findings(pair.a.adapter, 1, ~0U).count, 2);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A process without libvhca gets a note, and every finding that needs no word of its polls. */
+/* A process without libvhca gets a note, and each finding that does not depend on its polls. */
 
 #include "rig/checking.h"
 
@@ -13,7 +13,7 @@ static void post_writes(struct pair *pair, u64 first, u64 last)
 
 TEST(stock_process_gets_one_note)
 {
-	struct pair pair = checked_pair_as(STOCK_SHAPE(4, 8));
+	struct pair pair = checked_pair_as(STOCK_CONFIG(4, 8));
 
 	qp_create_as(pair.a.cq, 1, (struct qp_kind) { .flags = VHCA_QP_STOCK }, NULL);
 	EXPECT_FINDINGS(pair.a.adapter, NOTE);
@@ -28,15 +28,15 @@ TEST(stock_process_gets_one_note)
 /* The device sees no poll until ibv_end_poll(). */
 TEST(stock_process_may_do_anything_in_a_long_batch_of_polls)
 {
-	struct pair pair = checked_pair_as(STOCK_SHAPE(4, 4));
-	struct region *first = pair.a.region;
+	struct pair pair = checked_pair_as(STOCK_CONFIG(4, 4));
+	struct mr *first = pair.a.mr;
 
 	post_writes(&pair, 1, 3);
 	elapse(LONG_ENOUGH);
 	cq_arm(pair.a.cq, VHCA_DB_ARM_NEXT);
 	elapse(LONG_ENOUGH);
 	MUST(pair.a.adapter, DESTROY_MR, first->key);
-	pair.a.region = region_create(pair.a.adapter, 8, VHCA_ACCESS_ALL);
+	pair.a.mr = mr_create(pair.a.adapter, 8, VHCA_ACCESS_ALL);
 	post_writes(&pair, 4, 7);
 	ASSERT_EQ(cq_drain(pair.a.cq), 3);
 	elapse(LONG_ENOUGH);
@@ -44,28 +44,28 @@ TEST(stock_process_may_do_anything_in_a_long_batch_of_polls)
 	EXPECT_FINDINGS(pair.a.adapter, NOTE);
 }
 
-TEST(stock_process_is_told_of_a_region_under_a_request_without_a_cqe)
+TEST(stock_process_is_told_of_an_mr_under_a_request_without_a_cqe)
 {
-	struct pair pair = checked_pair_as(STOCK_SHAPE(4, 8));
+	struct pair pair = checked_pair_as(STOCK_CONFIG(4, 8));
 
 	post_writes(&pair, 1, 1);
 	elapse(LONG_ENOUGH);
 	post_writes(&pair, 2, 2);
-	qp_post_recv(pair.a.qp, 3, region_sge(pair.a.region, 8, 8));
-	MUST(pair.a.adapter, DESTROY_MR, pair.a.region->key);
+	qp_post_recv(pair.a.qp, 3, mr_sge(pair.a.mr, 8, 8));
+	MUST(pair.a.adapter, DESTROY_MR, pair.a.mr->key);
 	EXPECT_FINDING(pair.a.qp, NOTE, IN_USE, .reason = VHCA_REASON_SEND, .wr_id = 2,
-		       .key.key = pair.a.region->key);
+		       .key.key = pair.a.mr->key);
 	EXPECT_FINDING(pair.a.qp, NOTE + 1, IN_USE, .reason = VHCA_REASON_RECEIVE, .wr_id = 3,
-		       .key.key = pair.a.region->key);
+		       .key.key = pair.a.mr->key);
 }
 
-TEST(stock_process_is_told_of_an_address_handle_under_a_request_without_a_cqe)
+TEST(stock_process_is_told_of_an_ah_under_a_request_without_a_cqe)
 {
-	struct shape shape = STOCK_SHAPE(4, 8);
+	struct pair_config config = STOCK_CONFIG(4, 8);
 	struct pair pair;
 
-	shape.kind.type = VHCA_QP_UD;
-	pair = checked_pair_as(shape);
+	config.kind.type = VHCA_QP_UD;
+	pair = checked_pair_as(config);
 	qp_post(pair.a.qp, datagram_wqe(&pair, 1, 1));
 	elapse(LONG_ENOUGH);
 	qp_post(pair.a.qp, datagram_wqe(&pair, 2, 1));
@@ -75,7 +75,7 @@ TEST(stock_process_is_told_of_an_address_handle_under_a_request_without_a_cqe)
 
 TEST(stock_process_is_told_of_a_queue_full_of_unsignaled_requests)
 {
-	struct pair pair = checked_pair_as(STOCK_SHAPE(2, 8));
+	struct pair pair = checked_pair_as(STOCK_CONFIG(2, 8));
 
 	for (u32 i = 1; i <= 2; i++)
 		qp_post(pair.a.qp, unsignaled(pair_wqe(&pair, i, VHCA_WQE_WRITE, 8)));
@@ -84,7 +84,7 @@ TEST(stock_process_is_told_of_a_queue_full_of_unsignaled_requests)
 
 TEST(stock_process_is_told_of_a_cq_that_is_too_small)
 {
-	struct pair pair = checked_pair_as(STOCK_SHAPE(8, 4));
+	struct pair pair = checked_pair_as(STOCK_CONFIG(8, 4));
 	u32 qpn = pair.a.qp->number, cqn = pair.a.cq->number;
 
 	post_writes(&pair, 1, 5);
@@ -99,7 +99,7 @@ TEST(stock_process_is_told_of_a_cq_that_is_too_small)
 TEST(stock_process_waits_for_room_in_a_deep_cq_under_a_check)
 {
 	for (u32 seed = 0; seed < 20; seed++) {
-		struct pair pair = checked_pair_as(STOCK_SHAPE(4, 8));
+		struct pair pair = checked_pair_as(STOCK_CONFIG(4, 8));
 		struct qp *qp = pair.a.qp;
 		u32 posted = 0, polled = 0;
 
@@ -109,7 +109,7 @@ TEST(stock_process_waits_for_room_in_a_deep_cq_under_a_check)
 		check_start(qp->adapter, seed);
 		for (u32 turn = 0; turn < 40; turn++) {
 			for (; !ring_is_full(&qp->sq) && !ring_is_full(&qp->rq); posted += 2) {
-				qp_post_recv(qp, 1, region_sge(pair.a.region, 8, 8));
+				qp_post_recv(qp, 1, mr_sge(pair.a.mr, 8, 8));
 				pair_post(&pair, 2, VHCA_WQE_SEND, 8);
 			}
 			elapse(100 * MS);

@@ -4,13 +4,13 @@
  * watch each access, and settle() watches for work that does not end.
  */
 
-#include "rig/noise.h"
+#include "rig/garbage.h"
 #include "rig/wire.h"
 
 #define COMPLETIONS (VHCA_CQE_RECV_RDMA_WITH_IMM + 1)
 
 static struct pair *pair;
-/* A bit for each that was seen. */
+/* A bit for each status that was seen. */
 static u32 statuses;
 static bool checking;
 static u64 commands_done;
@@ -49,7 +49,7 @@ static void run_connection(struct qp_kind kind)
 	for (int step = 0; step < 12; step++) {
 		struct end *end = one_in(4) ? &pair->b : &pair->a;
 
-		misbehave(end);
+		write_garbage(end);
 		if (checking && one_in(2))
 			elapse(random_below(100 * NSEC_PER_MSEC));
 		collect(&pair->a, kind);
@@ -106,7 +106,7 @@ TEST(garbage_in_queues_writes_only_where_it_may)
 		victim_destroy();
 	}
 
-	/* The garbage went deep enough to earn every status there is. */
+	/* The garbage got far enough into the device to cause every status. */
 	ASSERT_EQ(statuses,
 		  BIT(VHCA_CQE_SUCCESS) | BIT(VHCA_CQE_LOC_LEN_ERR) | BIT(VHCA_CQE_LOC_QP_OP_ERR) |
 		  BIT(VHCA_CQE_LOC_PROT_ERR) | BIT(VHCA_CQE_WR_FLUSH_ERR) |
@@ -129,18 +129,18 @@ TEST(garbage_that_lengthens_a_wqe_between_retries_fails_it)
 	await_timer();
 	EXPECT_CQE(own.a.cq, 1, LOC_QP_OP_ERR);
 	EXPECT_CQE(own.a.cq, 2, WR_FLUSH_ERR);
-	ASSERT(!regions_match(own.a.region, own.b.region, 8));
+	ASSERT(!mrs_match(own.a.mr, own.b.mr, 8));
 }
 
 static struct vhca_ring_desc random_ring(u32 entry_shift)
 {
 	u32 entries = 1 << random_below(5), depth = random_below(entries);
 	u64 size = sizeof(struct vhca_ring_header) + (entries << entry_shift);
-	/* Whole pages, since a spoiled description may rightly use all that it lists. */
+	/* Whole pages, since a corrupted descriptor may legally use all that it lists. */
 	struct memory *memory = memory_create(pair->a.adapter, (size | (PAGE_BYTES - 1)) + 1);
 
 	for (u64 offset = 0; offset < size; offset += 4 * random_between(1, 16)) {
-		u32 word = one_in(2) ? 0 : random_edgy();
+		u32 word = one_in(2) ? 0 : random_edge();
 
 		memory_write(memory, offset, &word, sizeof(word));
 	}
@@ -152,7 +152,7 @@ static struct vhca_page_list random_pages(void)
 	struct vhca_page_list list = memory_create(pair->a.adapter, 2 * PAGE_BYTES)->list;
 
 	if (one_in(8))
-		spoil(vdev_host_map(&pair->a.adapter->host, list.first_block, 24), 24);
+		corrupt(vdev_host_map(&pair->a.adapter->host, list.first_block, 24), 24);
 	return list;
 }
 
@@ -171,7 +171,7 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 		return sizeof(cmd->cq);
 	case VHCA_CMD_CREATE_MR:
 		cmd->mr = (struct vhca_create_mr) {
-			random_pages(), random_edgy(), random_edgy(), RIG_PDN, random_below(64),
+			random_pages(), random_edge(), random_edge(), RIG_PDN, random_below(64),
 			one_in(2) ? VHCA_MR_PINNED : random_below(VHCA_MR_KINDS),
 		};
 		return sizeof(cmd->mr);
@@ -198,7 +198,7 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 	case VHCA_CMD_DETACH_MCAST:
 		if (one_in(2))
 			cmd->object = end->qp->number;
-		cmd->gid = random_group();
+		cmd->gid = random_mgid();
 		return sizeof(cmd->gid);
 	case VHCA_CMD_SET_FAULT:
 		cmd->fault = (struct vhca_fault) {
@@ -219,7 +219,7 @@ static u32 plausible_arguments(struct vhca_command *cmd)
 		memcpy(cmd->qp_attr.dgid, pair->a.adapter->gid.raw, sizeof(cmd->qp_attr.dgid));
 		return sizeof(cmd->qp_attr);
 	default:
-		cmd->value = random_edgy();
+		cmd->value = random_edge();
 		return sizeof(cmd->gid);
 	}
 }
@@ -228,7 +228,7 @@ static void random_command(void)
 {
 	struct vhca_command cmd = {
 		.opcode = one_in(3) ? VHCA_CMD_MODIFY_QP : random_below(VHCA_CMD_OPCODES + 1),
-		.object = one_in(10) ? random_edgy() : random_below(NUMBERS),
+		.object = one_in(10) ? random_edge() : random_below(NUMBERS),
 	};
 	u32 size = plausible_arguments(&cmd);
 	u64 live = host_heap.live;
@@ -236,7 +236,7 @@ static void random_command(void)
 	if (cmd.opcode == VHCA_CMD_CREATE_MR || cmd.opcode == VHCA_CMD_DESTROY_MR)
 		cmd.object <<= VHCA_KEY_INDEX_SHIFT;
 	if (one_in(2))
-		spoil(&cmd.value, size);
+		corrupt(&cmd.value, size);
 	if (one_in(50))
 		random_fill(&cmd.value, size);
 
@@ -260,7 +260,7 @@ TEST(garbage_in_commands_is_refused_or_harmless)
 			for (u32 qpn = 0; step == 700 && qpn < NUMBERS; qpn++)
 				COMMAND(pair->a.adapter, DESTROY_QP, qpn);
 			random_command();
-			misbehave(one_in(2) ? &pair->a : &pair->b);
+			write_garbage(one_in(2) ? &pair->a : &pair->b);
 			doorbell(pair->a.adapter, random_below(VHCA_DB_EQ_ARM + 1),
 				 random_below(NUMBERS), random_below(4));
 		}

@@ -43,7 +43,7 @@ TEST(host_xarray_agrees_with_a_sorted_array)
 	ASSERT_EQ(host_heap.live, 0);
 }
 
-TEST(host_maps_only_what_lies_within_one_window)
+TEST(host_maps_only_what_lies_within_one_dma_range)
 {
 	struct vdev_host host = {};
 	u8 low[16], high[16];

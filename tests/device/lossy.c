@@ -6,7 +6,7 @@
 
 /* Each fault costs two retries at worst, and there are seven. */
 #define FAULTS_IN_A_ROW 3
-/* Not NULL, which the device would take for a region that is gone. */
+/* Not NULL, which the device would take for an MR that is gone. */
 #define UNMAPPED ((void *)8)
 
 static struct faults {
@@ -21,7 +21,7 @@ static struct faults {
 static enum vdev_outcome deliver(struct vdev_qp *responder, struct vdev_burst request,
 				 struct vdev_burst *reply)
 {
-	/* To use the payload of a duplicate is to crash. */
+	/* The responder must not read a duplicate's payload, so make that crash. */
 	if (vdev_psn_before(request.psn, responder->rq.expected_psn)) {
 		request.payload = (struct vdev_buffer) { .bytes = UNMAPPED };
 		faults.old = request;
@@ -63,7 +63,7 @@ static enum vdev_outcome carry(struct vdev_qp *responder, const struct vdev_burs
 	}
 }
 
-TEST_ON_CARRIERS(lossy_wire_delivers_every_byte_once_and_in_order)
+TEST_LOCAL_AND_WIRE(lossy_wire_delivers_every_byte_once_and_in_order)
 {
 	for (u32 round = 0; round < (on_wire() ? 8 : 60); round++) {
 		struct pair *pair;

@@ -26,17 +26,17 @@ static bool reaches(struct pair *pair)
 	u64 word = random_u64();
 	bool arrived;
 
-	region_write(pair->a.region, 0, &word, sizeof(word));
+	mr_write(pair->a.mr, 0, &word, sizeof(word));
 	pair_post(pair, 1, VHCA_WQE_WRITE, sizeof(word));
 	elapse(NSEC_PER_SEC);
-	arrived = region_word(pair->b.region, 0) == word;
+	arrived = mr_word(pair->b.mr, 0) == word;
 	expect_cqe(HERE, pair->a.cq, 1, arrived ? VHCA_CQE_SUCCESS : VHCA_CQE_RETRY_EXC_ERR);
 	if (!arrived)
 		pair_connect(pair, default_path());
 	return arrived;
 }
 
-TEST_ON_CARRIERS(adapters_reach_each_other_within_one_network_only)
+TEST_LOCAL_AND_WIRE(adapters_reach_each_other_within_one_network_only)
 {
 	struct pair pair = two_adapters();
 
@@ -47,7 +47,7 @@ TEST_ON_CARRIERS(adapters_reach_each_other_within_one_network_only)
 	ASSERT(reaches(&pair));
 }
 
-TEST_ON_CARRIERS(adapters_need_both_links_up)
+TEST_LOCAL_AND_WIRE(adapters_need_both_links_up)
 {
 	struct pair pair = two_adapters();
 	struct adapter *adapters[] = { pair.a.adapter, pair.b.adapter };
@@ -60,7 +60,7 @@ TEST_ON_CARRIERS(adapters_need_both_links_up)
 	}
 }
 
-TEST_ON_CARRIERS(adapters_ride_out_a_short_loss_of_the_link)
+TEST_LOCAL_AND_WIRE(adapters_ride_out_a_short_loss_of_the_link)
 {
 	struct pair pair = two_adapters();
 
@@ -70,10 +70,10 @@ TEST_ON_CARRIERS(adapters_ride_out_a_short_loss_of_the_link)
 	MUST(pair.b.adapter, SET_LINK, 0, .value = true);
 	await_timer();
 	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-	ASSERT(regions_match(pair.a.region, pair.b.region, END_BYTES));
+	ASSERT(mrs_match(pair.a.mr, pair.b.mr, END_BYTES));
 }
 
-TEST_ON_CARRIERS(adapters_follow_an_address_as_it_goes_and_comes)
+TEST_LOCAL_AND_WIRE(adapters_follow_an_address_as_it_goes_and_comes)
 {
 	struct pair pair = two_adapters();
 
@@ -86,7 +86,7 @@ TEST_ON_CARRIERS(adapters_follow_an_address_as_it_goes_and_comes)
 	ASSERT(!reaches(&pair));
 }
 
-TEST_ON_CARRIERS(adapters_ignore_a_stranger_that_knows_the_qp_number)
+TEST_LOCAL_AND_WIRE(adapters_ignore_a_stranger_that_knows_the_qp_number)
 {
 	struct pair pair = two_adapters();
 	struct pair stranger = { end_create(adapter_create()), pair.b };
@@ -111,18 +111,18 @@ TEST(a_stranger_with_the_peers_address_cannot_fail_a_qp)
 	ASSERT(reaches(&pair));
 }
 
-TEST_ON_CARRIERS(a_qp_does_not_answer_at_its_ports_other_address)
+TEST_LOCAL_AND_WIRE(a_qp_does_not_answer_at_its_ports_other_address)
 {
 	struct pair pair = two_adapters();
-	struct adapter *far = pair.b.adapter;
+	struct adapter *remote = pair.b.adapter;
 
-	far->gid.raw[15] ^= 0x80;
-	join(far, 1, 0);
+	remote->gid.raw[15] ^= 0x80;
+	join(remote, 1, 0);
 	qp_connect(pair.a.qp, pair.b.qp, default_path());
 	ASSERT(!reaches(&pair));
 }
 
-TEST_ON_CARRIERS(adapters_outlive_a_peer_that_is_destroyed)
+TEST_LOCAL_AND_WIRE(adapters_outlive_a_peer_that_is_destroyed)
 {
 	struct pair pair = two_adapters();
 
@@ -157,7 +157,7 @@ TEST(inspecting_tells_whose_link_is_down)
 	ASSERT_EQ(wait_of(&pair.a), VHCA_WAIT_NOTHING);
 }
 
-TEST_ON_CARRIERS(rule24_packets_longer_than_either_ports_mtu_do_not_arrive)
+TEST_LOCAL_AND_WIRE(rule24_packets_longer_than_either_ports_mtu_do_not_arrive)
 {
 	static const u32 opcodes[] = { VHCA_WQE_WRITE, VHCA_WQE_SEND, VHCA_WQE_READ };
 	static const u32 lengths[] = { 513, 1024 + 8, END_BYTES };
@@ -186,7 +186,7 @@ TEST_ON_CARRIERS(rule24_packets_longer_than_either_ports_mtu_do_not_arrive)
 	}
 }
 
-TEST_ON_CARRIERS(rule24_unreliable_messages_longer_than_a_ports_mtu_are_dropped)
+TEST_LOCAL_AND_WIRE(rule24_unreliable_messages_longer_than_a_ports_mtu_are_dropped)
 {
 	for (u32 i = 0; i < 3; i++) {
 		struct qp_kind kind = { i < 2 ? VHCA_QP_UC : VHCA_QP_UD };
@@ -194,8 +194,8 @@ TEST_ON_CARRIERS(rule24_unreliable_messages_longer_than_a_ports_mtu_are_dropped)
 		struct end *small = i ? &pair.b : &pair.a;
 
 		test_case("QP type %u, the %s port", kind.type, i ? "far" : "near");
-		addresses_create(pair.a.adapter);
-		memcpy(pair.a.adapter->addresses[0].dgid, pair.b.adapter->gid.raw, 16);
+		avs_create(pair.a.adapter);
+		memcpy(pair.a.adapter->avs[0].dgid, pair.b.adapter->gid.raw, 16);
 		pair.a.qp = qp_create_as(pair.a.cq, END_DEPTH, kind, NULL);
 		pair.b.qp = qp_create_as(pair.b.cq, END_DEPTH, kind, NULL);
 		pair_connect(&pair, default_path());
@@ -203,7 +203,7 @@ TEST_ON_CARRIERS(rule24_unreliable_messages_longer_than_a_ports_mtu_are_dropped)
 		pair_post_recv(&pair, 1);
 		for (u32 length = 513; length >= 512; length--) {
 			qp_post(pair.a.qp, make_wqe(2, VHCA_WQE_SEND,
-						    region_sge(pair.a.region, 0, length),
+						    mr_sge(pair.a.mr, 0, length),
 						    (struct vhca_sge) { pair.b.qp->number }));
 			EXPECT_CQE(pair.a.cq, 2, SUCCESS);
 			ASSERT_EQ(cq_unpolled(pair.b.cq), length == 512);
@@ -225,9 +225,9 @@ static void forge(const struct end *from, const struct end *to, struct fields fi
 TEST_ON_IP(a_qp_whose_peer_is_local_takes_no_packet_from_the_wire)
 {
 	struct pair pair = { end_create(adapter_create()), end_create(adapter_create()) };
-	u64 before = region_word(pair.b.region, 0), other = ~before;
+	u64 before = mr_word(pair.b.mr, 0), other = ~before;
 	struct fields write = {
-		OP_WRITE_ONLY, .remote = region_sge(pair.b.region, 0, 8), .payload = &other,
+		OP_WRITE_ONLY, .remote = mr_sge(pair.b.mr, 0, 8), .payload = &other,
 		.length = 8,
 	};
 
@@ -238,7 +238,7 @@ TEST_ON_IP(a_qp_whose_peer_is_local_takes_no_packet_from_the_wire)
 	pair_connect(&pair, default_path());
 
 	forge(&pair.a, &pair.b, write);
-	ASSERT_EQ(region_word(pair.b.region, 0), before);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), before);
 	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_BAD_SOURCE), 1);
 
 	/* No receive is posted, so this is not acknowledged. */
@@ -264,8 +264,8 @@ TEST_ON_IP(wire_packets_are_not_ecn_capable_whatever_the_traffic_class)
 		struct raw raw;
 
 		path.traffic_class = 0x6b;
-		end = peer_meet(type, path);
-		end.adapter->addresses[0].traffic_class = path.traffic_class;
+		end = peer_set_up(type, path);
+		end.adapter->avs[0].traffic_class = path.traffic_class;
 		wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
 		wqe.head.control.datagram.ah_number = 0;
 		qp_post(end.qp, wqe);
@@ -279,11 +279,11 @@ TEST_ON_IP(wire_packets_are_not_ecn_capable_whatever_the_traffic_class)
 
 TEST_ON_IP(wire_cnp_is_counted_apart_and_changes_nothing)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 	struct raw cnp = PEER_PACKET(end.qp, OP_SEND_ONLY, .payload = (u8[16]) {}, .length = 16);
 
 	raw_bth(&cnp)[0] = OP_CNP;
-	raw_seal(&cnp);
+	raw_set_icrc(&cnp);
 	peer_send(cnp);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_CNPS), 1);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_BAD_OPCODE), 0);

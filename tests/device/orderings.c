@@ -6,7 +6,7 @@
 
 #define SEEDS 64
 #define LATE_START_NS (30 * MS)
-#define LONG_ROUND_NS (70 * MS)
+#define LONG_HOLD_NS (70 * MS)
 #define TIMEOUT_NS 67108864ULL
 
 /* Begins a new check, on a new connection. */
@@ -25,11 +25,11 @@ static void restart(struct pair *pair, struct vhca_qp_attr path, u32 seed)
 TEST(ordering_puts_the_reply_before_the_completion_of_its_request)
 {
 	struct pair pair = checked_pair();
-	struct vhca_sge reply = region_sge(pair.b.region, 0, 8);
+	struct vhca_sge reply = mr_sge(pair.b.mr, 0, 8);
 
 	for (u32 seed = 0; seed < SEEDS; seed++) {
 		restart(&pair, default_path(), seed);
-		qp_post_recv(pair.a.qp, 1, region_sge(pair.a.region, 8, 8));
+		qp_post_recv(pair.a.qp, 1, mr_sge(pair.a.mr, 8, 8));
 		pair_post_recv(&pair, 2);
 		pair_post(&pair, 3, VHCA_WQE_SEND, 8);
 		AWAIT_CQE(pair.b.cq, 2, SUCCESS);
@@ -49,22 +49,22 @@ TEST(ordering_reads_a_send_buffer_late)
 
 	pair_post(&pair, 1, VHCA_WQE_WRITE, 8);
 	elapse(LATE_START_NS - 1);
-	region_write(pair.a.region, 0, &later, sizeof(later));
+	mr_write(pair.a.mr, 0, &later, sizeof(later));
 	AWAIT_CQE(pair.a.cq, 1, SUCCESS);
-	ASSERT_EQ(region_word(pair.b.region, 0), later);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), later);
 }
 
 TEST(ordering_reads_a_datagram_late_if_it_has_a_receive)
 {
-	struct pair pair = checked_pair_as((struct shape) { .kind.type = VHCA_QP_UD });
+	struct pair pair = checked_pair_as((struct pair_config) { .kind.type = VHCA_QP_UD });
 	const u64 later = 0x1122334455667788;
 
 	pair_post_recv(&pair, 1);
 	qp_post(pair.a.qp, datagram_wqe(&pair, 2, 1));
 	elapse(LATE_START_NS - 1);
-	region_write(pair.a.region, 0, &later, sizeof(later));
+	mr_write(pair.a.mr, 0, &later, sizeof(later));
 	AWAIT_CQE(pair.b.cq, 1, SUCCESS);
-	ASSERT_EQ(region_word(pair.b.region, VHCA_NETWORK_HEADER_SIZE), later);
+	ASSERT_EQ(mr_word(pair.b.mr, VHCA_NETWORK_HEADER_SIZE), later);
 
 	test_case("a receive that is posted too late does not get the next one");
 	qp_post(pair.a.qp, datagram_wqe(&pair, 3, 1));
@@ -73,13 +73,13 @@ TEST(ordering_reads_a_datagram_late_if_it_has_a_receive)
 	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
 }
 
-struct mishaps {
+struct retries {
 	u32 lost_acks;
 	u32 rnr_naks;
 };
 
 /* One send for each seed, to a peer that has receives to spare. */
-static struct mishaps count_mishaps(struct vhca_qp_attr path)
+static struct retries count_retries(struct vhca_qp_attr path)
 {
 	struct pair pair = checked_pair();
 
@@ -101,7 +101,7 @@ static struct mishaps count_mishaps(struct vhca_qp_attr path)
 			ASSERT_EQ(wire.log[1].time - wire.log[0].time, TIMEOUT_NS);
 		}
 	}
-	return (struct mishaps) {
+	return (struct retries) {
 		counter(pair.a.adapter, VHCA_COUNT_RETRIES),
 		counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES),
 	};
@@ -109,13 +109,13 @@ static struct mishaps count_mishaps(struct vhca_qp_attr path)
 
 TEST(ordering_loses_acks_and_makes_up_rnr_naks_but_executes_once)
 {
-	struct mishaps mishaps = count_mishaps(default_path());
+	struct retries retries = count_retries(default_path());
 
 	/* A quarter and an eighth, within three standard deviations. */
-	ASSERT_GE(mishaps.lost_acks, 6);
-	ASSERT_LE(mishaps.lost_acks, 26);
-	ASSERT_GE(mishaps.rnr_naks, 1);
-	ASSERT_LE(mishaps.rnr_naks, 15);
+	ASSERT_GE(retries.lost_acks, 6);
+	ASSERT_LE(retries.lost_acks, 26);
+	ASSERT_GE(retries.rnr_naks, 1);
+	ASSERT_LE(retries.rnr_naks, 15);
 }
 
 TEST(ordering_spends_no_retry_that_is_scarce_or_slow)
@@ -126,15 +126,15 @@ TEST(ordering_spends_no_retry_that_is_scarce_or_slow)
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct vhca_qp_attr path = default_path();
-		struct mishaps mishaps;
+		struct retries retries;
 
 		path.timeout = rows[i].timeout;
 		path.retry_count = rows[i].retry_count;
 		path.rnr_retry = rows[i].rnr_retry;
 		path.min_rnr_timer = rows[i].min_rnr_timer;
-		mishaps = count_mishaps(path);
-		ASSERT_EQ(mishaps.lost_acks, 0);
-		ASSERT_EQ(mishaps.rnr_naks, 0);
+		retries = count_retries(path);
+		ASSERT_EQ(retries.lost_acks, 0);
+		ASSERT_EQ(retries.rnr_naks, 0);
 	}
 }
 
@@ -173,7 +173,7 @@ TEST(ordering_holds_completions_while_the_program_posts_and_releases_a_burst)
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = checked_pair();
 
-	/* No ACK is lost then. */
+	/* Without an ACK timeout, the check loses no ACK. */
 	path.timeout = 0;
 	for (u32 seed = 0; seed < SEEDS; seed++) {
 		restart(&pair, path, seed);
@@ -182,7 +182,7 @@ TEST(ordering_holds_completions_while_the_program_posts_and_releases_a_burst)
 			pair_post(&pair, i, VHCA_WQE_WRITE, 8);
 			ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
 		}
-		ASSERT_LE(await_cqe(pair.a.cq), (LATE_START_NS + LONG_ROUND_NS) * 9 / 8);
+		ASSERT_LE(await_cqe(pair.a.cq), (LATE_START_NS + LONG_HOLD_NS) * 9 / 8);
 		for (u32 i = 0; i < 16; i++)
 			EXPECT_CQE(pair.a.cq, i, SUCCESS);
 	}
@@ -260,19 +260,19 @@ TEST(ordering_has_long_holds_at_first_and_then_rarely)
 		u64 held = time_write(&pair, i);
 
 		if (i < 12)
-			ASSERT_GE(held, LONG_ROUND_NS);
-		long_holds += held >= LONG_ROUND_NS;
+			ASSERT_GE(held, LONG_HOLD_NS);
+		long_holds += held >= LONG_HOLD_NS;
 		total += held;
 	}
 	/* 12 + 2 ln(100000 / 12) is 30. */
 	ASSERT_GE(long_holds, 20);
 	ASSERT_LE(long_holds, 45);
-	/* Of which the short rounds take 11 seconds. */
+	/* The short hold windows account for 11 of these seconds. */
 	ASSERT_LE(total, 17ULL * NSEC_PER_SEC);
 
 	test_case("a new opcode");
 	pair_post(&pair, 1, VHCA_WQE_READ, 8);
-	ASSERT_GE(await_cqe(pair.a.cq), LONG_ROUND_NS);
+	ASSERT_GE(await_cqe(pair.a.cq), LONG_HOLD_NS);
 }
 
 static u32 before_arm(struct cq *cq)
@@ -285,7 +285,7 @@ static u32 before_arm(struct cq *cq)
 
 TEST(ordering_lands_a_cqe_between_the_last_poll_and_the_arm)
 {
-	struct pair pair = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
+	struct pair pair = checked_pair_as((struct pair_config) { .cq_flags = VHCA_CQ_USER });
 	struct cq *cq = pair.a.cq;
 
 	ASSERT_EQ(before_arm(pair.b.cq), 0);
@@ -385,7 +385,7 @@ TEST_VARIANTS(rule19_a_check_hides_no_cqe_from_the_purge, TEST_DEFAULT_SECONDS,
 	struct vdev_qp_monitor_ops monitor;
 	struct vdev_qp *qp;
 
-	purged = checked_pair_as((struct shape) { .cq_flags = VHCA_CQ_USER });
+	purged = checked_pair_as((struct pair_config) { .cq_flags = VHCA_CQ_USER });
 	cmd.object = purged.a.qp->number;
 	qp = vdev_table_find(&purged.a.adapter->vdev->qps, cmd.object);
 	real_monitor = qp->monitor;
@@ -403,7 +403,7 @@ TEST(ordering_leaves_the_gsi_qp_alone)
 	struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_GSI });
 
 	check_start(pair.a.adapter, 1);
-	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_SEND, region_sge(pair.a.region, 0, 256),
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_SEND, mr_sge(pair.a.mr, 0, 256),
 				    (struct vhca_sge) { .addr = pair.b.qp->number }));
 	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
 }

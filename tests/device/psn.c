@@ -8,7 +8,7 @@
 
 static u32 random_psn(void)
 {
-	return random_edgy() % PSNS;
+	return random_edge() % PSNS;
 }
 
 TEST(psn_distance_undoes_psn_add)
@@ -40,7 +40,7 @@ TEST(psn_count_of_a_message_is_the_fewest_packets_that_hold_it)
 {
 	random_round(0);
 	for (int step = 0; step < 1000000; step++) {
-		u32 length = random_edgy(), mtu = VHCA_MIN_MTU << random_below(5);
+		u32 length = random_edge(), mtu = VHCA_MIN_MTU << random_below(5);
 
 		ASSERT_EQ(vdev_packets(length, mtu), ((u64)length + mtu - 1) / mtu ?: 1);
 	}

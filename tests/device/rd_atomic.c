@@ -49,17 +49,17 @@ static void expect_adds(struct pair *pair, u64 start, u32 count)
 {
 	for (u32 i = 0; i < count; i++) {
 		AWAIT_CQE(pair->a.cq, i, SUCCESS);
-		ASSERT_EQ(region_word(pair->a.region, 8 * i), start + i);
+		ASSERT_EQ(mr_word(pair->a.mr, 8 * i), start + i);
 	}
-	ASSERT_EQ(region_word(pair->b.region, 0), start + count);
+	ASSERT_EQ(mr_word(pair->b.mr, 0), start + count);
 }
 
-TEST_ON_CARRIERS(rule23_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs_once)
+TEST_LOCAL_AND_WIRE(rule23_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs_once)
 {
 	struct pair pair = deep_pair(path_with(1, 1));
 
 	for (u32 limit = 1; limit <= MOST; limit++) {
-		u64 start = region_word(pair.b.region, 0);
+		u64 start = mr_word(pair.b.mr, 0);
 
 		test_case("max_rd_atomic %u", limit);
 		pair_connect(&pair, path_with(limit, limit));
@@ -69,7 +69,7 @@ TEST_ON_CARRIERS(rule23_max_rd_atomic_bounds_the_atomics_under_way_and_each_runs
 		ASSERT_EQ(wire.count, limit);
 		await_timer();
 		ASSERT_EQ(wire.count, 2 * limit);
-		ASSERT_EQ(region_word(pair.b.region, 0), start + limit);
+		ASSERT_EQ(mr_word(pair.b.mr, 0), start + limit);
 
 		wire_script("");
 		expect_adds(&pair, start, limit + 4);
@@ -88,10 +88,10 @@ static void raise_limits(struct qp *qp)
 	qp_move(qp, VHCA_QPS_RTS);
 }
 
-TEST_ON_CARRIERS(rule23_limits_can_grow_while_atomics_are_under_way)
+TEST_LOCAL_AND_WIRE(rule23_limits_can_grow_while_atomics_are_under_way)
 {
 	struct pair pair = deep_pair(path_with(4, 4));
-	u64 start = region_word(pair.b.region, 0);
+	u64 start = mr_word(pair.b.mr, 0);
 
 	/* Enough to go round both ends' rings. */
 	push_adds(&pair, 0, 41);
@@ -140,7 +140,7 @@ static void expect_reads(struct pair *pair, u32 count)
 		AWAIT_CQE(pair->a.cq, i, SUCCESS);
 }
 
-TEST_ON_CARRIERS(rule23_a_check_refuses_one_more_than_the_responder_allows)
+TEST_LOCAL_AND_WIRE(rule23_a_check_refuses_one_more_than_the_responder_allows)
 {
 	for (u32 allowed = 1; allowed < MOST; allowed *= 2) {
 		struct pair pair = checked_deep_pair(MOST, allowed);
@@ -155,19 +155,19 @@ TEST_ON_CARRIERS(rule23_a_check_refuses_one_more_than_the_responder_allows)
 	}
 }
 
-TEST_ON_CARRIERS(rule23_a_check_counts_atomics_that_were_posted_one_by_one)
+TEST_LOCAL_AND_WIRE(rule23_a_check_counts_atomics_that_were_posted_one_by_one)
 {
 	struct pair pair = checked_deep_pair(2, 1);
-	u64 start = region_word(pair.b.region, 0);
+	u64 start = mr_word(pair.b.mr, 0);
 
 	pair_post(&pair, 0, VHCA_WQE_FETCH_ADD, 8);
 	pair_post(&pair, 1, VHCA_WQE_FETCH_ADD, 8);
 	AWAIT_CQE(pair.a.cq, 0, SUCCESS);
 	AWAIT_CQE(pair.a.cq, 1, REM_INV_REQ_ERR);
-	ASSERT_EQ(region_word(pair.b.region, 0), start + 1);
+	ASSERT_EQ(mr_word(pair.b.mr, 0), start + 1);
 }
 
-TEST_ON_CARRIERS(rule23_a_check_refuses_no_requester_that_keeps_to_the_limit)
+TEST_LOCAL_AND_WIRE(rule23_a_check_refuses_no_requester_that_keeps_to_the_limit)
 {
 	static const struct {
 		const char *by;
@@ -191,7 +191,7 @@ TEST_ON_CARRIERS(rule23_a_check_refuses_no_requester_that_keeps_to_the_limit)
 	}
 }
 
-TEST_ON_CARRIERS(rule23_a_check_takes_a_drained_send_queue_for_idle)
+TEST_LOCAL_AND_WIRE(rule23_a_check_takes_a_drained_send_queue_for_idle)
 {
 	struct pair pair = checked_deep_pair(MOST, 1);
 
@@ -205,7 +205,7 @@ TEST_ON_CARRIERS(rule23_a_check_takes_a_drained_send_queue_for_idle)
 
 static void peer_reads(struct end *end, u32 psn)
 {
-	PEER_SEND(end->qp, OP_READ, .psn = psn, .remote = region_sge(end->region, 0, 8));
+	PEER_SEND(end->qp, OP_READ, .psn = psn, .remote = mr_sge(end->mr, 0, 8));
 }
 
 static void expect_response(struct end *end, u32 psn, u64 word)
@@ -220,7 +220,7 @@ TEST(rule23_responses_that_wait_are_limited_to_the_next_power_of_two)
 	static const u32 rows[][2] = { { 1, 1 }, { 3, 4 }, { MOST, MOST } };
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct end end = peer_meet(VHCA_QP_RC, path_with(1, rows[i][0]));
+		struct end end = peer_set_up(VHCA_QP_RC, path_with(1, rows[i][0]));
 		struct vdev_host *host = &end.adapter->host;
 		u32 room = rows[i][1];
 
@@ -231,7 +231,7 @@ TEST(rule23_responses_that_wait_are_limited_to_the_next_power_of_two)
 		host->congested_at = 0;
 		await_timer();
 		for (u32 psn = 0; psn < room; psn++)
-			expect_response(&end, psn, region_word(end.region, 0));
+			expect_response(&end, psn, mr_word(end.mr, 0));
 		EXPECT_AETH(end.qp, INVALID, room, room);
 		adapter_destroy(end.adapter);
 	}
@@ -239,13 +239,13 @@ TEST(rule23_responses_that_wait_are_limited_to_the_next_power_of_two)
 
 TEST(rule23_a_check_holds_a_response_only_while_nothing_depends_on_it)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
-	u64 word = region_word(end.region, 0), other = ~word;
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
+	u64 word = mr_word(end.mr, 0), other = ~word;
 
 	check_start(end.adapter, 1);
 	peer_reads(&end, 0);
 	ASSERT_EQ(peer_waiting(), 0);
-	PEER_SEND(end.qp, OP_WRITE_ONLY, .psn = 1, .remote = region_sge(end.region, 0, 8),
+	PEER_SEND(end.qp, OP_WRITE_ONLY, .psn = 1, .remote = mr_sge(end.mr, 0, 8),
 		  .payload = &other, .length = 8);
 	expect_response(&end, 0, word);
 	EXPECT_AETH(end.qp, ACK, 1, 2);

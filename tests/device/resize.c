@@ -30,7 +30,7 @@ static struct queue {
 	u32 number;
 	u64 put;
 	u64 taken;
-	/* What happens while the device copies with its lock open. */
+	/* What happens while the device copies with the queue unlocked. */
 	u32 takes_meanwhile;
 	u32 puts_meanwhile;
 	u32 copies;
@@ -40,10 +40,10 @@ static struct queue {
 static void create_cq(u32 depth, u32 start)
 {
 	struct cq *cq = cq_create(queue.pair.b.adapter, depth);
-	struct vdev_cq *inside = vdev_table_find(&cq->adapter->vdev->cqs, cq->number);
+	struct vdev_cq *internal = vdev_table_find(&cq->adapter->vdev->cqs, cq->number);
 
-	inside->produced = start;
-	inside->consumed = start;
+	internal->produced = start;
+	internal->consumed = start;
 	queue.pair.b.cq = cq;
 	queue.ring = &cq->ring;
 	queue.number = cq->number;
@@ -68,10 +68,10 @@ static void create_srq(u32 depth, u32 start)
 {
 	struct end *b = &queue.pair.b;
 	struct srq *srq = srq_create(b->adapter, depth, RECEIVE_SHIFT);
-	struct vdev_srq *inside = vdev_table_find(&b->adapter->vdev->srqs, srq->number);
+	struct vdev_srq *internal = vdev_table_find(&b->adapter->vdev->srqs, srq->number);
 
-	inside->taken = start;
-	inside->released = start;
+	internal->taken = start;
+	internal->released = start;
 	b->qp = qp_create_as(b->cq, 1, (struct qp_kind) {}, srq);
 	pair_connect(&queue.pair, default_path());
 	queue.ring = &srq->ring;
@@ -83,7 +83,7 @@ static void put_receive(u64 number)
 {
 	struct recv_wqe wqe = { .head = { .wr_id = number, .data.num_sge = RECEIVE_SGES } };
 
-	wqe.sge[RECEIVE_SGES - 1] = region_sge(queue.pair.b.region, 0, 8);
+	wqe.sge[RECEIVE_SGES - 1] = mr_sge(queue.pair.b.mr, 0, 8);
 	ring_push(queue.ring, &wqe, BIT(RECEIVE_SHIFT));
 }
 

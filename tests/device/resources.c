@@ -5,7 +5,7 @@
 #include "rig/wire.h"
 
 /* Far from the rig's own numbers, so that the tables have to grow. */
-#define FRESH 0xabcd00
+#define NEW_NUMBER 0xabcd00
 
 static struct vhca_command eq_command(struct adapter *adapter)
 {
@@ -19,7 +19,7 @@ static struct vhca_command cq_command(struct adapter *adapter)
 {
 	return (struct vhca_command) {
 		.opcode = VHCA_CMD_CREATE_CQ,
-		.object = FRESH,
+		.object = NEW_NUMBER,
 		.cq = { ring_create(adapter, 2, VHCA_CQE_SHIFT, 1).desc, 1 },
 	};
 }
@@ -28,7 +28,7 @@ static struct vhca_command mr_command(struct adapter *adapter)
 {
 	return (struct vhca_command) {
 		.opcode = VHCA_CMD_CREATE_MR,
-		.object = FRESH,
+		.object = NEW_NUMBER,
 		.mr = { memory_create(adapter, PAGE_BYTES)->list, 0, PAGE_BYTES },
 	};
 }
@@ -37,7 +37,7 @@ static struct vhca_command qp_command(struct cq *cq)
 {
 	return (struct vhca_command) {
 		.opcode = VHCA_CMD_CREATE_QP,
-		.object = FRESH,
+		.object = NEW_NUMBER,
 		.qp = {
 			.sq = ring_create(cq->adapter, 2, 8, 1).desc,
 			.rq = ring_create(cq->adapter, 2, 8, 1).desc,
@@ -51,7 +51,7 @@ static struct vhca_command srq_command(struct adapter *adapter)
 {
 	return (struct vhca_command) {
 		.opcode = VHCA_CMD_CREATE_SRQ,
-		.object = FRESH,
+		.object = NEW_NUMBER,
 		.srq.ring = ring_create(adapter, 2, 8, 1).desc,
 	};
 }
@@ -60,12 +60,12 @@ static struct vhca_command key_command(enum vhca_mr_kind kind)
 {
 	return (struct vhca_command) {
 		.opcode = VHCA_CMD_CREATE_MR,
-		.object = FRESH,
+		.object = NEW_NUMBER,
 		.mr = { .pages.count = VHCA_MAX_FAST_PAGES, .kind = kind },
 	};
 }
 
-static struct vhca_command group_command(enum vhca_opcode opcode, u32 qpn, u32 group)
+static struct vhca_command mcast_command(enum vhca_opcode opcode, u32 qpn, u32 group)
 {
 	return (struct vhca_command) {
 		.opcode = opcode,
@@ -75,7 +75,7 @@ static struct vhca_command group_command(enum vhca_opcode opcode, u32 qpn, u32 g
 }
 
 /* Fails each allocation in turn, until the command succeeds. Returns how many it makes. */
-static u32 starve(struct adapter *adapter, struct vhca_command cmd)
+static u32 fail_allocations(struct adapter *adapter, struct vhca_command cmd)
 {
 	u64 live = host_heap.live;
 
@@ -101,18 +101,19 @@ TEST(commands_that_run_out_of_memory_change_nothing)
 	struct adapter *adapter = adapter_create_bare();
 	struct cq *cq;
 
-	ASSERT_EQ(starve(adapter, (struct vhca_command) { .opcode = VHCA_CMD_ADD_GID }), 1);
-	ASSERT_EQ(starve(adapter, eq_command(adapter)), 2 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, (struct vhca_command) { .opcode = VHCA_CMD_ADD_GID }),
+		  1);
+	ASSERT_EQ(fail_allocations(adapter, eq_command(adapter)), 2 + TABLE_NODES);
 	adapter->completions = eq_create(adapter, 1, 8);
-	ASSERT_EQ(starve(adapter, mr_command(adapter)), 2 + TABLE_NODES);
-	ASSERT_EQ(starve(adapter, cq_command(adapter)), 2 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, mr_command(adapter)), 2 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, cq_command(adapter)), 2 + TABLE_NODES);
 	cq = cq_create(adapter, 1);
-	ASSERT_EQ(starve(adapter, qp_command(cq)), 5 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, qp_command(cq)), 5 + TABLE_NODES);
 
-	/* No failure has left a claim on a CQ or an EQ. */
-	MUST(adapter, DESTROY_QP, FRESH);
+	/* No failure has leaked a reference to a CQ or an EQ. */
+	MUST(adapter, DESTROY_QP, NEW_NUMBER);
 	MUST(adapter, DESTROY_CQ, cq->number);
-	MUST(adapter, DESTROY_CQ, FRESH);
+	MUST(adapter, DESTROY_CQ, NEW_NUMBER);
 	MUST(adapter, DESTROY_EQ, 1);
 	MUST(adapter, DESTROY_EQ, 0);
 }
@@ -120,39 +121,40 @@ TEST(commands_that_run_out_of_memory_change_nothing)
 TEST(keys_that_run_out_of_memory_change_nothing)
 {
 	for (u32 kind = VHCA_MR_DMA; kind < VHCA_MR_KINDS; kind++)
-		ASSERT_EQ(starve(adapter_create_bare(), key_command(kind)),
+		ASSERT_EQ(fail_allocations(adapter_create_bare(), key_command(kind)),
 			  1 + (kind == VHCA_MR_FAST) + TABLE_NODES);
 }
 
-TEST(srqs_and_groups_that_run_out_of_memory_change_nothing)
+TEST(srqs_and_multicast_groups_that_run_out_of_memory_change_nothing)
 {
 	struct adapter *adapter = adapter_create();
 	struct vhca_command qp = qp_command(cq_create(adapter, 1));
-	struct vhca_command leave = group_command(VHCA_CMD_DETACH_MCAST, FRESH, 1);
+	struct vhca_command leave = mcast_command(VHCA_CMD_DETACH_MCAST, NEW_NUMBER, 1);
 
-	ASSERT_EQ(starve(adapter, srq_command(adapter)), 2 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, srq_command(adapter)), 2 + TABLE_NODES);
 	qp.qp.type = VHCA_QP_UD;
 	qp.qp.flags = VHCA_QP_USES_SRQ;
-	qp.qp.srqn = FRESH;
-	ASSERT_EQ(starve(adapter, qp), 4 + TABLE_NODES);
-	ASSERT_EQ(starve(adapter, group_command(VHCA_CMD_ATTACH_MCAST, FRESH, 1)), 1 + TABLE_NODES);
+	qp.qp.srqn = NEW_NUMBER;
+	ASSERT_EQ(fail_allocations(adapter, qp), 4 + TABLE_NODES);
+	ASSERT_EQ(fail_allocations(adapter, mcast_command(VHCA_CMD_ATTACH_MCAST, NEW_NUMBER, 1)),
+		  1 + TABLE_NODES);
 
 	ASSERT_EQ(execute(adapter, &leave), VHCA_OK);
 	ASSERT_EQ(execute(adapter, &leave), VHCA_BAD_PARAMETER);
-	ASSERT_EQ(COMMAND(adapter, DESTROY_SRQ, FRESH), VHCA_IN_USE);
-	MUST(adapter, DESTROY_QP, FRESH);
-	MUST(adapter, DESTROY_SRQ, FRESH);
+	ASSERT_EQ(COMMAND(adapter, DESTROY_SRQ, NEW_NUMBER), VHCA_IN_USE);
+	MUST(adapter, DESTROY_QP, NEW_NUMBER);
+	MUST(adapter, DESTROY_SRQ, NEW_NUMBER);
 }
 
-/* Starves the move of @ring's queue to a new one like it. */
-static void starve_resize(struct adapter *adapter, enum vhca_opcode opcode, u32 number,
-			  struct ring *ring)
+/* Moves @ring's queue to a new ring of the same size, after failing each allocation. */
+static void resize_without_memory(struct adapter *adapter, enum vhca_opcode opcode, u32 number,
+				  struct ring *ring)
 {
 	struct ring new = ring_create(adapter, ring->desc.entries, ring->desc.entry_shift,
 				      ring->desc.depth);
 	struct vhca_command cmd = { .opcode = opcode, .object = number, .resize.ring = new.desc };
 
-	ASSERT_EQ(starve(adapter, cmd), 1);
+	ASSERT_EQ(fail_allocations(adapter, cmd), 1);
 	*ring = new;
 }
 
@@ -163,9 +165,10 @@ TEST(resizing_that_runs_out_of_memory_keeps_the_entries)
 	struct srq *srq = pair.b.qp->srq;
 
 	pair_post_recv(&pair, 1);
-	starve_resize(srq->adapter, VHCA_CMD_RESIZE_SRQ, srq->number, &srq->ring);
+	resize_without_memory(srq->adapter, VHCA_CMD_RESIZE_SRQ, srq->number, &srq->ring);
 	pair_post(&pair, 2, VHCA_WQE_SEND, 8);
-	starve_resize(srq->adapter, VHCA_CMD_RESIZE_CQ, pair.b.cq->number, &pair.b.cq->ring);
+	resize_without_memory(srq->adapter, VHCA_CMD_RESIZE_CQ, pair.b.cq->number,
+			      &pair.b.cq->ring);
 	EXPECT_CQE(pair.b.cq, 1, SUCCESS);
 }
 
@@ -233,12 +236,12 @@ TEST(rule18_max_srq_is_reached_and_one_more_is_refused)
 
 static enum vhca_status join(struct adapter *adapter, u32 qpn, u32 group)
 {
-	struct vhca_command cmd = group_command(VHCA_CMD_ATTACH_MCAST, qpn, group);
+	struct vhca_command cmd = mcast_command(VHCA_CMD_ATTACH_MCAST, qpn, group);
 
 	return execute(adapter, &cmd);
 }
 
-TEST(rule18_groups_and_their_members_reach_their_limits)
+TEST(rule18_multicast_groups_and_their_members_reach_their_limits)
 {
 	struct adapter *adapter = adapter_create();
 	struct vhca_command create = qp_command(cq_create(adapter, 1));
@@ -253,7 +256,7 @@ TEST(rule18_groups_and_their_members_reach_their_limits)
 		ASSERT_EQ(join(adapter, 0, group),
 			  group < VHCA_MAX_MCAST_GROUPS ? VHCA_OK : VHCA_NO_RESOURCES);
 
-	/* A QP that goes leaves all its groups. */
+	/* A QP that is destroyed is detached from all its multicast groups. */
 	MUST(adapter, DESTROY_QP, 0);
 	ASSERT_EQ(join(adapter, VHCA_MAX_MCAST_QPS, 0), VHCA_OK);
 	ASSERT_EQ(join(adapter, 1, VHCA_MAX_MCAST_GROUPS), VHCA_OK);

@@ -25,7 +25,7 @@ static void expect_cqe_in(struct pair *pair, u64 ns, u64 wr_id, u32 status)
 	expect_cqe(HERE, pair->a.cq, wr_id, status);
 }
 
-TEST_ON_CARRIERS(rule16_a_lost_request_is_repeated_after_exactly_the_ack_timeout)
+TEST_LOCAL_AND_WIRE(rule16_a_lost_request_is_repeated_after_exactly_the_ack_timeout)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -41,7 +41,7 @@ TEST_ON_CARRIERS(rule16_a_lost_request_is_repeated_after_exactly_the_ack_timeout
 	}
 }
 
-TEST_ON_CARRIERS(rule16_a_timeout_of_zero_waits_for_ever)
+TEST_LOCAL_AND_WIRE(rule16_a_timeout_of_zero_waits_for_ever)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair;
@@ -54,7 +54,7 @@ TEST_ON_CARRIERS(rule16_a_timeout_of_zero_waits_for_ever)
 	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
 }
 
-TEST_ON_CARRIERS(rule16_later_requests_do_not_put_off_the_timeout)
+TEST_LOCAL_AND_WIRE(rule16_later_requests_do_not_put_off_the_timeout)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -66,7 +66,7 @@ TEST_ON_CARRIERS(rule16_later_requests_do_not_put_off_the_timeout)
 	EXPECT_CQE(pair.a.cq, 2, SUCCESS);
 }
 
-TEST_ON_CARRIERS(rule16_every_retry_count_is_finite)
+TEST_LOCAL_AND_WIRE(rule16_every_retry_count_is_finite)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -88,7 +88,7 @@ TEST_ON_CARRIERS(rule16_every_retry_count_is_finite)
 	}
 }
 
-TEST_ON_CARRIERS(rule16_progress_restores_the_retry_count)
+TEST_LOCAL_AND_WIRE(rule16_progress_restores_the_retry_count)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -99,7 +99,7 @@ TEST_ON_CARRIERS(rule16_progress_restores_the_retry_count)
 	}
 }
 
-TEST_ON_CARRIERS(rule16_a_gap_in_the_psns_is_repaired_without_a_timeout)
+TEST_LOCAL_AND_WIRE(rule16_a_gap_in_the_psns_is_repaired_without_a_timeout)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -115,7 +115,7 @@ TEST_ON_CARRIERS(rule16_a_gap_in_the_psns_is_repaired_without_a_timeout)
 	ASSERT_EQ(host_next_timer(), HOST_NEVER);
 }
 
-TEST_ON_CARRIERS(rule16_the_responders_rnr_timer_sets_the_wait)
+TEST_LOCAL_AND_WIRE(rule16_the_responders_rnr_timer_sets_the_wait)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -134,7 +134,7 @@ TEST_ON_CARRIERS(rule16_the_responders_rnr_timer_sets_the_wait)
 	}
 }
 
-TEST_ON_CARRIERS(rule16_rnr_retry_below_seven_is_finite)
+TEST_LOCAL_AND_WIRE(rule16_rnr_retry_below_seven_is_finite)
 {
 	struct vhca_qp_attr path = default_path();
 	u64 wait = rnr_timer_us[path.min_rnr_timer] * NSEC_PER_USEC;
@@ -151,7 +151,7 @@ TEST_ON_CARRIERS(rule16_rnr_retry_below_seven_is_finite)
 	}
 }
 
-TEST_ON_CARRIERS(rule16_rnr_retry_of_seven_is_endless)
+TEST_LOCAL_AND_WIRE(rule16_rnr_retry_of_seven_is_endless)
 {
 	struct vhca_qp_attr path = default_path();
 	u64 wait = rnr_timer_us[20] * NSEC_PER_USEC;
@@ -201,7 +201,7 @@ TEST(rule16_a_request_acknowledged_at_once_uses_no_timer)
 	ASSERT_EQ(host_timer_calls(), calls);
 }
 
-TEST_ON_CARRIERS(rule16_an_idle_device_has_no_timer_running)
+TEST_LOCAL_AND_WIRE(rule16_an_idle_device_has_no_timer_running)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -244,11 +244,11 @@ TEST(rule04_an_impossible_receive_index_in_the_error_state_costs_no_work)
 	host_advance_to(host_next_timer());
 	while (host_run_work())
 		runs++;
-	/* The sweep's own */
+	/* Only the error poller's own work has run. */
 	ASSERT_EQ(runs, 1);
 }
 
-TEST_ON_CARRIERS(rule04_a_request_that_is_acknowledged_succeeds_whatever_became_of_its_wqe)
+TEST_LOCAL_AND_WIRE(rule04_a_request_that_is_acknowledged_succeeds_whatever_became_of_its_wqe)
 {
 	struct pair pair = pair_create(default_path());
 	struct send_wqe other = pair_wqe(&pair, 2, VHCA_WQE_WRITE, 16);

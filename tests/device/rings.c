@@ -22,7 +22,7 @@ TEST(ring_follows_only_an_index_between_its_own_and_the_limit)
 		struct vdev_ring ring = { .mask = entries - 1 };
 		u64 start = one_in(2) ? U32_MAX - random_below(entries) : (u32)random_u64();
 		u64 limit = start + random_below(entries), expected = start;
-		u32 claimed = one_in(8) ? random_edgy() : random_below(entries);
+		u32 claimed = one_in(8) ? random_edge() : random_below(entries);
 		u32 index = start;
 
 		while (expected <= limit && expected % entries != claimed)
@@ -109,8 +109,8 @@ TEST(rule02_unsignaled_requests_keep_their_slots_until_a_completion)
 	ASSERT(ring_is_full(&pair.a.qp->sq));
 }
 
-/* As if the end had done NEAR_WRAP requests of one packet each. */
-static void age(struct end *end)
+/* Sets the indices and PSNs as if the end had done NEAR_WRAP requests of one packet each. */
+static void move_near_wrap(struct end *end)
 {
 	struct vdev_qp *qp = vdev_table_find(&end->adapter->vdev->qps, end->qp->number);
 	struct vdev_sq *sq = &qp->sq;
@@ -132,8 +132,8 @@ TEST(queues_carry_on_when_their_32_bit_indices_wrap)
 {
 	struct pair pair = pair_create(default_path());
 
-	age(&pair.a);
-	age(&pair.b);
+	move_near_wrap(&pair.a);
+	move_near_wrap(&pair.b);
 	for (u32 first = 0; first < 600; first += 50) {
 		u32 seen = cq_seen(pair.a.cq);
 

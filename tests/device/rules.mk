@@ -13,13 +13,13 @@ DEVICE_SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 DEVICE_CFLAGS := -I../include -iquote ../drivers/vhca -iquote ../tools/host -fno-strict-aliasing \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare
 # Calls within the device at which a test can step in.
-DEVICE_SEAMS := vdev_responder_receive vdev_ring_copy_sleeping
+DEVICE_WRAPPED := vdev_responder_receive vdev_ring_copy_sleeping
 
 .PHONY: device-test
 device-test: $(O)/device-test
 
 $(O)/device-test: $(DEVICE_OBJS)
-	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) $(DEVICE_SEAMS:%=-Wl,--wrap=%) -o $@ $^ -lz
+	$(CC) $(CFLAGS) $(DEVICE_SANITIZE) $(LDFLAGS) $(DEVICE_WRAPPED:%=-Wl,--wrap=%) -o $@ $^ -lz
 
 $(DEVICE_OBJS): $(O)/sanitized/%.o: ../%.c Makefile device/rules.mk
 	@mkdir -p $(@D)

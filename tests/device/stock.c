@@ -41,7 +41,7 @@ static enum vhca_wait wait_of(struct qp *qp)
 	return cmd.qp_view.wait;
 }
 
-/* No doorbell follows a poll. */
+/* The stock provider rings no doorbell after a poll, so the device must find the room itself. */
 static void expect_all_in_time(struct qp *qp, u32 count, u32 status)
 {
 	for (u32 i = 0; i < count; i++) {

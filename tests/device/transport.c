@@ -12,12 +12,12 @@ static void expect_psns(struct pair *pair, u32 psn)
 	ASSERT_EQ(qp_query(pair->b.qp).rq_psn, psn);
 }
 
-TEST_ON_CARRIERS(rule16_psns_wrap_in_the_middle_of_a_message)
+TEST_LOCAL_AND_WIRE(rule16_psns_wrap_in_the_middle_of_a_message)
 {
 	static const char *const scripts[] = { "", "q", "a", ".q", ".a", "..q", "aaaa" };
 	struct vhca_qp_attr path = default_path();
 
-	/* Of 256 packets, in four runs on the local carrier, the 101st has PSN 0. */
+	/* The message has 256 packets, or four bursts, and its 101st packet has PSN 0. */
 	path.sq_psn = 0x1000000 - 100;
 	for (u32 i = 0; i < ARRAY_SIZE(data_opcodes); i++) {
 		for (u32 j = 0; j < ARRAY_SIZE(scripts); j++) {
@@ -29,7 +29,7 @@ TEST_ON_CARRIERS(rule16_psns_wrap_in_the_middle_of_a_message)
 			pair_post(&pair, 1, data_opcodes[i], END_BYTES);
 			elapse(NSEC_PER_SEC);
 			EXPECT_CQE(pair.a.cq, 1, SUCCESS);
-			ASSERT(regions_match(pair.a.region, pair.b.region, END_BYTES));
+			ASSERT(mrs_match(pair.a.mr, pair.b.mr, END_BYTES));
 			ASSERT_EQ(wire.log[0].psn, 0xffff9c);
 			expect_psns(&pair, 156);
 			adapter_destroy(pair.a.adapter);
@@ -38,7 +38,7 @@ TEST_ON_CARRIERS(rule16_psns_wrap_in_the_middle_of_a_message)
 }
 
 /* The longest message there is, on one page that is mapped again and again. */
-static struct vhca_sge huge_region(struct adapter *adapter, const struct memory *page, u32 key)
+static struct vhca_sge huge_mr(struct adapter *adapter, const struct memory *page, u32 key)
 {
 	MUST(adapter, CREATE_MR, key,
 	     .mr = { memory_repeat(adapter, page, VHCA_MAX_MESSAGE), 0, VHCA_MAX_MESSAGE, RIG_PDN,
@@ -50,7 +50,7 @@ static void move_2_gib(u32 opcode)
 {
 	struct vhca_qp_attr path = default_path();
 	struct memory *local, *remote;
-	struct vhca_sge far;
+	struct vhca_sge target;
 	struct send_wqe wqe;
 	struct pair pair;
 
@@ -60,9 +60,9 @@ static void move_2_gib(u32 opcode)
 	local = memory_create(pair.a.adapter, PAGE_BYTES);
 	remote = memory_create(pair.b.adapter, PAGE_BYTES);
 	random_fill((opcode == VHCA_WQE_READ ? remote : local)->page[0], PAGE_BYTES);
-	far = huge_region(pair.b.adapter, remote, 0x200000);
-	wqe = make_wqe(2, opcode, huge_region(pair.a.adapter, local, 0x100000), far);
-	qp_post_recv(pair.b.qp, 4, far);
+	target = huge_mr(pair.b.adapter, remote, 0x200000);
+	wqe = make_wqe(2, opcode, huge_mr(pair.a.adapter, local, 0x100000), target);
+	qp_post_recv(pair.b.qp, 4, target);
 
 	/* It takes half of all PSNs, so it has to wait for the request before it. */
 	wire_script("a.a");
@@ -97,7 +97,7 @@ TEST(rule16_a_read_of_2_gib_at_mtu_256_arrives)
 	move_2_gib(VHCA_WQE_READ);
 }
 
-TEST_ON_CARRIERS(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
+TEST_LOCAL_AND_WIRE(rule16_a_path_mtu_that_the_peer_does_not_accept_is_an_error)
 {
 	struct vhca_qp_attr path = default_path();
 	struct pair pair = pair_create(path);
@@ -116,7 +116,7 @@ static bool read_precedes_write(u32 flags)
 {
 	struct pair pair = pair_create(default_path());
 	struct send_wqe write = pair_wqe(&pair, 2, VHCA_WQE_WRITE, 8);
-	u64 old = region_word(pair.b.region, 0);
+	u64 old = mr_word(pair.b.mr, 0);
 
 	write.sge[0].addr += 8;
 	write.head.control.flags |= flags;
@@ -128,17 +128,17 @@ static bool read_precedes_write(u32 flags)
 
 	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
 	EXPECT_CQE(pair.a.cq, 2, SUCCESS);
-	ASSERT_EQ(region_word(pair.b.region, 0), region_word(pair.a.region, 8));
-	return region_word(pair.a.region, 0) == old;
+	ASSERT_EQ(mr_word(pair.b.mr, 0), mr_word(pair.a.mr, 8));
+	return mr_word(pair.a.mr, 0) == old;
 }
 
-TEST_ON_CARRIERS(rule16_only_a_fence_keeps_a_write_behind_a_repeated_read)
+TEST_LOCAL_AND_WIRE(rule16_only_a_fence_keeps_a_write_behind_a_repeated_read)
 {
 	ASSERT(read_precedes_write(VHCA_WQE_FENCE));
 	ASSERT(!read_precedes_write(0));
 }
 
-TEST_ON_CARRIERS(rule15_a_reply_can_complete_before_the_send_that_it_answers)
+TEST_LOCAL_AND_WIRE(rule15_a_reply_can_complete_before_the_send_that_it_answers)
 {
 	struct pair pair = pair_create(default_path());
 	struct pair back = { pair.b, pair.a };
@@ -157,7 +157,7 @@ TEST_ON_CARRIERS(rule15_a_reply_can_complete_before_the_send_that_it_answers)
 	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
 }
 
-TEST_ON_CARRIERS(rule17_a_region_destroyed_between_retries_is_touched_no_more)
+TEST_LOCAL_AND_WIRE(rule17_an_mr_destroyed_between_retries_is_touched_no_more)
 {
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(data_opcodes); i++) {
 		struct pair pair = pair_create(default_path());
@@ -166,29 +166,29 @@ TEST_ON_CARRIERS(rule17_a_region_destroyed_between_retries_is_touched_no_more)
 							      VHCA_CQE_REM_ACCESS_ERR;
 		bool local = i % 2;
 
-		test_case("opcode %u, %s region", opcode, local ? "local" : "remote");
+		test_case("opcode %u, %s MR", opcode, local ? "local" : "remote");
 		wire_script("q");
 		pair_post_recv(&pair, 2);
 		pair_post(&pair, 1, opcode, 8);
-		MUST(pair.a.adapter, DESTROY_MR, (local ? pair.a : pair.b).region->key);
+		MUST(pair.a.adapter, DESTROY_MR, (local ? pair.a : pair.b).mr->key);
 		elapse(NSEC_PER_SEC);
 		expect_cqe(HERE, pair.a.cq, 1, local ? VHCA_CQE_LOC_PROT_ERR : remote_status);
-		ASSERT(!regions_match(pair.a.region, pair.b.region, 8));
+		ASSERT(!mrs_match(pair.a.mr, pair.b.mr, 8));
 	}
 }
 
-TEST_ON_CARRIERS(rule17_a_long_write_that_ends_outside_its_region_moves_no_byte)
+TEST_LOCAL_AND_WIRE(rule17_a_long_write_that_ends_outside_its_mr_moves_no_byte)
 {
 	struct pair pair = pair_create(default_path());
-	struct region *target = region_create(pair.b.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
+	struct mr *target = mr_create(pair.b.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
 
-	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_WRITE, region_sge(pair.a.region, 0, END_BYTES),
-				    region_sge(target, 0, END_BYTES)));
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_WRITE, mr_sge(pair.a.mr, 0, END_BYTES),
+				    mr_sge(target, 0, END_BYTES)));
 	EXPECT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
-	ASSERT(!regions_match(pair.a.region, target, 8));
+	ASSERT(!mrs_match(pair.a.mr, target, 8));
 }
 
-TEST_ON_CARRIERS(a_long_read_without_loss_counts_no_duplicate)
+TEST_LOCAL_AND_WIRE(a_long_read_without_loss_counts_no_duplicate)
 {
 	struct pair pair = pair_create(default_path());
 
@@ -203,14 +203,14 @@ TEST_ON_CARRIERS(a_long_read_without_loss_counts_no_duplicate)
 	ASSERT_EQ(counter(pair.b.adapter, VHCA_COUNT_DUPLICATES), 1);
 }
 
-TEST_ON_CARRIERS(rule21_the_local_buffer_is_checked_when_the_response_comes)
+TEST_LOCAL_AND_WIRE(rule21_the_local_buffer_is_checked_when_the_response_comes)
 {
 	static const u32 opcodes[] = { VHCA_WQE_READ, VHCA_WQE_FETCH_ADD };
 
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(opcodes); i++) {
 		struct pair pair = pair_create(default_path());
 		struct send_wqe wqe = pair_wqe(&pair, 1, opcodes[i / 2], 8);
-		u64 before = region_word(pair.b.region, 0);
+		u64 before = mr_word(pair.b.mr, 0);
 		bool bad_rkey = i % 2;
 
 		test_case("opcode %u, %s rkey", opcodes[i / 2], bad_rkey ? "bad" : "good");
@@ -219,24 +219,24 @@ TEST_ON_CARRIERS(rule21_the_local_buffer_is_checked_when_the_response_comes)
 		qp_post(pair.a.qp, wqe);
 		expect_cqe(HERE, pair.a.cq, 1,
 			   bad_rkey ? VHCA_CQE_REM_ACCESS_ERR : VHCA_CQE_LOC_PROT_ERR);
-		ASSERT_EQ(region_word(pair.b.region, 0) - before,
+		ASSERT_EQ(mr_word(pair.b.mr, 0) - before,
 			  opcodes[i / 2] == VHCA_WQE_FETCH_ADD && !bad_rkey);
 		ASSERT_EQ(qp_query(pair.b.qp).state, bad_rkey ? VHCA_QPS_ERR : VHCA_QPS_RTS);
 	}
 }
 
-TEST_ON_CARRIERS(rule17_a_long_read_that_ends_outside_its_buffer_moves_no_byte)
+TEST_LOCAL_AND_WIRE(rule17_a_long_read_that_ends_outside_its_buffer_moves_no_byte)
 {
 	struct pair pair = pair_create(default_path());
-	struct region *target = region_create(pair.a.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
+	struct mr *target = mr_create(pair.a.adapter, END_BYTES - 1, VHCA_ACCESS_ALL);
 
-	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_READ, region_sge(target, 0, END_BYTES),
-				    region_sge(pair.b.region, 0, END_BYTES)));
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_READ, mr_sge(target, 0, END_BYTES),
+				    mr_sge(pair.b.mr, 0, END_BYTES)));
 	EXPECT_CQE(pair.a.cq, 1, LOC_PROT_ERR);
-	ASSERT(!regions_match(pair.b.region, target, 8));
+	ASSERT(!mrs_match(pair.b.mr, target, 8));
 }
 
-TEST_ON_CARRIERS(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_immediate)
+TEST_LOCAL_AND_WIRE(rule21_a_bad_rkey_fails_the_receive_of_a_one_packet_write_with_immediate)
 {
 	const u32 mtu = default_path().mtu;
 	const struct {

@@ -4,26 +4,26 @@
 #include "rig/rig.h"
 #include "rig/wire.h"
 
-#define TWO_RUNS (2 * VDEV_MAX_BURST)
+#define TWO_BURSTS (2 * VDEV_MAX_BURST)
 
 static struct pair uc_pair(u32 flags)
 {
 	return pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_UC, flags });
 }
 
-/* Of the present message. */
-static u32 runs_lost;
+/* Counted for each message. */
+static u32 bursts_lost;
 
 static enum vdev_outcome lose_some(struct vdev_qp *responder, const struct vdev_burst *request,
 				   struct vdev_burst *reply)
 {
-	if (!one_in(4 * VDEV_MAX_BURST / wire_longest(responder->attr.mtu)))
+	if (!one_in(4 * VDEV_MAX_BURST / wire_max_burst(responder->attr.mtu)))
 		return wire_deliver(responder, request, reply);
-	runs_lost++;
+	bursts_lost++;
 	return VDEV_NO_REPLY;
 }
 
-/* Often whole runs, so that the start of one message and the end of another would fit. */
+/* Often whole bursts, so that the start of one message and the end of another would fit. */
 static u32 random_length(void)
 {
 	return one_in(2) ? VDEV_MAX_BURST * random_between(1, 3) : random_below(3 * VDEV_MAX_BURST);
@@ -39,23 +39,23 @@ static bool send_one(struct pair *pair, u64 receive)
 
 	/* No page is as it was in the message before. */
 	for (u32 offset = 0; offset < length; offset += PAGE_BYTES)
-		region_write(pair->a.region, offset, &(u64) { random_u64() }, sizeof(u64));
+		mr_write(pair->a.mr, offset, &(u64) { random_u64() }, sizeof(u64));
 	wqe.head.control.imm = random_u64();
-	runs_lost = 0;
+	bursts_lost = 0;
 	qp_post(pair->a.qp, wqe);
 	EXPECT_CQE(pair->a.cq, 0, SUCCESS);
-	ASSERT_EQ(cq_unpolled(pair->b.cq), !runs_lost);
-	if (runs_lost)
+	ASSERT_EQ(cq_unpolled(pair->b.cq), !bursts_lost);
+	if (bursts_lost)
 		return false;
 
 	cqe = EXPECT_CQE(pair->b.cq, receive, SUCCESS);
 	ASSERT_EQ(cqe.length, length);
 	ASSERT_EQ(cqe.imm, opcode == VHCA_WQE_SEND ? 0 : wqe.head.control.imm);
-	ASSERT(regions_match(pair->a.region, pair->b.region, length));
+	ASSERT(mrs_match(pair->a.mr, pair->b.mr, length));
 	return true;
 }
 
-TEST_ON_CARRIERS(uc_message_on_a_lossy_wire_arrives_whole_or_not_at_all)
+TEST_LOCAL_AND_WIRE(uc_message_on_a_lossy_wire_arrives_whole_or_not_at_all)
 {
 	for (u32 round = 0; round < (on_wire() ? 4 : 20); round++) {
 		struct vhca_qp_attr path = default_path();
@@ -69,7 +69,7 @@ TEST_ON_CARRIERS(uc_message_on_a_lossy_wire_arrives_whole_or_not_at_all)
 		pair_connect(&pair, path);
 		wire.carry = lose_some;
 
-		/* A spare one, which shows if a lost message uses one up. */
+		/* One receive is spare, which shows whether a lost message uses one up. */
 		pair_post_recv(&pair, 0);
 		pair_post_recv(&pair, 1);
 		for (int message = 0; message < 200; message++)
@@ -91,7 +91,7 @@ static struct pair begin_a_receive(void)
 	for (u32 i = 0; i < END_DEPTH; i++)
 		pair_post_recv(&pair, i);
 	wire_script(".q*");
-	pair_post(&pair, 100, VHCA_WQE_SEND, TWO_RUNS);
+	pair_post(&pair, 100, VHCA_WQE_SEND, TWO_BURSTS);
 	wire_script("");
 	ASSERT_EQ(cq_unpolled(pair.b.cq), 0);
 	ASSERT(ring_is_full(qp_receives(pair.b.qp)));
@@ -120,7 +120,7 @@ static void expect_free_slots(struct pair *pair, u32 slots, u32 abandoned)
 	ASSERT_EQ(ring->header->abandoned, abandoned);
 }
 
-TEST_ON_CARRIERS(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
+TEST_LOCAL_AND_WIRE(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
 {
 	struct pair pair = begin_a_receive();
 
@@ -134,7 +134,7 @@ TEST_ON_CARRIERS(srq_receive_that_was_begun_goes_to_the_same_qps_next_message)
 	expect_free_slots(&pair, 1, 0);
 }
 
-TEST_ON_CARRIERS(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
+TEST_LOCAL_AND_WIRE(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
 {
 	struct pair pair = begin_a_receive();
 
@@ -151,7 +151,7 @@ TEST_ON_CARRIERS(rule04_srq_receive_that_was_begun_is_the_only_one_flushed)
 	expect_next_receive(pair, 1);
 }
 
-TEST_ON_CARRIERS(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_and_destroy)
+TEST_LOCAL_AND_WIRE(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_and_destroy)
 {
 	for (int destroy = 0; destroy < 2; destroy++) {
 		struct pair pair = begin_a_receive();
@@ -165,7 +165,7 @@ TEST_ON_CARRIERS(rule01_srq_receive_that_was_begun_gives_its_slot_back_on_reset_
 	}
 }
 
-TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
+TEST_LOCAL_AND_WIRE(rule17_datagram_needs_a_valid_av_of_its_own_pd)
 {
 	static const struct {
 		u32 valid, pdn, status;
@@ -177,7 +177,7 @@ TEST_ON_CARRIERS(rule17_datagram_needs_a_valid_address_of_its_own_pd)
 
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_UD });
-		struct vhca_av *av = &pair.a.adapter->addresses[1];
+		struct vhca_av *av = &pair.a.adapter->avs[1];
 		struct send_wqe wqe = pair_wqe(&pair, 1, VHCA_WQE_SEND, 8);
 
 		test_case("row %u", i);

@@ -4,13 +4,13 @@
 #include "rig/peer.h"
 
 #define MTU 1024
-/* The peer may use this much of the end's region, which has memory on both sides. */
+/* The peer may access this part of the end's MR. The memory on both sides is watched. */
 #define TARGET_AT 1000
 #define TARGET_BYTES (4 * MTU)
 #define WATCHED_BYTES (8 * MTU)
 #define UNCOUNTED VHCA_COUNTERS
 
-static const enum vhca_counter complaints[] = {
+static const enum vhca_counter error_counters[] = {
 	VHCA_COUNT_BAD_LENGTH, VHCA_COUNT_BAD_ICRC, VHCA_COUNT_BAD_OPCODE, VHCA_COUNT_BAD_PKEY,
 	VHCA_COUNT_BAD_QP, VHCA_COUNT_BAD_SOURCE, VHCA_COUNT_DROPPED_BAD_QKEY,
 };
@@ -18,23 +18,23 @@ static const enum vhca_counter complaints[] = {
 static struct end end;
 static u32 target_key;
 static u8 *contents;
-static u64 counts[ARRAY_SIZE(complaints)];
+static u64 counts[ARRAY_SIZE(error_counters)];
 static u8 junk[RAW_MAX_PAYLOAD];
 
 static u32 register_target(u32 pdn, u32 access)
 {
 	u32 key = ++end.adapter->last_number << VHCA_KEY_INDEX_SHIFT;
-	u64 iova = end.region->iova + TARGET_AT, size = iova % PAGE_BYTES + TARGET_BYTES;
+	u64 iova = end.mr->iova + TARGET_AT, size = iova % PAGE_BYTES + TARGET_BYTES;
 
 	MUST(end.adapter, CREATE_MR, key,
-	     .mr = { memory_repeat(end.adapter, end.region->memory, size), iova, TARGET_BYTES, pdn,
+	     .mr = { memory_repeat(end.adapter, end.mr->memory, size), iova, TARGET_BYTES, pdn,
 		     access });
 	return key;
 }
 
-static void meet(enum vhca_qp_type type)
+static void set_up(enum vhca_qp_type type)
 {
-	end = peer_meet(type, default_path());
+	end = peer_set_up(type, default_path());
 	target_key = register_target(RIG_PDN, VHCA_ACCESS_ALL);
 	contents = end_snapshot(&end);
 	memset(counts, 0, sizeof(counts));
@@ -43,7 +43,7 @@ static void meet(enum vhca_qp_type type)
 
 static struct vhca_sge target(s32 offset, u32 length)
 {
-	return (struct vhca_sge) { end.region->iova + TARGET_AT + offset, length, target_key };
+	return (struct vhca_sge) { end.mr->iova + TARGET_AT + offset, length, target_key };
 }
 
 static struct raw packet(u8 opcode, u32 length)
@@ -52,9 +52,9 @@ static struct raw packet(u8 opcode, u32 length)
 			   .payload = junk, .length = length);
 }
 
-static struct raw sealed(struct raw raw)
+static struct raw with_icrc(struct raw raw)
 {
-	raw_seal(&raw);
+	raw_set_icrc(&raw);
 	return raw;
 }
 
@@ -62,33 +62,33 @@ static void expect_nothing_else(void)
 {
 	u8 bytes[WATCHED_BYTES];
 
-	region_read(end.region, 0, bytes, sizeof(bytes));
+	mr_read(end.mr, 0, bytes, sizeof(bytes));
 	ASSERT_MEM_EQ(bytes, contents, sizeof(bytes));
 	ASSERT_EQ(peer_waiting(), 0);
 	ASSERT_EQ(cq_unpolled(end.cq), 0);
 	ASSERT_EQ(eq_drain(end.adapter->async), 0);
 }
 
-static void expect_harmless(enum vhca_counter complaint)
+static void expect_harmless(enum vhca_counter error)
 {
-	for (u32 i = 0; i < ARRAY_SIZE(complaints); i++) {
-		counts[i] += complaints[i] == complaint;
-		ASSERT_EQ(counter(end.adapter, complaints[i]), counts[i]);
+	for (u32 i = 0; i < ARRAY_SIZE(error_counters); i++) {
+		counts[i] += error_counters[i] == error;
+		ASSERT_EQ(counter(end.adapter, error_counters[i]), counts[i]);
 	}
 	expect_nothing_else();
 }
 
-static void expect_dropped(struct raw raw, enum vhca_counter complaint)
+static void expect_dropped(struct raw raw, enum vhca_counter error)
 {
 	u32 state = qp_query(end.qp).state;
 
 	peer_send(raw);
-	expect_harmless(complaint);
+	expect_harmless(error);
 	ASSERT_EQ(qp_query(end.qp).state, state);
 }
 
 /* Connects the QP again afterwards. */
-static void expect_refused(struct raw raw, u8 syndrome, enum vhca_counter complaint)
+static void expect_refused(struct raw raw, u8 syndrome, enum vhca_counter error)
 {
 	u32 psn = qp_query(end.qp).rq_psn;
 
@@ -97,12 +97,15 @@ static void expect_refused(struct raw raw, u8 syndrome, enum vhca_counter compla
 	expect_event(HERE, end.adapter->async,
 		     syndrome == AETH_ACCESS ? VHCA_EQE_QP_ACCESS_ERROR : VHCA_EQE_QP_REQUEST_ERROR,
 		     end.qp->number, 0);
-	expect_harmless(complaint);
+	expect_harmless(error);
 	ASSERT_EQ(qp_query(end.qp).state, VHCA_QPS_ERR);
 	peer_connect(end.qp, default_path());
 }
 
-/* So nothing but its damage was wrong with such a packet, and none has used up a PSN. */
+/*
+ * Sends an intact write. Its success shows that the earlier packets were dropped for their damage
+ * alone, and that none of them used up a PSN.
+ */
 static void expect_taken(struct raw write)
 {
 	peer_send(write);
@@ -112,7 +115,7 @@ static void expect_taken(struct raw write)
 
 TEST_ON_IP(wire_drops_a_packet_that_ends_within_its_headers)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 opcode = 0; opcode <= (OP_UD | OP_SEND_ONLY_IMM); opcode++) {
 		struct raw whole = packet(opcode, opcode == OP_ATOMIC_WRITE ? 8 : 0);
 
@@ -123,18 +126,18 @@ TEST_ON_IP(wire_drops_a_packet_that_ends_within_its_headers)
 
 			test_case("opcode %#x, %u bytes", opcode, size);
 			raw_resize(&raw, size);
-			expect_dropped(sealed(raw), VHCA_COUNT_BAD_LENGTH);
+			expect_dropped(with_icrc(raw), VHCA_COUNT_BAD_LENGTH);
 		}
 	}
 	expect_taken(packet(OP_WRITE_ONLY, 8));
 }
 
 /* No adapter can tell that such a packet was meant for it. */
-TEST_ON_IP(wire_ignores_a_packet_whose_ip_header_is_not_sound)
+TEST_ON_IP(wire_ignores_a_packet_whose_ip_header_is_not_valid)
 {
 	struct raw whole, raw;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	whole = packet(OP_WRITE_ONLY, 8);
 	raw = whole;
 	for (raw.size = 0; raw.size < whole.size; raw.size++)
@@ -142,11 +145,11 @@ TEST_ON_IP(wire_ignores_a_packet_whose_ip_header_is_not_sound)
 
 	test_case("TCP");
 	raw.bytes[test_variant() ? 9 : 6] = 6;
-	expect_dropped(sealed(raw), UNCOUNTED);
+	expect_dropped(with_icrc(raw), UNCOUNTED);
 	test_case("IPv4 with options");
 	raw = whole;
 	raw.bytes[0] = 0x46;
-	expect_dropped(sealed(raw), UNCOUNTED);
+	expect_dropped(with_icrc(raw), UNCOUNTED);
 	expect_taken(whole);
 }
 
@@ -154,7 +157,7 @@ TEST(wire_ignores_ipv4_addresses_in_an_ipv6_header)
 {
 	struct raw raw;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	raw = packet(OP_WRITE_ONLY, 8);
 	memcpy(end.adapter->gid.raw, (u8[16]) { [10] = 0xff, 0xff, 192, 0, 2, 1 }, 16);
 	MUST(end.adapter, ADD_GID, 0, .gid = end.adapter->gid);
@@ -162,13 +165,13 @@ TEST(wire_ignores_ipv4_addresses_in_an_ipv6_header)
 
 	memcpy(raw.bytes + 8, peer_gid(end.adapter), 16);
 	memcpy(raw.bytes + 24, end.adapter->gid.raw, 16);
-	expect_dropped(sealed(raw), UNCOUNTED);
+	expect_dropped(with_icrc(raw), UNCOUNTED);
 	expect_taken(packet(OP_WRITE_ONLY, 8));
 }
 
 TEST_ON_IP(wire_drops_a_packet_with_a_bad_icrc)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 from_end = 1; from_end <= RAW_ICRC + 8; from_end++) {
 		struct raw raw = packet(OP_WRITE_ONLY, 8);
 
@@ -184,12 +187,12 @@ static struct raw with_pkey(u16 pkey)
 
 	raw_bth(&raw)[2] = pkey >> 8;
 	raw_bth(&raw)[3] = pkey;
-	return sealed(raw);
+	return with_icrc(raw);
 }
 
 TEST(wire_drops_another_partitions_packet_but_takes_a_limited_members)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 bit = 0; bit < 15; bit++)
 		expect_dropped(with_pkey(~BIT(bit)), VHCA_COUNT_BAD_PKEY);
 	expect_dropped(with_pkey(0), VHCA_COUNT_BAD_PKEY);
@@ -199,7 +202,7 @@ TEST(wire_drops_another_partitions_packet_but_takes_a_limited_members)
 TEST(wire_drops_a_datagram_with_a_bad_qkey)
 {
 	for (u32 type = VHCA_QP_UD; type <= VHCA_QP_GSI; type++) {
-		meet(type);
+		set_up(type);
 		qp_post_recv(end.qp, 1, target(0, MTU));
 		for (u32 bit = 0; bit < 32; bit++)
 			expect_dropped(PEER_PACKET(end.qp, OP_UD | OP_SEND_ONLY, .payload = junk,
@@ -214,7 +217,7 @@ TEST(wire_drops_an_opcode_that_no_transport_of_ours_has)
 {
 	struct raw raw;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 opcode = (OP_UC | OP_WRITE_ONLY_IMM) + 1; opcode <= U8_MAX; opcode++) {
 		test_case("opcode %#x", opcode);
 		if (opcode != (OP_UD | OP_SEND_ONLY) && opcode != (OP_UD | OP_SEND_ONLY_IMM))
@@ -225,7 +228,7 @@ TEST(wire_drops_an_opcode_that_no_transport_of_ours_has)
 		test_case("header version %u", version);
 		raw = packet(OP_WRITE_ONLY, 8);
 		raw_bth(&raw)[1] |= version;
-		expect_dropped(sealed(raw), VHCA_COUNT_BAD_OPCODE);
+		expect_dropped(with_icrc(raw), VHCA_COUNT_BAD_OPCODE);
 	}
 	expect_taken(packet(OP_WRITE_ONLY, 8));
 }
@@ -234,7 +237,7 @@ TEST(wire_refuses_a_reserved_rc_opcode)
 {
 	static const u8 opcodes[] = { 0x15, 0x18, 0x19, 0x1a, 0x1b, 0x1e, 0x1f };
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(opcodes); i++) {
 		test_case("opcode %#x", opcodes[i]);
 		expect_refused(packet(opcodes[i], 8), AETH_INVALID, VHCA_COUNT_BAD_OPCODE);
@@ -243,7 +246,7 @@ TEST(wire_refuses_a_reserved_rc_opcode)
 
 TEST(wire_drops_a_reply_with_a_reserved_syndrome)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	qp_post(end.qp, end_wqe(&end, 1, VHCA_WQE_READ, 0));
 	peer_discard(1);
 	for (u32 syndrome = AETH_RNR; syndrome <= U8_MAX; syndrome++) {
@@ -263,7 +266,7 @@ TEST(wire_drops_a_packet_for_a_qp_that_is_unknown_or_of_another_type)
 	static const u8 classes[] = { [VHCA_QP_UC] = OP_UC, [VHCA_QP_UD] = OP_UD };
 
 	for (u32 type = 0; type < ARRAY_SIZE(classes); type++) {
-		meet(type);
+		set_up(type);
 		qp_post_recv(end.qp, 1, target(0, MTU));
 		for (u32 other = 0; other < ARRAY_SIZE(classes); other++) {
 			u32 qpn = end.qp->number + (other == type ? 0x10000 : 0);
@@ -280,7 +283,7 @@ TEST(wire_drops_a_packet_for_a_qp_that_does_not_receive)
 {
 	static const u32 states[] = { VHCA_QPS_ERR, VHCA_QPS_RESET, VHCA_QPS_INIT };
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(states); i++) {
 		qp_move(end.qp, states[i]);
 		expect_dropped(packet(OP_WRITE_ONLY, 8), VHCA_COUNT_BAD_QP);
@@ -291,7 +294,7 @@ TEST(wire_drops_a_packet_for_a_qp_that_does_not_receive)
 static struct raw with_address_off(struct raw raw, bool destination)
 {
 	raw.bytes[raw.ip_size - 1 - (destination ? 0 : raw.ip_size == 20 ? 4 : 16)] ^= 0x40;
-	return sealed(raw);
+	return with_icrc(raw);
 }
 
 TEST_ON_IP(wire_drops_a_packet_that_is_not_between_the_qps_addresses)
@@ -299,7 +302,7 @@ TEST_ON_IP(wire_drops_a_packet_that_is_not_between_the_qps_addresses)
 	for (u32 class = 0; class <= OP_UC; class += OP_UC) {
 		struct vhca_gid second;
 
-		meet(class ? VHCA_QP_UC : VHCA_QP_RC);
+		set_up(class ? VHCA_QP_UC : VHCA_QP_RC);
 		expect_dropped(with_address_off(packet(class | OP_WRITE_ONLY, 8), false),
 			       VHCA_COUNT_BAD_SOURCE);
 		expect_dropped(with_address_off(packet(class | OP_WRITE_ONLY, 8), true), UNCOUNTED);
@@ -314,7 +317,7 @@ TEST_ON_IP(wire_drops_a_packet_that_is_not_between_the_qps_addresses)
 
 TEST_ON_IP(wire_drops_a_strangers_reply)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	qp_post(end.qp, end_wqe(&end, 1, VHCA_WQE_READ, 8));
 	peer_discard(1);
 	expect_dropped(with_address_off(packet(OP_RESPONSE_ONLY, 8), false), VHCA_COUNT_BAD_SOURCE);
@@ -326,7 +329,7 @@ TEST(wire_does_not_reach_an_adapter_in_another_network_or_without_a_wire)
 {
 	struct vhca_gid elsewhere;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	elsewhere = end.adapter->gid;
 	elsewhere.network++;
 	MUST(end.adapter, ADD_GID, 0, .gid = elsewhere);
@@ -342,7 +345,7 @@ TEST(wire_takes_a_packet_only_from_the_link_of_its_address)
 {
 	struct vhca_gid elsewhere;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	elsewhere = end.adapter->gid;
 	elsewhere.interface++;
 	MUST(end.adapter, ADD_GID, 0, .gid = elsewhere);
@@ -356,7 +359,7 @@ TEST(wire_reaches_an_adapter_without_a_wire_over_loopback)
 	struct vdev_rx loopback = { .is_loopback = true };
 	struct raw raw;
 
-	meet(VHCA_QP_UC);
+	set_up(VHCA_QP_UC);
 	vdev_set_wired(end.adapter->vdev, false);
 	raw = packet(OP_UC | OP_WRITE_ONLY, 8);
 	rcu_read_lock();
@@ -370,21 +373,21 @@ TEST_ON_IP(wire_drops_a_packet_whose_framing_lengths_disagree)
 	static const u8 bare[] = { OP_READ, OP_ACK, OP_ATOMIC_ACK, OP_COMPARE_SWAP, OP_FLUSH };
 	struct raw raw;
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	test_case("the UDP length");
 	raw = packet(OP_WRITE_ONLY, 8);
 	raw.bytes[raw.ip_size + 5] -= 4;
-	expect_dropped(sealed(raw), VHCA_COUNT_BAD_LENGTH);
+	expect_dropped(with_icrc(raw), VHCA_COUNT_BAD_LENGTH);
 
 	test_case("no whole words");
 	raw = packet(OP_WRITE_ONLY, 8);
 	raw_resize(&raw, raw.size - 1);
-	expect_dropped(sealed(raw), VHCA_COUNT_BAD_LENGTH);
+	expect_dropped(with_icrc(raw), VHCA_COUNT_BAD_LENGTH);
 
 	test_case("a pad without a payload");
 	raw = packet(OP_WRITE_ONLY, 0);
 	raw_bth(&raw)[1] |= 0x10;
-	expect_dropped(sealed(raw), VHCA_COUNT_BAD_LENGTH);
+	expect_dropped(with_icrc(raw), VHCA_COUNT_BAD_LENGTH);
 
 	test_case("more than any MTU");
 	expect_dropped(packet(OP_WRITE_ONLY, VHCA_MAX_MTU + 1), VHCA_COUNT_BAD_LENGTH);
@@ -431,7 +434,7 @@ TEST_VARIANTS(wire_write_whose_lengths_disagree_moves_no_byte, TEST_DEFAULT_SECO
 	};
 	u8 class = test_variant();
 
-	meet(class ? VHCA_QP_UC : VHCA_QP_RC);
+	set_up(class ? VHCA_QP_UC : VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		bool goes_on = rows[i].opcode == OP_WRITE_MIDDLE || rows[i].opcode == OP_WRITE_LAST;
 		struct raw raw = PEER_PACKET(end.qp, class | rows[i].opcode, .psn = goes_on,
@@ -450,7 +453,7 @@ TEST_VARIANTS(wire_write_whose_lengths_disagree_moves_no_byte, TEST_DEFAULT_SECO
 
 TEST(wire_refuses_a_read_longer_than_any_message)
 {
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	expect_refused(PEER_PACKET(end.qp, OP_READ, .remote = target(0, VHCA_MAX_MESSAGE + 1U)),
 		       AETH_INVALID, VHCA_COUNT_BAD_LENGTH);
 }
@@ -464,7 +467,7 @@ TEST(wire_refuses_a_send_that_fits_neither_the_mtu_nor_the_receive)
 		{ OP_SEND_ONLY, 9, VHCA_CQE_LOC_LEN_ERR, UNCOUNTED },
 	};
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		test_case("row %u", i);
 		peer_connect(end.qp, default_path());
@@ -481,7 +484,7 @@ TEST(wire_refuses_opcodes_that_are_out_of_order)
 	static const u8 inside[] = { OP_WRITE_FIRST, OP_WRITE_ONLY, OP_SEND_MIDDLE, OP_SEND_LAST };
 	static const u8 alone[] = { OP_WRITE_MIDDLE, OP_WRITE_LAST, OP_SEND_MIDDLE, OP_SEND_LAST };
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(inside); i++) {
 		test_case("row %u", i);
 		expect_refused(packet(alone[i], MTU), AETH_INVALID, VHCA_COUNT_BAD_OPCODE);
@@ -492,14 +495,14 @@ TEST(wire_refuses_opcodes_that_are_out_of_order)
 	}
 }
 
-TEST(rule17_wire_refuses_memory_outside_a_region_that_allows_it)
+TEST(rule17_wire_refuses_memory_outside_an_mr_that_allows_it)
 {
 	static const u8 opcodes[] = {
 		OP_WRITE_ONLY, OP_ATOMIC_WRITE, OP_READ, OP_COMPARE_SWAP, OP_FETCH_ADD, OP_FLUSH,
 	};
 	struct vhca_sge places[6];
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(places); i++)
 		places[i] = target(0, 8);
 	places[0].addr -= 8;
@@ -540,7 +543,7 @@ TEST(wire_response_that_does_not_fit_its_request_fails_it)
 		{ VHCA_WQE_WRITE, 8, OP_RESPONSE_ONLY, 8 },
 	};
 
-	meet(VHCA_QP_RC);
+	set_up(VHCA_QP_RC);
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		test_case("row %u", i);
 		peer_connect(end.qp, default_path());

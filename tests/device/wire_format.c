@@ -52,8 +52,8 @@ TEST_ON_IP(wire_packet_is_the_known_answer)
 	path.flow_label = 0x9abcd;
 	path.traffic_class = 0x68;
 	path.hop_limit = 33;
-	end = peer_meet(VHCA_QP_RC, path);
-	region_write(end.region, 0, "hello", 5);
+	end = peer_set_up(VHCA_QP_RC, path);
+	mr_write(end.mr, 0, "hello", 5);
 	wqe = end_wqe(&end, 1, VHCA_WQE_WRITE_IMM, 5);
 	wqe.head.control.imm = htobe32(IMM);
 	wqe.head.control.flags |= VHCA_WQE_SOLICITED;
@@ -67,7 +67,7 @@ TEST_ON_IP(wire_packet_is_the_known_answer)
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_PACKETS_SENT), 1);
 }
 
-/* Such a bit is one that a router may change. */
+/* The bits of byte @at that a router may change. */
 static u8 variant_bits(const struct raw *raw, u32 at)
 {
 	if (at >= raw->ip_size) {
@@ -81,9 +81,9 @@ static u8 variant_bits(const struct raw *raw, u32 at)
 
 TEST_ON_IP(wire_icrc_covers_every_bit_but_those_that_routers_change)
 {
-	struct end end = peer_meet(VHCA_QP_UC, default_path());
+	struct end end = peer_set_up(VHCA_QP_UC, default_path());
 	struct raw good = PEER_PACKET(end.qp, OP_UC | OP_WRITE_ONLY, .payload = "hello",
-				      .length = 5, .remote = region_sge(end.region, 0, 5));
+				      .length = 5, .remote = mr_sge(end.mr, 0, 5));
 
 	for (u32 bit = 0; bit < 8 * good.size; bit++) {
 		u64 before = counter(end.adapter, VHCA_COUNT_PACKETS_RECEIVED);
@@ -99,7 +99,7 @@ TEST_ON_IP(wire_icrc_covers_every_bit_but_those_that_routers_change)
 
 TEST_ON_IP(wire_payload_is_padded_with_zeros_to_whole_words)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 	const u8 *bytes = end_snapshot(&end);
 
 	for (u32 length = 0; length <= 8; length++) {
@@ -112,12 +112,12 @@ TEST_ON_IP(wire_payload_is_padded_with_zeros_to_whole_words)
 
 TEST_ON_IP(wire_pad_is_not_delivered)
 {
-	struct end end = peer_meet(VHCA_QP_UC, default_path());
+	struct end end = peer_set_up(VHCA_QP_UC, default_path());
 	u8 *due = end_snapshot(&end);
 
 	for (u32 length = 0; length <= 8; length++) {
 		test_case("%u bytes", length);
-		qp_post_recv(end.qp, 1, region_sge(end.region, 0, 16));
+		qp_post_recv(end.qp, 1, mr_sge(end.mr, 0, 16));
 		PEER_SEND(end.qp, OP_UC | OP_SEND_ONLY, .payload = "abcdefgh", .length = length);
 		ASSERT_EQ(EXPECT_CQE(end.cq, 1, SUCCESS).length, length);
 		memcpy(due, "abcdefgh", length);
@@ -166,7 +166,7 @@ static void expect_segments(struct end *end, const struct message *message, u8 c
 		u32 part = min(length - offset, attr.mtu);
 		bool last = offset + part == length;
 
-		region_read(end->region, offset, bytes, part);
+		mr_read(end->mr, offset, bytes, part);
 		EXPECT_PACKET(end->qp, class | opcode_at(message, offset, length, attr.mtu),
 			      .solicited = solicits && last, .wants_ack = !class && last,
 			      .psn = attr.sq_psn++, .remote = PEER_SGE(length), .imm = IMM,
@@ -179,7 +179,7 @@ TEST_ON_IP(wire_message_is_cut_at_the_path_mtu)
 {
 	for (u32 is_uc = 0; is_uc < 2; is_uc++) {
 		struct vhca_qp_attr path = default_path();
-		struct end end = peer_meet(is_uc ? VHCA_QP_UC : VHCA_QP_RC, path);
+		struct end end = peer_set_up(is_uc ? VHCA_QP_UC : VHCA_QP_RC, path);
 
 		path.sq_psn = 0xfffffe;
 		for (path.mtu = VHCA_MIN_MTU; path.mtu <= VHCA_MAX_MTU; path.mtu *= 2) {
@@ -197,7 +197,7 @@ TEST_ON_IP(wire_message_is_cut_at_the_path_mtu)
 TEST_ON_IP(wire_read_response_is_cut_at_the_path_mtu)
 {
 	static const u32 lengths[] = { 0, 1, MTU, MTU + 1, 3 * MTU, 200 * MTU + 2 };
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 	const u8 *bytes = end_snapshot(&end);
 	u32 psn = 0;
 
@@ -205,7 +205,7 @@ TEST_ON_IP(wire_read_response_is_cut_at_the_path_mtu)
 		u32 length = lengths[i], offset = 0;
 
 		test_case("%u bytes", length);
-		PEER_SEND(end.qp, OP_READ, .psn = psn, .remote = region_sge(end.region, 3, length));
+		PEER_SEND(end.qp, OP_READ, .psn = psn, .remote = mr_sge(end.mr, 3, length));
 		do {
 			EXPECT_PACKET(end.qp, opcode_at(&response, offset, length, MTU),
 				      .psn = psn++, .syndrome = AETH_ACK, .msn = i + 1,
@@ -219,7 +219,7 @@ TEST_ON_IP(wire_read_response_is_cut_at_the_path_mtu)
 
 TEST_ON_IP(wire_requests_with_a_response_have_their_headers)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 	struct send_wqe swap = end_wqe(&end, 2, VHCA_WQE_COMPARE_SWAP, 8);
 	struct send_wqe flush = end_wqe(&end, 5, VHCA_WQE_FLUSH, 77);
 	const u64 word = 0x1122334455667788;
@@ -261,7 +261,7 @@ static u32 source_port_of(struct end *end, u32 flow_label)
 
 TEST_ON_IP(wire_source_port_follows_the_flow_label_or_else_the_qp_numbers)
 {
-	struct end end = peer_meet(VHCA_QP_RC, default_path());
+	struct end end = peer_set_up(VHCA_QP_RC, default_path());
 
 	ASSERT_EQ(source_port_of(&end, 0x00001), 0xc001);
 	ASSERT_EQ(source_port_of(&end, 0x03fff), 0xffff);
@@ -273,20 +273,20 @@ TEST_ON_IP(wire_source_port_follows_the_flow_label_or_else_the_qp_numbers)
 	ASSERT_EQ(source_port_of(&end, 0), 0xfa1e);
 }
 
-TEST_ON_IP(wire_datagram_takes_its_ip_header_from_its_address)
+TEST_ON_IP(wire_datagram_takes_its_ip_header_from_its_av)
 {
 	static const u8 starts[2][9] = {
 		{ 0x6b, 0x81, 0x23, 0x45, 0, 40, 17, 9, 0x20 },
 		{ 0x45, 0xb8, 0, 60, 0, 0, 0x40, 0, 9 },
 	};
-	struct end end = peer_meet(VHCA_QP_UD, default_path());
+	struct end end = peer_set_up(VHCA_QP_UD, default_path());
 	struct send_wqe wqe = end_wqe(&end, 1, VHCA_WQE_SEND_IMM, 3);
-	struct vhca_av *address = &end.adapter->addresses[5];
+	struct vhca_av *av = &end.adapter->avs[5];
 	struct raw sent;
 
-	address->traffic_class = 0xb8;
-	address->flow_label = 0x12345;
-	address->hop_limit = 9;
+	av->traffic_class = 0xb8;
+	av->flow_label = 0x12345;
+	av->hop_limit = 9;
 	wqe.head.control.imm = htobe32(IMM);
 	wqe.head.control.destination.qpn = 0x654321;
 	wqe.head.control.destination.qkey = 0x01020304;
@@ -303,7 +303,7 @@ TEST_ON_IP(wire_datagram_takes_its_ip_header_from_its_address)
 
 TEST_ON_IP(wire_datagram_is_received_behind_its_ip_header)
 {
-	struct end end = peer_meet(VHCA_QP_UD, default_path());
+	struct end end = peer_set_up(VHCA_QP_UD, default_path());
 	struct raw raw = PEER_PACKET(end.qp, OP_UD | OP_SEND_ONLY_IMM, .qkey = PEER_QKEY,
 				     .source_qpn = PEER_QPN, .imm = IMM, .payload = "hello",
 				     .length = 5);
@@ -312,7 +312,7 @@ TEST_ON_IP(wire_datagram_is_received_behind_its_ip_header)
 
 	end.adapter->gid.vlan = VHCA_CQE_VLAN | 42;
 	MUST(end.adapter, ADD_GID, 0, .gid = end.adapter->gid);
-	qp_post_recv(end.qp, 1, region_sge(end.region, 0, 45));
+	qp_post_recv(end.qp, 1, mr_sge(end.mr, 0, 45));
 	peer_send(raw);
 	cqe = EXPECT_CQE(end.cq, 1, SUCCESS);
 	ASSERT_EQ(cqe.length, 45);
@@ -329,11 +329,11 @@ TEST_ON_IP(wire_datagram_is_received_behind_its_ip_header)
 
 TEST_ON_IP(wire_solicited_bit_wakes_the_cq)
 {
-	struct end end = peer_meet(VHCA_QP_UC, default_path());
+	struct end end = peer_set_up(VHCA_QP_UC, default_path());
 
 	cq_arm(end.cq, VHCA_DB_ARM_SOLICITED);
 	for (u32 solicited = 0; solicited < 2; solicited++) {
-		qp_post_recv(end.qp, 1, region_sge(end.region, 0, 8));
+		qp_post_recv(end.qp, 1, mr_sge(end.mr, 0, 8));
 		PEER_SEND(end.qp, OP_UC | OP_SEND_ONLY, .solicited = solicited);
 		ASSERT_EQ(eq_drain(end.adapter->completions), solicited);
 	}

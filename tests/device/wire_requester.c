@@ -7,9 +7,9 @@
 #define TIMEOUT_NS 67108864ULL
 #define GREATEST_WINDOW 256
 
-static struct end meet(void)
+static struct end set_up(void)
 {
-	return peer_meet(VHCA_QP_RC, default_path());
+	return peer_set_up(VHCA_QP_RC, default_path());
 }
 
 static void post(struct end *end, u64 wr_id, u32 opcode, u32 length)
@@ -38,12 +38,12 @@ static u32 take_from(u32 psn)
 
 TEST(wire_ack_completes_all_requests_up_to_its_psn)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	for (u32 i = 0; i < 3; i++)
 		post(&end, i, VHCA_WQE_WRITE, 2 * MTU);
 	ASSERT_EQ(take_from(0), 6);
-	/* Its low bits are a count of credits. */
+	/* The low bits of an ACK's syndrome are a count of credits. */
 	reply(&end, 0x05, 4);
 	EXPECT_CQE(end.cq, 0, SUCCESS);
 	EXPECT_CQE(end.cq, 1, SUCCESS);
@@ -55,7 +55,7 @@ TEST(wire_ack_completes_all_requests_up_to_its_psn)
 TEST(wire_reply_for_a_psn_that_is_not_under_way_is_ignored)
 {
 	static const u8 syndromes[] = { AETH_ACK, AETH_RNR, AETH_SEQUENCE, AETH_ACCESS };
-	struct end end = meet();
+	struct end end = set_up();
 
 	post(&end, 1, VHCA_WQE_WRITE, 8);
 	peer_discard(1);
@@ -76,7 +76,7 @@ TEST(wire_nak_fails_its_request_and_acknowledges_those_before)
 		{ AETH_ACCESS, VHCA_CQE_REM_ACCESS_ERR },
 		{ AETH_OPERATION, VHCA_CQE_REM_OP_ERR },
 	};
-	struct end end = meet();
+	struct end end = set_up();
 
 	for (u32 row = 0; row < ARRAY_SIZE(rows); row++) {
 		peer_connect(end.qp, default_path());
@@ -91,7 +91,7 @@ TEST(wire_nak_fails_its_request_and_acknowledges_those_before)
 
 TEST(wire_sequence_nak_repeats_from_its_psn_once_however_often_it_comes)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	const u8 *bytes = end_snapshot(&end);
 
 	post(&end, 1, VHCA_WQE_WRITE, 3 * MTU);
@@ -110,7 +110,7 @@ TEST(wire_sequence_nak_repeats_from_its_psn_once_however_often_it_comes)
 TEST(wire_gap_in_a_response_asks_for_the_rest_of_the_read)
 {
 	struct vhca_sge rest = PEER_SGE(2 * MTU);
-	struct end end = meet();
+	struct end end = set_up();
 	u8 bytes[3 * MTU];
 
 	random_fill(bytes, sizeof(bytes));
@@ -129,7 +129,7 @@ TEST(wire_gap_in_a_response_asks_for_the_rest_of_the_read)
 
 TEST(wire_ack_that_passes_an_atomic_repeats_it)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	post(&end, 1, VHCA_WQE_FETCH_ADD, 8);
 	post(&end, 2, VHCA_WQE_WRITE, 8);
@@ -140,7 +140,7 @@ TEST(wire_ack_that_passes_an_atomic_repeats_it)
 
 	PEER_SEND(end.qp, OP_ATOMIC_ACK, .original = 0x1122334455667788);
 	EXPECT_CQE(end.cq, 1, SUCCESS);
-	ASSERT_EQ(region_word(end.region, 0), 0x1122334455667788);
+	ASSERT_EQ(mr_word(end.mr, 0), 0x1122334455667788);
 }
 
 static struct end begin_long_write(void)
@@ -149,7 +149,7 @@ static struct end begin_long_write(void)
 	struct end end;
 
 	path.mtu = VHCA_MIN_MTU;
-	end = peer_meet(VHCA_QP_RC, path);
+	end = peer_set_up(VHCA_QP_RC, path);
 	post(&end, 1, VHCA_WQE_WRITE, END_BYTES);
 	ASSERT_EQ(take_from(0), GREATEST_WINDOW);
 	return end;
@@ -195,7 +195,7 @@ TEST(wire_window_does_not_grow_with_stale_replies)
 TEST(wire_congestion_delays_requests_without_loss_or_retries)
 {
 	for (u32 type = VHCA_QP_RC; type <= VHCA_QP_UD; type++) {
-		struct end end = peer_meet(type, default_path());
+		struct end end = peer_set_up(type, default_path());
 		struct send_wqe wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
 		struct vdev_host *host = &end.adapter->host;
 
@@ -218,10 +218,10 @@ TEST(wire_congestion_delays_requests_without_loss_or_retries)
 	}
 }
 
-/* The link goes down for @timeouts of them, and a little longer. */
+/* The link is down for a little longer than @timeouts ACK timeouts. */
 static struct end write_during_outage(u32 timeouts)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	MUST(end.adapter, SET_LINK, 0, .value = false);
 	post(&end, 1, VHCA_WQE_WRITE, 8);
@@ -252,10 +252,10 @@ TEST(wire_outage_beyond_the_retry_budget_fails_the_request)
 
 TEST(wire_has_no_route_between_ip_versions)
 {
-	struct end end = peer_meet(VHCA_QP_UD, default_path());
+	struct end end = peer_set_up(VHCA_QP_UD, default_path());
 	struct send_wqe wqe = end_wqe(&end, 1, VHCA_WQE_SEND, 8);
 
-	memcpy(end.adapter->addresses[0].dgid, (u8[16]) { [10] = 0xff, 0xff, 192, 0, 2, 200 }, 16);
+	memcpy(end.adapter->avs[0].dgid, (u8[16]) { [10] = 0xff, 0xff, 192, 0, 2, 200 }, 16);
 	wqe.head.control.datagram.ah_number = 0;
 	qp_post(end.qp, wqe);
 	EXPECT_CQE(end.cq, 1, SUCCESS);

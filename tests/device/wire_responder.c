@@ -5,15 +5,15 @@
 
 #define MTU 1024
 
-static struct end meet(void)
+static struct end set_up(void)
 {
-	return peer_meet(VHCA_QP_RC, default_path());
+	return peer_set_up(VHCA_QP_RC, default_path());
 }
 
 static struct raw write_word(struct end *end, u32 psn, u64 word)
 {
 	return PEER_PACKET(end->qp, OP_WRITE_ONLY, .psn = psn, .wants_ack = true,
-			   .remote = region_sge(end->region, 0, 8), .payload = &word, .length = 8);
+			   .remote = mr_sge(end->mr, 0, 8), .payload = &word, .length = 8);
 }
 
 static void expect_response(struct end *end, u32 psn, u32 msn, u64 word)
@@ -24,7 +24,7 @@ static void expect_response(struct end *end, u32 psn, u32 msn, u64 word)
 
 TEST(wire_gap_gets_one_sequence_nak_until_it_is_filled)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	peer_send(write_word(&end, 0, 10));
 	EXPECT_AETH(end.qp, ACK, 0, 1);
@@ -32,26 +32,26 @@ TEST(wire_gap_gets_one_sequence_nak_until_it_is_filled)
 	EXPECT_AETH(end.qp, SEQUENCE, 1, 1);
 	peer_send(write_word(&end, 3, 13));
 	ASSERT_EQ(peer_waiting(), 0);
-	ASSERT_EQ(region_word(end.region, 0), 10);
+	ASSERT_EQ(mr_word(end.mr, 0), 10);
 
 	peer_send(write_word(&end, 1, 11));
 	EXPECT_AETH(end.qp, ACK, 1, 2);
 	peer_send(write_word(&end, 3, 13));
 	EXPECT_AETH(end.qp, SEQUENCE, 2, 2);
-	ASSERT_EQ(region_word(end.region, 0), 11);
+	ASSERT_EQ(mr_word(end.mr, 0), 11);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_OUT_OF_SEQUENCE), 3);
 }
 
 TEST(wire_rnr_nak_has_the_timer_and_silences_what_follows)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	PEER_SEND(end.qp, OP_SEND_ONLY);
 	EXPECT_PACKET(end.qp, OP_ACK, .syndrome = AETH_RNR | default_path().min_rnr_timer);
 	peer_send(write_word(&end, 1, 11));
 	ASSERT_EQ(peer_waiting(), 0);
 
-	qp_post_recv(end.qp, 1, region_sge(end.region, 0, 8));
+	qp_post_recv(end.qp, 1, mr_sge(end.mr, 0, 8));
 	PEER_SEND(end.qp, OP_SEND_ONLY);
 	EXPECT_AETH(end.qp, ACK, 0, 1);
 	EXPECT_CQE(end.cq, 1, SUCCESS);
@@ -59,10 +59,10 @@ TEST(wire_rnr_nak_has_the_timer_and_silences_what_follows)
 
 TEST(wire_duplicate_is_acknowledged_and_not_carried_out)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
-	qp_post_recv(end.qp, 1, region_sge(end.region, 8, 8));
-	qp_post_recv(end.qp, 2, region_sge(end.region, 8, 8));
+	qp_post_recv(end.qp, 1, mr_sge(end.mr, 8, 8));
+	qp_post_recv(end.qp, 2, mr_sge(end.mr, 8, 8));
 	PEER_SEND(end.qp, OP_SEND_ONLY, .wants_ack = true);
 	peer_send(write_word(&end, 1, 11));
 	peer_discard(2);
@@ -72,18 +72,18 @@ TEST(wire_duplicate_is_acknowledged_and_not_carried_out)
 	peer_send(write_word(&end, 1, 99));
 	EXPECT_AETH(end.qp, ACK, 1, 2);
 	ASSERT_EQ(cq_drain(end.cq), 1);
-	ASSERT_EQ(region_word(end.region, 0), 11);
+	ASSERT_EQ(mr_word(end.mr, 0), 11);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_DUPLICATES), 2);
 }
 
 TEST(wire_read_is_replayed_from_where_the_peer_asks)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	const u8 *bytes = end_snapshot(&end);
 
-	PEER_SEND(end.qp, OP_READ, .remote = region_sge(end.region, 0, 3 * MTU));
+	PEER_SEND(end.qp, OP_READ, .remote = mr_sge(end.mr, 0, 3 * MTU));
 	peer_discard(3);
-	PEER_SEND(end.qp, OP_READ, .psn = 1, .remote = region_sge(end.region, MTU, 2 * MTU));
+	PEER_SEND(end.qp, OP_READ, .psn = 1, .remote = mr_sge(end.mr, MTU, 2 * MTU));
 	for (u32 psn = 1; psn <= 2; psn++)
 		EXPECT_PACKET(end.qp, psn == 1 ? OP_RESPONSE_FIRST : OP_RESPONSE_LAST, .psn = psn,
 			      .syndrome = AETH_ACK, .msn = 1, .payload = bytes + psn * MTU,
@@ -94,15 +94,15 @@ TEST(wire_read_is_replayed_from_where_the_peer_asks)
 
 static void add(struct end *end, u32 psn)
 {
-	PEER_SEND(end->qp, OP_FETCH_ADD, .psn = psn, .remote = region_sge(end->region, 0, 8),
+	PEER_SEND(end->qp, OP_FETCH_ADD, .psn = psn, .remote = mr_sge(end->mr, 0, 8),
 		  .swap_add = 3);
 }
 
 TEST(wire_atomic_is_replayed_from_its_saved_result)
 {
 	const u32 count = VHCA_MAX_RD_ATOMIC + 1;
-	struct end end = meet();
-	u64 first = region_word(end.region, 0);
+	struct end end = set_up();
+	u64 first = mr_word(end.mr, 0);
 
 	for (u32 psn = 0; psn < count; psn++) {
 		add(&end, psn);
@@ -114,21 +114,21 @@ TEST(wire_atomic_is_replayed_from_its_saved_result)
 		EXPECT_PACKET(end.qp, OP_ATOMIC_ACK, .psn = psn, .syndrome = AETH_ACK, .msn = count,
 			      .original = first + 3 * psn);
 	}
-	/* The peer must have had this one's result before it could send the last. */
+	/* This result is no longer saved: the peer had it before it could send the last. */
 	add(&end, 0);
 	ASSERT_EQ(peer_waiting(), 0);
-	ASSERT_EQ(region_word(end.region, 0), first + 3 * count);
+	ASSERT_EQ(mr_word(end.mr, 0), first + 3 * count);
 }
 
 TEST(wire_compare_and_swap_reads_its_operands_in_order)
 {
-	struct end end = meet();
-	u64 first = region_word(end.region, 0);
+	struct end end = set_up();
+	u64 first = mr_word(end.mr, 0);
 
-	PEER_SEND(end.qp, OP_COMPARE_SWAP, .remote = region_sge(end.region, 0, 8), .compare = first,
+	PEER_SEND(end.qp, OP_COMPARE_SWAP, .remote = mr_sge(end.mr, 0, 8), .compare = first,
 		  .swap_add = 7);
 	EXPECT_PACKET(end.qp, OP_ATOMIC_ACK, .syndrome = AETH_ACK, .msn = 1, .original = first);
-	ASSERT_EQ(region_word(end.region, 0), 7);
+	ASSERT_EQ(mr_word(end.mr, 0), 7);
 }
 
 static void deliver(struct raw raw)
@@ -138,7 +138,7 @@ static void deliver(struct raw raw)
 
 TEST(wire_burst_of_requests_gets_one_ack)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	for (u32 psn = 0; psn < 10; psn++)
 		deliver(write_word(&end, psn, psn));
@@ -149,10 +149,10 @@ TEST(wire_burst_of_requests_gets_one_ack)
 
 TEST(wire_ack_is_sent_on_request_and_at_the_end_of_a_message)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	const u8 *bytes = end_snapshot(&end);
 
-	PEER_SEND(end.qp, OP_WRITE_FIRST, .remote = region_sge(end.region, 0, 3 * MTU),
+	PEER_SEND(end.qp, OP_WRITE_FIRST, .remote = mr_sge(end.mr, 0, 3 * MTU),
 		  .payload = bytes, .length = MTU);
 	ASSERT_EQ(peer_waiting(), 0);
 	PEER_SEND(end.qp, OP_WRITE_MIDDLE, .psn = 1, .wants_ack = true, .payload = bytes,
@@ -164,17 +164,17 @@ TEST(wire_ack_is_sent_on_request_and_at_the_end_of_a_message)
 
 TEST(wire_response_stands_for_the_ack_before_it)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	deliver(write_word(&end, 0, 10));
-	PEER_SEND(end.qp, OP_READ, .psn = 1, .remote = region_sge(end.region, 0, 8));
+	PEER_SEND(end.qp, OP_READ, .psn = 1, .remote = mr_sge(end.mr, 0, 8));
 	expect_response(&end, 1, 2, 10);
 	ASSERT_EQ(peer_waiting(), 0);
 }
 
 TEST(wire_ack_that_is_owed_leaves_before_the_qp_does)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	deliver(write_word(&end, 0, 10));
 	MUST(end.adapter, DESTROY_QP, end.qp->number);
@@ -184,7 +184,7 @@ TEST(wire_ack_that_is_owed_leaves_before_the_qp_does)
 
 TEST(wire_message_count_starts_again_after_a_reset)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	for (u32 life = 0; life < 2; life++) {
 		peer_send(write_word(&end, 0, 10));
@@ -193,12 +193,12 @@ TEST(wire_message_count_starts_again_after_a_reset)
 	}
 }
 
-TEST(wire_long_response_leaves_in_slices_of_under_128_kib)
+TEST(wire_long_response_leaves_in_passes_of_under_128_kib)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	u32 sent = 0;
 
-	deliver(PEER_PACKET(end.qp, OP_READ, .remote = region_sge(end.region, 0, END_BYTES)));
+	deliver(PEER_PACKET(end.qp, OP_READ, .remote = mr_sge(end.mr, 0, END_BYTES)));
 	do {
 		ASSERT_LT((end.adapter->host.packets_out - sent) * MTU, 128 * KIB);
 		sent = end.adapter->host.packets_out;
@@ -214,12 +214,12 @@ static void congest(struct end *end, bool congested)
 
 static void read_word(struct end *end, u32 psn)
 {
-	PEER_SEND(end->qp, OP_READ, .psn = psn, .remote = region_sge(end->region, 8, 8));
+	PEER_SEND(end->qp, OP_READ, .psn = psn, .remote = mr_sge(end->mr, 8, 8));
 }
 
 TEST(wire_congestion_holds_a_response_and_all_replies_behind_it)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	congest(&end, true);
 	read_word(&end, 0);
@@ -230,13 +230,13 @@ TEST(wire_congestion_holds_a_response_and_all_replies_behind_it)
 
 	congest(&end, false);
 	await_timer();
-	expect_response(&end, 0, 1, region_word(end.region, 8));
+	expect_response(&end, 0, 1, mr_word(end.mr, 8));
 	EXPECT_AETH(end.qp, ACK, 1, 2);
 }
 
 TEST(wire_repeated_read_replaces_the_responses_that_wait_from_there_on)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	congest(&end, true);
 	for (u32 psn = 0; psn < 3; psn++)
@@ -244,14 +244,14 @@ TEST(wire_repeated_read_replaces_the_responses_that_wait_from_there_on)
 	read_word(&end, 1);
 	congest(&end, false);
 	await_timer();
-	expect_response(&end, 0, 1, region_word(end.region, 8));
-	expect_response(&end, 1, 3, region_word(end.region, 8));
+	expect_response(&end, 0, 1, mr_word(end.mr, 8));
+	expect_response(&end, 1, 3, mr_word(end.mr, 8));
 	ASSERT_EQ(peer_waiting(), 0);
 }
 
 TEST(wire_flood_of_reads_holds_bounded_memory)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	size_t before = host_heap.live;
 
 	congest(&end, true);
@@ -265,7 +265,7 @@ TEST(wire_flood_of_reads_holds_bounded_memory)
 
 TEST(wire_flood_of_repeated_reads_holds_bounded_memory)
 {
-	struct end end = meet();
+	struct end end = set_up();
 	size_t before = host_heap.live;
 
 	for (u32 psn = 0; psn < 1000; psn++)
@@ -276,28 +276,28 @@ TEST(wire_flood_of_repeated_reads_holds_bounded_memory)
 	ASSERT_EQ(host_heap.live - before, 2 * VHCA_MAX_RD_ATOMIC);
 }
 
-TEST(rule17_response_that_waits_does_not_outlive_its_region)
+TEST(rule17_response_that_waits_does_not_outlive_its_mr)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	congest(&end, true);
 	read_word(&end, 0);
-	MUST(end.adapter, DESTROY_MR, end.region->key);
+	MUST(end.adapter, DESTROY_MR, end.mr->key);
 	congest(&end, false);
 	await_timer();
 	EXPECT_AETH(end.qp, ACCESS, 0, 1);
 	ASSERT_EQ(peer_waiting(), 0);
 }
 
-TEST(wire_replay_that_outwaits_its_region_is_refused_only_if_asked_for_again)
+TEST(wire_replay_that_outlives_its_mr_is_refused_only_if_asked_for_again)
 {
-	struct end end = meet();
+	struct end end = set_up();
 
 	read_word(&end, 0);
-	expect_response(&end, 0, 1, region_word(end.region, 8));
+	expect_response(&end, 0, 1, mr_word(end.mr, 8));
 	congest(&end, true);
 	read_word(&end, 0);
-	MUST(end.adapter, DESTROY_MR, end.region->key);
+	MUST(end.adapter, DESTROY_MR, end.mr->key);
 	congest(&end, false);
 	await_timer();
 	ASSERT_EQ(peer_waiting(), 0);

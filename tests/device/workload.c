@@ -9,7 +9,7 @@
 #define BATCHES 6
 #define FIVE_PERCENT (VHCA_CERTAIN / 20)
 
-enum hardship {
+enum condition {
 	CHECK = 1 << 0,
 	FAULTS = 1 << 1,
 	DELAYS = 1 << 2,
@@ -19,14 +19,14 @@ enum hardship {
 };
 
 /* Returns how many slots it used. */
-static u32 set_faults(struct adapter *adapter, u32 hardships)
+static u32 set_faults(struct adapter *adapter, u32 conditions)
 {
 	u32 seed = random_u64();
 
 	SET_FAULT(adapter, 0, DROP, .chance = FIVE_PERCENT, .seed = seed);
 	SET_FAULT(adapter, 1, DUPLICATE, .chance = FIVE_PERCENT, .seed = seed);
 	SET_FAULT(adapter, 2, REORDER, .chance = FIVE_PERCENT, .seed = seed);
-	if (!(hardships & DELAYS))
+	if (!(conditions & DELAYS))
 		return 3;
 	/* From less than an RNR wait to more than a timeout. */
 	SET_FAULT(adapter, 3, DELAY, .value = 50 << random_below(13), .chance = FIVE_PERCENT,
@@ -51,40 +51,40 @@ TEST_VARIANTS(workload_has_every_byte_once_and_in_order, TEST_DEFAULT_SECONDS,
 	      { "_on_a_bad_and_congested_wire", WIRE | BAD_NETWORK | CONGESTION },
 	      { "_on_the_wire_under_faults_delays_and_a_check", WIRE | FAULTS | DELAYS | CHECK })
 {
-	u32 hardships = test_variant();
+	u32 conditions = test_variant();
 
 	for (u32 round = 0; round < ROUNDS; round++) {
 		struct pair *pair;
 		u32 faults = 0;
 
 		random_round(round);
-		pair = hardships & WIRE ? traffic_start_on_wire() : traffic_start();
-		if (hardships & BAD_NETWORK)
+		pair = conditions & WIRE ? traffic_start_on_wire() : traffic_start();
+		if (conditions & BAD_NETWORK)
 			network = (struct network) { .loses = 3, .repeats = 3, .holds_back = 3 };
-		if (hardships & CONGESTION) {
+		if (conditions & CONGESTION) {
 			pair->a.adapter->host.congested_at = 8;
 			pair->b.adapter->host.congested_at = 8;
 		}
-		if (hardships & CHECK)
+		if (conditions & CHECK)
 			check_start(pair->a.adapter, random_u64());
-		if ((hardships & CHECK) && pair->b.adapter != pair->a.adapter)
+		if ((conditions & CHECK) && pair->b.adapter != pair->a.adapter)
 			check_start(pair->b.adapter, random_u64());
-		if (hardships & FAULTS)
-			faults = set_faults(pair->a.adapter, hardships);
+		if (conditions & FAULTS)
+			faults = set_faults(pair->a.adapter, conditions);
 
 		for (u32 batch = 0; batch < BATCHES; batch++)
 			traffic_run(NULL);
 
 		for (u32 slot = 0; slot < faults; slot++)
 			ASSERT_GT(fault_query(pair->a.adapter, slot).fired, 0);
-		if (hardships & CHECK)
+		if (conditions & CHECK)
 			expect_no_findings(pair);
 		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PACKETS_SENT) > 0,
-			  !!(hardships & WIRE));
+			  !!(conditions & WIRE));
 		ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_PAUSES) > 0,
-			  !!(hardships & CONGESTION));
-		ASSERT_EQ(network.mishaps > 0, !!(hardships & BAD_NETWORK));
-		if (!(hardships & (FAULTS | CHECK | BAD_NETWORK)))
+			  !!(conditions & CONGESTION));
+		ASSERT_EQ(network.faults > 0, !!(conditions & BAD_NETWORK));
+		if (!(conditions & (FAULTS | CHECK | BAD_NETWORK)))
 			ASSERT_EQ(counter(pair->a.adapter, VHCA_COUNT_RETRIES), 0);
 		traffic_end();
 	}

@@ -44,7 +44,7 @@ static void create_target(struct pair *pair, u32 access)
 	MUST(pair->b.adapter, CREATE_MR, TARGET_KEY,
 	     .mr = { memory->list, 0, TARGET_BYTES, RIG_PDN, VHCA_ACCESS_ALL | access });
 	memset(ones, 1, sizeof(ones));
-	region_write(pair->a.region, 0, ones, sizeof(ones));
+	mr_write(pair->a.mr, 0, ones, sizeof(ones));
 	sigaction(SIGSEGV, &(struct sigaction) { .sa_handler = last_page_touched }, NULL);
 }
 
@@ -57,10 +57,10 @@ static u32 stored_before_the_end(struct pair *pair, u32 before, u32 after, u32 s
 	u32 length = before + after;
 	struct vhca_sge remote = { LAST_PAGE - before, length, TARGET_KEY };
 	struct send_wqe wqe = make_wqe(1, VHCA_WQE_WRITE,
-				       region_sge(pair->a.region, 0, length - second), remote);
+				       mr_sge(pair->a.mr, 0, length - second), remote);
 
 	test_case("%u + %u bytes, %u in a second SGE", before, after, second);
-	wqe.sge[wqe.head.data.num_sge++] = region_sge(pair->a.region, 0, second);
+	wqe.sge[wqe.head.data.num_sge++] = mr_sge(pair->a.mr, 0, second);
 	memset(target.bytes, 0, TARGET_BYTES);
 	target.start = LAST_PAGE - before;
 	target.stored = 0;
@@ -78,7 +78,7 @@ static const u32 lengths[] = { 1, 7, 8, 56, 63, 300, 1000, 3992, 3999, 70 * KIB 
 static void expect_end_last(struct pair *pair)
 {
 	for (u32 i = 0; i < ARRAY_SIZE(lengths); i++) {
-		/* A word is stored at once, so there its first byte stands for its last. */
+		/* The last page gets one byte, or one word, which is also stored at once. */
 		for (u32 after = 1; after <= sizeof(long); after += sizeof(long) - 1) {
 			for (u32 second = 0; second <= after + 1; second++)
 				ASSERT_EQ(stored_before_the_end(pair, lengths[i], after, second),
@@ -87,7 +87,7 @@ static void expect_end_last(struct pair *pair)
 	}
 }
 
-TEST_ON_CARRIERS(rule20_the_end_of_a_write_is_stored_last)
+TEST_LOCAL_AND_WIRE(rule20_the_end_of_a_write_is_stored_last)
 {
 	for (u32 type = VHCA_QP_RC; type <= VHCA_QP_UC; type++) {
 		struct pair pair = pair_create_as(default_path(), (struct qp_kind) { type });
@@ -97,7 +97,7 @@ TEST_ON_CARRIERS(rule20_the_end_of_a_write_is_stored_last)
 	}
 }
 
-TEST_ON_CARRIERS(rule20_a_check_keeps_the_order_of_a_strict_mr)
+TEST_LOCAL_AND_WIRE(rule20_a_check_keeps_the_order_of_a_strict_mr)
 {
 	struct pair pair = checked_pair();
 
@@ -105,7 +105,7 @@ TEST_ON_CARRIERS(rule20_a_check_keeps_the_order_of_a_strict_mr)
 	expect_end_last(&pair);
 }
 
-TEST_ON_CARRIERS(rule20_a_check_stores_the_last_byte_of_a_relaxed_mr_first)
+TEST_LOCAL_AND_WIRE(rule20_a_check_stores_the_last_byte_of_a_relaxed_mr_first)
 {
 	struct pair pair = checked_pair();
 
@@ -120,12 +120,12 @@ TEST_ON_CARRIERS(rule20_a_check_stores_the_last_byte_of_a_relaxed_mr_first)
 TEST(rule17_a_check_stores_no_byte_of_a_relaxed_write_that_starts_outside_its_mr)
 {
 	struct pair pair = checked_pair();
-	struct region *mr = region_create(pair.b.adapter, 8, VHCA_ACCESS_ALL | VHCA_ACCESS_RELAXED);
-	u64 before = region_word(mr, 0);
+	struct mr *mr = mr_create(pair.b.adapter, 8, VHCA_ACCESS_ALL | VHCA_ACCESS_RELAXED);
+	u64 before = mr_word(mr, 0);
 
-	region_write(pair.a.region, 1, &(u64) { ~before }, 8);
-	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_WRITE, region_sge(pair.a.region, 0, 9),
+	mr_write(pair.a.mr, 1, &(u64) { ~before }, 8);
+	qp_post(pair.a.qp, make_wqe(1, VHCA_WQE_WRITE, mr_sge(pair.a.mr, 0, 9),
 				    (struct vhca_sge) { mr->iova - 1, 9, mr->key }));
 	AWAIT_CQE(pair.a.cq, 1, REM_ACCESS_ERR);
-	ASSERT_EQ(region_word(mr, 0), before);
+	ASSERT_EQ(mr_word(mr, 0), before);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The DMA arena: windows onto the caller's memory. */
+/* The DMA address space: ranges that map to the caller's memory. */
 
 #include <stdlib.h>
 
@@ -7,15 +7,15 @@
 
 static struct list_head aliases = { &aliases, &aliases };
 
-/* The first window that ends above @dma, or the number of windows. */
+/* The index of the first range that ends above @dma, or the number of ranges. */
 static size_t search(const struct vdev_host *host, u64 dma)
 {
-	size_t low = 0, high = host->window_count;
+	size_t low = 0, high = host->range_count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (host->windows[middle].dma + host->windows[middle].size > dma)
+		if (host->ranges[middle].dma + host->ranges[middle].size > dma)
 			high = middle;
 		else
 			low = middle + 1;
@@ -26,14 +26,14 @@ static size_t search(const struct vdev_host *host, u64 dma)
 void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length)
 {
 	size_t i = search(host, dma);
-	const struct host_window *window;
+	const struct host_dma_range *range;
 
-	if (i == host->window_count)
+	if (i == host->range_count)
 		return NULL;
-	window = &host->windows[i];
-	if (dma < window->dma || length > window->size - (dma - window->dma))
+	range = &host->ranges[i];
+	if (dma < range->dma || length > range->size - (dma - range->dma))
 		return NULL;
-	return window->memory + (dma - window->dma);
+	return range->memory + (dma - range->dma);
 }
 
 void host_alias_add(struct host_alias *alias, const void *memory, u64 size, uintptr_t location)
@@ -66,47 +66,47 @@ bool vdev_host_is_fenced(const struct vdev_host *host)
 
 static bool make_room(struct vdev_host *host)
 {
-	size_t room = 2 * host->window_room ?: 16;
-	struct host_window *windows;
+	size_t capacity = 2 * host->range_capacity ?: 16;
+	struct host_dma_range *ranges;
 
-	if (host->window_count < host->window_room)
+	if (host->range_count < host->range_capacity)
 		return true;
 
-	windows = reallocarray(host->windows, room, sizeof(*windows));
-	if (!windows)
+	ranges = reallocarray(host->ranges, capacity, sizeof(*ranges));
+	if (!ranges)
 		return false;
-	host->windows = windows;
-	host->window_room = room;
+	host->ranges = ranges;
+	host->range_capacity = capacity;
 	return true;
 }
 
 int host_dma_add(struct vdev_host *host, u64 dma, void *memory, u64 size)
 {
 	size_t i = search(host, dma);
-	struct host_window *window;
+	struct host_dma_range *range;
 
 	if (dma + size <= dma)
 		return -EINVAL;
-	if (i < host->window_count && host->windows[i].dma < dma + size)
+	if (i < host->range_count && host->ranges[i].dma < dma + size)
 		return -EEXIST;
 	if (!make_room(host))
 		return -ENOMEM;
 
-	window = &host->windows[i];
-	memmove(window + 1, window, (host->window_count++ - i) * sizeof(*window));
-	*window = (struct host_window) { .dma = dma, .size = size, .memory = memory };
+	range = &host->ranges[i];
+	memmove(range + 1, range, (host->range_count++ - i) * sizeof(*range));
+	*range = (struct host_dma_range) { .dma = dma, .size = size, .memory = memory };
 	return 0;
 }
 
 int host_dma_remove(struct vdev_host *host, u64 dma)
 {
 	size_t i = search(host, dma);
-	struct host_window *window;
+	struct host_dma_range *range;
 
-	if (i == host->window_count || host->windows[i].dma != dma)
+	if (i == host->range_count || host->ranges[i].dma != dma)
 		return -ENOENT;
 
-	window = &host->windows[i];
-	memmove(window, window + 1, (--host->window_count - i) * sizeof(*window));
+	range = &host->ranges[i];
+	memmove(range, range + 1, (--host->range_count - i) * sizeof(*range));
 	return 0;
 }

@@ -32,6 +32,6 @@ u64 vdev_host_counter(struct vdev_host *host, u32 counter)
 void host_destroy(struct vdev_host *host)
 {
 	host_disown_packets(host);
-	free(host->windows);
+	free(host->ranges);
 	memset(host, 0, sizeof(*host));
 }

@@ -103,7 +103,7 @@ static inline void ipv6_addr_set_v4mapped(__be32 address, struct in6_addr *mappe
 	*mapped = (struct in6_addr) { .s6_addr32 = { 0, 0, htonl(0xffff), address } };
 }
 
-/* One flow keeps one port, and so one way through a network. */
+/* The port is constant for a flow, so that its packets take one route. */
 static inline u16 rdma_get_udp_sport(u32 label, u32 qpn, u32 peer_qpn)
 {
 	u64 flow = label;

@@ -15,7 +15,7 @@
 #define HOST_MAX_VECTORS 256
 #define HOST_NEVER U64_MAX
 
-struct host_window {
+struct host_dma_range {
 	u64 dma;
 	u64 size;
 	void *memory;
@@ -39,29 +39,29 @@ struct host_alias {
 
 /* Starts out zeroed. */
 struct vdev_host {
-	struct host_window *windows;	/* the DMA arena, in order of address */
-	size_t window_count;
-	size_t window_room;
+	struct host_dma_range *ranges;	/* in order of address */
+	size_t range_count;
+	size_t range_capacity;
 	u64 counters[VHCA_COUNTERS];
 	u32 raised[HOST_MAX_VECTORS];
 	u32 packets_out;	/* that nobody has taken yet */
-	u32 congested_at;	/* that many, unless it is 0 */
+	u32 congested_at;	/* a limit on @packets_out, or 0 for none */
 	bool is_fenced;		/* a signal handler may set it */
 };
 
-/* After vdev_destroy(). The memory behind the windows stays the caller's. */
+/* Call it after vdev_destroy(). The memory behind the DMA ranges stays the caller's. */
 void host_destroy(struct vdev_host *host);
 
 /*
- * Lets the device reach @size bytes of @memory at the address @dma. No access
- * spans two windows. Returns 0, -EINVAL for an empty or wrapping range, -EEXIST
- * for one that overlaps another, or -ENOMEM.
+ * Lets the device reach @size bytes of @memory at the address @dma. No access spans two ranges.
+ * Returns 0, -EINVAL for an empty or wrapping range, -EEXIST for one that overlaps another, or
+ * -ENOMEM.
  */
 int host_dma_add(struct vdev_host *host, u64 dma, void *memory, u64 size);
 /* The device keeps pointers to the pages of its objects: destroy those first. */
 int host_dma_remove(struct vdev_host *host, u64 dma);
 
-/* For vdev_host_location(). No pointer may have the value of a location. */
+/* For vdev_host_location(). A @location must differ from every real pointer. */
 void host_alias_add(struct host_alias *alias, const void *memory, u64 size, uintptr_t location);
 void host_alias_remove(struct host_alias *alias);
 

@@ -29,7 +29,7 @@ static void vdev_tasklet_run(struct vdev_work *work)
 {
 	struct vdev_tasklet *tasklet = container_of(work, struct vdev_tasklet, work);
 
-	/* So that it cannot sleep. */
+	/* As in a real tasklet, sleeping is a bug: might_sleep() aborts in an RCU reader. */
 	rcu_read_lock();
 	tasklet->run(tasklet);
 	rcu_read_unlock();
@@ -60,7 +60,7 @@ bool host_run_work(void)
 	list_del_init(&running->link);
 	running->run(running);
 	running = NULL;
-	/* It has left no lock behind. */
+	/* Aborts if the work has returned with a lock held. */
 	might_sleep();
 	return true;
 }

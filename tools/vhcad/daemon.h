@@ -85,6 +85,6 @@ void fence_note_boot(struct function *function, u8 *memory);
 bool fence_guest_was_reset(const struct function *function);
 
 /* loop.c: the main loop, which returns on SIGINT, SIGTERM or SIGHUP. */
-void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns);
+void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 busy_poll_ns);
 
 #endif

@@ -163,7 +163,10 @@ static u32 take_record(struct function *function)
 	return kind == VHCA_RECORD_COMMAND || kind == VHCA_DB_SEND_NOW ? RECORDS_PER_STEP : 1;
 }
 
-/* Each step also does a piece of any long transfer, so one record a step would fall behind. */
+/*
+ * Takes a batch of records. Each step of the main loop also copies part of any long transfer, so
+ * with one record per step the ring would fill up.
+ */
 static bool take_records(struct function *function)
 {
 	u32 spent = 0, cost;

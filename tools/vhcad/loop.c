@@ -108,7 +108,7 @@ static int catch_signals(void)
 	return fd;
 }
 
-void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look_ns)
+void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 busy_poll_ns)
 {
 	struct loop loop = { guests, count, vectors, catch_signals() };
 	bool running = true;
@@ -126,7 +126,7 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 look
 
 		if (step()) {
 			busy_at = tick();
-		} else if (now - busy_at >= look_ns) {
+		} else if (now - busy_at >= busy_poll_ns) {
 			set_polling(false);
 			if (!step())
 				running = poll_until(&loop, host_next_timer());

@@ -5,7 +5,7 @@
 
 #include "network.h"
 
-/* A turn of work copies about 1 MiB, and no test moves more than 2 GiB at once. */
+/* One run of a work item copies about 1 MiB, and no test moves more than 2 GiB at once. */
 #define MAX_WORK_TURNS 10000
 
 struct allocation {

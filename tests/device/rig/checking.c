@@ -12,29 +12,29 @@ void check_stop(struct adapter *adapter)
 	MUST(adapter, STOP_CHECK, 0);
 }
 
-struct pair checked_pair_as(struct shape shape)
+struct pair checked_pair_as(struct pair_config config)
 {
 	struct adapter *adapter = adapter_create();
 	struct pair pair = { .a.adapter = adapter };
 
 	adapter->owner = (struct vhca_owner) { 4242, "program" };
-	if (shape.kind.type == VHCA_QP_UD)
-		addresses_create(adapter);
+	if (config.kind.type == VHCA_QP_UD)
+		avs_create(adapter);
 	check_start(adapter, 1);
-	pair.a.cq = cq_create_on(adapter->completions, shape.cq_depth ?: 2 * END_DEPTH,
-				 shape.cq_flags);
-	pair.a.qp = qp_create_as(pair.a.cq, shape.depth ?: END_DEPTH, shape.kind, NULL);
-	pair.a.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
+	pair.a.cq = cq_create_on(adapter->completions, config.cq_depth ?: 2 * END_DEPTH,
+				 config.cq_flags);
+	pair.a.qp = qp_create_as(pair.a.cq, config.depth ?: END_DEPTH, config.kind, NULL);
+	pair.a.mr = mr_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
 	pair.b = end_create(adapter);
-	if (shape.kind.type)
-		pair.b.qp = qp_create_as(pair.b.cq, END_DEPTH, shape.kind, NULL);
+	if (config.kind.type)
+		pair.b.qp = qp_create_as(pair.b.cq, END_DEPTH, config.kind, NULL);
 	pair_connect(&pair, default_path());
 	return pair;
 }
 
 struct pair checked_pair(void)
 {
-	return checked_pair_as((struct shape) {});
+	return checked_pair_as((struct pair_config) {});
 }
 
 void ring_refuse(struct ring *ring, u64 wr_id)
@@ -77,7 +77,7 @@ void await_and_expect_cqe(const char *where, struct cq *cq, u64 wr_id, u32 statu
 	expect_cqe(where, cq, wr_id, status);
 }
 
-struct vhca_finding_totals tally(struct adapter *adapter, s32 pid, u32 kinds)
+struct vhca_finding_totals count_findings(struct adapter *adapter, s32 pid, u32 kinds)
 {
 	struct vhca_command cmd = { .opcode = VHCA_CMD_COUNT_FINDINGS, .totals = { pid, kinds } };
 

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-/* DMA memory, and regions of it. */
+/* DMA memory, MRs and AVs. */
 
 #include "rig.h"
 
-#define REGION_OFFSET 1000
+#define MR_OFFSET 1000
 
 static u32 pages_in(u64 size)
 {
 	return (size + PAGE_BYTES - 1) / PAGE_BYTES;
 }
 
-static void *dma_alloc(struct adapter *adapter, u32 size, u32 window, u64 *dma)
+static void *dma_alloc(struct adapter *adapter, u32 size, u32 mapped, u64 *dma)
 {
 	void *memory = adapter_alloc(adapter, size);
 
 	adapter->last_dma += 2 * PAGE_BYTES;
 	*dma = adapter->last_dma;
-	ASSERT_EQ(host_dma_add(&adapter->host, *dma, memory, window), 0);
+	ASSERT_EQ(host_dma_add(&adapter->host, *dma, memory, mapped), 0);
 	return memory;
 }
 
@@ -42,7 +42,7 @@ struct memory *memory_create(struct adapter *adapter, u64 size)
 	memory->size = size;
 	memory->page = adapter_alloc(adapter, count * sizeof(*memory->page));
 	memory->dma = adapter_alloc(adapter, count * sizeof(*memory->dma));
-	/* A short last page is mapped as a whole one: it is for ASan to see the overrun. */
+	/* A short last page is mapped as a whole one, so that ASan reports an overrun. */
 	for (u32 i = 0; i < count; i++)
 		memory->page[i] = dma_alloc(adapter, min_t(u64, size - i * PAGE_BYTES, PAGE_BYTES),
 					    PAGE_BYTES, &memory->dma[i]);
@@ -72,24 +72,24 @@ void memory_write(const struct memory *memory, u64 offset, const void *from, u64
 	transfer(memory, offset, NULL, from, length);
 }
 
-struct region *region_create(struct adapter *adapter, u32 length, u32 access)
+struct mr *mr_create(struct adapter *adapter, u32 length, u32 access)
 {
-	struct region *region = adapter_alloc(adapter, sizeof(*region));
-	struct memory *memory = memory_create(adapter, REGION_OFFSET + length);
+	struct mr *mr = adapter_alloc(adapter, sizeof(*mr));
+	struct memory *memory = memory_create(adapter, MR_OFFSET + length);
 	u32 number = ++adapter->last_number;
 
 	for (u64 offset = 0; offset < memory->size; offset += PAGE_BYTES)
 		random_fill(memory->page[offset / PAGE_BYTES],
 			    min_t(u64, memory->size - offset, PAGE_BYTES));
-	*region = (struct region) {
+	*mr = (struct mr) {
 		.memory = memory,
-		.iova = ((u64)number << 32) + REGION_OFFSET,
+		.iova = ((u64)number << 32) + MR_OFFSET,
 		.length = length,
 		.key = number << VHCA_KEY_INDEX_SHIFT | 0x5a,
 	};
-	MUST(adapter, CREATE_MR, region->key,
-	     .mr = { memory->list, region->iova, length, RIG_PDN, access });
-	return region;
+	MUST(adapter, CREATE_MR, mr->key,
+	     .mr = { memory->list, mr->iova, length, RIG_PDN, access });
+	return mr;
 }
 
 u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages)
@@ -100,47 +100,47 @@ u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages)
 	return key;
 }
 
-void addresses_create(struct adapter *adapter)
+void avs_create(struct adapter *adapter)
 {
-	adapter->addresses = adapter_alloc(adapter, RIG_ADDRESSES * sizeof(*adapter->addresses));
-	for (u32 i = 0; i < RIG_ADDRESSES; i++) {
-		adapter->addresses[i] = (struct vhca_av) { .valid = true, .pdn = RIG_PDN };
-		memcpy(adapter->addresses[i].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
+	adapter->avs = adapter_alloc(adapter, RIG_AVS * sizeof(*adapter->avs));
+	for (u32 i = 0; i < RIG_AVS; i++) {
+		adapter->avs[i] = (struct vhca_av) { .valid = true, .pdn = RIG_PDN };
+		memcpy(adapter->avs[i].dgid, adapter->gid.raw, sizeof(adapter->gid.raw));
 	}
 }
 
-struct vhca_sge region_sge(const struct region *region, u32 offset, u32 length)
+struct vhca_sge mr_sge(const struct mr *mr, u32 offset, u32 length)
 {
-	return (struct vhca_sge) { region->iova + offset, length, region->key };
+	return (struct vhca_sge) { mr->iova + offset, length, mr->key };
 }
 
-void region_read(const struct region *region, u32 offset, void *to, u32 length)
+void mr_read(const struct mr *mr, u32 offset, void *to, u32 length)
 {
-	memory_read(region->memory, REGION_OFFSET + offset, to, length);
+	memory_read(mr->memory, MR_OFFSET + offset, to, length);
 }
 
-void region_write(const struct region *region, u32 offset, const void *from, u32 length)
+void mr_write(const struct mr *mr, u32 offset, const void *from, u32 length)
 {
-	memory_write(region->memory, REGION_OFFSET + offset, from, length);
+	memory_write(mr->memory, MR_OFFSET + offset, from, length);
 }
 
-u64 region_word(const struct region *region, u32 offset)
+u64 mr_word(const struct mr *mr, u32 offset)
 {
 	u64 word;
 
-	region_read(region, offset, &word, sizeof(word));
+	mr_read(mr, offset, &word, sizeof(word));
 	return word;
 }
 
-bool regions_match(const struct region *a, const struct region *b, u32 length)
+bool mrs_match(const struct mr *a, const struct mr *b, u32 length)
 {
 	u8 left[PAGE_BYTES], right[PAGE_BYTES];
 
 	for (u32 offset = 0; offset < length; offset += PAGE_BYTES) {
 		u32 part = min(length - offset, PAGE_BYTES);
 
-		region_read(a, offset, left, part);
-		region_read(b, offset, right, part);
+		mr_read(a, offset, left, part);
+		mr_read(b, offset, right, part);
 		if (memcmp(left, right, part))
 			return false;
 	}

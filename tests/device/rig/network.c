@@ -37,7 +37,7 @@ static bool happens(u32 percent)
 {
 	bool does = percent && random_below(100) < percent;
 
-	network.mishaps += does;
+	network.faults += does;
 	return does;
 }
 

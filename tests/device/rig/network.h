@@ -9,9 +9,9 @@
 struct network {
 	/* If set, this gets each packet in place of network_deliver(), and may keep it. */
 	void (*carry)(struct host_packet *packet);
-	/* Out of 100, for the others. A packet that is held back follows the next. */
+	/* Chances in percent, if @carry is not set. A packet held back follows the next. */
 	u32 loses, repeats, holds_back;
-	u64 mishaps;
+	u64 faults;
 	u64 packets;
 	/* adapter_create() calls network_join(). */
 	bool joins_all;
@@ -19,16 +19,16 @@ struct network {
 
 extern struct network network;
 
-/* Defines a test for each carrier. Its adapters are forced onto the wire in the second. */
-#define TEST_ON_CARRIERS(id)								\
-	static void on_carrier_##id(void);						\
-	TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", false }, { "_on_the_wire", true })	\
+/* Defines two tests: one with local delivery, and one with its adapters forced onto the wire. */
+#define TEST_LOCAL_AND_WIRE(id)								\
+	static void both_ways_##id(void);						\
+	TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "", false }, { "_on_the_wire", true }) \
 	{										\
 		network.joins_all = test_variant();					\
-		on_carrier_##id();							\
+		both_ways_##id();							\
 		ASSERT_EQ(network.packets > 0, on_wire());				\
 	}										\
-	static void on_carrier_##id(void)
+	static void both_ways_##id(void)
 
 static inline bool on_wire(void)
 {

@@ -18,7 +18,7 @@ const u8 *peer_gid(const struct adapter *adapter)
 	return gids[gid_is_ipv4(adapter->gid.raw)];
 }
 
-struct vhca_gid peer_group(const struct adapter *adapter)
+struct vhca_gid peer_mgid(const struct adapter *adapter)
 {
 	static const struct vhca_gid groups[2] = {
 		{ { 0xff, 0x0e, [13] = 1, 2, 3 } },
@@ -48,36 +48,36 @@ static void keep(struct host_packet *packet)
 	waiting_count++;
 }
 
-struct end peer_meet(enum vhca_qp_type type, struct vhca_qp_attr path)
+struct end peer_set_up(enum vhca_qp_type type, struct vhca_qp_attr path)
 {
 	struct adapter *adapter = adapter_create();
 	struct end end = { .adapter = adapter, .cq = cq_create(adapter, 2 * END_DEPTH) };
 
 	network_join(adapter, test_variant());
-	/* What is not on this host goes on the wire without that. */
+	/* A peer on another host is reached by the wire even if that is not forced. */
 	MUST(adapter, SET_SETTING, VHCA_SET_FORCE_WIRE, .value = false);
 	network.carry = keep;
 
-	addresses_create(adapter);
-	for (u32 i = 0; i < RIG_ADDRESSES; i++)
-		memcpy(adapter->addresses[i].dgid, peer_gid(adapter), sizeof(path.dgid));
+	avs_create(adapter);
+	for (u32 i = 0; i < RIG_AVS; i++)
+		memcpy(adapter->avs[i].dgid, peer_gid(adapter), sizeof(path.dgid));
 	end.qp = qp_create_as(end.cq, END_DEPTH, (struct qp_kind) { type }, NULL);
-	end.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
+	end.mr = mr_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
 	peer_connect(end.qp, path);
 	return end;
 }
 
 u8 *end_snapshot(const struct end *end)
 {
-	u8 *bytes = adapter_alloc(end->adapter, end->region->length);
+	u8 *bytes = adapter_alloc(end->adapter, end->mr->length);
 
-	region_read(end->region, 0, bytes, end->region->length);
+	mr_read(end->mr, 0, bytes, end->mr->length);
 	return bytes;
 }
 
 struct send_wqe end_wqe(const struct end *end, u64 wr_id, u32 opcode, u32 length)
 {
-	return make_wqe(wr_id, opcode, region_sge(end->region, 0, length), PEER_SGE(length));
+	return make_wqe(wr_id, opcode, mr_sge(end->mr, 0, length), PEER_SGE(length));
 }
 
 struct raw peer_packet(const struct qp *qp, struct fields fields)
@@ -147,7 +147,7 @@ struct raw expect_packet(const char *where, const struct qp *qp, struct fields f
 	fields.qpn = fields.qpn ?: PEER_QPN;
 	raw_build(&due, qp->adapter->gid.raw, peer_gid(qp->adapter), &fields);
 	memcpy(due.bytes + due.ip_size, sent.bytes + sent.ip_size, 2);
-	raw_seal(&due);
+	raw_set_icrc(&due);
 
 	test_compare_bytes(where, "this packet from its BTH on", raw_bth(&sent), raw_bth(&due),
 			   min(sent.size, due.size) - due.ip_size - RAW_UDP);

@@ -11,23 +11,23 @@
 /* Some memory of the peer's. */
 #define PEER_SGE(length) ((struct vhca_sge) { 0x0102030405060708, length, 0x0a0b0c0d })
 
-/* A test for each IP version, which peer_meet() follows. */
+/* Defines a test for each IP version. peer_set_up() uses that version. */
 #define TEST_ON_IP(id) TEST_VARIANTS(id, TEST_DEFAULT_SECONDS, { "_ipv6", 0 }, { "_ipv4", 1 })
 
 /* 192.0.2.200 or 2001:db8::c8, to go with the adapter's address. */
 const u8 *peer_gid(const struct adapter *adapter);
 /* 239.1.2.3 or ff0e::1:203, likewise. */
-struct vhca_gid peer_group(const struct adapter *adapter);
+struct vhca_gid peer_mgid(const struct adapter *adapter);
 /* Resets @qp and takes it to path.state, or to RTS if that is not set. */
 void peer_connect(struct qp *qp, struct vhca_qp_attr path);
 /*
- * An end on a new adapter, connected to the peer, as is each entry of its address table.
- * From now on the packets that adapters send wait for peer_take().
+ * An end on a new adapter, whose QP and AVs all lead to the peer. From now on the packets that
+ * adapters send wait for peer_take().
  */
-struct end peer_meet(enum vhca_qp_type type, struct vhca_qp_attr path);
-/* What its region holds now, in one piece. */
+struct end peer_set_up(enum vhca_qp_type type, struct vhca_qp_attr path);
+/* A contiguous copy of what its MR holds now. */
 u8 *end_snapshot(const struct end *end);
-/* A request between the start of its region and PEER_SGE(). */
+/* A request between the start of its MR and PEER_SGE(). */
 struct send_wqe end_wqe(const struct end *end, u64 wr_id, u32 opcode, u32 length);
 
 /* From the peer, to @qp unless fields.qpn is set. */

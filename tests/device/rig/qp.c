@@ -131,30 +131,30 @@ struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vh
 	return wqe;
 }
 
-struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region)
+struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct mr *mr)
 {
 	return (struct send_wqe) { .head.control = {
 		.wr_id = wr_id,
 		.opcode = VHCA_WQE_BIND,
 		.flags = VHCA_WQE_SIGNALED,
-		.iova = region->iova,
-		.bind = { region->length, region->key, key, key, VHCA_ACCESS_ALL },
+		.iova = mr->iova,
+		.bind = { mr->length, mr->key, key, key, VHCA_ACCESS_ALL },
 	} };
 }
 
-struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region)
+struct send_wqe register_wqe(u64 wr_id, u32 key, const struct mr *mr)
 {
-	const struct vhca_page_list *list = &region->memory->list;
+	const struct vhca_page_list *list = &mr->memory->list;
 
-	/* The first block of its chain serves as the array. */
+	/* A registration takes an array of pages, and the page list's first block is one. */
 	ASSERT_LE(list->count, VHCA_PAGES_PER_BLOCK);
 	return (struct send_wqe) { .head.control = {
 		.wr_id = wr_id,
 		.opcode = VHCA_WQE_REGISTER,
 		.flags = VHCA_WQE_SIGNALED,
-		.iova = region->iova,
+		.iova = mr->iova,
 		.reg = {
-			region->length, list->first_block + offsetof(struct vhca_page_block, pages),
+			mr->length, list->first_block + offsetof(struct vhca_page_block, pages),
 			key, VHCA_ACCESS_ALL, PAGE_BITS,
 		},
 	} };
@@ -164,8 +164,8 @@ void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter)
 {
 	u32 number = wqe->head.control.datagram.ah_number;
 
-	if (adapter->addresses && number < RIG_ADDRESSES)
-		wqe->head.av = adapter->addresses[number];
+	if (adapter->avs && number < RIG_AVS)
+		wqe->head.av = adapter->avs[number];
 }
 
 void qp_push(struct qp *qp, const struct send_wqe *wqe)
@@ -203,7 +203,7 @@ static struct end end_create_as(struct adapter *adapter, struct qp_kind kind)
 	if (kind.flags & VHCA_QP_USES_SRQ)
 		srq = srq_create(adapter, END_DEPTH, WQE_SHIFT);
 	end.qp = qp_create_as(end.cq, END_DEPTH, kind, srq);
-	end.region = region_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
+	end.mr = mr_create(adapter, END_BYTES, VHCA_ACCESS_ALL);
 	return end;
 }
 
@@ -225,7 +225,7 @@ struct pair pair_create_as(struct vhca_qp_attr path, struct qp_kind kind)
 	struct pair pair;
 
 	if (kind.type == VHCA_QP_UD || kind.type == VHCA_QP_GSI)
-		addresses_create(adapter);
+		avs_create(adapter);
 	pair.a = end_create_as(adapter, kind);
 	pair.b = end_create_as(adapter, kind);
 	pair_connect(&pair, path);
@@ -239,8 +239,8 @@ struct pair pair_create(struct vhca_qp_attr path)
 
 struct send_wqe pair_wqe(const struct pair *pair, u64 wr_id, u32 opcode, u32 length)
 {
-	return make_wqe(wr_id, opcode, region_sge(pair->a.region, 0, length),
-			region_sge(pair->b.region, 0, length));
+	return make_wqe(wr_id, opcode, mr_sge(pair->a.mr, 0, length),
+			mr_sge(pair->b.mr, 0, length));
 }
 
 void pair_push(struct pair *pair, u64 wr_id, u32 opcode, u32 length)
@@ -258,5 +258,5 @@ void pair_post(struct pair *pair, u64 wr_id, u32 opcode, u32 length)
 
 void pair_post_recv(struct pair *pair, u64 wr_id)
 {
-	qp_post_recv(pair->b.qp, wr_id, region_sge(pair->b.region, 0, END_BYTES));
+	qp_post_recv(pair->b.qp, wr_id, mr_sge(pair->b.mr, 0, END_BYTES));
 }

@@ -158,12 +158,12 @@ bool cq_inject(struct cq *cq, u64 wr_id, enum cqe_kind kind)
 		.wr_id = wr_id,
 		.status = kind == CQE_FAILED ? VHCA_CQE_WR_FLUSH_ERR : VHCA_CQE_SUCCESS,
 	};
-	struct vdev_cq *inside = vdev_table_find(&cq->adapter->vdev->cqs, cq->number);
+	struct vdev_cq *internal = vdev_table_find(&cq->adapter->vdev->cqs, cq->number);
 	int err;
 
-	spin_lock(&inside->lock);
-	err = vdev_cq_write(inside, &cqe, kind == CQE_SOLICITED);
-	spin_unlock(&inside->lock);
+	spin_lock(&internal->lock);
+	err = vdev_cq_write(internal, &cqe, kind == CQE_SOLICITED);
+	spin_unlock(&internal->lock);
 	return !err;
 }
 

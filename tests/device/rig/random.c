@@ -50,7 +50,7 @@ bool one_in(u32 n)
 	return !random_below(n);
 }
 
-u64 random_edgy(void)
+u64 random_edge(void)
 {
 	u64 power = BIT_ULL(random_below(one_in(4) ? 64 : 33));
 

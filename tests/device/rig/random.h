@@ -15,7 +15,7 @@ u32 random_below(u32 limit);
 u32 random_between(u32 low, u32 high);
 bool one_in(u32 n);
 /* Often small, or next to a power of two or to zero. */
-u64 random_edgy(void);
+u64 random_edge(void);
 void random_fill(void *to, size_t size);
 
 #endif

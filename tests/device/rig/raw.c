@@ -83,7 +83,7 @@ void raw_build(struct raw *raw, const u8 *source, const u8 *destination,
 	raw->ip_size = raw->size;
 	append64(raw, 0xc00012b700000000);
 
-	/* Migrated, and with the default P_Key. */
+	/* The BTH, with MigReq set and the default P_Key. */
 	append32(raw, (u32)fields->opcode << 24 | fields->solicited << 23 | pad << 20 | 0x40ffff);
 	append32(raw, fields->qpn);
 	append32(raw, (u32)fields->wants_ack << 31 | (fields->psn & 0xffffff));
@@ -91,7 +91,7 @@ void raw_build(struct raw *raw, const u8 *source, const u8 *destination,
 	append(raw, fields->payload, fields->length);
 	append(raw, "\0\0\0", pad);
 	raw_resize(raw, raw->size + RAW_ICRC);
-	raw_seal(raw);
+	raw_set_icrc(raw);
 }
 
 static void set16(u8 *at, u32 value)
@@ -110,7 +110,7 @@ void raw_resize(struct raw *raw, u32 size)
 	set16(raw->bytes + raw->ip_size + 4, size - raw->ip_size);
 }
 
-void raw_seal(struct raw *raw)
+void raw_set_icrc(struct raw *raw)
 {
 	/* The bits that may change on the way count as ones. */
 	static const u8 ipv4[] = { [1] = 0xff, [8] = 0xff, [10] = 0xff, 0xff };

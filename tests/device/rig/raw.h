@@ -96,6 +96,6 @@ void raw_build(struct raw *raw, const u8 *source, const u8 *destination,
 /* Changes the size, and the lengths in the IP and UDP headers. */
 void raw_resize(struct raw *raw, u32 size);
 /* Makes the last four bytes the ICRC, if there is room for one. */
-void raw_seal(struct raw *raw);
+void raw_set_icrc(struct raw *raw);
 
 #endif

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A driver in miniature. Whatever the rig makes belongs to its adapter, and an
- * adapter that is left when the test ends is destroyed then, and must leave no
- * memory, timer or work behind.
+ * A small driver for the tests. Each object belongs to its adapter. An adapter that still exists
+ * when the test ends is destroyed then, and must leave no memory, timer or work behind.
  */
 
 #ifndef VHCA_TESTS_RIG_H
@@ -29,7 +28,7 @@ struct adapter {
 	struct vhca_gid gid;
 	struct eq *async;
 	struct eq *completions;
-	struct vhca_av *addresses;	/* see addresses_create() */
+	struct vhca_av *avs;		/* see avs_create() */
 	struct vhca_owner owner;	/* of the QPs and CQs to come */
 	u32 last_number;
 	u64 last_dma;
@@ -39,7 +38,7 @@ struct adapter {
 
 /* With its link up, one GID in network 0, and EQs 0 and 1. */
 struct adapter *adapter_create(void);
-/* With nothing at all. */
+/* With its link down, no GID and no EQ. */
 struct adapter *adapter_create_bare(void);
 void adapter_destroy(struct adapter *adapter);
 void *adapter_alloc(struct adapter *adapter, size_t size);
@@ -52,15 +51,15 @@ enum vhca_status execute(struct adapter *adapter, struct vhca_command *cmd);
 	})
 #define MUST(...) ASSERT_EQ(COMMAND(__VA_ARGS__), VHCA_OK)
 
-/* As from an interrupt, if the contract allows that. Runs no work. */
+/* Rings in interrupt context, unless this kind of doorbell forbids that. Runs no work. */
 void doorbell(struct adapter *adapter, enum vhca_doorbell kind, u32 object, u32 index);
 u64 counter(struct adapter *adapter, enum vhca_counter which);
 
 /* Runs work and carries packets until there are none. The clock stands still. */
 void settle(void);
-/* Lets time pass. Work takes none. */
+/* Advances the clock by @ns, firing timers and running work on the way. */
 void elapse(u64 ns);
-/* Goes to the time of the next timer, and settles. */
+/* Advances the clock to the next timer, and calls settle(). */
 void await_timer(void);
 
 /* Zeroed. No two pages are adjacent, and ASan guards the end of each. */
@@ -78,27 +77,27 @@ void memory_read(const struct memory *memory, u64 offset, void *to, u64 length);
 void memory_write(const struct memory *memory, u64 offset, const void *from, u64 length);
 
 /* Starts in the middle of a page, and holds random bytes. */
-struct region {
+struct mr {
 	struct memory *memory;
 	u64 iova;
 	u32 length;
 	u32 key;
 };
 
-struct region *region_create(struct adapter *adapter, u32 length, u32 access);
-struct vhca_sge region_sge(const struct region *region, u32 offset, u32 length);
-void region_read(const struct region *region, u32 offset, void *to, u32 length);
-void region_write(const struct region *region, u32 offset, const void *from, u32 length);
-u64 region_word(const struct region *region, u32 offset);
-bool regions_match(const struct region *a, const struct region *b, u32 length);
+struct mr *mr_create(struct adapter *adapter, u32 length, u32 access);
+struct vhca_sge mr_sge(const struct mr *mr, u32 offset, u32 length);
+void mr_read(const struct mr *mr, u32 offset, void *to, u32 length);
+void mr_write(const struct mr *mr, u32 offset, const void *from, u32 length);
+u64 mr_word(const struct mr *mr, u32 offset);
+bool mrs_match(const struct mr *a, const struct mr *b, u32 length);
 
-/* A fast region with room for @pages, or a window. Returns its key, whose low bits are zero. */
+/* Creates a fast MR with room for @pages, or an MW. Returns its key, whose low bits are zero. */
 u32 key_create(struct adapter *adapter, enum vhca_mr_kind kind, u32 pages);
 
-#define RIG_ADDRESSES 8
+#define RIG_AVS 8
 
-/* Address handles, each of which leads to the adapter itself. */
-void addresses_create(struct adapter *adapter);
+/* Creates RIG_AVS address vectors, each of which leads to the adapter itself. */
+void avs_create(struct adapter *adapter);
 
 struct ring {
 	struct memory *memory;
@@ -183,7 +182,7 @@ struct qp {
 	struct adapter *adapter;
 	struct cq *cq;		/* for both queues */
 	struct ring sq;
-	struct ring rq;		/* or ... */
+	struct ring rq;		/* unused if there is an SRQ */
 	struct srq *srq;
 	u32 number;
 };
@@ -217,12 +216,12 @@ void qp_connect(struct qp *qp, const struct qp *peer, struct vhca_qp_attr path);
  * stores @wr_id. A flush or an invalidation is of @remote.
  */
 struct send_wqe make_wqe(u64 wr_id, u32 opcode, struct vhca_sge local, struct vhca_sge remote);
-/* These make @key lead to all of @region, at the same addresses. */
-struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct region *region);
-struct send_wqe register_wqe(u64 wr_id, u32 key, const struct region *region);
+/* These map @key to all of @mr, at the same addresses. */
+struct send_wqe bind_wqe(u64 wr_id, u32 key, const struct mr *mr);
+struct send_wqe register_wqe(u64 wr_id, u32 key, const struct mr *mr);
 /* Gives the WQE the address vector that control.datagram.ah_number names, if there is one. */
 void wqe_copy_av(struct send_wqe *wqe, const struct adapter *adapter);
-/* Does that too. */
+/* Calls wqe_copy_av() and adds the WQE to the send queue. Rings no doorbell. */
 void qp_push(struct qp *qp, const struct send_wqe *wqe);
 /* Rings the send doorbell, and settles. */
 void qp_ring(struct qp *qp);
@@ -230,12 +229,12 @@ void qp_ring(struct qp *qp);
 void qp_post(struct qp *qp, struct send_wqe wqe);
 void qp_post_recv(struct qp *qp, u64 wr_id, struct vhca_sge sge);
 
-/* One end of a connection, with a CQ and a region of its own. */
+/* One end of a connection, with a CQ and an MR of its own. */
 struct end {
 	struct adapter *adapter;
 	struct cq *cq;
 	struct qp *qp;
-	struct region *region;
+	struct mr *mr;
 };
 
 struct pair {
@@ -252,12 +251,12 @@ void pair_connect(struct pair *pair, struct vhca_qp_attr path);
 struct pair pair_create(struct vhca_qp_attr path);
 /* With an SRQ for each end, if @kind has the flag. */
 struct pair pair_create_as(struct vhca_qp_attr path, struct qp_kind kind);
-/* A request of @a, between the starts of the two regions. */
+/* A request of @a, between the starts of the two MRs. */
 struct send_wqe pair_wqe(const struct pair *pair, u64 wr_id, u32 opcode, u32 length);
 void pair_push(struct pair *pair, u64 wr_id, u32 opcode, u32 length);
 /* Pushes, and rings. */
 void pair_post(struct pair *pair, u64 wr_id, u32 opcode, u32 length);
-/* Gives @b a receive for its whole region. */
+/* Gives @b a receive for its whole MR. */
 void pair_post_recv(struct pair *pair, u64 wr_id);
 
 #endif

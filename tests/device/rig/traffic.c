@@ -11,9 +11,9 @@
 #define TARGET_BYTES (160 * KIB)
 #define END_PAGES (END_BYTES / PAGE_BYTES + 1)
 
-/* A region, and what the model says that it holds. */
+/* An MR, and what the model says that it holds. */
 struct mirror {
-	struct region *region;
+	struct mr *mr;
 	u8 *bytes;
 	u32 used;
 };
@@ -25,10 +25,10 @@ static struct traffic {
 	struct mirror receives;
 	struct mirror target;
 	bool read_under_way;
-	u32 own_key;	/* a window, or the kernel's fast region */
+	u32 own_key;	/* an MW, or a fast MR if @is_kernel */
 	bool own_key_is_open;
 	bool is_kernel;
-	u32 peer_key;	/* a fast region, which can be invalidated again and again */
+	u32 peer_key;	/* a fast MR, which can be invalidated repeatedly */
 
 	struct vhca_cqe send_cqes[BATCH];
 	struct vhca_cqe recv_cqes[BATCH];
@@ -40,11 +40,11 @@ static struct traffic {
 static struct mirror mirror_create(struct adapter *adapter, u32 length)
 {
 	struct mirror mirror = {
-		.region = region_create(adapter, length, VHCA_ACCESS_ALL),
+		.mr = mr_create(adapter, length, VHCA_ACCESS_ALL),
 		.bytes = adapter_alloc(adapter, length),
 	};
 
-	region_read(mirror.region, 0, mirror.bytes, length);
+	mr_read(mirror.mr, 0, mirror.bytes, length);
 	return mirror;
 }
 
@@ -52,8 +52,8 @@ static void mirror_check(const struct mirror *mirror)
 {
 	static u8 actual[BUFFER_BYTES];
 
-	region_read(mirror->region, 0, actual, mirror->region->length);
-	ASSERT_MEM_EQ(actual, mirror->bytes, mirror->region->length);
+	mr_read(mirror->mr, 0, actual, mirror->mr->length);
+	ASSERT_MEM_EQ(actual, mirror->bytes, mirror->mr->length);
 }
 
 /* Sets @length bytes aside, in pieces with gaps between them. Some pieces are empty. */
@@ -66,7 +66,7 @@ static u32 scatter(struct mirror *mirror, struct vhca_sge *sge, u32 length)
 
 		if (i < count - 1 && one_in(8))
 			part = 0;
-		sge[i] = part ? region_sge(mirror->region, mirror->used, part) :
+		sge[i] = part ? mr_sge(mirror->mr, mirror->used, part) :
 				(struct vhca_sge) { .addr = random_u64(), .key = random_u64() };
 		mirror->used += part + random_below(16);
 		length -= part;
@@ -83,7 +83,7 @@ static void model_copy(struct mirror *mirror, const struct vhca_sge *sge, u8 *me
 		part = min(length, sge->length);
 		if (!part)
 			continue;
-		bytes = mirror->bytes + (sge->addr - mirror->region->iova);
+		bytes = mirror->bytes + (sge->addr - mirror->mr->iova);
 		memcpy(to_mirror ? bytes : message, to_mirror ? message : bytes, part);
 	}
 }
@@ -184,7 +184,7 @@ static void push(struct send_wqe *wqe, u32 completion, u32 length)
 
 static void push_key_change(void)
 {
-	struct region *region = traffic.pair.a.region;
+	struct mr *mr = traffic.pair.a.mr;
 	u32 key = traffic.own_key, completion;
 	struct send_wqe wqe;
 
@@ -193,7 +193,7 @@ static void push_key_change(void)
 			       (struct vhca_sge) { .key = key });
 		completion = VHCA_CQE_LOCAL_INVALIDATE;
 	} else {
-		wqe = (traffic.is_kernel ? register_wqe : bind_wqe)(random_u64(), key, region);
+		wqe = (traffic.is_kernel ? register_wqe : bind_wqe)(random_u64(), key, mr);
 		completion = traffic.is_kernel ? VHCA_CQE_REGISTER : VHCA_CQE_BIND;
 	}
 	traffic.own_key_is_open = !traffic.own_key_is_open;
@@ -224,7 +224,7 @@ static void push_request(bool signaled)
 	u32 length = atomic ? 8 : random_length();
 	u32 offset = atomic ? 8 * random_below(4) : random_below(one_in(2) ? 64 : 20 * KIB);
 	struct send_wqe wqe = make_wqe(random_u64(), opcode, (struct vhca_sge) {},
-				       region_sge(traffic.target.region, offset, length));
+				       mr_sge(traffic.target.mr, offset, length));
 	u8 *target = traffic.target.bytes + offset;
 
 	wqe.head.control.flags = signaled ? VHCA_WQE_SIGNALED : 0;
@@ -258,7 +258,7 @@ static void expect_cqes(struct end *end, const struct vhca_cqe *expected, u32 co
 	ASSERT_EQ(cq_unpolled(end->cq), 0);
 }
 
-static void post_batch(void (*meddle)(struct pair *pair))
+static void post_batch(void (*hook)(struct pair *pair))
 {
 	struct qp *sender = traffic.pair.a.qp;
 
@@ -277,23 +277,23 @@ static void post_batch(void (*meddle)(struct pair *pair))
 		if (!left || one_in(16))
 			doorbell(sender->adapter, one_in(2) ? VHCA_DB_SEND : VHCA_DB_SEND_NOW,
 				 sender->number, sender->sq.header->producer);
-		if (meddle)
-			meddle(&traffic.pair);
+		if (hook)
+			hook(&traffic.pair);
 	}
 }
 
-void traffic_run(void (*meddle)(struct pair *pair))
+void traffic_run(void (*hook)(struct pair *pair))
 {
 	u32 posted = 0;
 
-	post_batch(meddle);
-	/* Receives come in fits and starts, so that some are too late. */
+	post_batch(hook);
+	/* Receives are posted in random batches, so that some come too late. */
 	do {
 		for (u32 n = random_between(0, traffic.recvs - posted); n; n--)
 			ring_push(qp_receives(traffic.pair.b.qp), &traffic.recv_wqes[posted++],
 				  sizeof(struct recv_wqe));
-		if (meddle)
-			meddle(&traffic.pair);
+		if (hook)
+			hook(&traffic.pair);
 		settle();
 		if (host_next_timer() != HOST_NEVER)
 			await_timer();

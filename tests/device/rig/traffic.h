@@ -14,8 +14,8 @@
 struct pair *traffic_start(void);
 /* The same over the wire, by IPv4 or IPv6. */
 struct pair *traffic_start_on_wire(void);
-/* Posts a batch, and checks it once no timer is left. Calls @meddle, if any, between steps. */
-void traffic_run(void (*meddle)(struct pair *pair));
+/* Posts a batch, and checks it once no timer is left. Calls @hook, if any, between steps. */
+void traffic_run(void (*hook)(struct pair *pair));
 /* Destroys the adapters, which must have had no asynchronous event. */
 void traffic_end(void);
 

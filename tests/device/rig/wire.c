@@ -9,7 +9,7 @@ void wire_script(const char *script)
 	wire = (struct wire) { .script = script };
 }
 
-static char next_fate(void)
+static char next_action(void)
 {
 	if (!wire.script || !*wire.script)
 		return '.';
@@ -21,7 +21,7 @@ enum vdev_outcome __wrap_vdev_responder_receive(struct vdev_qp *responder,
 						struct vdev_burst *reply)
 {
 	enum vdev_outcome outcome;
-	char fate = next_fate();
+	char action = next_action();
 
 	if (wire.count < WIRE_LOG) {
 		wire.log[wire.count].time = vdev_host_now();
@@ -32,8 +32,8 @@ enum vdev_outcome __wrap_vdev_responder_receive(struct vdev_qp *responder,
 
 	if (wire.carry)
 		return wire.carry(responder, request, reply);
-	if (fate == 'q')
+	if (action == 'q')
 		return VDEV_NO_REPLY;
 	outcome = wire_deliver(responder, request, reply);
-	return fate == 'a' && outcome == VDEV_REPLIED ? VDEV_NO_REPLY : outcome;
+	return action == 'a' && outcome == VDEV_REPLIED ? VDEV_NO_REPLY : outcome;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The seam between requester and responder, which the linker routes through here.
- * A request is a run on the local carrier, and one packet on the wire.
+ * Intercepts requests on their way to the responder, by the linker's --wrap. A request here is a
+ * burst if it is delivered locally, and one packet on the wire.
  */
 
 #ifndef VHCA_TESTS_WIRE_H
@@ -14,11 +14,11 @@
 
 struct wire {
 	/*
-	 * The fate of each request to come: '.' none, 'q' the request is lost,
-	 * 'a' its answer is lost. '*' repeats the one before for ever.
+	 * What happens to each request to come: '.' nothing, 'q' the request is lost,
+	 * 'a' its reply is lost. '*' repeats the one before for ever.
 	 */
 	const char *script;
-	/* If set, this carries the requests instead, with wire_deliver(). */
+	/* If set, this gets each request instead, and may pass it to wire_deliver(). */
 	enum vdev_outcome (*carry)(struct vdev_qp *responder, const struct vdev_burst *request,
 				   struct vdev_burst *reply);
 
@@ -34,7 +34,7 @@ struct wire {
 extern struct wire wire;
 
 /* The most bytes in one request. */
-static inline u32 wire_longest(u32 mtu)
+static inline u32 wire_max_burst(u32 mtu)
 {
 	return on_wire() ? mtu : VDEV_MAX_BURST;
 }

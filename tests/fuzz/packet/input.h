@@ -10,52 +10,52 @@
 #include "device/rig/peer.h"
 #include "fuzz/target.h"
 
-enum subject {
-	SUBJECT_RC,
-	SUBJECT_RC_SRQ,
-	SUBJECT_UC,
-	SUBJECT_UC_SRQ,
-	SUBJECT_UD,
-	SUBJECT_GSI,
-	SUBJECTS
+enum qp_choice {
+	QP_RC,
+	QP_RC_SRQ,
+	QP_UC,
+	QP_UC_SRQ,
+	QP_UD,
+	QP_GSI,
+	QP_CHOICES
 };
 
 struct setup {
-	u8 subject;
+	u8 qp;
 	u8 ipv4;
 	u8 mtu_shift;
 	u8 before_wrap;		/* the first PSN, counted back from 0 */
 	u8 denied;		/* the QP's access flags, inverted */
-	u8 fewer_reads;		/* than the most */
-	u8 fewer_retries;	/* likewise, of both kinds */
+	u8 fewer_reads;		/* than VHCA_MAX_RD_ATOMIC */
+	u8 fewer_retries;	/* than 7, for timeouts and for RNR NAKs */
 	u8 only_receives;	/* in RTR */
 	u8 unused[8];
 };
 
 enum action {
-	ACT_PACKET,		/* with sound lengths and ICRC */
+	ACT_PACKET,		/* with valid lengths and ICRC */
 	ACT_DAMAGED_PACKET,
 	ACT_POST_SEND,		/* of @length bytes; @opcode is a WQE's */
 	ACT_POST_RECV,		/* of @length bytes */
 	ACT_TIMER,
-	ACT_TROUBLE,		/* @opcode says which */
+	ACT_FAULT,		/* @opcode says which */
 	ACTIONS
 };
 
-enum trouble {
-	TROUBLE_CONGESTION,	/* at @length packets */
-	TROUBLE_NO_MEMORY,
-	TROUBLE_LOST_REPLY,
-	TROUBLE_LINK,		/* down if @length is odd */
-	TROUBLE_DRAIN,
-	TROUBLE_ERROR,
-	TROUBLE_REVOKE,		/* KEY_WINDOW */
-	TROUBLES
+enum fault {
+	FAULT_CONGESTION,	/* at @length packets */
+	FAULT_NO_MEMORY,
+	FAULT_LOST_REPLY,
+	FAULT_LINK,		/* down if @length is odd */
+	FAULT_DRAIN,
+	FAULT_ERROR,
+	FAULT_DESTROY_MW,	/* KEY_MW */
+	FAULTS
 };
 
 enum key {
 	KEY_OPEN,
-	KEY_WINDOW,		/* onto the same memory */
+	KEY_MW,			/* onto the same memory */
 	KEY_READ_ONLY,
 	KEY_LOCAL_ONLY,
 	KEY_FOREIGN,		/* of another PD */
@@ -68,14 +68,14 @@ enum step_flags {
 	STEP_WANTS_ACK = 1 << 1,
 	STEP_SOLICITED = 1 << 2,
 	STEP_MULTICAST = 1 << 3,
-	STEP_FROM_END = 1 << 4,	/* @offset counts back from the end of the region */
+	STEP_FROM_END = 1 << 4,	/* @offset counts back from the end of the MR */
 	/* These three are for a damaged packet. */
 	STEP_CUT = 1 << 5,
 	STEP_WIDE = 1 << 6,	/* eight bytes are damaged */
-	STEP_UNSEALED = 1 << 7,
+	STEP_STALE_ICRC = 1 << 7,
 };
 
-/* Bytes cost time, so a length is cut to a few packets unless it has this form. */
+/* Long messages are slow, so a length is cut to a few packets unless its high byte is this. */
 #define LONG_MARK 0xa500
 #define LONG_UNIT 300
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* From a step to the thing that it describes. */
+/* Builds the command or the WQE that a step describes. */
 
 #include "input.h"
 
@@ -25,8 +25,8 @@ struct vhca_qp_attr build_path(u32 qpn, enum vhca_qp_state state)
 
 	path.state = state;
 	path.dest_qpn = qpn ^ 1;
-	memcpy(path.sgid, arena.adapter->gid.raw, sizeof(path.sgid));
-	memcpy(path.dgid, arena.adapter->gid.raw, sizeof(path.dgid));
+	memcpy(path.sgid, fixture.adapter->gid.raw, sizeof(path.sgid));
+	memcpy(path.dgid, fixture.adapter->gid.raw, sizeof(path.dgid));
 	return path;
 }
 
@@ -35,7 +35,7 @@ static struct vhca_ring_desc spare_ring(u32 choice, u32 entry_shift)
 	u32 entries = 2 << choice / SPARES % 3;
 
 	return (struct vhca_ring_desc) {
-		arena.spares[choice % SPARES].desc.pages, entries, entry_shift, entries - 1,
+		fixture.spares[choice % SPARES].desc.pages, entries, entry_shift, entries - 1,
 	};
 }
 
@@ -66,7 +66,7 @@ static bool build_creation(struct vhca_command *cmd, const struct step *step)
 		return true;
 	case VHCA_CMD_CREATE_QP:
 		cmd->qp = (struct vhca_create_qp) {
-			arena.sq[cmd->object % 2].desc, arena.rq[cmd->object % 2].desc, RIG_PDN,
+			fixture.sq[cmd->object % 2].desc, fixture.rq[cmd->object % 2].desc, RIG_PDN,
 			choice[0] % 2, choice[0] / 2 % 2, choice[1] % (2 * VHCA_QP_USES_SRQ),
 			choice[2] % VHCA_QP_TYPES, choice[0] / 4 % 2,
 		};
@@ -90,7 +90,7 @@ static void build_other(struct vhca_command *cmd, const struct step *step)
 
 	switch (cmd->opcode) {
 	case VHCA_CMD_ADD_GID:
-		cmd->gid = arena.adapter->gid;
+		cmd->gid = fixture.adapter->gid;
 		cmd->gid.raw[15] += choice[0];
 		break;
 	case VHCA_CMD_ATTACH_MCAST:
@@ -140,11 +140,11 @@ static struct vhca_sge sge_of(const struct step *step, u32 choice)
 
 static struct send_wqe build_key_change(const struct step *step, u32 opcode)
 {
-	struct memory memory = { .list = arena.open };
-	struct region region = { &memory, IOVA, length_of(step), key_of(step->choice[0]) };
+	struct memory memory = { .list = fixture.open };
+	struct mr mr = { &memory, IOVA, length_of(step), key_of(step->choice[0]) };
 	u32 key = key_of(step->choice[1]);
 
-	return opcode == VHCA_WQE_BIND ? bind_wqe(0, key, &region) : register_wqe(0, key, &region);
+	return opcode == VHCA_WQE_BIND ? bind_wqe(0, key, &mr) : register_wqe(0, key, &mr);
 }
 
 struct send_wqe build_send(const struct step *step, bool is_datagram)
@@ -169,7 +169,8 @@ struct send_wqe build_send(const struct step *step, bool is_datagram)
 									FIRST_QPN + choice[1] % 4;
 		wqe.head.av = (struct vhca_av) { { 0xff }, .valid = true, .pdn = RIG_PDN };
 		if (choice[1] % 4 != 3)
-			memcpy(wqe.head.av.dgid, arena.adapter->gid.raw, sizeof(wqe.head.av.dgid));
+			memcpy(wqe.head.av.dgid, fixture.adapter->gid.raw,
+			       sizeof(wqe.head.av.dgid));
 	}
 	/* What lies between these two parts is reserved. */
 	if (step->flaw_at < 128)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Commands, WQEs, indices and doorbells. Each step makes a sound thing from a few choices,
- * and may then give it a flaw: pure noise would fail the first check.
+ * Commands, WQEs, indices and doorbells. Each step builds a valid one from a few choices, and may
+ * then give it a flaw: random bytes would fail the device's first validation.
  */
 
 #ifndef VHCA_FUZZ_QUEUE_INPUT_H
@@ -44,8 +44,8 @@ enum key {
 	KEY_READ_ONLY,
 	KEY_FOREIGN,
 	KEY_FAST,
-	KEY_WINDOW_1,
-	KEY_WINDOW_2,
+	KEY_MW_1,
+	KEY_MW_2,
 	KEY_SPARE,
 	KEYS
 };
@@ -71,7 +71,7 @@ static_assert(sizeof(struct setup) == STEP_BYTES && sizeof(struct step) == STEP_
 #define IOVA 0x70000000
 
 /* All memory outlives an input, and is cleared for the next. The device does not. */
-struct arena {
+struct fixture {
 	struct adapter *adapter;
 	struct ring sq[2], rq[2], cq;
 	struct ring spares[SPARES];	/* a page each, for whatever a command makes */
@@ -81,7 +81,7 @@ struct arena {
 	u32 completions;
 };
 
-extern struct arena arena;
+extern struct fixture fixture;
 
 static inline u32 key_of(u32 choice)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each command and each request, amid some traffic. Together they must reach all there is. */
+/* A seed for each command and each request. Every opcode must succeed in one of them. */
 
 #include "input.h"
 
@@ -19,7 +19,7 @@ static u32 completions;
 static void add_requests(struct setup setup)
 {
 	for (u8 opcode = 0; opcode < VHCA_WQE_OPCODES; opcode++) {
-		u8 key = opcode == VHCA_WQE_REGISTER ? KEY_FAST : KEY_WINDOW_2;
+		u8 key = opcode == VHCA_WQE_REGISTER ? KEY_FAST : KEY_MW_2;
 		bool uses_key = opcode == VHCA_WQE_BIND || opcode == VHCA_WQE_REGISTER ||
 				opcode == VHCA_WQE_LOCAL_INVALIDATE;
 		struct input input = { setup, {
@@ -52,7 +52,7 @@ static void add_command(u8 opcode)
 		} };
 
 		target_run((const u8 *)&input, sizeof(input));
-		if (arena.commands & BIT_ULL(opcode)) {
+		if (fixture.commands & BIT_ULL(opcode)) {
 			seed_save(&input, sizeof(input));
 			return;
 		}

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Plays an input against a new device. Besides what the sanitizers see, a finding is a
- * write to a read-only region, any access to another PD's, a failed command that keeps
- * memory, work without end, and anything that outlives the device.
+ * Plays an input against a new device. Besides what the sanitizers see, a finding is a write to a
+ * read-only MR, any access to another PD's MR, a failed command that keeps memory, work without
+ * end, and anything that outlives the device.
  */
 
 #include "device/rig/network.h"
@@ -15,7 +15,7 @@
 #define FOREIGN_PDN 0x6b1d94e3
 #define GUARDED_DMA 0x3a7c51e9d2b00000
 
-struct arena arena;
+struct fixture fixture;
 
 static struct memory *eqs[2], *data, *read_only, *foreign;
 static bool is_datagram, shares_receives;
@@ -23,7 +23,7 @@ static size_t allocations;
 
 static struct ring new_ring(u32 entry_shift)
 {
-	struct memory *page = memory_create(arena.adapter, PAGE_BYTES);
+	struct memory *page = memory_create(fixture.adapter, PAGE_BYTES);
 
 	return (struct ring) {
 		page, (void *)page->page[0], { page->list, ENTRIES, entry_shift, ENTRIES - 1 },
@@ -34,18 +34,18 @@ void target_create(void)
 {
 	struct adapter *adapter = adapter_create_bare();
 
-	arena.adapter = adapter;
+	fixture.adapter = adapter;
 	memcpy(adapter->gid.raw, "\x20\x01\x0d\xb8", 4);
 	for (u32 i = 0; i < 2; i++) {
 		eqs[i] = memory_create(adapter, PAGE_BYTES);
-		arena.sq[i] = new_ring(ENTRY_SHIFT);
-		arena.rq[i] = new_ring(ENTRY_SHIFT);
+		fixture.sq[i] = new_ring(ENTRY_SHIFT);
+		fixture.rq[i] = new_ring(ENTRY_SHIFT);
 	}
-	arena.cq = new_ring(VHCA_CQE_SHIFT);
+	fixture.cq = new_ring(VHCA_CQE_SHIFT);
 	for (u32 i = 0; i < SPARES; i++)
-		arena.spares[i] = new_ring(ENTRY_SHIFT);
+		fixture.spares[i] = new_ring(ENTRY_SHIFT);
 	data = memory_create(adapter, 2 * PAGE_BYTES);
-	arena.open = memory_repeat(adapter, data, OPEN_BYTES);
+	fixture.open = memory_repeat(adapter, data, OPEN_BYTES);
 
 	adapter->last_dma = GUARDED_DMA;
 	read_only = memory_create(adapter, GUARDED_BYTES);
@@ -66,19 +66,19 @@ static void clear_memory(void)
 {
 	for (u32 i = 0; i < 2; i++) {
 		clear(eqs[i]);
-		clear(arena.sq[i].memory);
-		clear(arena.rq[i].memory);
+		clear(fixture.sq[i].memory);
+		clear(fixture.rq[i].memory);
 	}
 	for (u32 i = 0; i < SPARES; i++)
-		clear(arena.spares[i].memory);
-	clear(arena.cq.memory);
+		clear(fixture.spares[i].memory);
+	clear(fixture.cq.memory);
 	clear(data);
 }
 
 static void create_keys(struct adapter *adapter)
 {
 	MUST(adapter, CREATE_MR, key_of(KEY_OPEN),
-	     .mr = { arena.open, IOVA, OPEN_BYTES, RIG_PDN, VHCA_ACCESS_ALL });
+	     .mr = { fixture.open, IOVA, OPEN_BYTES, RIG_PDN, VHCA_ACCESS_ALL });
 	MUST(adapter, CREATE_MR, key_of(KEY_READ_ONLY),
 	     .mr = { read_only->list, IOVA, GUARDED_BYTES, RIG_PDN,
 		     VHCA_ACCESS_REMOTE_READ | VHCA_ACCESS_BIND });
@@ -94,7 +94,7 @@ static void create_qp(struct adapter *adapter, u32 side, const struct setup *set
 	struct vhca_qp_attr path = build_path(FIRST_QPN + side, VHCA_QPS_INIT);
 
 	MUST(adapter, CREATE_QP, FIRST_QPN + side,
-	     .qp = { arena.sq[side].desc, arena.rq[side].desc, RIG_PDN,
+	     .qp = { fixture.sq[side].desc, fixture.rq[side].desc, RIG_PDN,
 		     .flags = setup->flags % (2 * VHCA_QP_USES_SRQ),
 		     .type = setup->type % VHCA_QP_TYPES });
 	path.mtu = VHCA_MIN_MTU << setup->mtu_shift % 5;
@@ -106,10 +106,10 @@ static void create_qp(struct adapter *adapter, u32 side, const struct setup *set
 
 void target_begin(const struct setup *setup)
 {
-	struct adapter *adapter = arena.adapter;
+	struct adapter *adapter = fixture.adapter;
 
-	arena.commands = 0;
-	arena.completions = 0;
+	fixture.commands = 0;
+	fixture.completions = 0;
 	is_datagram = setup->type % VHCA_QP_TYPES >= VHCA_QP_UD;
 	shares_receives = setup->flags & VHCA_QP_USES_SRQ;
 	clear_memory();
@@ -119,9 +119,9 @@ void target_begin(const struct setup *setup)
 	vdev_set_wired(adapter->vdev, true);
 	for (u32 i = 0; i < 2; i++)
 		MUST(adapter, CREATE_EQ, i, .eq = { eqs[i]->list, 2 });
-	MUST(adapter, CREATE_CQ, 0, .cq = { arena.cq.desc, 1, VHCA_CQ_USER });
+	MUST(adapter, CREATE_CQ, 0, .cq = { fixture.cq.desc, 1, VHCA_CQ_USER });
 	if (shares_receives)
-		MUST(adapter, CREATE_SRQ, 0, .srq = { arena.rq[0].desc, RIG_PDN });
+		MUST(adapter, CREATE_SRQ, 0, .srq = { fixture.rq[0].desc, RIG_PDN });
 	create_keys(adapter);
 	create_qp(adapter, 0, setup);
 	create_qp(adapter, 1, setup);
@@ -135,8 +135,8 @@ static void run_command(const struct step *step)
 	u64 live = host_heap.live;
 
 	/* Even a modification that fails lets the requests before it run. */
-	if (!execute(arena.adapter, &cmd))
-		arena.commands |= BIT_ULL(cmd.opcode);
+	if (!execute(fixture.adapter, &cmd))
+		fixture.commands |= BIT_ULL(cmd.opcode);
 	else if (cmd.opcode != VHCA_CMD_MODIFY_QP)
 		ASSERT_EQ(host_heap.live, live);
 }
@@ -153,11 +153,11 @@ static void put(struct ring *ring, const void *entry, const struct step *step)
 static void post_send(const struct step *step)
 {
 	struct send_wqe wqe = build_send(step, is_datagram);
-	struct ring *sq = &arena.sq[step->object % 2];
+	struct ring *sq = &fixture.sq[step->object % 2];
 
 	put(sq, &wqe, step);
 	if (!(step->flags & STEP_IN_BURST))
-		doorbell(arena.adapter, step->object & 2 ? VHCA_DB_SEND : VHCA_DB_SEND_NOW,
+		doorbell(fixture.adapter, step->object & 2 ? VHCA_DB_SEND : VHCA_DB_SEND_NOW,
 			 FIRST_QPN + step->object % 2, sq->header->producer);
 }
 
@@ -165,13 +165,14 @@ static void post_receive(const struct step *step)
 {
 	struct recv_wqe wqe = build_receive(step);
 
-	put(&arena.rq[shares_receives ? 0 : step->object % 2], &wqe, step);
+	put(&fixture.rq[shares_receives ? 0 : step->object % 2], &wqe, step);
 }
 
-static void spoil_index(const struct step *step)
+static void corrupt_index(const struct step *step)
 {
 	struct ring *rings[] = {
-		&arena.sq[0], &arena.sq[1], &arena.rq[0], &arena.rq[1], &arena.cq, &arena.spares[0],
+		&fixture.sq[0], &fixture.sq[1], &fixture.rq[0], &fixture.rq[1], &fixture.cq,
+		&fixture.spares[0],
 	};
 	struct vhca_ring_header *header = rings[step->object % ARRAY_SIZE(rings)]->header;
 	u32 *words[] = {
@@ -185,16 +186,16 @@ static void spoil_index(const struct step *step)
 /* As a driver does, but ready for whatever the indices have become. */
 static void poll_cq(void)
 {
-	struct vhca_ring_header *header = arena.cq.header;
+	struct vhca_ring_header *header = fixture.cq.header;
 	struct vhca_cqe cqe;
 
 	for (; (header->producer - header->consumer) % ENTRIES;
 	     header->consumer = (header->consumer + 1) % ENTRIES) {
-		memory_read(arena.cq.memory, ring_offset(&arena.cq, header->consumer), &cqe,
+		memory_read(fixture.cq.memory, ring_offset(&fixture.cq, header->consumer), &cqe,
 			    sizeof(cqe));
 		if (!cqe.status)
-			arena.completions |= BIT(cqe.opcode < 16 ? cqe.opcode :
-								   16 + cqe.opcode % 4);
+			fixture.completions |= BIT(cqe.opcode < 16 ? cqe.opcode :
+								     16 + cqe.opcode % 4);
 	}
 }
 
@@ -212,10 +213,10 @@ void target_step(const struct step *step)
 		post_receive(step);
 		break;
 	case ACT_INDEX:
-		spoil_index(step);
+		corrupt_index(step);
 		break;
 	case ACT_DOORBELL:
-		doorbell(arena.adapter, step->opcode % (VHCA_DB_EQ_ARM + 2), step->object % 8,
+		doorbell(fixture.adapter, step->opcode % (VHCA_DB_EQ_ARM + 2), step->object % 8,
 			 step->flaw);
 		break;
 	case ACT_TIMER:
@@ -232,7 +233,7 @@ void target_step(const struct step *step)
 
 u32 target_end(void)
 {
-	struct adapter *adapter = arena.adapter;
+	struct adapter *adapter = fixture.adapter;
 	const u8 *bytes = read_only->page[0];
 
 	vdev_destroy(adapter->vdev);
@@ -243,5 +244,5 @@ u32 target_end(void)
 	adapter->vdev = vdev_create(&adapter->host, RIG_VECTORS);
 	ASSERT_EQ(host_heap.live, allocations);
 	ASSERT(*bytes == 'r' && !memcmp(bytes, bytes + 1, GUARDED_BYTES - 1));
-	return arena.completions;
+	return fixture.completions;
 }

@@ -41,7 +41,7 @@ void kfree(void *memory)
 	free(memory);
 }
 
-/* The only reader that there could be is the caller. */
+/* With one thread, no RCU reader but the caller can exist, so this frees at once. */
 void host_free_after_readers(void *memory)
 {
 	host_require(!host_context.rcu_readers, "kfree_rcu() inside a reader");

@@ -57,7 +57,7 @@ typedef __s64 s64;
 
 #define barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
-/* The driver may be another process, so these are real. */
+/* The driver may be another process, so these need real atomics and barriers. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 /* Nothing later moves before the load. */

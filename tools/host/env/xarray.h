@@ -8,7 +8,7 @@
 
 struct xarray {
 	void *root;
-	u32 highest;	/* that was ever in use, where a search can end */
+	u32 highest;	/* index ever used, at which a search can end */
 };
 
 struct xa_limit {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a QP remembers of its last request must not outlast the thing remembered. */
+/* A QP's lookup caches must not return an MR or a peer that is gone. */
 
 #include "rig/rig.h"
 
@@ -17,18 +17,18 @@ static void expect_next_write(struct pair *pair, u32 status)
 	pair_post(pair, 2, VHCA_WQE_WRITE, 16);
 	elapse(NSEC_PER_SEC);
 	expect_cqe(HERE, pair->a.cq, 2, status);
-	ASSERT_EQ(regions_match(pair->a.region, pair->b.region, 16), status == VHCA_CQE_SUCCESS);
+	ASSERT_EQ(mrs_match(pair->a.mr, pair->b.mr, 16), status == VHCA_CQE_SUCCESS);
 }
 
-TEST(rule17_a_key_that_was_just_used_dies_with_its_region)
+TEST(rule17_a_key_that_was_just_used_dies_with_its_mr)
 {
 	struct pair local = busy_pair(), remote;
 
-	MUST(local.a.adapter, DESTROY_MR, local.a.region->key);
+	MUST(local.a.adapter, DESTROY_MR, local.a.mr->key);
 	expect_next_write(&local, VHCA_CQE_LOC_PROT_ERR);
 
 	remote = busy_pair();
-	MUST(remote.b.adapter, DESTROY_MR, remote.b.region->key);
+	MUST(remote.b.adapter, DESTROY_MR, remote.b.mr->key);
 	expect_next_write(&remote, VHCA_CQE_REM_ACCESS_ERR);
 }
 
