@@ -5,22 +5,22 @@
 
 all_run_on --quick host
 
-# tally NAME RESULT...: count the results of the tests a and b.
-tally() {
+# count_results NAME RESULT...: count the results of the tests a and b.
+count_results() {
 	printf '%s\n' a b >expected
-	record "$1" "$TOP/scripts/testing/tally" expected < <(printf '%s\n' "${@:2}")
+	record "$1" "$TOP/scripts/testing/count-results" expected < <(printf '%s\n' "${@:2}")
 	SUMMARY=${OUT##*$'\n'}
 }
 
 test_a_failure_fails() {
-	tally failure 'ok a' '# why' 'not ok b'
+	count_results failure 'ok a' '# why' 'not ok b'
 	status_is 1
 	equal "the last line" "$SUMMARY" "1 passed, 1 failed"
 	contains "the output" "$OUT" '# why'
 }
 
 test_silence_fails() {
-	tally silence 'ok a'
+	count_results silence 'ok a'
 	status_is 1
 	contains "the output" "$OUT" 'not ok b (did not report)'
 	equal "the last line" "$SUMMARY" "1 passed, 1 failed"
@@ -30,7 +30,7 @@ test_the_slowest_ten_come_before_the_count() {
 	local results
 
 	mapfile -t results < <(printf 'ok c%s (%s.50 s)\n' {1..10}{,})
-	tally slowest 'ok a (0.25 s)' 'not ok b (100.00 s)' "${results[@]}"
+	count_results slowest 'ok a (0.25 s)' 'not ok b (100.00 s)' "${results[@]}"
 	equal "the slowest" "$(tail -n 11 <<<"$OUT" | awk '$1 == "#" { print $2, $4 }' | xargs)" \
 		"100.00 b $(for i in {10..2}; do echo "$i.50 c$i"; done | xargs)"
 	equal "the last line" "$SUMMARY" "11 passed, 1 failed"

@@ -115,7 +115,7 @@ TEST_UD(ud_over_ipv6_starts_with_the_ipv6_header)
 	}
 }
 
-/* The words of a sound header add up to all ones, in arithmetic that wraps the carry around. */
+/* The words of a valid header add up to all ones, in arithmetic that wraps the carry around. */
 static bool checksum_holds(const struct iphdr *header)
 {
 	const u8 *bytes = (const u8 *)header;
