@@ -363,39 +363,67 @@ static void send_two_to_an_armed_cq(struct pair *pair)
 	await_cqe(pair->a.cq);
 }
 
+enum cq_use { BOTH_QUEUES, RECEIVES_ONLY, SENDS_ONLY };
+
+/* Creates @a's QP again, with one of its queues on another CQ. */
+static void use_two_cqs(struct pair *pair, enum cq_use use)
+{
+	struct adapter *adapter = pair->a.adapter;
+	u32 own = pair->a.cq->number, other = cq_create(adapter, END_DEPTH)->number;
+	struct qp *qp = pair->a.qp;
+
+	MUST(adapter, DESTROY_QP, qp->number);
+	MUST(adapter, CREATE_QP, qp->number,
+	     .qp = { qp->sq.desc, qp->rq.desc, RIG_PDN, use == SENDS_ONLY ? own : other,
+		     use == SENDS_ONLY ? other : own, .owner = adapter->owner });
+	pair_connect(pair, default_path());
+}
+
 static struct pair purged;
 static const struct vdev_qp_monitor_ops *real_monitor;
 
-/* On another CPU, a peer's messages can come in the middle of the command. */
-static void catch_up_and_then_receive(struct vdev_qp *qp)
+/* On another CPU, requests can complete in the middle of the command. */
+static void catch_up_and_then_complete(struct vdev_qp *qp)
 {
 	qp->monitor = real_monitor;
 	qp->monitor->catch_up(qp);
-	send_two_to_an_armed_cq(&purged);
+	if (qp->rq.cq->object.number == purged.a.cq->number) {
+		send_two_to_an_armed_cq(&purged);
+	} else {
+		cq_arm(purged.a.cq, VHCA_DB_ARM_NEXT);
+		for (u32 i = 0; i < 2; i++)
+			ASSERT(cq_inject(purged.a.cq, i, CQE_PLAIN));
+	}
 	ASSERT_EQ(cq_unpolled(purged.a.cq), 1);
 }
 
-TEST_VARIANTS(rule19_a_check_hides_no_cqe_from_the_purge, TEST_DEFAULT_SECONDS,
-	      { "_after_a_reset", TO_RESET }, { "_after_a_destroy", DESTROY })
+static void expect_no_hidden_cqe_after(enum vhca_opcode opcode, enum cq_use use)
 {
-	struct vhca_command cmd = {
-		.opcode = test_variant() == DESTROY ? VHCA_CMD_DESTROY_QP : VHCA_CMD_MODIFY_QP,
-		.qp_attr.state = VHCA_QPS_RESET,
-	};
+	struct vhca_command cmd = { .opcode = opcode, .qp_attr.state = VHCA_QPS_RESET };
 	struct vdev_qp_monitor_ops monitor;
 	struct vdev_qp *qp;
 
+	test_case("use %u of the CQ", use);
 	purged = checked_pair_as((struct pair_config) { .cq_flags = VHCA_CQ_USER });
+	if (use != BOTH_QUEUES)
+		use_two_cqs(&purged, use);
 	cmd.object = purged.a.qp->number;
 	qp = vdev_table_find(&purged.a.adapter->vdev->qps, cmd.object);
 	real_monitor = qp->monitor;
 	monitor = *real_monitor;
-	monitor.catch_up = catch_up_and_then_receive;
+	monitor.catch_up = catch_up_and_then_complete;
 	qp->monitor = &monitor;
 
 	vdev_command(purged.a.adapter->vdev, &cmd);
 	ASSERT_EQ(cmd.status, VHCA_OK);
 	ASSERT_EQ(cq_unpolled(purged.a.cq), 2);
+}
+
+TEST_VARIANTS(rule19_a_check_hides_no_cqe_from_the_purge, TEST_DEFAULT_SECONDS,
+	      { "_after_a_reset", VHCA_CMD_MODIFY_QP }, { "_after_a_destroy", VHCA_CMD_DESTROY_QP })
+{
+	for (enum cq_use use = BOTH_QUEUES; use <= SENDS_ONLY; use++)
+		expect_no_hidden_cqe_after(test_variant(), use);
 }
 
 TEST(ordering_leaves_the_gsi_qp_alone)
