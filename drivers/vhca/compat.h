@@ -46,10 +46,10 @@ static inline struct ib_udata *vhca_create_cq_udata(struct ib_udata *udata)
 /* The flush and atomic write operations came in the same release. */
 #ifdef HAVE_FLUSH
 #define VHCA_HAS_PLACEMENT 1
-#define VHCA_PLACEMENT_CAPS (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
+#define VHCA_CAP_FLUSH_ATOMIC_WRITE (IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_ATOMIC_WRITE)
 #else
 #define VHCA_HAS_PLACEMENT 0
-#define VHCA_PLACEMENT_CAPS 0
+#define VHCA_CAP_FLUSH_ATOMIC_WRITE 0
 #define IB_OPCODE_FLUSH 0x1c
 #define IB_OPCODE_ATOMIC_WRITE 0x1d
 #endif

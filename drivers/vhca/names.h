@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Names for the contract's numbers. A row has a value, its name in tracepoints and, for an opcode,
- * its name in findings. A table's argument is ENUM, SYMBOL or ELEMENT: what each row expands to.
+ * Names of opcodes, doorbells and events. A row has a value, its name in tracepoints and, for an
+ * opcode, its name in findings. Rows expand by the table's argument: ENUM, SYMBOL or ELEMENT.
  */
 
 #ifndef _VHCA_NAMES_H

@@ -95,7 +95,7 @@ static inline void vhca_wq_publish(const struct vhca_ring *wq, __u32 index)
 }
 
 /* Gives back the slots of a QP's WQEs before @index. */
-static inline void vhca_wq_retire(struct vhca_ring_header *header, __u32 index)
+static inline void vhca_wq_retrieve(struct vhca_ring_header *header, __u32 index)
 {
 	/* Orders the device's use of the slots, seen through its CQE, before a new post. */
 	smp_store_release(&header->retrieved, index);
@@ -104,14 +104,14 @@ static inline void vhca_wq_retire(struct vhca_ring_header *header, __u32 index)
 /* An SRQ's receives complete in any order and on any CQ, so this needs the SRQ's lock. */
 static inline void vhca_srq_retire(const struct vhca_ring *srq, __u32 count)
 {
-	vhca_wq_retire(srq->header, srq->header->retrieved + count);
+	vhca_wq_retrieve(srq->header, srq->header->retrieved + count);
 }
 
 /* Empties a work queue. The caller has purged the QP's CQEs. */
 static inline void vhca_wq_reset(const struct vhca_ring *wq)
 {
 	vhca_wq_publish(wq, 0);
-	vhca_wq_retire(wq->header, 0);
+	vhca_wq_retrieve(wq->header, 0);
 }
 
 /* The bytes after a WQE's header. Unless hidden, the compiler takes them to be out of bounds. */

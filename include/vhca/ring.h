@@ -182,7 +182,8 @@ struct vhca_av {
 
 /*
  * The device may read a send WQE again to repeat it, until its slot is free.
- * It moves the consumer index only when it writes a CQE, and before that CQE.
+ * It moves the consumer index just before it writes a CQE, and otherwise only
+ * to discard WQEs that were posted before RTS.
  */
 struct vhca_send_wqe {
 	struct vhca_wqe_control control;

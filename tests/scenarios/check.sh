@@ -207,6 +207,19 @@ test_a_check_has_the_device_until_it_is_killed() {
 	contains "the report" "$REPORT" 'vhca0 was removed during the check'
 }
 
+test_a_fault_that_is_over_gives_up_its_slot() {
+	local i
+
+	for i in {1..16}; do
+		vhca fault create object=pd nth=$i
+	done
+	refuses vhca fault create object=cq nth=1
+	refuses ibv_rc_pingpong -d vhca0 -g 1
+	vhca fault create object=cq nth=1
+	contains "the list" "$(vhca fault)" object=cq
+	vhca fault clear
+}
+
 runs_on --all 6.12 pci
 test_faults_are_added_listed_and_cleared() {
 	local id

@@ -26,7 +26,7 @@ static inline bool vhca_poll_one(struct vhca_cq *cq, struct vhca_cqe *cqe)
 	if (qp && cqe->is_receive && qp->srq)
 		vhca_srq_free_slots(qp->srq, 1);
 	else if (qp)
-		vhca_wq_retire(cqe->is_receive ? qp->rq.counts : qp->sq.counts, cqe->wqes_done);
+		vhca_wq_retrieve(cqe->is_receive ? qp->rq.counts : qp->sq.counts, cqe->wqes_done);
 	return true;
 }
 

@@ -80,7 +80,7 @@ static void vhca_qp_empty_queue(struct vhca_qp *qp, struct vhca_wq *wq, struct v
 	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
 	if (wq->counts)
-		vhca_wq_retire(wq->counts, 0);
+		vhca_wq_retrieve(wq->counts, 0);
 	vhca_cq_unlock(cq);
 }
 
@@ -114,7 +114,7 @@ static void vhca_qp_count_in(struct vhca_ring_header *header, struct vhca_wq *wq
 		return;
 
 	vhca_cq_lock(cq);
-	vhca_wq_retire(header, wq->counts->retrieved);
+	vhca_wq_retrieve(header, wq->counts->retrieved);
 	wq->counts = header;
 	vhca_cq_unlock(cq);
 }

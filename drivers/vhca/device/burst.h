@@ -22,7 +22,7 @@
 enum vdev_packet_kind {
 	VDEV_SEND,
 	VDEV_WRITE,
-	VDEV_READ,
+	VDEV_READ,		/* from here to VDEV_FLUSH, a request has a response */
 	VDEV_COMPARE_SWAP,
 	VDEV_FETCH_ADD,
 	VDEV_ATOMIC_WRITE,	/* gets an empty read response */

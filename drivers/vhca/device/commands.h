@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The commands that the front implements itself, beside those in device.c. */
+/* The commands that this directory implements itself, beside those in device.c. */
 
 #ifndef _VDEV_COMMANDS_H
 #define _VDEV_COMMANDS_H

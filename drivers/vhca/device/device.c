@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The device's front: creating and destroying it, and dispatching its commands and doorbells. */
+/* Creating and destroying the device, and dispatching its commands and doorbells. */
 
 #include "commands.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * How the core (the front, transport/, queue/ and memory/) reaches the rest of the device.
+ * How the core (device.c, transport/, queue/ and memory/) reaches the rest of the device.
  *
  * wire/, fault/ and check/ are features. Each adds commands to the device, and installs a table
  * of operations on the objects that it acts on:

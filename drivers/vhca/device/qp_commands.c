@@ -62,9 +62,9 @@ static void vdev_qp_apply(struct vdev_qp *qp, struct vhca_qp_attr attr)
 		attr.dest_qpn = qp->attr.dest_qpn;
 	}
 	if (attr.state == VHCA_QPS_RTS && from == VHCA_QPS_RTR)
-		vdev_requester_start(qp, attr.sq_psn);
+		vdev_requester_set_psn(qp, attr.sq_psn);
 	if (from == VHCA_QPS_SQE)
-		vdev_requester_start(qp, qp->sq.next_psn);
+		vdev_requester_set_psn(qp, qp->sq.next_psn);
 	attr.resume = false;
 	attr.draining = attr.state == VHCA_QPS_SQD && (from == VHCA_QPS_RTS || qp->attr.draining);
 	qp->attr = attr;

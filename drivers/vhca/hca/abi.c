@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Compile-time proof that the contract matches what the driver passes through untranslated: the
+ * Compile-time proof that include/vhca matches what the driver passes through untranslated: the
  * rings of rdma-core's "rxe" provider, and the numbers of verbs.
  */
 

@@ -62,11 +62,11 @@ static void vhca_cq_free_srq_slots(struct vhca_srq *srq, u32 count)
 static void vhca_cq_free_slots(struct vhca_qp *qp, const struct vhca_cqe *cqe)
 {
 	if (!cqe->is_receive)
-		vhca_wq_retire(qp->sq.ring.header, cqe->wqes_done);
+		vhca_wq_retrieve(qp->sq.ring.header, cqe->wqes_done);
 	else if (qp->ibqp.srq)
 		vhca_cq_free_srq_slots(vhca_to_srq(qp->ibqp.srq), 1);
 	else
-		vhca_wq_retire(qp->rq.ring.header, cqe->wqes_done);
+		vhca_wq_retrieve(qp->rq.ring.header, cqe->wqes_done);
 }
 
 static void vhca_cq_read_details(const struct vhca_cqe *cqe, struct ib_wc *wc)

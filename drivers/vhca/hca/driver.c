@@ -34,7 +34,7 @@ static int vhca_driver_query_device(struct ib_device *ibdev, struct ib_device_at
 				    IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_CURR_QP_STATE_MOD |
 				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
-				    VHCA_PLACEMENT_CAPS,
+				    VHCA_CAP_FLUSH_ATOMIC_WRITE,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = VHCA_PAGE_SIZES,

@@ -41,6 +41,7 @@ void vdev_sq_read_doorbell(struct vdev_qp *qp)
 
 	if (!vdev_ring_advance(&sq->ring, &sq->posted, claimed, sq->released + sq->ring.depth))
 		vdev_qp_fatal(qp);
+	/* For a check, which counts the reads that a real adapter could have outstanding. */
 	if (sq->posted != posted)
 		sq->responses_known = sq->responses_released;
 

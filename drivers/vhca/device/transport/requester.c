@@ -300,7 +300,7 @@ static u32 vdev_requester_outstanding(const struct vdev_xmit *xmit)
 	return min(min_t(u8, unknown, qp->attr.max_rd_atomic), unfenced);
 }
 
-/* A read, an atomic or a flush is one packet without a payload. */
+/* A request that has a response is one packet without a payload. */
 static void vdev_requester_build_rd_atomic(struct vdev_xmit *xmit)
 {
 	struct vdev_burst *burst = &xmit->request;
@@ -520,7 +520,7 @@ bool vdev_requester_pass(struct vdev_qp *qp)
 	return more;
 }
 
-void vdev_requester_start(struct vdev_qp *qp, u32 psn)
+void vdev_requester_set_psn(struct vdev_qp *qp, u32 psn)
 {
 	qp->sq.next_psn = psn;
 	qp->sq.unsent_psn = psn;

@@ -36,7 +36,7 @@ void vdev_engine_run(struct vdev_qp *qp);
 bool vdev_engine_pass(struct vdev_qp *qp);
 
 /* requester.c, under sq.lock. */
-void vdev_requester_start(struct vdev_qp *qp, u32 psn);
+void vdev_requester_set_psn(struct vdev_qp *qp, u32 psn);
 /* Returns true if more could be sent right away. */
 bool vdev_requester_pass(struct vdev_qp *qp);
 /* Has the next pass send all that is not acknowledged again. This costs no retry. */
@@ -58,7 +58,9 @@ void vdev_xmit_close(struct vdev_xmit *xmit);
 struct vdev_qp *vdev_xmit_lock_peer(struct vdev_xmit *xmit);
 /* xmit->request goes through the monitor, then the filter, and is then delivered. */
 enum vdev_outcome vdev_xmit_send(struct vdev_xmit *xmit);
+/* The same from the filter on, for the monitor to call. */
 enum vdev_outcome vdev_xmit_filter(struct vdev_xmit *xmit);
+/* The last step alone: to the peer's responder, or to the wire. */
 enum vdev_outcome vdev_xmit_deliver(struct vdev_xmit *xmit, const struct vdev_burst *request);
 /* Why an RC QP gets no reply. Under its sq.lock, with no transmit context open. */
 enum vhca_wait vdev_xmit_diagnose(struct vdev_qp *qp, u32 *peer_psn);
