@@ -72,11 +72,23 @@ need_cache() {
 	fi
 }
 
+# The directories of the cache that this script has used
+CACHE_USED=()
+
+# mark_done DIR [FILE...]: with checksums of those files or of all, for discard_damaged.
+mark_done() (
+	cd "$1" || exit
+	shift
+	find "${@:-.}" -xtype f ! -name '.done*' -exec md5sum {} + >.done.new
+	mv .done.new .done
+)
+
 # cached DIR WHAT CMD...: run CMD inside an empty DIR, unless it once finished.
 cached() {
 	local dir=$1
 	shift
 
+	CACHE_USED+=("$dir")
 	[ ! -e "$dir/.done" ] || return 0
 	need_cache
 	mkdir -p "$(dirname "$dir")"
@@ -87,8 +99,23 @@ cached() {
 		mkdir "$dir"
 		cd "$dir"
 		step "$@"
-		touch .done
+		mark_done .
 	) 9>"$dir.lock"
+}
+
+# Delete those of CACHE_USED whose files have changed, and succeed if there were any. That
+# reads them all, so it is only for after a failure.
+discard_damaged() {
+	local dir found=1
+
+	for dir in "${CACHE_USED[@]}"; do
+		[ -s "$dir/.done" ] || continue
+		env -C "$dir" md5sum --check --status .done 2>/dev/null && continue
+		say "$dir is damaged, and is made again"
+		flock "$dir.lock" rm -rf "$dir"
+		found=0
+	done
+	return $found
 }
 
 # end_tree PID: a parent first, so that it starts nothing more.
@@ -111,13 +138,21 @@ end_jobs() {
 	wait
 }
 
+remove_scratch() {
+	end_jobs
+	rm -rf "$SCRATCH"
+}
+
 # make_scratch: sets SCRATCH to a directory. It and the script's background
 # jobs end with the script.
 make_scratch() {
+	local now
+
 	need_cache
-	mkdir -p "$CACHE/scratch"
-	SCRATCH=$(mktemp -d "$CACHE/scratch/$(date +%Y%m%d-%H%M%S)-XXXX")
-	trap 'end_jobs; rm -rf "$SCRATCH"' EXIT
+	[ -d "$CACHE/scratch" ] || mkdir -p "$CACHE/scratch"
+	printf -v now '%(%Y%m%d-%H%M%S)T' -1
+	SCRATCH=$(mktemp -d "$CACHE/scratch/$now-XXXX")
+	trap remove_scratch EXIT
 	trap 'exit 130' INT
 	trap 'exit 143' TERM
 }
@@ -129,4 +164,7 @@ make_scratch() {
 . "$TOP/scripts/lib/pci.sh"
 . "$TOP/scripts/lib/qemu.sh"
 . "$TOP/scripts/lib/vm.sh"
+. "$TOP/scripts/lib/console.sh"
+. "$TOP/scripts/lib/request.sh"
+. "$TOP/scripts/lib/kept.sh"
 . "$TOP/scripts/lib/nodes.sh"

@@ -7,11 +7,12 @@
 readonly MODULE_SOURCES=(Makefile Kbuild include drivers kunit tools)
 readonly BUILD_OUTPUTS=('.*' '*.o' '*.ko' '*.mod' '*.mod.c' '*.gcno' '*.so' modules.order
 	Module.symvers /tools/vhca/vhca /tools/vhcad/vhcad)
-readonly GUEST_LIBRARY_DIR=/run/vhca/lib
+readonly GUEST_DIR=/run/vhca
 
+# need_module_tools [PACKAGE...]
 need_module_tools() {
 	need_packages gcc libc6-dev libelf1 libibverbs-dev libjson-c-dev libmnl-dev make kmod rsync \
-		xz-utils
+		xz-utils "$@"
 }
 
 # copy_sources DIR: print what changed. Files are compared by content, and one
@@ -36,13 +37,31 @@ make_module() {
 make_vhca() {
 	rm -rf "$1/.guest"
 	env -i PATH="$PATH" make --silent -j"$(nproc)" -C "$1" command install-library \
-		DESTDIR=.guest LIBRARY_DIR=$GUEST_LIBRARY_DIR && make_module "$@" modules
+		DESTDIR=.guest LIBRARY_DIR=$GUEST_DIR/lib && make_module "$@" modules
 }
 
-# need_module DIR: put the modules for $KERNEL into DIR, the command into DIR/bin, and the
-# library into DIR/lib. Sets MODULE_BUILD to where their objects are.
+# make_guest_files DIR [ARGUMENT...]: what the guest gets, in DIR/.guest. Debug information
+# would be nine tenths of a module.
+make_guest_files() {
+	local module
+
+	make_vhca "$@"
+	install -D -t ".guest$GUEST_DIR/bin" tools/vhca/vhca
+	for module in *.ko; do
+		objcopy --strip-debug "$module" ".guest$GUEST_DIR/$module"
+	done
+}
+
+# Changes whenever a source file does, and costs much less than copy_sources.
+sources_stamp() {
+	find -L "${MODULE_SOURCES[@]/#/$TOP/}" -type f -printf '%p %s %i %C@\n' 2>/dev/null | digest || true
+}
+
+# need_module [DIR]: build the modules for $KERNEL, the command and the library, and copy them
+# into DIR as the guest gets them. Sets MODULE_BUILD to where their objects are, and MODULE_SUMS
+# to their checksums.
 need_module() {
-	local dir=$WORK/${KERNEL##*/}$MODULE_VARIANT options=() changes
+	local dir=$WORK/${KERNEL##*/}$MODULE_VARIANT options=() stamp lock
 
 	if [ -n "${VHCA_COVERAGE:-}" ] && grep -qx CONFIG_GCOV_KERNEL=y "$KERNEL/build/.config"; then
 		dir+=-gcov
@@ -50,20 +69,25 @@ need_module() {
 	fi
 	# shellcheck disable=SC2034 # for scripts/lint
 	MODULE_BUILD=$dir
-	mkdir -p "$dir"
-	(
-		flock 9
-		changes=$(copy_sources "$dir")
-		if [ -n "$changes" ] || [ ! "$dir/.done" -nt "$KERNEL/.done" ]; then
+	CACHE_USED+=("$dir")
+	[ -d "$WORK" ] || mkdir -p "$WORK"
+	exec {lock}>"$dir.lock"
+	flock $lock
+	stamp=$dir/.stamp-$(sources_stamp)
+	if [[ ! -e $stamp || ! $dir/.done -nt $KERNEL/.done ]]; then
+		rm -f "$dir"/.stamp-*
+		if [[ $(copy_sources "$dir") || ! -s $dir/.done || ! $dir/.done -nt $KERNEL/.done ]]; then
 			rm -f "$dir/.done" "$dir"/*.ko
 			step "building vhca.ko for Linux $(<"$KERNEL/release")" \
-				make_vhca "$dir" "${options[@]}"
-			touch "$dir/.done"
+				make_guest_files "$dir" "${options[@]}"
+			mark_done "$dir" .guest
 		fi
-		cp "$dir"/*.ko "$1"
-		install -D -t "$1/bin" "$dir/tools/vhca/vhca"
-		cp -a "$dir/.guest$GUEST_LIBRARY_DIR" "$1"
-	) 9>"$dir.lock"
+		touch "$stamp"
+	fi
+	# shellcheck disable=SC2034 # for state_path
+	MODULE_SUMS=$(<"$dir/.done")
+	[ $# = 0 ] || cp -a "$dir/.guest$GUEST_DIR/." "$1" || die "cannot copy from $dir"
+	exec {lock}>&-
 }
 
 # build_program DIR TARGET: make it in $PROGRAMS, by the makefile in DIR.

@@ -1,125 +1,139 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Several guests on one link. The guest's side is scripts/vm/node.sh.
-#
-# Node 0's QEMU is the hub, and the others reach it through Unix sockets. Apart from
-# the link, which a command may break, each node has a port on which it reports "up"
-# and then its command's status, and is told to "go" and then to "stop".
+# Several guests on one link. The guest's side is scripts/vm/node-up.
 
-# add_link_options RANK NODES
+# add_link_options RANK. Node 0's QEMU is the hub. The supervisors connect the others to it, and
+# give QEMU the sockets from descriptor 5 on.
 add_link_options() {
-	local peer socket=addr.type=unix,addr.path=link mac
+	local peer
 
-	printf -v mac 02:00:00:00:00:%02x $(($1 + 1))
-	OPTIONS+=(-device "virtio-net-pci,netdev=link,mac=$mac,host_mtu=9000,romfile=")
+	OPTIONS+=(-device "virtio-net-pci,netdev=link,host_mtu=9000,romfile=")
 	if [ "$1" != 0 ]; then
-		OPTIONS+=(-netdev "stream,id=link,server=off,reconnect-ms=100,$socket$1")
+		LINKS+=(-c "link$1")
+		OPTIONS+=(-netdev "socket,id=link,fd=5")
 		return
 	fi
 	OPTIONS+=(-netdev "hubport,id=link,hubid=0")
-	for ((peer = 1; peer < $2; peer++)); do
-		OPTIONS+=(-netdev "stream,id=socket$peer,server=on,$socket$peer"
+	for ((peer = 1; peer < NODES; peer++)); do
+		LINKS+=(-a "link$peer")
+		OPTIONS+=(-netdev "socket,id=socket$peer,fd=$((peer + 4))"
 			-netdev "hubport,id=port$peer,hubid=0,netdev=socket$peer")
 	done
 }
 
-# start_node RANK NODES SECONDS
-start_node() {
-	local dir=$SCRATCH/node$1 OPTIONS=()
+# request_node RANK: the surroundings of a command there.
+request_node() {
+	local rank peers=()
 
-	if [ "$BUS" = pci ]; then
-		add_function_options "$1"
-	else
-		add_link_options "$1" "$2"
-	fi
-	RELAY_SHARES_TERMINAL=1 start_vm "$dir" "$3" "${OPTIONS[@]}" \
-		-chardev "pipe,id=control,path=$dir/control" -device virtserialport,chardev=control
+	for ((rank = 0; rank < NODES; rank++)); do
+		[ $rank = "$1" ] || peers+=("192.0.2.$((rank + 1))")
+	done
+	printf 'e%s\0' VHCA_RANK="$1" VHCA_NODES="$NODES" VHCA_PEERS="${peers[*]}"
+	request_surroundings '|VHCA_RANK|VHCA_NODES|VHCA_PEERS'
 }
 
-# Opening a FIFO for reading too does not wait for a node that has gone.
-tell_nodes() {
-	local port
-
-	for port in "$SCRATCH"/node*/control.in; do
-		echo "$1" 1<>"$port"
-	done
+# These print a request for the node whose rank is their first argument.
+bring_node_up() {
+	request_command "$GUEST_DIR/node-up" "$1" "$NODES" "$BUS"
 }
 
-# conduct NODES: act on the nodes' reports, and leave the run's status in a file.
-conduct() {
-	local up=0 ended=0 rank report
-
-	while read -r rank report; do
-		case $report in
-		up) [ $((++up)) != "$1" ] || tell_nodes go ;;
-		0) [ $((++ended)) != "$1" ] || break ;;
-		*) break ;;
-		esac
-	done
-	echo "$rank $report" >"$SCRATCH/status"
-	tell_nodes stop
-	# One that was not there yet reports once it is.
-	while read -r _; do
-		tell_nodes stop
-	done
+run_on_node() {
+	request_node "$1"
+	request_command "${@:2}"
 }
 
-# prepare_nodes NODES CMD...
-prepare_nodes() {
+stop_node() {
+	request_node "$1"
+	request_stop
+}
+
+# on_all_nodes INPUT FUNCTION ARGUMENT...: send each node the request that FUNCTION prints. Only
+# node 0 has INPUT. Sets RANKS, by the process ids of the clients.
+on_all_nodes() {
 	local rank dir
 
-	mkfifo "$SCRATCH/reports"
-	make_root "$SCRATCH/root" "${@:2}"
-	install "$TOP/scripts/vm/node.sh" "$SCRATCH/root/job"
-	install "$RELAYS/node-relay" "$SCRATCH/root/job/bin/on-node"
-	for ((rank = 0; rank < $1; rank++)); do
+	RANKS=()
+	for ((rank = 0; rank < NODES; rank++)); do
 		dir=$SCRATCH/node$rank
-		mkdir "$dir"
-		mkfifo "$dir/control.in"
-		ln -s ../reports "$dir/control.out"
-		echo "$rank $1 $BUS" >"$SCRATCH/root/job/node"
-		pack_root "$SCRATCH/root" >"$dir/initramfs"
+		{ request_paths "node$rank" && "$2" $rank "${@:3}"; } >"$dir/$2"
+		if [[ $rank = 0 && $1 = stdin ]]; then
+			VHCA_SHARES_TERMINAL=1 send_request "$dir" "$2" "$2.status"
+		else
+			send_request "$dir" "$2" "$2.status" </dev/null
+		fi
+		RANKS[$!]=$rank
 	done
 }
 
-# conclude_nodes [RANK RELAY_STATUS]: exit as scripts/run should, given the first VM that failed.
-conclude_nodes() {
-	local dir rank status
+# await_node FUNCTION: wait for one of RANKS, and succeed if its request has. The first failure
+# is kept: in FAILURE if it is a command's, and in VM_FAILURE if it is a VM's.
+await_node() {
+	local pid rank status=0
 
-	for dir in "$SCRATCH"/node*; do
+	# "wait -n" does not know a process that bash has already seen end.
+	for pid in "${!RANKS[@]}" ''; do
+		[ -e "/proc/$pid" ] || break
+	done
+	[ "$pid" ] || wait -n -p pid "${!RANKS[@]}" 2>/dev/null || true
+	[ "${pid:-}" ] || return 0
+	wait "$pid" || status=$?
+	rank=${RANKS[pid]}
+	unset 'RANKS[pid]'
+	if [ $status != 0 ]; then
+		[ "${#VM_FAILURE[@]}" != 0 ] || VM_FAILURE=("$SCRATCH/node$rank" "$status")
+		return 1
+	fi
+	read -r status <"$SCRATCH/node$rank/$1.status"
+	[[ $status = 0 || ${#FAILURE[@]} != 0 ]] || FAILURE=("$rank" "$status")
+	[ "$status" = 0 ]
+}
+
+# all_succeed INPUT FUNCTION ARGUMENT...: returns at the first failure.
+all_succeed() {
+	on_all_nodes "$@"
+	while [ "${#RANKS[@]}" != 0 ]; do
+		await_node "$2" || return
+	done
+}
+
+# A node stays up after its command, for those that still talk to it. After a timeout or Ctrl-],
+# the others may hang as well, so they only have their commands broken off.
+stop_nodes() {
+	if [[ ${VM_FAILURE[1]:-$EXIT_SETUP} != "$EXIT_SETUP" ]]; then
+		kill "${CLIENTS[@]}" 2>/dev/null || true
+	else
+		on_all_nodes none stop_node
+		while [ "${#RANKS[@]}" != 0 ]; do
+			await_node stop_node || true
+		done
+	fi
+	wait "${CLIENTS[@]}" 2>/dev/null || true
+}
+
+# run_nodes SECONDS CMD...: exit as scripts/run should.
+run_nodes() {
+	local dirs dir
+
+	FAILURE=() VM_FAILURE=()
+	mapfile -t dirs < <(seq -f "$SCRATCH/node%g" 0 $((NODES - 1)))
+	mkdir "${dirs[@]}"
+	start_guests "$1" "${dirs[@]}"
+	# shellcheck disable=SC2034 # for scripts/run
+	HAS_STARTED=true
+	if all_succeed none bring_node_up && all_succeed none run_on_node on-node --serve; then
+		all_succeed stdin run_on_node "${@:2}" || true
+	elif [ "${#FAILURE[@]}" != 0 ]; then
+		VM_FAILURE=("${dirs[FAILURE[0]]}" "$EXIT_SETUP")
+	fi
+	stop_nodes
+
+	for dir in "${dirs[@]}"; do
 		check_console "$dir"
 	done
-	[ $# = 0 ] || conclude "$SCRATCH/node$1" "$2"
-	read -r rank status <"$SCRATCH/status"
-	[ "$status" = 0 ] || say "node$rank: the command ended with status $status"
-	exit "$status"
-}
-
-# run_nodes NODES SECONDS: boot them, and exit as scripts/run should.
-run_nodes() {
-	local ranks=() failed=() rank pid status
-
-	start_node 0 "$@"
-	ranks[$!]=0
-	for ((rank = 1; rank < $1; rank++)); do
-		start_node $rank "$@" </dev/null
-		ranks[$!]=$rank
-	done
-	# It sees the end of its input even if this script is killed.
-	exec 7<>"$SCRATCH/reports"
-	conduct "$1" <"$SCRATCH/reports" 7>&- &
-
-	while [ "${#ranks[@]}" != 0 ]; do
-		status=0
-		wait -n -p pid "${!ranks[@]}" || status=$?
-		if [ $status != 0 ] && [ "${#failed[@]}" = 0 ]; then
-			failed=("${ranks[pid]}" "$status")
-			echo "${failed[*]}" >&7
-			# The user has broken off, and the others may hang as well.
-			[ $status -lt 128 ] || break
-		fi
-		unset 'ranks[pid]'
-	done
-	conclude_nodes "${failed[@]}"
+	[ "${#VM_FAILURE[@]}" = 0 ] || fail_vm "${VM_FAILURE[@]}"
+	[ "${#FAILURE[@]}" != 0 ] || exit 0
+	say "node${FAILURE[0]}: the command ended with status ${FAILURE[1]}"
+	[ "${FAILURE[1]}" != $((128 + 4)) ] || explain_sigill
+	exit "${FAILURE[1]}"
 }

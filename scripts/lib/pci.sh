@@ -42,11 +42,8 @@ start_daemon() {
 # add_function_options RANK. Behind a bridge of its own, the function can be reset.
 # The loader clears the boot id of include/vhca/pci.h whenever the guest is reset.
 add_function_options() {
-	local size=$MEMORY
-
-	[[ $size = *[MmGg] ]] || size+=M
 	OPTIONS+=(-machine memory-backend=ram
-		-object "memory-backend-file,id=ram,size=$size,share=on,mem-path=guest$1.ram"
+		-object "memory-backend-file,id=ram,size=$MEMORY,share=on,mem-path=guest$1.ram"
 		-chardev "socket,id=vhcad,path=guest$1.socket"
 		-device "pci-bridge,id=bridge,chassis_nr=1,shpc=off"
 		-device "ivshmem-doorbell,chardev=vhcad,vectors=$(pci_vectors),bus=bridge,addr=1"
