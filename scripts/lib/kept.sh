@@ -68,8 +68,10 @@ start_kept_vm() {
 	need_vm "$1"
 	need_module
 	[ "$BUS" != pci ] || need_daemon
-	answer=$(setsid "$TOP/scripts/vm/keep" "${VM##*/}" "$1" "$BUS" "$MAY_RESTORE" "$2" </dev/null) ||
-		status=$?
+	answer=$(setsid "$TOP/scripts/vm/keep" "${VM##*/}" "$1" "$BUS" "$MAY_RESTORE" "$2" \
+		</dev/null 2>>"$VM/log") || status=$?
+	cat "$VM/log" >&2
+	: >"$VM/log"
 	[ "$answer" = ready ] || exit $((status ? status : EXIT_SETUP))
 }
 
