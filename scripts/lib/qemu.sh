@@ -48,3 +48,5 @@ need_qemu() {
 	*) die "VHCA_ACCEL must be kvm or tcg" ;;
 	esac
 }
+QEMU_BINARY=$CACHE/qemu/usr/bin/qemu-system-x86_64
+explain_sigill() { :; }

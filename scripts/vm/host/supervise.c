@@ -163,7 +163,7 @@ int supervise(int argc, char **argv)
 
 	die_with_parent(getppid(), SIGTERM);
 	/* Ctrl-C is for the command, whose files the guest must still copy back. */
-	setsid();
+	setpgid(0, 0);
 	closefrom(FIRST_FD);
 	port = open_pair(&fds[0]);
 	qmp = open_pair(&fds[1]);
