@@ -1,98 +1,111 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Debian packages. Tools are installed on the host. Kernels, QEMU and whatever
+# Debian's and Ubuntu's packages. Tools are installed on the host. Kernels and whatever
 # would bring a service with it are only unpacked into the cache, through a
 # private apt state that needs no root and leaves the host's sources alone.
 
-readonly DEBIAN_SUITE=bookworm
+readonly DPKG_STATUS=$HOST_ROOT/var/lib/dpkg/status
 APT_STATE=$CACHE/apt
 APT_OPTIONS=()
 
-unsupported() {
-	die "$1. Run these scripts on Debian 12 for x86-64, or in a container of it," \
-		"or build the module for a VM of your own with 'make KDIR=...'."
+can_sudo() {
+	command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo -v; }
 }
 
-need_apt() {
-	if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
-		unsupported "this system has no apt, with which to get kernels and tools"
-	fi
-	if ! grep -qsx "VERSION_CODENAME=$DEBIAN_SUITE" /etc/os-release ||
-		[ "$HOSTTYPE" != x86_64 ]; then
-		unsupported "this system's packages do not fit the guest kernels"
-	fi
-}
-
-# apt does not wait for another of its kind.
+# apt does not wait for another of its kind. A source that fails may be one that is not needed.
 install_packages() {
 	exec 8>"$CACHE/install.lock"
 	flock 8
-	"$@" apt-get update
+	"$@" apt-get update || true
 	# shellcheck disable=SC2154 # the caller's list
 	"$@" env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -y --no-install-recommends "${missing[@]}"
+		apt-get install -y --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
-# need_packages NAME...: install those that the host lacks.
-need_packages() {
-	local missing=() sudo=() installed name
+# missing_packages NAME...: a package that was renamed, like libelf1t64, provides its old name.
+missing_packages() {
+	local installed name
 
-	need_apt
-	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+	installed=$(dpkg-query --admindir="${DPKG_STATUS%/*}" -W \
+		-f '${db:Status-Status} ${Architecture} ${Package} ${Provides}\n' |
+		grep -E '^installed (amd64|all) ' | tr -s ', ' '\n' || true)
 	for name; do
-		grep -qxF "installed $name" <<<"$installed" || missing+=("$name")
+		name=${RENAMED[$name]:-$name}
+		grep -qxF -e "$name" <<<"$installed" || printf '%s ' "$name"
 	done
+}
+
+# need_packages NAME...: install those that the host lacks. The names are Debian 12's.
+need_packages() {
+	local missing sudo=() names
+
+	[ "$HOSTTYPE" = x86_64 ] || die "the guest runs this machine's programs, and has to be x86-64"
+	if ! has_packages; then
+		probe_packages "$@"
+		return
+	fi
+	names=$(remembered "$DPKG_STATUS" -- missing_packages "$@")
+	read -ra missing <<<"$names"
 	[ "${#missing[@]}" != 0 ] || return 0
 
 	if [ "$EUID" != 0 ]; then
 		sudo=(sudo)
-		if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || sudo -v; }; then
-			die "packages are missing. As root, run: apt-get install ${missing[*]}"
-		fi
+		can_sudo || die "packages are missing. As root, run: apt-get install ${missing[*]}"
 	fi
 	need_cache
 	step "installing ${missing[*]}" install_packages "${sudo[@]}"
 }
 
+# The host's Debian mirror, with the backports.
 # shellcheck disable=SC2016 # $(FIELD) is apt's syntax
 debian_sources() {
-	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' \
+	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' \
 		'Created-By: Packages' | sort -u |
-		awk -v suite="$1" '
+		awk -v suite="$SUITE" '
+			$3 != "main" { next }
 			$2 == suite { print "deb", $1, suite, "main"
 				      print "deb", $1, suite "-backports main" }
 			$2 == suite "-security" { print "deb", $1, $2, "main" }'
 }
 
+# On Ubuntu, the host's sources have all that is needed.
 private_apt() {
-	local tool=$1 dir=$APT_STATE
+	local tool=$1 dir=$APT_STATE sources=()
 	shift
 
-	"$tool" -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=- \
-		-o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir/cache" \
+	[[ $HOST != debian-* ]] ||
+		sources=(-o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=-)
+	"$tool" "${sources[@]}" -o Dir::State::Lists="$dir/lists" -o Dir::Cache="$dir/cache" \
 		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "${APT_OPTIONS[@]}" "$@"
 }
 
 # Refresh the private package lists, at most hourly: a mirror drops a kernel
-# once it has a newer one.
+# once it has a newer one. If a source fails, the others may do.
 private_apt_update() {
 	local dir=$APT_STATE
 
+	has_packages || die "this needs apt, and one of the systems in Documentation/hosts.md"
 	mkdir -p "$dir/lists/partial" "$dir/cache/archives/partial"
 	(
 		flock 8
 		[ -z "$(find "$dir" -maxdepth 1 -name updated -mmin -60)" ] || exit 0
-		debian_sources "$DEBIAN_SUITE" >"$dir/sources.list"
-		[ -s "$dir/sources.list" ] || unsupported "apt has no Debian mirror here"
-		private_apt apt-get update --error-on=any
-		touch "$dir/updated"
+		if [[ $HOST = debian-* ]]; then
+			debian_sources >"$dir/sources.list"
+			[ -s "$dir/sources.list" ] || die "apt's sources have no mirror of $SUITE"
+		fi
+		! private_apt apt-get update --error-on=any || touch "$dir/updated"
 	) 8>"$dir/lock"
 }
 
 # dependency PACKAGE PATTERN: those that PACKAGE depends on and PATTERN matches.
 dependency() {
 	private_apt apt-cache depends "$1" | sed -n 's/^ *|\{0,1\}Depends: //p' | grep -E "$2"
+}
+
+# existing NAME...: those that the sources have.
+existing() {
+	private_apt apt-cache pkgnames | grep -xF "${@/#/--regexp=}"
 }
 
 # packages_to_install: turn the output of "apt-get install --simulate" into NAME=VERSION.
@@ -121,7 +134,6 @@ unpack_afresh() {
 need_unpacked() {
 	local name
 
-	need_apt
 	for name; do
 		cached "$CACHE/packages/$name" "fetching $name" unpack_afresh "$name"
 	done

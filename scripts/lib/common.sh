@@ -14,6 +14,7 @@ readonly PLAIN_PATH='^[[:alnum:]/._+@-]+$'
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 CACHE=$(realpath -m "${VHCA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vhca}")
+. "$TOP/scripts/lib/hosts.sh"
 # What is built from this checkout
 WORK=$CACHE/work-$(sha256sum <<<"$TOP" | cut -c1-12)
 PROGRAMS=$WORK/tests
@@ -158,7 +159,9 @@ make_scratch() {
 }
 
 . "$TOP/scripts/lib/apt.sh"
+. "$TOP/scripts/lib/probe.sh"
 . "$TOP/scripts/lib/kernel.sh"
+. "$TOP/scripts/lib/host-kernel.sh"
 . "$TOP/scripts/lib/module.sh"
 . "$TOP/scripts/lib/newer.sh"
 . "$TOP/scripts/lib/pci.sh"

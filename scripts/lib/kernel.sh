@@ -7,29 +7,38 @@
 #	release		its "uname -r"
 #	build/		a tree to build modules against
 #	lib/modules/	its own modules
+#	needs		the packages that the host must have for it, if any
 #	toolchain/	if the host's compiler will not do: see newer.sh
-
-readonly DEFAULT_KERNEL=6.12
 
 # What scripts/vm/init and vhca need of a user's kernel, built in or as modules.
 readonly NEEDED_OPTIONS=(X86_64 MODULE_UNLOAD BLK_DEV_INITRD DEVTMPFS TMPFS SERIAL_8250_CONSOLE
 	MAGIC_SYSRQ VIRTIO_PCI VIRTIO_CONSOLE NET_9P_VIRTIO 9P_FS OVERLAY_FS DEBUG_FS TRACING
 	INFINIBAND_USER_ACCESS)
 
-# unpack_kernel HEADERS PACKAGE...
+# unpack_kernel HEADERS: and the kernel's other packages, whose number depends on the release.
 unpack_kernel() {
 	local headers=$1 release=${1#linux-headers-}
 
 	# shellcheck disable=SC2046 # package names have no spaces
-	unpack "$@" $(dependency "$headers" '^linux-(kbuild-|headers-.*-common$)')
+	unpack "$headers" $(existing linux-{image,base,binary,modules,modules-extra}-"$release") \
+		$(dependency "$headers" '^linux-(kbuild-|.*headers-)')
 
 	# Debian's makefiles name each other by absolute path.
-	sed -i "s|/usr/src/|$PWD/usr/src/|" "usr/src/$headers/Makefile"
-	[ ! -d usr/lib/modules ] || { mkdir -p lib && mv usr/lib/modules lib/; }
+	sed -i --follow-symlinks "s|/usr/src/|$PWD/usr/src/|" "usr/src/$headers/Makefile"
+	[ ! -d usr/lib/modules ] || { mkdir -p lib && cp -al usr/lib/modules lib && rm -r usr/lib/modules; }
 	depmod -b . "$release"
 	ln -s "$(find . -name 'vmlinuz*' -type f -print -quit)" vmlinuz
+	chmod a+r vmlinuz
 	ln -s "usr/src/$headers" build
 	echo "$release" >release
+}
+
+# kernel_needs: the compiler that the kernel in this directory was built with, and what else its
+# build tree and modules call for.
+kernel_needs() {
+	sed -nE 's/^CONFIG_CC_VERSION_TEXT="[^ ]*(gcc-[0-9]+) .*/\1/p
+		s/^CONFIG_GENDWARFKSYMS=y/libdw1/p' build/.config
+	! grep -q '\.ko\.zst' lib/modules/*/modules.dep || echo zstd
 }
 
 # stock_kernel META: unpack the kernel behind a linux-headers metapackage.
@@ -37,21 +46,40 @@ stock_kernel() {
 	local headers
 
 	private_apt_update
-	headers=$(dependency "$1" '^linux-headers-')
-	unpack_kernel "$headers" "linux-image-${headers#linux-headers-}"
+	# Whichever version of it the host has installed does not count.
+	# shellcheck disable=SC2034 # for private_apt
+	APT_OPTIONS=(-o Dir::State::status=/dev/null)
+	headers=$(dependency "$1" '^linux-headers-') || die "apt's sources have no $1"
+	unpack_kernel "$headers"
+	kernel_needs >needs
+}
+
+# need_stock_kernel NAME
+need_stock_kernel() {
+	local entry meta
+
+	for entry in "${STOCK_KERNELS[@]}"; do
+		[ "${entry%%=*}" != "$1" ] || meta=${entry#*=}
+	done
+	if [ -n "$meta" ]; then
+		cached "$KERNEL" "fetching the kernel '$1' of $HOST" stock_kernel "$meta"
+	else
+		cached "$KERNEL" "fetching Debian's newest Linux, and its compiler" latest_kernel
+	fi
 }
 
 unpack_kernel_source() {
 	private_apt_update
-	unpack "linux-source-$DEFAULT_KERNEL"
+	unpack "linux-source-$SOURCE_VERSION"
 	tar --strip-components=1 -xf usr/src/linux-source-*.tar.xz
 	rm -r usr/src usr/share
 }
 
 # need_kernel_source: sets KERNEL_SOURCE.
 need_kernel_source() {
-	KERNEL_SOURCE=$CACHE/linux-source-$DEFAULT_KERNEL
-	cached "$KERNEL_SOURCE" "fetching the Linux $DEFAULT_KERNEL source" unpack_kernel_source
+	[ -n "$SOURCE_VERSION" ] || die "this needs the kernel source of Debian 12 or 13"
+	KERNEL_SOURCE=$CACHE/linux-source-$SOURCE_VERSION
+	cached "$KERNEL_SOURCE" "fetching the Linux $SOURCE_VERSION source" unpack_kernel_source
 }
 
 # own_options NAME
@@ -98,18 +126,25 @@ link_users_kernel() {
 	install_kernel
 }
 
+# check_options_of WHAT CONFIG
+check_options_of() {
+	local option missing=()
+
+	for option in "${NEEDED_OPTIONS[@]/#/CONFIG_}"; do
+		grep -q "^$option=" "$2" || missing+=("$option")
+	done
+	[ "${#missing[@]}" = 0 ] || die "$1 lacks ${missing[*]}"
+}
+
 # need_users_kernel DIR: a build tree, which is only read. A newer build replaces the copy.
 need_users_kernel() {
-	local tree option missing=()
+	local tree
 
 	tree=$(realpath -- "$1")
 	[[ $tree =~ $PLAIN_PATH ]] || die "the kernel cannot build under '$tree'"
 	[[ -f $tree/.config && -f $tree/arch/x86/boot/bzImage && -f $tree/modules.order ]] ||
 		die "'$1' is no kernel's build tree, or 'make bzImage modules' has not run there"
-	for option in "${NEEDED_OPTIONS[@]/#/CONFIG_}"; do
-		grep -q "^$option=" "$tree/.config" || missing+=("$option")
-	done
-	[ "${#missing[@]}" = 0 ] || die "the kernel in '$1' lacks ${missing[*]}"
+	check_options_of "the kernel in '$1'" "$tree/.config"
 
 	KERNEL=$CACHE/kernel-tree-$(digest <<<"$tree")
 	if [ -e "$KERNEL/.done" ] && [ -n "$(find "$tree" \( -name bzImage -o -name '*.ko' \) \
@@ -126,7 +161,10 @@ need_kernel_tools() {
 
 # need_kernel NAME: sets KERNEL to the directory of that kernel, MODULE_OPTIONS for make, and
 # MODULE_VARIANT to what tells this build of the module from another for the same kernel.
+# shellcheck disable=SC2153 # hosts.sh sets KERNELS
 need_kernel() {
+	[[ $1 = */* || $1 = . || $1 = .. ]] || has_kernel "$1" ||
+		die "unknown kernel '$1': on $HOST, choose one of ${KERNELS[*]}, or a path"
 	KERNEL=$CACHE/kernel-$1
 	MODULE_OPTIONS=()
 	MODULE_VARIANT=
@@ -134,20 +172,14 @@ need_kernel() {
 	*/* | . | ..)
 		need_users_kernel "$1"
 		;;
-	6.1)
-		cached "$KERNEL" "fetching Debian's Linux 6.1" stock_kernel linux-headers-amd64
-		;;
-	6.12)
-		cached "$KERNEL" "fetching Debian's Linux 6.12" stock_kernel linux-headers-6.12-amd64
+	host)
+		need_host_kernel
 		;;
 	nocheck)
 		need_kernel "$DEFAULT_KERNEL"
 		MODULE_OPTIONS=(CONFIG_VHCA_CHECK=n CONFIG_VHCA_PCI=n)
 		# shellcheck disable=SC2034 # for need_module
 		MODULE_VARIANT=-$1
-		;;
-	latest)
-		cached "$KERNEL" "fetching Debian's newest Linux, and its compiler" latest_kernel
 		;;
 	debug | lean | kcsan)
 		need_kernel_tools
@@ -158,9 +190,11 @@ need_kernel() {
 		[ "$1" != debug ] || MODULE_OPTIONS=(KCFLAGS=-ftrivial-auto-var-init=pattern)
 		;;
 	*)
-		die "unknown kernel '$1': choose 6.1, 6.12, latest, debug, kcsan, lean, nocheck or a path"
+		need_stock_kernel "$1"
 		;;
 	esac
+	# shellcheck disable=SC2046 # package names have no spaces
+	[ ! -s "$KERNEL/needs" ] || need_packages $(<"$KERNEL/needs")
 }
 
 # Like need_kernel, for one that has no image.

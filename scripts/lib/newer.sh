@@ -7,11 +7,13 @@
 readonly NEWER_SUITE=trixie
 
 # use_suites SUITE...: for the rest of a cached step, apt sees only these, and an empty system.
+# shellcheck disable=SC2153 # hosts.sh sets SUITE
 use_suites() {
 	local mirror suite
 
+	[[ $HOST = debian-* ]] || die "this needs a Debian mirror"
 	private_apt_update
-	mirror=$(awk -v suite="$DEBIAN_SUITE" '$3 == suite { print $2; exit }' "$APT_STATE/sources.list")
+	mirror=$(awk -v suite="$SUITE" '$3 == suite { print $2; exit }' "$APT_STATE/sources.list")
 	APT_STATE=$PWD/apt
 	mkdir -p "$APT_STATE"/{lists,cache/archives}/partial
 	for suite; do
@@ -38,15 +40,14 @@ unpack_system() (
 
 # The backports of the next release are the newest kernels that Debian has.
 latest_kernel() {
-	local meta=linux-headers-amd64/$NEWER_SUITE-backports headers release
+	local meta=linux-headers-amd64/$NEWER_SUITE-backports headers
 
 	use_suites "$NEWER_SUITE"{,-backports}
 	headers=$(dependency "$meta" '^linux-headers-')
-	release=${headers#linux-headers-}
 	# shellcheck disable=SC2046 # package names have no spaces
 	unpack_system toolchain make binutils diffutils libelf1t64 pahole \
 		$(dependency "$headers" '^<?gcc-' | tr -d '<>' | sed 's/-for-host$//')
-	unpack_kernel "$headers" linux-{base,binary,modules}-"$release"
+	unpack_kernel "$headers"
 	rm -r "$APT_STATE"
 }
 

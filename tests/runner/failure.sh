@@ -99,19 +99,6 @@ test_no_signal_leaves_qemu_behind() {
 	done
 }
 
-runs_on --quick host
-test_no_apt_is_explained() {
-	local tool
-
-	mkdir bin
-	for tool in cut dirname realpath sha256sum; do
-		ln -s "$(command -v $tool)" bin
-	done
-	record no-apt env PATH="$PWD/bin" "$TOP/scripts/run" -- true
-	status_is 125
-	contains stderr "$ERR" "this system has no apt"
-}
-
 # rejected MESSAGE ARGUMENT...
 rejected() {
 	rm -f rejected.status
