@@ -90,6 +90,22 @@ need_module() {
 	exec {lock}>&-
 }
 
+# build_users_module KERNEL_NAME DIR: in place. An empty name means the kernel of the kept VM if
+# that is running, and otherwise the default.
+build_users_module() {
+	local name=$1 dir
+
+	[[ -f $2/Kbuild || -f $2/Makefile ]] || die "'$2' has no Kbuild or Makefile for a module"
+	dir=$(realpath -- "$2")
+	[[ $dir =~ $PLAIN_PATH ]] || die "the kernel cannot build under '$dir'"
+	if [[ -z $name && ${VM:-} = "$VMS"/* ]] && is_running && read_vm_options 2>/dev/null; then
+		name=${RUNS_WITH[--kernel]}
+	fi
+	need_vm "${name:-$DEFAULT_KERNEL}"
+	(make_module "$dir" --silent -C "$KERNEL/build" M="$dir" modules) </dev/null >&2 ||
+		die "failed while building the module in $dir"
+}
+
 # build_program DIR TARGET: make it in $PROGRAMS, by the makefile in DIR.
 build_program() {
 	mkdir -p "$PROGRAMS"
