@@ -59,7 +59,7 @@ request_surroundings() {
 	done </proc/$$/environ
 	printf 'e%s\0' USER=root LOGNAME=root PWD="$PWD" PATH="$GUEST_DIR/bin:$PATH" \
 		VHCA_MODULE="$GUEST_DIR/vhca.ko" RDMAV_DRIVERS="$GUEST_DIR/lib/libvhca${drivers:+:$drivers}"
-	printf '%s\0' "d$PWD" "${LIVE[@]/#/l}"
+	printf '%s\0' "d$PWD" "k$(ulimit -c)" "${LIVE[@]/#/l}"
 }
 
 # request_command CMD...

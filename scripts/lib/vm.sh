@@ -7,7 +7,7 @@
 readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 # vhca would request this itself, but init loads it much faster. A user's kernel may lack it.
 readonly OPTIONAL_BOOT_MODULE=udp_tunnel
-readonly GUEST_SCRIPTS=("$TOP"/scripts/vm/{boot,examine,guest.sh,demo})
+readonly GUEST_SCRIPTS=("$TOP"/scripts/vm/{boot,examine,guest.sh,demo,save-core})
 readonly MIN_MEMORY=256 MAX_CPUS=255 MAX_SAVED=8
 
 # What the kernel cannot get past ends the VM; the rest is found in the log.

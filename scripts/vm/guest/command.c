@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/statfs.h>
 #include <termios.h>
 #include <unistd.h>
@@ -76,6 +77,7 @@ static void parse(struct request *request)
 	request->directory = *select_strings(text, length, 'd') ?: "/";
 	request->cache = *select_strings(text, length, 'c');
 	request->unsaved = *select_strings(text, length, 'u');
+	request->core_limit = *select_strings(text, length, 'k') ?: "0";
 	request->refresh = *select_strings(text, length, 'r');
 	request->stop = *select_strings(text, length, 's');
 }
@@ -90,10 +92,23 @@ static void set_clock(const struct timespec *host)
 		clock_settime(CLOCK_REALTIME, host);
 }
 
+static void allow_core_dumps(const char *limit)
+{
+	rlim_t bytes = isdigit(*limit) ? strtoull(limit, NULL, 10) * 1024 : RLIM_INFINITY;
+
+	if (!bytes)
+		return;
+	setrlimit(RLIMIT_CORE, &(struct rlimit) { bytes, RLIM_INFINITY });
+	write_file("/proc/sys/kernel/core_pattern", "|/run/vhca/save-core %P %c");
+	/* With a limit, the process does not end until its dump has been saved. */
+	write_file("/proc/sys/kernel/core_pipe_limit", "64");
+}
+
 /* Returns the directory that could not be made live, or NULL. */
 static const char *prepare(const struct request *request)
 {
 	set_clock(&request->start.now);
+	allow_core_dumps(request->core_limit);
 	if (request->refresh)
 		files_refresh();
 	for (char **live = request->live; *live; live++)

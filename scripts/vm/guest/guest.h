@@ -32,6 +32,7 @@ struct request {
 	const char *directory;
 	const char *cache;	/* the host's, to which nothing is copied back */
 	const char *unsaved;	/* the directory for files that cannot be copied back */
+	const char *core_limit;	/* as bash's "ulimit -c" prints it */
 	bool refresh;		/* the host's files may have changed since the last command */
 	bool stop;		/* end all processes afterwards, and unload vhca */
 };
