@@ -6,8 +6,10 @@
 # "make modules", "make command" and "make library" build one of the three.
 # "make daemon" builds tools/vhcad/vhcad, which needs zlib and no kernel.
 #
-# "make install" installs those, and "make install-daemon" vhcad.
-# "make uninstall" removes them. "make deb" builds the packages vhca-dkms and vhca-tools.
+# "make install" installs those and vhca-run, which is scripts/run. "make install-runner"
+# installs only vhca-run, and builds nothing. "make install-daemon" installs vhcad.
+# "make uninstall" removes them all. "make deb" builds the packages vhca-dkms, vhca-tools
+# and vhca-run.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
@@ -74,8 +76,13 @@ DEPMOD = $(if $(DESTDIR),,/sbin/depmod $(RELEASE))
 TO = $(DESTDIR)$(PREFIX)
 LIBRARY_TO = $(DESTDIR)$(LIBRARY_DIR)
 DRIVER_FILE = $(DESTDIR)/etc/libibverbs.d/vhca.driver
+RUNNER_TO = $(TO)/share/vhca-run
+MANUAL_TO = $(TO)/share/doc/vhca-run
+# vhca-run builds vhca for each guest kernel, in its user's cache.
+RUNNER_FILES = Makefile Kbuild drivers/vhca/Makefile scripts/run scripts/lib scripts/vm \
+	$(shell find drivers include tools -name '*.[ch]' ! -name '*.mod.c')
 
-install: install-modules install-command install-library
+install: install-modules install-command install-library install-runner
 
 install-modules: modules
 	install -D -m 644 vhca.ko "$(MODULE_FILE)"
@@ -100,7 +107,24 @@ install-daemon: $(DAEMON)
 	install -D $< "$(TO)/bin/vhcad"
 	install -D -m 644 $<.1 "$(TO)/share/man/man1/vhcad.1"
 
-uninstall:
+# A source file of an earlier version would be compiled with the others, so none may stay.
+install-runner: uninstall-runner
+	install -D -m 644 scripts/install/vhca-run.1 "$(TO)/share/man/man1/vhca-run.1"
+	install -D -m 644 scripts/install/completion.bash \
+		"$(TO)/share/bash-completion/completions/vhca-run"
+	umask 022 && mkdir -p "$(TO)/bin" "$(RUNNER_TO)" "$(MANUAL_TO)"
+	@cp -RL --parents $(RUNNER_FILES) "$(RUNNER_TO)"
+	cp -RL README.md CHANGELOG.md Documentation "$(MANUAL_TO)"
+	chmod -R u=rwX,go=rX "$(RUNNER_TO)" "$(MANUAL_TO)"
+	ln -s ../share/vhca-run/scripts/run "$(TO)/bin/vhca-run"
+
+uninstall-runner:
+	@[ ! . -ef "$(RUNNER_TO)" ] || { echo "This would delete the current directory." >&2; exit 1; }
+	$(RM) -r "$(RUNNER_TO)" "$(MANUAL_TO)"
+	$(RM) $(patsubst %,"$(TO)/%",bin/vhca-run share/man/man1/vhca-run.1 \
+		share/bash-completion/completions/vhca-run)
+
+uninstall: uninstall-runner
 	$(RM) "$(MODULE_FILE)" $(patsubst %,"$(TO)/%",bin/vhca bin/vhcad share/man/man8/vhca.8 \
 		share/man/man1/vhcad.1 share/bash-completion/completions/vhca)
 	[ "$$(readlink "$(DRIVER_FILE)")" != "$(LIBRARY_DIR)/vhca.driver" ] || rm "$(DRIVER_FILE)"
@@ -111,8 +135,8 @@ uninstall:
 # The packages are built in a copy, since dpkg-buildpackage writes beside the tree.
 deb:
 	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir "$$work/vhca"; \
-	cp -r CHANGELOG.md Documentation Kbuild Makefile README.md debian drivers include tools \
-		"$$work/vhca"; \
+	cp -r CHANGELOG.md Documentation Kbuild Makefile README.md debian drivers include scripts \
+		tools "$$work/vhca"; \
 	cd "$$work/vhca"; \
 	DEB_BUILD_OPTIONS="noddebs $$DEB_BUILD_OPTIONS" dpkg-buildpackage --build=binary --no-sign; \
 	cp ../*.deb "$(CURDIR)"
@@ -123,4 +147,5 @@ clean-command:
 	$(RM) $(COMMAND) $(LIBRARY) $(DAEMON)
 
 .PHONY: all modules command library daemon install install-modules install-command \
-	install-library install-daemon uninstall deb clean clean-command
+	install-library install-daemon install-runner uninstall uninstall-runner deb clean \
+	clean-command
