@@ -106,14 +106,14 @@ ask_kept_vm() {
 # run_in_kept_vm KERNEL BUS SECONDS CMD...: exit as scripts/run should. KERNEL and BUS are empty
 # unless the caller has chosen them.
 run_in_kept_vm() {
-	local from=0 kernel=$1
+	local from=0 refresh=false kernel=$1
 
 	[[ $kernel != */* && $kernel != . && $kernel != .. ]] || kernel=$(realpath -m -- "$kernel")
 	exec 5>>"$VM/users" 6>>"$VM/starting"
 	flock --shared 5
 	flock 6
 	if is_running; then
-		from=$(stat -Lc %s "$VM/vm/console")
+		from=$(stat -Lc %s "$VM/vm/console") refresh=true
 	else
 		start_kept_vm "${kernel:-$DEFAULT_KERNEL}" "$3"
 	fi
@@ -131,7 +131,7 @@ run_in_kept_vm() {
 		request_paths
 		request_surroundings
 		request_command "${@:4}"
-		[ "$from" = 0 ] || printf 'r\0'
+		! $refresh || printf 'r\0'
 	} >"$SCRATCH/request"
 	set_deadline "$3"
 	ask_kept_vm "$from"

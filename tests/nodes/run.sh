@@ -49,6 +49,18 @@ test_failure_stops_the_others_and_any_splat_counts() {
 	rm "${ERR##*kept in }"
 }
 
+runs_on --all host
+test_each_of_four_nodes_reaches_each_other() {
+	local bus
+
+	for bus in virtual pci; do
+		record nodes-four-$bus vm --nodes 4 --bus $bus -- "$TOP/tests/nodes/all-pairs"
+		status_is 0
+		equal "the pairs on the $bus bus" "$(sort <<<"$OUT" | xargs)" \
+			'0-1 0-2 0-3 1-0 1-2 1-3 2-0 2-1 2-3 3-0 3-1 3-2'
+	done
+}
+
 test_timeout_ends_all_nodes() {
 	record nodes-timeout vm --nodes 2 --timeout 1 -- sleep infinity
 	status_is 124

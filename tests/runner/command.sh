@@ -46,12 +46,6 @@ test_stderr_is_separate() {
 	equal stderr "$(grep -v '^vhca: ' <<<"$ERR")" "BUG: this is only the command's stderr"
 }
 
-test_writes_elsewhere_stay_in_the_guest() {
-	probe
-	grep -x 'ok write outside' facts
-	refuses test -e "$HERE/outside"
-}
-
 test_guest_is_ready_for_rdma() {
 	probe
 	grep -q . facts

@@ -61,7 +61,7 @@ test_stalled_boot_is_a_splat() {
 		echo "nobody ended the VM"
 	END
 	chmod +x stalling/*
-	PATH=$PWD/stalling:$PATH record stall vm -- true
+	PATH=$PWD/stalling:$PATH record stall vm --cold -- true
 	status_is 123
 	[[ $ERR != *"nobody ended"* ]] || fail "the VM ran on after its stall"
 	log_was_kept "detected stalls"
@@ -75,28 +75,55 @@ test_timeout_ends_the_vm() {
 	rm "${ERR##*kept in }"
 }
 
-# find_qemu PID: sets QEMU to the grandchild that runs a VM.
-find_qemu() {
-	local relay
+runs_on --quick host
+test_no_signal_leaves_a_process_behind() {
+	local signal run processes
 
-	relay=$(pgrep -x -P "$1" host-relay) && QEMU=$(pgrep -P "$relay" qemu)
+	for signal in INT TERM HUP KILL; do
+		env --default-signal "$TOP/scripts/run" --timeout 600 -- \
+			sh -c "touch started-$signal; sleep infinity" &
+		run=$!
+		DEADLINE=600 wait_for "the command" test -e started-$signal
+		processes=$(descendants $run)
+		contains "the processes" "$(ps -o comm= -p "${processes//$'\n'/,}")" qemu
+		kill -$signal $run
+		refuses wait $run
+		wait_for "all to end on SIG$signal" have_ended "$processes"
+	done
 }
 
-ended() {
-	! grep -qsE '^State:\s+[^Z]' "/proc/$1/status"
+test_a_run_that_is_killed_while_it_boots_leaves_no_process() {
+	local run processes
+
+	"$TOP/scripts/run" --cold --bus pci --nodes 2 --timeout 600 -- sleep infinity &
+	run=$!
+	DEADLINE=600 wait_for "both guests" runs_guests $run 2
+	processes=$(descendants $run)
+	kill -KILL $run
+	wait_for "all to end" have_ended "$processes"
+}
+
+# runs_guests PID COUNT
+runs_guests() {
+	[ "$(descendants "$1" | xargs -r ps -o comm= -p | grep -c qemu)" = "$2" ]
 }
 
 runs_on --quick host
-test_no_signal_leaves_qemu_behind() {
-	local signal
+test_a_guest_that_runs_out_of_memory_says_so() {
+	VHCA_MEMORY=' 0.25gb' record oom vm -- sh -c 'tail /dev/zero; echo "tail: $?"; cat /dev/zero >/var/tmp/full'
+	status_is 1
+	equal stdout "$OUT" 'tail: 137'
+	contains stderr "$ERR" "ran out of memory, and killed a process: raise VHCA_MEMORY from 256M"
+	contains stderr "$ERR" "ran out of memory for the files outside the live directories; raise VHCA_MEMORY"
+}
 
-	for signal in INT TERM HUP KILL; do
-		env --default-signal "$TOP/scripts/run" --timeout 600 -- sleep infinity &
-		DEADLINE=600 wait_for QEMU find_qemu $!
-		kill -$signal $!
-		refuses wait $!
-		wait_for "QEMU to end on SIG$signal" ended "$QEMU"
-	done
+test_a_kernel_that_does_not_fit_names_the_memory() {
+	VHCA_MEMORY=256M record small-debug vm --kernel debug -- tail /dev/zero
+	contains stderr "$ERR" "raise VHCA_MEMORY from 256M"
+	[ "$STATUS" != 123 ] || fail "that counted as a bug of the kernel's: $ERR"
+	VHCA_MEMORY=9999T record huge vm -- true
+	status_is 125
+	contains stderr "$ERR" VHCA_MEMORY
 }
 
 # rejected MESSAGE ARGUMENT...
@@ -113,4 +140,16 @@ test_bad_options_are_explained() {
 	rejected "--kernel needs a value" --kernel
 	rejected "whole seconds" --timeout=soon
 	rejected "a command goes after '--'" true
+	rejected "cannot share 'nowhere': it is no directory" --share nowhere -- true
+	rejected "cannot share /usr: it is the system's own" --share /usr/../usr -- true
+	rejected "not '../up'" --vm ../up -- true
+	rejected "--vm needs a value" --vm -- true
+	rejected "--stop needs --vm" --stop
+	rejected "--stop takes no command" --vm a --stop -- true
+	rejected "--vm does not go with --nodes" --vm a --nodes 2 -- true
+	VHCA_MEMORY=128M rejected "VHCA_MEMORY=128M is too small" -- true
+	VHCA_MEMORY=4 rejected "VHCA_MEMORY=4 is too small" -- true
+	VHCA_MEMORY=lots rejected "VHCA_MEMORY must be a size like 512M or 4G, not 'lots'" -- true
+	VHCA_CPUS=0 rejected "VHCA_CPUS must be a number from 1 to 255, not '0'" -- true
+	VHCA_CPUS=2x rejected "VHCA_CPUS must be" -- true
 }

@@ -33,3 +33,38 @@ status_is() {
 vm() {
 	"$TOP/scripts/run" --timeout 600 "$@"
 }
+
+# descendants PID: one on each line.
+descendants() {
+	local child
+
+	for child in $(pgrep -P "$1"); do
+		echo "$child"
+		descendants "$child"
+	done
+}
+
+# have_ended PIDS
+have_ended() {
+	local pid
+
+	for pid in $1; do
+		! grep -qsE '^State:\s+[^Z]' "/proc/$pid/status" || return
+	done
+}
+
+# with_library CODE: run it with the functions of scripts/lib.
+with_library() {
+	bash -c ". \"\$0/scripts/lib/common.sh\"; $1" "$TOP"
+}
+
+# Sets OUTSIDE to a new directory that is in no git work tree and not the system's.
+make_outside() {
+	OUTSIDE=$(mktemp -d /tmp/vhca-test-XXXX)
+	at_exit rm -rf "$OUTSIDE"
+}
+
+at_exit() {
+	UNDO="${*@Q}; ${UNDO:-}"
+	trap 'eval "$UNDO"' EXIT
+}

@@ -159,7 +159,7 @@ test_up_brings_back_a_deleted_vhca0() {
 test_the_module_is_found_in_the_build_tree() {
 	local tree
 
-	tree=$(mktemp -d)
+	tree=$(mktemp -dp /run)
 	install -D -t "$tree/tools/vhca" "$(command -v vhca)"
 	cp "$VHCA_MODULE" "$tree"
 	rmmod vhca
@@ -173,7 +173,7 @@ test_the_module_is_found_in_the_build_tree() {
 test_an_installed_module_is_found_unless_a_file_is_named() {
 	local root modules
 
-	root=$(mktemp -d)
+	root=$(mktemp -dp /run)
 	modules=$root/lib/modules/$(uname -r)
 	install -D -t "$modules" "$VHCA_MODULE"
 	depmod -b "$root" 2>/dev/null

@@ -14,7 +14,7 @@ runs_on --quick 6.1 --soak 6.12
 test_hears_of_the_port_and_of_the_devices_end() {
 	local log
 
-	log=$(mktemp)
+	log=$(mktemp -p "$FILES")
 	add_link extra vhca net1 198.51.100.1
 	stdbuf -oL ibv_asyncwatch -d extra >"$log" &
 	wait_for "the watcher" grep -q "async event FD" "$log"
@@ -37,7 +37,7 @@ test_hears_of_the_port_and_of_the_devices_end() {
 test_rings_are_charged_to_the_memory_cgroup() {
 	local root group server charged
 
-	root=$(mktemp -d)
+	root=$(mktemp -dp /run)
 	group=$root/rings
 	mount -t cgroup2 none "$root"
 	echo +memory >"$root/cgroup.subtree_control"
