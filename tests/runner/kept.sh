@@ -208,6 +208,7 @@ test_a_command_ends_with_its_caller_or_its_timeout() {
 	"$TOP/scripts/run" --vm "$NAME" -- sh -c 'timeout 999 sleep 998 & touch started; wait' &
 	wait_for "the command" test -e started
 	kill -KILL $!
+	refuses wait $!
 	record kept-timeout kept --timeout 1 -- sleep 997
 	status_is 124
 	rm "${ERR##*kept in }"
