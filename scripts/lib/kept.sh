@@ -94,7 +94,10 @@ ask_kept_vm() {
 	local console reported
 
 	exec {console}<"$VM/vm/console"
-	VM_HOST=$VM/vm/vm-host MEMORY=${RUNS_WITH[VHCA_MEMORY]} CLIENT_STATUS=0
+	# shellcheck disable=SC2034 # for send_request and conclude
+	VM_HOST=$VM/vm/vm-host MEMORY=${RUNS_WITH[VHCA_MEMORY]} ACCEL=${RUNS_WITH[accel]} \
+		QEMU_VERSION=${RUNS_WITH[qemu]}
+	CLIENT_STATUS=0
 	send_request "$VM/vm" "$SCRATCH/request" "$SCRATCH/status"
 	wait $! || CLIENT_STATUS=$?
 	tail -c +$(($1 + 1)) <&"$console" >"$SCRATCH/console"
