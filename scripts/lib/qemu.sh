@@ -94,8 +94,9 @@ need_qemu() {
 	esac
 }
 
-# For a command that died of SIGILL, after need_qemu. Under KVM the CPU is the host's own.
+# For a command that died of SIGILL. Under KVM the CPU is the host's own.
 explain_sigill() {
+	[ -n "${ACCEL:-}" ] || need_qemu
 	[ "$ACCEL" = tcg ] || return 0
 	if [ "$QEMU_VERSION" -lt $QEMU_WITH_AVX ]; then
 		say "illegal instruction: QEMU $((QEMU_VERSION / 100)).$((QEMU_VERSION % 100)) cannot" \
