@@ -37,6 +37,15 @@ test_a_qp_costs_less_than_4_kib() {
 	jq -e '.figures.qp_memory.vhca.median | debug | . > 2048 and . < 4096' bench.json
 }
 
+test_the_start_is_timed_in_three_ways() {
+	record bench-start "$TOP/scripts/bench" --rounds 1 --json start.json start
+	status_is 0
+	equal "the rows" "$(grep -cE '^start .*, s +[0-9.]+ \([0-9.]+-[0-9.]+\)$' <<<"$OUT")" 3
+	equal "the figures" "$(jq -r '.figures | map_values(select(.vhca.median > 0)) | keys | join(" ")' start.json)" \
+		'cold_start kept_start warm_start'
+	refuses grep ^bench- <("$TOP/scripts/run" --list)
+}
+
 test_bad_arguments_are_refused_before_the_boot() {
 	record bench-name "$TOP/scripts/bench" rate speed
 	status_is 125
