@@ -5,7 +5,8 @@
 # GROUP/KERNEL/NAME in a guest. The catalog has a line "SET PATH" for each,
 # with the smallest set that holds it: quick, all or soak.
 
-readonly GUESTS=(6.12 6.1 debug pci nocheck) SOAK_GUESTS=(pci-debug latest kcsan threaded)
+# A placement says 6.12 for the default kernel, whichever that is here.
+readonly GUESTS=("$DEFAULT_KERNEL" 6.1 debug pci nocheck) SOAK_GUESTS=(pci-debug latest kcsan threaded)
 readonly HOST_GROUPS='lint|device|daemon|fuzz|runner|nodes' GUEST_GROUPS='verbs|stock|kunit|scenario'
 
 # Where the tests run that are not shell functions, in the form of declare.sh.
@@ -44,18 +45,27 @@ run_guest() {
 	esac
 }
 
+has_guest() {
+	case $1 in
+	pci) ;;
+	pci-debug | threaded) has_kernel debug ;;
+	*) has_kernel "$1" ;;
+	esac
+}
+
 # place GROUP PLACEMENT NAME...: print the catalog's lines.
 place() {
 	local set='' prefix word
 
 	[ $# -gt 2 ] || return 0
-	for word in $2; do
+	for word in ${2//6.12/$DEFAULT_KERNEL}; do
 		if [[ $word =~ ^--(quick|all|soak)$ ]]; then
 			set=${word#--}
 			continue
 		elif [[ $set && $1 =~ $HOST_GROUPS && $word = host ]]; then
 			prefix=$1
 		elif [[ $set && $1 =~ $GUEST_GROUPS && " ${GUESTS[*]} ${SOAK_GUESTS[*]} " = *" $word "* ]]; then
+			has_guest "$word" || continue
 			prefix=$1/$word
 		else
 			die "$1/$3 cannot run on '$2'; see scripts/testing/declare.sh"

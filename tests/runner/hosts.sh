@@ -329,6 +329,13 @@ test_a_qemu_that_another_debian_12_unpacked_is_completed() {
 	equal "the outcome" "$OUT $ERR" '1000 vhca: fetching what QEMU lacks here'
 }
 
+test_tests_are_listed_for_the_kernels_that_there_are() {
+	make_host ubuntu 22.04 jammy
+	on_host '. "$TOP/scripts/testing/catalog.sh"
+		place verbs "--quick 6.12 pci --all 6.1 debug nocheck --soak latest threaded" a'
+	equal "the list" "$(xargs <<<"$OUT")" 'quick verbs/6.8/a quick verbs/pci/a all verbs/nocheck/a'
+}
+
 runs_on --all host
 test_a_program_for_x86_64_v3_runs_and_one_for_v4_is_explained() {
 	gcc -O2 -march=x86-64-v3 -o v3 "$TOP/tests/runner/v3.c"
