@@ -5,6 +5,8 @@
 
 # Version 7.2 crashes guests at random when it emulates CPUs in parallel. 10 does not.
 readonly QEMU_WITH_THREADS=1000 QEMU_WITH_AVX=702
+# From here on it uses the host's PCLMULQDQ, and not a loop. rxe computes its CRC with that.
+readonly QEMU_WITH_FAST_CRC=802
 
 # x86-64-v2, and what makes it v3. QEMU's later models also have features that slow it down.
 # AVX needs XSAVE and leaf 13 of CPUID. With XSAVE but no XSAVEOPT, the guest hangs at boot.
@@ -85,6 +87,7 @@ need_qemu() {
 	find_qemu
 	[ "$QEMU_VERSION" -ge $QEMU_WITH_THREADS ] || threads=single
 	[ "$QEMU_VERSION" -ge $QEMU_WITH_AVX ] || cpu=$BASE_CPU
+	[ "$QEMU_VERSION" -lt $QEMU_WITH_FAST_CRC ] || cpu+=,+pclmulqdq
 
 	ACCEL=${VHCA_ACCEL:-$(default_accelerator)}
 	case $ACCEL in
