@@ -12,6 +12,8 @@
 
 /* The IFA_PROTO of the addresses that "up" gives, by which they are told from the user's. */
 #define OUR_PROTOCOL 118
+/* Linux 5.18 added it, and Ubuntu 22.04 has older headers. */
+#define IFA_PROTO 11
 
 static const struct {
 	in_addr_t network;
