@@ -120,7 +120,7 @@ test_a_guest_that_runs_out_of_memory_says_so() {
 test_a_kernel_that_does_not_fit_names_the_memory() {
 	VHCA_MEMORY=256M record small-debug vm --kernel debug -- tail /dev/zero
 	contains stderr "$ERR" "raise VHCA_MEMORY from 256M"
-	[ "$STATUS" != 123 ] || fail "that counted as a bug of the kernel's: $ERR"
+	[[ $STATUS = 125 || $STATUS = 137 ]] || fail "the status is $STATUS: $ERR"
 	VHCA_MEMORY=9999T record huge vm -- true
 	status_is 125
 	contains stderr "$ERR" VHCA_MEMORY

@@ -74,7 +74,8 @@ test_another_kernel_image_is_noticed() {
 
 	own_cache
 	image=$(realpath cache/kernel-*/vmlinuz)
-	boots_again "its kernel" cp --preserve --force --backup "$image" "$image"
+	cp --preserve "$image" image
+	boots_again "its kernel" mv image "$image"
 }
 
 test_another_qemu_is_noticed() {
