@@ -156,6 +156,16 @@ test_files_stay_right_while_another_command_runs() {
 	equal "the file in the end" "$(<../mapped)" later
 }
 
+test_a_directory_that_has_become_a_link_is_not_followed() {
+	start_vm -- sh -c 'mkdir ../out; echo result >../out/file; sleep infinity &'
+	record kept-link kept -- sh -c 'mv ../out .; ln -s "$PWD/out" ../out'
+	status_is 125
+	ERR=${ERR##*kept as }
+	rm -r "${ERR%%"$OUTSIDE"*}" ../out
+	kept -- true
+	equal "the live file" "$(cat out/file)" result
+}
+
 test_a_report_fails_the_commands_that_are_running() {
 	local status=0
 

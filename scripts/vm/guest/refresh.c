@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "files.h"
@@ -20,6 +22,16 @@ static bool directory_is_merged(const char *path)
 	struct stat dir;
 
 	return !stat(dirname(IN(OVERLAY, path)), &dir) && dir.st_nlink == 1;
+}
+
+/* A link that has taken the place of a directory can lead anywhere, to live files too. */
+static bool directory_exists(const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY, .resolve = RESOLVE_NO_SYMLINKS };
+	int fd = syscall(SYS_openat2, AT_FDCWD, dirname(IN(UPPER, path)), &how, sizeof(how));
+
+	close(fd);
+	return fd >= 0;
 }
 
 /* Through the overlay, which may be using it. That leaves a whiteout if the host has the name. */
@@ -42,6 +54,8 @@ static bool refresh(const struct record *record, bool is_alone)
 	bool is_on_host = !lstat(IN(LIVE, path), &host);
 	bool has_changed = !is_same_time(host.st_ctim, record->host_ctime);
 
+	if (!directory_exists(path))
+		return true;
 	/* A file that was deleted in a directory that is not merged has left no whiteout. */
 	if (lstat(IN(UPPER, path), &guest)) {
 		if (is_on_host && (!has_changed || S_ISDIR(host.st_mode)))
