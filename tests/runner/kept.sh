@@ -166,6 +166,12 @@ test_a_directory_that_has_become_a_link_is_not_followed() {
 	equal "the live file" "$(cat out/file)" result
 }
 
+test_a_new_time_is_copied_while_another_process_runs() {
+	start_vm -- sh -c 'echo same >../stamp; sleep infinity &'
+	kept -- touch -d @1000000000 ../stamp
+	equal "the time" "$(stat -c %Y ../stamp)" 1000000000
+}
+
 test_a_report_fails_the_commands_that_are_running() {
 	local status=0
 

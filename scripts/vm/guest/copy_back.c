@@ -186,8 +186,10 @@ static void visit_file(struct entry *entry, bool has_record)
 		record->ctime = (struct timespec) {};
 
 	record->checksum = file_checksum(entry->parent->upper, entry->name, &entry->status);
-	if (!has_record || record->checksum != old)
+	if (!has_record || record->checksum != old ||
+	    !is_same_time(record->mtime, entry->status.st_mtim))
 		copy_to_host(entry, has_record);
+	record->mtime = entry->status.st_mtim;
 	record_write(record);
 }
 

@@ -19,6 +19,7 @@
 struct record {
 	uint64_t checksum;		/* of the guest's file */
 	struct timespec ctime, atime;	/* likewise; 0 if it could still change without these */
+	struct timespec mtime;		/* of the guest's file */
 	struct timespec host_ctime;	/* 0 if the host had no such file */
 	bool is_on_host;		/* the host's file is a copy of the guest's */
 	char path[PATH_MAX];
