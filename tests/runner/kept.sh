@@ -172,6 +172,14 @@ test_a_new_time_is_copied_while_another_process_runs() {
 	equal "the time" "$(stat -c %Y ../stamp)" 1000000000
 }
 
+test_a_directory_stays_deleted_and_is_copied_when_renamed() {
+	start_vm -- sh -c 'mkdir ../out; echo old >../out/old; sleep infinity &'
+	kept -- rm -r ../out
+	kept -- sh -c 'mkdir ../out && echo new >../out/new'
+	kept -- mv ../out ../renamed
+	equal "the file" "$(cat ../renamed/new)" new
+}
+
 test_a_report_fails_the_commands_that_are_running() {
 	local status=0
 

@@ -22,6 +22,7 @@ struct entry {
 	const char *name;
 	struct stat status;
 	struct record record;
+	bool is_new;	/* a directory that may have been renamed, with older files in it */
 	int upper;	/* of a directory */
 	int host;	/* likewise, once it has been needed */
 };
@@ -206,13 +207,18 @@ static void visit_entries(struct entry *dir);
 static void visit(struct entry *entry)
 {
 	struct record *record = &entry->record;
-	bool has_record = record_find(record);
 	mode_t mode = entry->status.st_mode;
-	bool is_due = has_record || is_alone || !is_before(entry->status.st_ctim, started);
+	bool has_record, is_due;
+
+	record->is_directory = S_ISDIR(mode);
+	has_record = record_find(record);
+	is_due = has_record || is_alone || entry->parent->is_new ||
+		 !is_before(entry->status.st_ctim, started);
 
 	if (S_ISDIR(mode)) {
+		entry->is_new = !has_record && is_due;
 		/* An empty directory that the host refuses, a mount point perhaps, loses no data. */
-		if (!has_record && is_due) {
+		if (entry->is_new) {
 			record->is_on_host = open_on_host(entry) >= 0;
 			record_write(record);
 		}

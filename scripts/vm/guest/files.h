@@ -22,6 +22,7 @@ struct record {
 	struct timespec mtime;		/* of the guest's file */
 	struct timespec host_ctime;	/* 0 if the host had no such file */
 	bool is_on_host;		/* the host's file is a copy of the guest's */
+	bool is_directory;
 	char path[PATH_MAX];
 };
 
@@ -41,7 +42,7 @@ static inline bool is_whiteout(const struct stat *status)
 
 /* record.c */
 bool record_read(const char *name, struct record *record);
-/* Fills in the rest of a record that has its path. */
+/* Fills in the rest of a record that has its path and is_directory. */
 bool record_find(struct record *record);
 void record_write(const struct record *record);
 /* Of the type, the permissions and the content. */

@@ -29,7 +29,7 @@ bool record_find(struct record *record)
 	struct record found;
 
 	if (!record_read(record_name(record->path, (char[32]) {}), &found) ||
-	    strcmp(found.path, record->path))
+	    strcmp(found.path, record->path) || found.is_directory != record->is_directory)
 		return false;
 	*record = found;
 	return true;
