@@ -180,6 +180,14 @@ test_a_directory_stays_deleted_and_is_copied_when_renamed() {
 	equal "the file" "$(cat ../renamed/new)" new
 }
 
+test_files_that_come_and_go_fail_no_command() {
+	local flip='for (;;) { rename $_, "$_~" for 1..200; rename "$_~", $_ for 1..200; mkdir "/run/on" }'
+
+	start_vm -- sh -c 'cd ..; touch $(seq 200); perl -e "$0" &
+		until [ -e /run/on ]; do sleep 0.1; done' "$flip"
+	kept -- true
+}
+
 test_a_report_fails_the_commands_that_are_running() {
 	local status=0
 

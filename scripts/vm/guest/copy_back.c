@@ -23,8 +23,8 @@ struct entry {
 	struct stat status;
 	struct record record;
 	bool is_new;	/* a directory that may have been renamed, with older files in it */
-	int upper;	/* of a directory */
-	int host;	/* likewise, once it has been needed */
+	int upper;	/* opened once, since another process may delete the entry */
+	int host;	/* of a directory, once it has been needed */
 };
 
 static const struct request *request;
@@ -58,13 +58,12 @@ static bool write_piece(const void *piece, size_t length, off_t at, void *fd)
 /* Closes @to. The host's user may be allowed to write a file, and not to set its mode or times. */
 static bool copy_content(const struct entry *entry, int to)
 {
-	int from = openat(entry->parent->upper, entry->name, O_RDONLY | O_NOATIME);
-	bool copied = file_read(from, write_piece, &to) && !ftruncate(to, entry->status.st_size);
+	bool copied = file_read(entry->upper, write_piece, &to) &&
+		      !ftruncate(to, entry->status.st_size);
 	int error = errno;
 
 	fchmod(to, entry->status.st_mode & ACCESSPERMS);
 	futimens(to, (struct timespec[]) { entry->status.st_atim, entry->status.st_mtim });
-	close(from);
 	errno = error;
 	return !close(to) && copied;
 }
@@ -75,7 +74,7 @@ static bool create_copy(const struct entry *entry, int dir, const char *name)
 	int fd;
 
 	if (S_ISLNK(entry->status.st_mode))
-		return readlinkat(entry->parent->upper, entry->name, target, PATH_MAX) > 0 &&
+		return readlinkat(entry->upper, "", target, PATH_MAX) > 0 &&
 		       !symlinkat(target, dir, name);
 	fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	return fd >= 0 && copy_content(entry, fd);
@@ -122,7 +121,7 @@ static bool host_has_changed(const struct entry *entry, const struct stat *host,
 
 	if (has_record)
 		return !is_same_time(host->st_ctim, entry->record.host_ctime);
-	if (!statx(entry->parent->upper, entry->name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &guest) &&
+	if (!statx(entry->upper, "", AT_EMPTY_PATH, STATX_BTIME, &guest) &&
 	    (guest.stx_mask & STATX_BTIME)) {
 		born = (struct timespec) { guest.stx_btime.tv_sec, guest.stx_btime.tv_nsec };
 		if (is_before(born, started))
@@ -151,7 +150,7 @@ static void copy_to_host(struct entry *entry, bool has_record)
 		record->is_on_host = create_copy(entry, dir, entry->name);
 	} else if (!host_has_changed(entry, &host, has_record)) {
 		record->is_on_host = replace_on_host(entry, dir, &host);
-	} else if (file_checksum(dir, entry->name, &host) == record->checksum) {
+	} else if (file_has_checksum(dir, entry->name, &host, record->checksum)) {
 		record->is_on_host = true;
 	} else {
 		keep_elsewhere(entry, "the host has changed it meanwhile");
@@ -177,6 +176,10 @@ static void visit_file(struct entry *entry, bool has_record)
 	if (is_same_time(record->ctime, entry->status.st_ctim) &&
 	    is_same_time(record->atime, entry->status.st_atim))
 		return;
+	entry->upper = file_open(entry->parent->upper, entry->name, &entry->status);
+	if (entry->upper < 0)
+		return;
+	fstat(entry->upper, &entry->status);
 
 	/* A change in this tick of the clock, or through a mapping, would leave these times. */
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
@@ -186,12 +189,13 @@ static void visit_file(struct entry *entry, bool has_record)
 	    file_is_being_written(record->path))
 		record->ctime = (struct timespec) {};
 
-	record->checksum = file_checksum(entry->parent->upper, entry->name, &entry->status);
+	record->checksum = file_checksum(entry->upper, &entry->status);
 	if (!has_record || record->checksum != old ||
 	    !is_same_time(record->mtime, entry->status.st_mtim))
 		copy_to_host(entry, has_record);
 	record->mtime = entry->status.st_mtim;
 	record_write(record);
+	close(entry->upper);
 }
 
 static bool is_the_guests_own(const char *path)
@@ -242,7 +246,8 @@ static void visit_entries(struct entry *dir)
 	struct dirent *found;
 	DIR *list;
 
-	dir->upper = openat(dir->parent ? dir->parent->upper : AT_FDCWD, dir->name, O_RDONLY);
+	dir->upper = openat(dir->parent ? dir->parent->upper : AT_FDCWD, dir->name,
+			    O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 	list = fdopendir(dir->upper);
 	while (entry && list && (found = readdir(list))) {
 		*entry = (struct entry) { .parent = dir, .name = found->d_name, .host = -1 };

@@ -45,8 +45,11 @@ bool record_read(const char *name, struct record *record);
 /* Fills in the rest of a record that has its path and is_directory. */
 bool record_find(struct record *record);
 void record_write(const struct record *record);
+/* Opens a file for reading, or a link itself. Fails if it no longer has the type in @status. */
+int file_open(int dir, const char *name, const struct stat *status);
 /* Of the type, the permissions and the content. */
-uint64_t file_checksum(int dir, const char *name, const struct stat *status);
+uint64_t file_checksum(int fd, const struct stat *status);
+bool file_has_checksum(int dir, const char *name, const struct stat *status, uint64_t sum);
 /* Calls @action for each piece of a file but its holes, and stops if that returns false. */
 bool file_read(int fd, bool (*action)(const void *, size_t, off_t, void *), void *data);
 bool file_is_being_written(const char *path);

@@ -66,21 +66,39 @@ static bool add_to_checksum(const void *piece, size_t length, off_t at, void *su
 	return true;
 }
 
-uint64_t file_checksum(int dir, const char *name, const struct stat *status)
+int file_open(int dir, const char *name, const struct stat *status)
+{
+	int access = S_ISREG(status->st_mode) ? O_RDONLY | O_NOATIME : O_PATH;
+	int fd = openat(dir, name, access | O_NOFOLLOW);
+	struct stat opened;
+
+	if (!fstat(fd, &opened) && !((opened.st_mode ^ status->st_mode) & S_IFMT))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+uint64_t file_checksum(int fd, const struct stat *status)
 {
 	uint64_t sum = status->st_size << 16 | (status->st_mode & (S_IFMT | ACCESSPERMS));
 	char target[PATH_MAX];
 	ssize_t length;
-	int fd;
 
 	if (S_ISREG(status->st_mode)) {
-		fd = openat(dir, name, O_RDONLY | O_NOATIME | O_NOFOLLOW);
 		file_read(fd, add_to_checksum, &sum);
-		close(fd);
 		return sum;
 	}
-	length = readlinkat(dir, name, target, sizeof(target));
+	length = readlinkat(fd, "", target, sizeof(target));
 	return length > 0 ? sum + checksum(target, length, 0) : sum;
+}
+
+bool file_has_checksum(int dir, const char *name, const struct stat *status, uint64_t sum)
+{
+	int fd = file_open(dir, name, status);
+	bool same = fd >= 0 && file_checksum(fd, status) == sum;
+
+	close(fd);
+	return same;
 }
 
 /* The kernel refuses a lease on a file that is open or mapped for writing. */
@@ -102,5 +120,5 @@ bool record_matches(const struct record *record, const struct stat *guest)
 	if (is_same_time(record->ctime, guest->st_ctim) &&
 	    is_same_time(record->atime, guest->st_atim))
 		return true;
-	return record->checksum == file_checksum(AT_FDCWD, IN(UPPER, record->path), guest);
+	return file_has_checksum(AT_FDCWD, IN(UPPER, record->path), guest, record->checksum);
 }
