@@ -188,6 +188,21 @@ test_files_that_come_and_go_fail_no_command() {
 	kept -- true
 }
 
+test_a_process_in_the_background_does_not_undo_the_hosts_change() {
+	start_vm
+	echo old >../file
+	kept -- sh -c 'cat ../file; (until [ -e changed ]; do sleep 0.1; done
+		echo guest >>../file; touch written) &'
+	echo new >../file
+	sleep 1
+	touch changed
+	wait_for "the process" test -e written
+	record kept-late kept --stop
+	equal "the host's file" "$(<../file)" new
+	ERR=${ERR##*kept as }
+	rm -r "${ERR%%"$OUTSIDE"*}"
+}
+
 test_a_report_fails_the_commands_that_are_running() {
 	local status=0
 

@@ -137,10 +137,11 @@ void command_serve(void)
 	parse(&request);
 	flock(lock, LOCK_EX);
 	missing = prepare(&request);
-	flock(lock, LOCK_UN);
-
 	/* The clock that stamps files. */
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
+	files_note_start(started, request.start.now);
+	flock(lock, LOCK_UN);
+
 	if (!missing && *request.arguments)
 		status = streams_run(&request.start, request.arguments, request.environment,
 				     request.directory);

@@ -10,6 +10,13 @@
 
 #include "files.h"
 
+/* A list of struct start_time. The guest's caches can be as old as the last command's start. */
+#define STARTS "starts"
+
+struct start_time {
+	struct timespec guest, host;
+};
+
 /* As in Documentation/vm.md */
 static const char *const system_directories[] = {
 	"/bin", "/boot", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/proc", "/run",
@@ -113,6 +120,28 @@ static void keep_elsewhere(const struct entry *entry, const char *reason)
 	free(copy);
 }
 
+void files_note_start(struct timespec guest, struct timespec host)
+{
+	int fd = open(STARTS, O_WRONLY | O_APPEND | O_CREAT, 0600);
+
+	write_all(fd, &(struct start_time) { guest, host }, sizeof(struct start_time));
+	close(fd);
+}
+
+/* When, by the host's clock, the last command before @time started. */
+static struct timespec start_before(struct timespec time)
+{
+	FILE *starts = fopen(STARTS, "r");
+	struct timespec found = {};
+	struct start_time start;
+
+	while (starts && fread(&start, sizeof(start), 1, starts) && !is_before(time, start.guest))
+		found = start.host;
+	if (starts)
+		fclose(starts);
+	return found;
+}
+
 /* Whether the host's file has changed since the guest can have seen it. */
 static bool host_has_changed(const struct entry *entry, const struct stat *host, bool has_record)
 {
@@ -125,7 +154,7 @@ static bool host_has_changed(const struct entry *entry, const struct stat *host,
 	    (guest.stx_mask & STATX_BTIME)) {
 		born = (struct timespec) { guest.stx_btime.tv_sec, guest.stx_btime.tv_nsec };
 		if (is_before(born, started))
-			since = born;
+			since = start_before(born);
 	}
 	return !is_before(host->st_ctim, since);
 }

@@ -75,7 +75,9 @@ void streams_exit(int status);
 /* Sends @signal, or with 0 nothing, to @session, or with 0 to all others. Returns to how many. */
 int signal_session(pid_t session, int signal);
 
-/* copy_back.c. Returns false if a file could not be written to the host. */
+/* copy_back.c */
+void files_note_start(struct timespec guest, struct timespec host);
+/* Returns false if a file could not be written to the host. */
 bool files_copy_back(const struct request *request, struct timespec started);
 
 /* refresh.c */
