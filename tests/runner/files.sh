@@ -106,6 +106,18 @@ test_a_command_that_is_broken_off_keeps_its_files() {
 	equal "the log" "$(<~/log)" log
 }
 
+test_a_terminal_that_is_closed_loses_no_files() {
+	local status=0
+
+	make_tree
+	setsid "$TOP/scripts/run" --timeout 600 -- sh -c 'mkdir ~/logs; cd ~/logs; touch $(seq 200)
+		touch "$0/started"; sleep infinity' "$PWD" &
+	DEADLINE=600 wait_for "the command" test -e started
+	kill -HUP -- -$!
+	wait $! || status=$?
+	equal "the status and the files" "$status $(find ~/logs -type f | wc -l)" '129 200'
+}
+
 runs_on --all host
 test_the_system_is_untouched_even_from_the_root() {
 	make_tree

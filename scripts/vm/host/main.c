@@ -74,6 +74,9 @@ static int run(int seconds, const char *request_path, const char *status_path)
 	signal(SIGALRM, on_signal);
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
+	/* Unless the caller is nohup. */
+	if (signal(SIGHUP, on_signal) == SIG_IGN)
+		signal(SIGHUP, SIG_IGN);
 	alarm(seconds);
 
 	while ((length = read(request, data, sizeof(data))) > 0)
