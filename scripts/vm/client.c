@@ -20,6 +20,7 @@
 #define COPY_SECONDS	300
 
 volatile int client_interrupted;
+static volatile int grace_seconds = KILL_SECONDS;
 static int channel = -1;
 static bool terminal_is_raw;
 static struct termios saved_terminal;
@@ -46,7 +47,7 @@ void client_interrupt(int status)
 	/* A write that waits for a slow reader is restarted on this. */
 	dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
 	signal(SIGALRM, give_up);
-	alarm(KILL_SECONDS);
+	alarm(grace_seconds);
 	if (shutdown(channel, SHUT_WR))
 		_exit(status);
 }
@@ -129,6 +130,13 @@ static void deliver(const struct frame *frame)
 	}
 }
 
+static void set_grace(int seconds)
+{
+	grace_seconds = seconds;
+	if (client_interrupted)
+		alarm(seconds);
+}
+
 int client_run(int fd, int input)
 {
 	struct pollfd fds[] = { { fd, POLLIN }, { input, POLLIN }, { watch_resizes(), POLLIN } };
@@ -164,8 +172,10 @@ int client_run(int fd, int input)
 		case FRAME_ENDED:
 			fds[1].fd = -1;
 			restore_terminal();
-			if (client_interrupted)
-				alarm(COPY_SECONDS);
+			set_grace(COPY_SECONDS);
+			break;
+		case FRAME_COPIED:
+			set_grace(KILL_SECONDS);
 			break;
 		case FRAME_EXIT:
 			return frame.status;

@@ -8,7 +8,7 @@
  *	host				guest
  *	REQUEST..., START	->
  *	STDIN, RESIZE, ACK	<->	STDOUT, STDERR, ACK
- *				<-	ENDED, then STDERR for messages, then EXIT
+ *				<-	ENDED, STDERR for messages, COPIED, EXIT
  *
  * The host closes its side of a channel early to have the command killed.
  */
@@ -48,6 +48,7 @@ enum frame_type {
 	FRAME_STDERR,
 	FRAME_ACK,
 	FRAME_ENDED,	/* all output has been sent */
+	FRAME_COPIED,	/* so have the files */
 	FRAME_EXIT,
 };
 

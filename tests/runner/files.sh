@@ -119,6 +119,23 @@ test_a_terminal_that_is_closed_loses_no_files() {
 }
 
 runs_on --all host
+test_a_signal_does_not_cut_a_slow_copy_short() {
+	local qemu
+
+	make_tree
+	"$TOP/scripts/run" --timeout 600 -- sh -c 'mkdir ~/logs; cd ~/logs; touch $(seq 2000)' &
+	DEADLINE=600 wait_for "the copy" test -e ~/logs
+	qemu=$(descendants $! | xargs ps -o pid=,comm= | awk '/qemu|ld-linux/ { print $1 }')
+	kill -STOP "$qemu"
+	kill $!
+	# Longer than a command gets to end.
+	sleep 12
+	kill -CONT "$qemu" || true
+	refuses wait $!
+	equal "the files" "$(find ~/logs -type f | wc -l)" 2000
+}
+
+runs_on --all host
 test_the_system_is_untouched_even_from_the_root() {
 	make_tree
 	cd /

@@ -158,6 +158,7 @@ void command_serve(void)
 		kill(-1, SIGKILL);
 	if (!files_copy_back(&request, started))
 		status = status ?: EXIT_SETUP;
+	send_frame(CHANNEL, FRAME_COPIED, "", 0);
 	if (request.stop && !streams_hung_up() && !stop_unload(&request))
 		return;
 	flock(lock, LOCK_UN);
