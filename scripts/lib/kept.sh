@@ -62,7 +62,7 @@ list_vms() {
 start_kept_vm() {
 	local answer status=0
 
-	[ ! -s "$VM/log" ] || grep -a '^vhca: ' "$VM/log" | sed "s/^vhca: /&when ${VM##*/} last ran: /" >&2
+	[ ! -s "$VM/log" ] || sed -n "s/^vhca: /&when ${VM##*/} last ran: /p" "$VM/log" >&2
 	rm -f "$VM/log"
 	read_idle_time
 	need_vm "$1"

@@ -247,6 +247,7 @@ test_a_vm_that_has_died_is_started_again() {
 	processes=$(processes_of_vm)
 	kill -KILL "$(holder)"
 	wait_for "the VM to end with its holder" have_ended "$processes"
+	with_library "echo Killed >\$VMS/$NAME/log"
 	kept -- test ! -e /run/first
 }
 
