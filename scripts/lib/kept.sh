@@ -49,7 +49,8 @@ list_vms() {
 	# shellcheck disable=SC2059
 	printf "$format" NAME KERNEL BUS CPUS MEMORY PID STARTED
 	for VM in "$VMS"/*; do
-		is_running && read_vm_options 2>/dev/null || continue
+		is_running || continue
+		read_vm_options 2>/dev/null || continue
 		# shellcheck disable=SC2059
 		printf "$format" "${VM##*/}" "${RUNS_WITH[--kernel]}" "${RUNS_WITH[--bus]}" \
 			"${RUNS_WITH[VHCA_CPUS]}" "${RUNS_WITH[VHCA_MEMORY]}" "${RUNS_WITH[pid]}" \

@@ -19,8 +19,8 @@
 #define KILL_SECONDS	10
 #define COPY_SECONDS	300
 
-volatile int client_interrupted;
-static volatile int grace_seconds = KILL_SECONDS;
+atomic_int client_interrupted;
+static atomic_int grace_seconds = KILL_SECONDS;
 static int channel = -1;
 static bool terminal_is_raw;
 static struct termios saved_terminal;

@@ -18,7 +18,7 @@ struct channel {
 	uint32_t number;
 	int port;
 	int fd;
-	_Atomic int directions;		/* that are still open */
+	atomic_int directions;		/* that are still open */
 };
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -15,6 +15,7 @@
 #ifndef PROTOCOL_H
 #define PROTOCOL_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -91,6 +92,6 @@ int client_run(int fd, int input);
 /* For signal handlers. Has the command killed. */
 void client_interrupt(int status);
 /* The first argument of client_interrupt(), or 0. */
-extern volatile int client_interrupted;
+extern atomic_int client_interrupted;
 
 #endif

@@ -52,7 +52,7 @@ static int open_on_host(struct entry *dir)
 		return -1;
 	dir->host = openat(parent, dir->name, flags);
 	if (dir->host < 0 && errno == ENOENT &&
-	    !mkdirat(parent, dir->name, (dir->status.st_mode & ACCESSPERMS) | S_IRWXU))
+	    !mkdirat(parent, dir->name, (dir->status.st_mode & ACCESSPERMS) | 0700))
 		dir->host = openat(parent, dir->name, flags);
 	return dir->host;
 }
@@ -250,7 +250,7 @@ static void visit(struct entry *entry)
 
 	if (S_ISDIR(mode)) {
 		entry->is_new = !has_record && is_due;
-		/* An empty directory that the host refuses, a mount point perhaps, loses no data. */
+		/* An empty directory that the host refuses, like a mount point, loses no data. */
 		if (entry->is_new) {
 			record->is_on_host = open_on_host(entry) >= 0;
 			record_write(record);
@@ -273,6 +273,7 @@ static void visit_entries(struct entry *dir)
 {
 	struct entry *entry = malloc(sizeof(*entry));
 	struct dirent *found;
+	size_t length;
 	DIR *list;
 
 	dir->upper = openat(dir->parent ? dir->parent->upper : AT_FDCWD, dir->name,
@@ -283,8 +284,9 @@ static void visit_entries(struct entry *dir)
 		if (!strcmp(entry->name, ".") || !strcmp(entry->name, "..") ||
 		    fstatat(dir->upper, entry->name, &entry->status, AT_SYMLINK_NOFOLLOW))
 			continue;
-		if (snprintf(entry->record.path, PATH_MAX, "%s/%s", dir->record.path, entry->name) >=
-		    PATH_MAX - (int)sizeof(UPPER)) {
+		length = snprintf(entry->record.path, PATH_MAX, "%s/%s", dir->record.path,
+				  entry->name);
+		if (length + sizeof(UPPER) >= PATH_MAX) {
 			command_say("a path is too long to copy to the host: %s", dir->record.path);
 			has_failed = true;
 		} else if (!is_the_guests_own(entry->record.path)) {

@@ -76,7 +76,7 @@ static void power_off(void)
 	reboot(RB_POWER_OFF);
 }
 
-static void for_each_path(const char *pattern, void (*action)(const char *path))
+static void for_all_paths(const char *pattern, void (*action)(const char *path))
 {
 	glob_t found;
 
@@ -148,13 +148,13 @@ static int start_command(void)
 	return pair[0];
 }
 
-static void boot(void)
+static void bring_up(void)
 {
 	root_mount_own();
-	for_each_path("/modules/*.ko", load_module);
+	for_all_paths("/modules/*.ko", load_module);
 	/* See kernel_command_line() in scripts/lib/vm.sh. */
 	if (getenv("late_cpus"))
-		for_each_path("/sys/devices/system/cpu/cpu[1-9]*/online", start_cpu);
+		for_all_paths("/sys/devices/system/cpu/cpu[1-9]*/online", start_cpu);
 	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit) { RLIM_INFINITY, RLIM_INFINITY });
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit) { OPEN_FILES, OPEN_FILES });
 	write_file("/proc/self/oom_score_adj", "-1000");
@@ -174,7 +174,7 @@ int main(void)
 		errx(1, "this is only for a guest's kernel to run");
 	atexit(power_off);
 	initramfs = open("/", O_PATH | O_CLOEXEC);
-	boot();
+	bring_up();
 
 	port = open_port();
 	if (!send_frame(port, FRAME_BOOTED, "", 0) || !receive_frame(port, &frame))

@@ -35,7 +35,7 @@ static int open_socket(const char *host, int (*attach)(int, const struct sockadd
 
 static int serve_one(void)
 {
-	char *argv[] = { "/bin/sh", "-c", NULL, NULL };
+	char *argv[4] = { "/bin/sh", "-c" };
 	struct start start;
 
 	signal(SIGCHLD, SIG_DFL);

@@ -27,8 +27,9 @@ bool record_read(const char *name, struct record *record)
 bool record_find(struct record *record)
 {
 	struct record found;
+	char name[32];
 
-	if (!record_read(record_name(record->path, (char[32]) {}), &found) ||
+	if (!record_read(record_name(record->path, name), &found) ||
 	    strcmp(found.path, record->path) || found.is_directory != record->is_directory)
 		return false;
 	*record = found;
@@ -37,7 +38,8 @@ bool record_find(struct record *record)
 
 void record_write(const struct record *record)
 {
-	int fd = creat(record_name(record->path, (char[32]) {}), 0600);
+	char name[32];
+	int fd = creat(record_name(record->path, name), 0600);
 
 	write_all(fd, record, strchr(record->path, '\0') + 1 - (char *)record);
 	close(fd);

@@ -31,7 +31,7 @@ static bool log_module(const char *name)
 }
 
 /* Processes that have been killed take a moment to close their files. */
-static bool unload(const char *name)
+static bool remove_module(const char *name)
 {
 	if (!log_module(name))
 		return true;
@@ -49,7 +49,7 @@ static bool unload(const char *name)
 bool stop_unload(const struct request *request)
 {
 	sync();
-	if (!unload("vhca_kunit") || !unload("vhca"))
+	if (!remove_module("vhca_kunit") || !remove_module("vhca"))
 		return false;
 	if (access("/sys/kernel/debug/kmemleak", F_OK) && access("/sys/kernel/debug/gcov", F_OK))
 		return true;

@@ -234,7 +234,9 @@ bool streams_hung_up(void)
 void streams_exit(int status)
 {
 	struct pollfd fds[] = {
-		{ CHANNEL, POLLIN }, { ours[STDOUT_FILENO], POLLIN }, { ours[STDERR_FILENO], POLLIN },
+		{ CHANNEL, POLLIN },
+		{ ours[STDOUT_FILENO], POLLIN },
+		{ ours[STDERR_FILENO], POLLIN },
 	};
 	char data[FRAME_MAX];
 

@@ -13,7 +13,7 @@ int connect_to(const char *path);
 void die_with_parent(pid_t parent, int signal);
 
 /* supervise.c */
-int supervise(int argc, char **argv);
+int supervisor_run(int argc, char **argv);
 
 /* state.c. @qmp is QEMU's monitor. The guest is saved to the file "state" in @dir. */
 bool state_save(int qmp, const char *dir);

@@ -95,7 +95,7 @@ int main(int argc, char **argv)
 	while (open("/dev/null", O_RDWR) < STDERR_FILENO)
 		;
 	if (argc > 1 && !strcmp(argv[1], "supervise"))
-		return supervise(argc - 1, argv + 1);
+		return supervisor_run(argc - 1, argv + 1);
 	if (argc == 5 && !strcmp(argv[1], "run"))
 		return run(atoi(argv[2]), argv[3], argv[4]);
 	errx(EXIT_SETUP, "usage: vm-host supervise ... | run SECONDS REQUEST STATUS");

@@ -33,7 +33,8 @@ static bool qmp(const char *command, const char *arguments)
 {
 	const char *line;
 
-	dprintf(fileno(monitor), "{\"execute\": \"%s\", \"arguments\": {%s}}\n", command, arguments);
+	dprintf(fileno(monitor), "{\"execute\": \"%s\", \"arguments\": {%s}}\n",
+		command, arguments);
 	while ((line = qmp_read()) && !strstr(line, "\"error\":"))
 		if (strstr(line, "\"return\":"))
 			return true;

@@ -154,7 +154,7 @@ static void *accept_commands(void *unused)
 	return NULL;
 }
 
-int supervise(int argc, char **argv)
+int supervisor_run(int argc, char **argv)
 {
 	int fds[MAX_FDS], count = 2, mode = 0, option, qmp;
 	char socket[PATH_MAX];
