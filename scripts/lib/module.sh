@@ -84,7 +84,7 @@ need_module() {
 		fi
 		touch "$stamp"
 	fi
-	# shellcheck disable=SC2034 # for state_path
+	# shellcheck disable=SC2034 # for find_state
 	MODULE_SUMS=$(<"$dir/.done")
 	[ $# = 0 ] || cp -a "$dir/.guest$GUEST_DIR/." "$1" || die "cannot copy from $dir"
 	exec {lock}>&-

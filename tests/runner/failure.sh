@@ -117,10 +117,19 @@ test_a_guest_that_runs_out_of_memory_says_so() {
 	contains stderr "$ERR" "ran out of memory for the files outside the live directories; raise VHCA_MEMORY"
 }
 
-test_a_kernel_that_does_not_fit_names_the_memory() {
-	VHCA_MEMORY=256M record small-debug vm --kernel debug -- tail /dev/zero
-	contains stderr "$ERR" "raise VHCA_MEMORY from 256M"
-	[[ $STATUS = 125 || $STATUS = 137 ]] || fail "the status is $STATUS: $ERR"
+test_a_command_that_is_broken_off_is_told_of_a_lack_of_memory() {
+	VHCA_MEMORY=256M "$TOP/scripts/run" --timeout 600 -- \
+		sh -c 'tail /dev/zero; touch starved; sleep infinity' 2>starved.err &
+	DEADLINE=600 wait_for "the command" test -e starved
+	kill $!
+	refuses wait $!
+	contains stderr "$(<starved.err)" "short of memory, which slows it down; raise VHCA_MEMORY"
+}
+
+test_memory_that_is_too_small_for_the_kernel_or_too_large_is_named() {
+	VHCA_KERNEL_OPTIONS=mem=72M record tiny vm -- true
+	status_is 125
+	contains stderr "$ERR" "raise VHCA_MEMORY"
 	VHCA_MEMORY=9999T record huge vm -- true
 	status_is 125
 	contains stderr "$ERR" VHCA_MEMORY

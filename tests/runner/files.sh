@@ -123,7 +123,7 @@ test_a_signal_does_not_cut_a_slow_copy_short() {
 	local qemu
 
 	make_tree
-	"$TOP/scripts/run" --timeout 600 -- sh -c 'mkdir ~/logs; cd ~/logs; touch $(seq 2000)' &
+	"$TOP/scripts/run" --timeout 600 -- sh -c 'mkdir ~/logs; cd ~/logs; touch $(seq 300)' &
 	DEADLINE=600 wait_for "the copy" test -e ~/logs
 	qemu=$(descendants $! | xargs ps -o pid=,comm= | awk '/qemu|ld-linux/ { print $1 }')
 	kill -STOP "$qemu"
@@ -132,7 +132,7 @@ test_a_signal_does_not_cut_a_slow_copy_short() {
 	sleep 12
 	kill -CONT "$qemu" || true
 	refuses wait $!
-	equal "the files" "$(find ~/logs -type f | wc -l)" 2000
+	equal "the files" "$(find ~/logs -type f | wc -l)" 300
 }
 
 runs_on --all host

@@ -242,7 +242,7 @@ test_a_vm_that_has_died_is_started_again() {
 	status_is 123
 	rm "${ERR##*kept in }"
 	wait_for "the VM to end" have_ended "$processes"
-	kept -- touch /run/first
+	equal "what the next start says" "$(kept -- touch /run/first 2>&1)" ''
 
 	processes=$(processes_of_vm)
 	kill -KILL "$(holder)"

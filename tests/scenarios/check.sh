@@ -211,7 +211,7 @@ test_a_fault_that_is_over_gives_up_its_slot() {
 	local i
 
 	for i in {1..16}; do
-		vhca fault create object=pd nth=$i
+		vhca fault create object=pd nth="$i"
 	done
 	refuses vhca fault create object=cq nth=1
 	refuses ibv_rc_pingpong -d vhca0 -g 1

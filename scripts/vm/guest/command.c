@@ -125,8 +125,24 @@ static void report_if_full(const char *path, const char *name)
 		command_say("the guest ran out of memory for %s; raise VHCA_MEMORY", name);
 }
 
+/* How often a process has had to wait for the kernel to free memory. */
+static unsigned long count_memory_stalls(void)
+{
+	FILE *counters = fopen("/proc/vmstat", "re");
+	unsigned long stalls = 0;
+	char line[128];
+
+	while (counters && fgets(line, sizeof(line), counters))
+		if (!strncmp(line, "allocstall", strlen("allocstall")))
+			stalls += strtoul(strchrnul(line, ' '), NULL, 10);
+	if (counters)
+		fclose(counters);
+	return stalls;
+}
+
 void command_serve(void)
 {
+	unsigned long stalls = count_memory_stalls();
 	int lock = open("lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600), status = 0;
 	struct timespec started;
 	struct request request;
@@ -150,6 +166,9 @@ void command_serve(void)
 		command_say("cannot share %s with the guest: %m", missing);
 		status = EXIT_SETUP;
 	}
+	/* A guest can spend minutes on freeing memory before it kills a process. */
+	if (streams_hung_up() && count_memory_stalls() != stalls)
+		command_say("the guest was short of memory, which slows it down; raise VHCA_MEMORY");
 	report_if_full(CHANGES, "the files outside the live directories");
 	report_if_full("/dev/shm", "/dev/shm");
 
