@@ -35,6 +35,11 @@ static void restore_terminal(void)
 
 static void give_up(int number)
 {
+	static const char text[] = "vhca: the guest hangs, so files may not be copied back\n";
+
+	/* Nobody may be reading stderr. */
+	if (poll(&(struct pollfd) { STDERR_FILENO, POLLOUT }, 1, 0) > 0)
+		write_all(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(client_interrupted);
 }
 

@@ -127,7 +127,7 @@ test_a_command_that_is_broken_off_is_told_of_a_lack_of_memory() {
 }
 
 test_memory_that_is_too_small_for_the_kernel_or_too_large_is_named() {
-	VHCA_KERNEL_OPTIONS=mem=72M record tiny vm -- true
+	VHCA_KERNEL_OPTIONS=mem=64M record tiny vm -- true
 	status_is 125
 	contains stderr "$ERR" "raise VHCA_MEMORY"
 	VHCA_MEMORY=9999T record huge vm -- true
