@@ -123,7 +123,7 @@ test_a_command_that_is_broken_off_is_told_of_a_lack_of_memory() {
 	DEADLINE=600 wait_for "the command" test -e starved
 	kill $!
 	refuses wait $!
-	contains stderr "$(<starved.err)" "short of memory, which slows it down; raise VHCA_MEMORY"
+	contains stderr "$(<starved.err)" "slowed by a lack of memory; raise VHCA_MEMORY"
 }
 
 test_memory_that_is_too_small_for_the_kernel_or_too_large_is_named() {

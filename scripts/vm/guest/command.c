@@ -168,7 +168,7 @@ void command_serve(void)
 	}
 	/* A guest can spend minutes on freeing memory before it kills a process. */
 	if (streams_hung_up() && count_memory_stalls() != stalls)
-		command_say("the guest was short of memory, which slows it down; raise VHCA_MEMORY");
+		command_say("the guest was slowed by a lack of memory; raise VHCA_MEMORY");
 	report_if_full(CHANGES, "the files outside the live directories");
 	report_if_full("/dev/shm", "/dev/shm");
 
