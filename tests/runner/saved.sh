@@ -35,7 +35,7 @@ boots_again() {
 }
 
 state_of_guest() {
-	vm -- sh -c 'cat /sys/class/net/vhcanet0/address "$0" /proc/sys/kernel/random/boot_id; date +%s
+	vm -- sh -c 'cat /sys/class/net/vhcanet0/address "$0" /proc/sys/kernel/random/boot_id; date +%s%6N
 		od -An -N8 -tx8 /dev/urandom; grep -o -m1 "^[0-9a-f]*" /proc/self/maps' "$OUTSIDE/file" | xargs
 }
 
@@ -46,13 +46,16 @@ test_a_restored_guest_has_fresh_files_clock_and_randomness() {
 	own_cache
 	make_outside
 	echo one >"$OUTSIDE/file"
+	# This run saves the guest, whose clock is then well behind for the third.
+	vm -- cat "$OUTSIDE/file"
 	read -ra first < <(state_of_guest)
 	echo two >"$OUTSIDE/file"
-	before=$EPOCHSECONDS
+	before=${EPOCHREALTIME//[!0-9]/}
 	read -ra second < <(state_of_guest)
 	equal "the boot" "${second[0]}" "${first[0]}"
 	equal "the files" "${first[1]} ${second[1]}" 'one two'
-	[[ ${second[3]} -ge $before && ${second[3]} -le $EPOCHSECONDS ]] || fail "the clock says ${second[3]}"
+	[[ ${second[3]} -ge $before && ${second[3]} -le ${EPOCHREALTIME//[!0-9]/} ]] ||
+		fail "the clock says ${second[3]}"
 	for field in 2 4 5; do
 		[ "${first[field]}" != "${second[field]}" ] || fail "both guests have ${first[field]}"
 	done
