@@ -102,6 +102,7 @@ ask_kept_vm() {
 	send_request "$VM/vm" "$SCRATCH/request" "$SCRATCH/status"
 	wait $! || CLIENT_STATUS=$?
 	tail -c +$(($1 + 1)) <&"$console" >"$SCRATCH/console"
+	[ $CLIENT_STATUS != "$EXIT_SETUP" ] || touch "$VM/vm/end-reported" 2>/dev/null || true
 	console_has "$SCRATCH" "$SPLAT" || return 0
 	reported=$(($1 + $(stat -c %s "$SCRATCH/console")))
 	echo $reported 2>/dev/null >"$VM/vm/reported" || true

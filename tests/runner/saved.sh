@@ -155,16 +155,16 @@ test_another_module_is_noticed() {
 	local from to
 
 	own_cache
-	mkdir -p checkout
-	cp -r "$TOP"/{Kbuild,Makefile,drivers,include,kunit,scripts,tools} checkout
+	mkdir -p changed
+	cp -r "$TOP"/{Kbuild,Makefile,drivers,include,kunit,scripts,tools} changed
 	from=$(with_library 'echo $WORK')
-	TOP=$PWD/checkout
+	TOP=$PWD/changed
 	to=$(with_library 'echo $WORK')
 	cp -a "$from" "$to"
 	vm --vm changing -- true
 	at_exit vm --vm changing --stop
 
-	echo 'MODULE_VERSION("changed");' >>checkout/drivers/vhca/module.c
+	echo 'MODULE_VERSION("changed");' >>changed/drivers/vhca/module.c
 	equal "the module's version" "$(vm -- cat /sys/module/vhca/version)" changed
 	contains "a kept VM's notice" "$(vm --vm changing -- true 2>&1)" "has a vhca from other sources"
 }
