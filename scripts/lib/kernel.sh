@@ -10,7 +10,7 @@
 #	needs		the packages that the host must have for it, if any
 #	toolchain/	if the host's compiler will not do: see newer.sh
 
-# What scripts/vm/init and vhca need of a user's kernel, built in or as modules.
+# What scripts/vm/guest and vhca need of a user's kernel, built in or as modules.
 readonly NEEDED_OPTIONS=(X86_64 MODULE_UNLOAD BLK_DEV_INITRD DEVTMPFS TMPFS SERIAL_8250_CONSOLE
 	MAGIC_SYSRQ VIRTIO_PCI VIRTIO_CONSOLE NET_9P_VIRTIO 9P_FS OVERLAY_FS DEBUG_FS TRACING
 	INFINIBAND_USER_ACCESS)
