@@ -86,16 +86,23 @@ mark_done() (
 
 # cached DIR WHAT CMD...: run CMD inside an empty DIR, unless it once finished.
 cached() {
-	local dir=$1
+	local dir=$1 time
 	shift
 
 	CACHE_USED+=("$dir")
-	[ ! -e "$dir/.done" ] || return 0
+	[ ! -s "$dir/.done" ] || return 0
 	need_cache
 	mkdir -p "$(dirname "$dir")"
 	(
 		flock 9
-		[ ! -e "$dir/.done" ] || exit 0
+		[ ! -s "$dir/.done" ] || exit 0
+		# The directory is whole, but has no checksums. What was built from it stays newer.
+		if [ -e "$dir/.done" ]; then
+			time=$(stat -c %y "$dir/.done")
+			mark_done "$dir"
+			touch -d "$time" "$dir/.done"
+			exit 0
+		fi
 		rm -rf "$dir"
 		mkdir "$dir"
 		cd "$dir"
