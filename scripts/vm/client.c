@@ -21,6 +21,7 @@
 
 atomic_int client_interrupted;
 static atomic_int grace_seconds = KILL_SECONDS;
+static atomic_bool has_copied;
 static int channel = -1;
 static bool terminal_is_raw;
 static struct termios saved_terminal;
@@ -38,7 +39,7 @@ static void give_up(int number)
 	static const char text[] = "vhca: the guest hangs, so files may not be copied back\n";
 
 	/* Nobody may be reading stderr. */
-	if (poll(&(struct pollfd) { STDERR_FILENO, POLLOUT }, 1, 0) > 0)
+	if (!has_copied && poll(&(struct pollfd) { STDERR_FILENO, POLLOUT }, 1, 0) > 0)
 		write_all(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(client_interrupted);
 }
@@ -180,6 +181,7 @@ int client_run(int fd, int input)
 			set_grace(COPY_SECONDS);
 			break;
 		case FRAME_COPIED:
+			has_copied = true;
 			set_grace(KILL_SECONDS);
 			break;
 		case FRAME_EXIT:
