@@ -64,18 +64,18 @@ test_mappings_and_sockets_work_outside_the_live_directories() {
 
 # The command waits for the host's change, and sees it in a live directory.
 change_meanwhile() {
-	DEADLINE=600 wait_for "the command" test -e "$OUTSIDE/shared/written"
+	DEADLINE=600 wait_for "the command" test -e "$OUTSIDE/live/written"
 	echo host >"$OUTSIDE/both"
-	touch "$OUTSIDE/shared/changed"
+	touch "$OUTSIDE/live/changed"
 }
 
 test_a_share_is_live_and_the_hosts_change_survives() {
 	make_tree
-	mkdir "$OUTSIDE/shared"
+	mkdir "$OUTSIDE/live"
 	echo old >"$OUTSIDE/both"
 	change_meanwhile &
-	record conflict vm --share ../../shared -- sh -c 'cd "$OUTSIDE"; echo guest >both
-		touch shared/written; until [ -e shared/changed ]; do sleep 0.05; done'
+	record conflict vm --share ../../live -- sh -c 'cd "$OUTSIDE"; echo guest >both
+		touch live/written; until [ -e live/changed ]; do sleep 0.05; done'
 	wait $!
 	status_is 0
 	equal "the host's file" "$(<"$OUTSIDE/both")" host
