@@ -249,10 +249,7 @@ static void random_command(void)
 	host_heap.fail_in = one_in(20) ? random_between(1, 3) : 0;
 	statuses |= BIT(execute(pair->a.adapter, &cmd));
 	host_heap.fail_in = 0;
-	/* A start that fails has discarded the check's earlier findings. */
-	if (cmd.status && cmd.opcode == VHCA_CMD_START_CHECK)
-		ASSERT_LE(host_heap.live, live);
-	else if (cmd.status)
+	if (cmd.status)
 		ASSERT_EQ(host_heap.live, live);
 	else
 		commands_done |= BIT(cmd.opcode);

@@ -137,8 +137,6 @@ static void run_command(const struct step *step)
 	/* Even a modification that fails lets the requests before it run. */
 	if (!execute(fixture.adapter, &cmd))
 		fixture.commands |= BIT_ULL(cmd.opcode);
-	else if (cmd.opcode == VHCA_CMD_START_CHECK)	/* may have forgotten a stopped check */
-		ASSERT_GE(live, host_heap.live);
 	else if (cmd.opcode != VHCA_CMD_MODIFY_QP && host_heap.live != live)
 		FAIL("command %u has failed with status %u, but has changed the heap", cmd.opcode,
 		     cmd.status);

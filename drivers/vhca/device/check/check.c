@@ -33,6 +33,8 @@ static bool vdev_check_attach_all(struct vdev *vdev)
 	unsigned long number;
 	struct vdev_qp *qp;
 
+	if (vdev_checker(vdev)->running)
+		return true;
 	vdev_checker(vdev)->running = true;
 	vdev_write_log_start();
 	xa_for_each(&vdev->qps.objects, number, qp) {
@@ -47,13 +49,7 @@ static bool vdev_check_attach_all(struct vdev *vdev)
 
 static enum vhca_status vdev_check_start(struct vdev *vdev, struct vhca_command *cmd)
 {
-	enum vhca_status status = vdev_findings_start(vdev, cmd->object, cmd->value);
-
-	if (status || vdev_checker(vdev)->running || vdev_check_attach_all(vdev))
-		return status;
-	vdev_findings_stop(vdev, cmd->object);
-	vdev_findings_free(vdev, cmd);
-	return VHCA_NO_RESOURCES;
+	return vdev_findings_start(vdev, cmd->object, cmd->value, vdev_check_attach_all);
 }
 
 static enum vhca_status vdev_check_stop(struct vdev *vdev, struct vhca_command *cmd)

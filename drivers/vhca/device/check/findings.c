@@ -80,10 +80,10 @@ static void vdev_findings_replace(struct vdev_findings *findings, struct vdev_ch
 		list_add_tail(&new->link, &findings->checks);
 	findings->check_count += !!new - !!old;
 	spin_unlock_irqrestore(&findings->lock, flags);
-	kvfree(old);
 }
 
-enum vhca_status vdev_findings_start(struct vdev *vdev, u32 id, u32 seed)
+enum vhca_status vdev_findings_start(struct vdev *vdev, u32 id, u32 seed,
+				     bool (*attach)(struct vdev *vdev))
 {
 	struct vdev_findings *findings = vdev_findings(vdev);
 	struct vdev_check *old = vdev_findings_check(findings, id), *check;
@@ -100,7 +100,13 @@ enum vhca_status vdev_findings_start(struct vdev *vdev, u32 id, u32 seed)
 	check->seed = seed;
 	check->is_running = true;
 	vdev_findings_replace(findings, old, check);
-	return VHCA_OK;
+	if (attach(vdev)) {
+		kvfree(old);
+		return VHCA_OK;
+	}
+	vdev_findings_replace(findings, check, old);
+	kvfree(check);
+	return VHCA_NO_RESOURCES;
 }
 
 void vdev_findings_stop(struct vdev *vdev, u32 id)
@@ -137,6 +143,7 @@ enum vhca_status vdev_findings_free(struct vdev *vdev, struct vhca_command *cmd)
 	if (check && check->is_running)
 		return VHCA_IN_USE;
 	vdev_findings_replace(vdev_findings(vdev), check, NULL);
+	kvfree(check);
 	return VHCA_OK;
 }
 

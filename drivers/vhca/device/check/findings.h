@@ -9,8 +9,9 @@
 struct vdev_findings *vdev_findings_create(void);
 void vdev_findings_destroy(struct vdev_findings *findings);
 
-/* For commands. A start discards what the check has found before. */
-enum vhca_status vdev_findings_start(struct vdev *vdev, u32 id, u32 seed);
+/* For commands. A start discards what the check has found before, unless @attach fails. */
+enum vhca_status vdev_findings_start(struct vdev *vdev, u32 id, u32 seed,
+				     bool (*attach)(struct vdev *vdev));
 void vdev_findings_stop(struct vdev *vdev, u32 id);
 bool vdev_findings_is_running(struct vdev *vdev, u32 id);
 u32 vdev_findings_running(struct vdev *vdev);
