@@ -132,21 +132,26 @@ static void vhca_driver_release_bus(struct vhca_dev *dev)
 	bus->ops->release(bus);
 }
 
-/* QPs and CQs that a kernel consumer has leaked would go on writing to the EQs. */
-void vhca_driver_stop_leaked_queues(struct vhca_dev *dev)
+/* What a kernel consumer has leaked would go on writing to the EQs, or calling the driver. */
+void vhca_driver_stop_leaked(struct vhca_dev *dev)
 {
 	unsigned long number;
-	void *leaked;
+	struct vhca_qp *qp;
+	struct vhca_cq *cq;
 
 	mutex_lock(&dev->flush_mutex);
-	xa_for_each(&dev->qps, number, leaked)
+	xa_for_each(&dev->qps, number, qp) {
 		vhca_cmd_destroy(dev, VHCA_CMD_DESTROY_QP, number);
+		vhca_qp_stop_events(qp);
+	}
 	xa_destroy(&dev->qps);
 	mutex_unlock(&dev->flush_mutex);
-	xa_for_each(&dev->cqs, number, leaked)
+	xa_for_each(&dev->cqs, number, cq)
 		vhca_cmd_destroy(dev, VHCA_CMD_DESTROY_CQ, number);
+	if (VHCA_HAS_PAGING)
+		vhca_paging_stop_leaked(dev);
 }
-EXPORT_SYMBOL_IF_KUNIT(vhca_driver_stop_leaked_queues);
+EXPORT_SYMBOL_IF_KUNIT(vhca_driver_stop_leaked);
 
 /*
  * Every removal ends here: "rdma link delete", unregistering the netdev, unloading this module, and
@@ -158,7 +163,7 @@ static void vhca_driver_dealloc(struct ib_device *ibdev)
 
 	vhca_debugfs_remove(dev);
 	vhca_mcast_free_leaked(dev);
-	vhca_driver_stop_leaked_queues(dev);
+	vhca_driver_stop_leaked(dev);
 	if (dev->eqs)
 		vhca_eq_destroy_all(dev);
 	vhca_driver_release_bus(dev);

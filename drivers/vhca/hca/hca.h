@@ -167,7 +167,7 @@ static inline bool vhca_can_persist(const struct vhca_dev *dev)
 	return VHCA_HAS_PLACEMENT && IS_ENABLED(CONFIG_ARCH_HAS_PMEM_API) && !dev->ibdev.dma_device;
 }
 
-void vhca_driver_stop_leaked_queues(struct vhca_dev *dev);
+void vhca_driver_stop_leaked(struct vhca_dev *dev);
 
 int vhca_cmd(struct vhca_dev *dev, struct vhca_command *cmd);
 int vhca_cmd_unless_lost(struct vhca_dev *dev, struct vhca_command *cmd);

@@ -28,7 +28,7 @@
 struct vhca_paging {
 	struct mmu_interval_notifier notifier;
 	struct ib_pd *ibpd;
-	struct vhca_paging_counts *counts;
+	struct vhca_mr *mr;
 	unsigned long base;	/* the address of the first page */
 	u64 last_page;		/* of those that the process could have */
 	u64 first;		/* the offset of @iova from @base */
@@ -85,7 +85,7 @@ static bool vhca_paging_invalidate(struct mmu_interval_notifier *notifier,
 	if (count) {
 		bus->ops->drain(bus, paging->key);
 		vhca_tables_prune(&paging->tables, first, last);
-		atomic64_add(count, &paging->counts->invalidations);
+		atomic64_add(count, &paging->mr->counts.invalidations);
 	}
 	mutex_unlock(&paging->mutex);
 	return true;
@@ -248,7 +248,7 @@ static bool vhca_paging_resolve(struct vhca_qp *qp, const struct vhca_page_fault
 
 	range = vhca_paging_range(fault->offset, fault->length,
 				  HMM_PFN_REQ_FAULT | (fault->is_write ? HMM_PFN_REQ_WRITE : 0),
-				  &paging->counts->faults);
+				  &paging->mr->counts.faults);
 	range.is_cancelled = &qp->faults_are_stopped;
 	err = fault->is_write && !paging->is_writable ? -EPERM : vhca_paging_fill(paging, &range);
 	vhca_paging_put(paging);
@@ -345,7 +345,8 @@ static int vhca_paging_prefetch(struct vhca_paging *paging, const struct ib_sge 
 {
 	u64 offset = sge->addr - paging->iova;
 	struct vhca_paging_range range = vhca_paging_range(paging->first + offset, sge->length,
-							   hmm_flags, &paging->counts->prefetches);
+							   hmm_flags,
+							   &paging->mr->counts.prefetches);
 	int err;
 
 	if ((hmm_flags & HMM_PFN_REQ_WRITE) && !paging->is_writable)
@@ -392,8 +393,8 @@ int vhca_paging_advise(struct ib_pd *ibpd, enum ib_uverbs_advise_mr_advice advic
 	return err;
 }
 
-struct vhca_paging *vhca_paging_create(struct ib_pd *ibpd, struct vhca_paging_counts *counts,
-				       u64 start, struct vhca_create_mr *desc)
+struct vhca_paging *vhca_paging_create(struct ib_pd *ibpd, struct vhca_mr *mr, u64 start,
+				       struct vhca_create_mr *desc)
 {
 	unsigned long base = ALIGN_DOWN(start, PAGE_SIZE), size;
 	struct vhca_paging *paging;
@@ -409,7 +410,7 @@ struct vhca_paging *vhca_paging_create(struct ib_pd *ibpd, struct vhca_paging_co
 		return ERR_PTR(-ENOMEM);
 
 	paging->ibpd = ibpd;
-	paging->counts = counts;
+	paging->mr = mr;
 	paging->base = base;
 	paging->last_page = (size >> PAGE_SHIFT) - 1;
 	paging->first = start - base;
@@ -458,6 +459,19 @@ void vhca_paging_destroy(struct vhca_paging *paging)
 	mmu_interval_notifier_remove(&paging->notifier);
 	vhca_tables_destroy(&paging->tables);
 	kfree(paging);
+}
+
+void vhca_paging_stop_leaked(struct vhca_dev *dev)
+{
+	struct vhca_paging *paging;
+	unsigned long index;
+
+	xa_for_each(&dev->mrs, index, paging) {
+		vhca_cmd_destroy(dev, VHCA_CMD_DESTROY_MR, paging->key);
+		xa_erase(&dev->mrs, index);
+		paging->mr->paging = NULL;
+		vhca_paging_destroy(paging);
+	}
 }
 
 int __init vhca_paging_init(void)

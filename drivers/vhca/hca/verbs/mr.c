@@ -178,7 +178,7 @@ static struct ib_mr *vhca_mr_reg_paged(struct ib_pd *ibpd, u64 start, struct vhc
 		return ERR_PTR(-ENOMEM);
 
 	desc->kind = VHCA_MR_PAGED;
-	paging = vhca_paging_create(ibpd, &mr->counts, start, desc);
+	paging = vhca_paging_create(ibpd, mr, start, desc);
 	mr->paging = IS_ERR(paging) ? NULL : paging;
 	mr->ibmr.page_size = PAGE_SIZE;
 	ibmr = vhca_mr_finish(ibpd, mr, desc, PTR_ERR_OR_ZERO(paging));

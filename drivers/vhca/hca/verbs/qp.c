@@ -415,6 +415,15 @@ static int vhca_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return err;
 }
 
+/* For a QP that the device has destroyed. */
+void vhca_qp_stop_events(struct vhca_qp *qp)
+{
+	vhca_eq_purge(&vhca_to_dev(qp->ibqp.device)->eqs[VHCA_ASYNC_EQ], qp->ibqp.qp_num,
+		      VHCA_EQE_ESTABLISHED, VHCA_EQE_RESPONDER_FAULT);
+	if (VHCA_HAS_PAGING)
+		vhca_paging_stop_qp(qp);
+}
+
 static int vhca_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct vhca_dev *dev = vhca_to_dev(ibqp->device);
@@ -431,10 +440,7 @@ static int vhca_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (err)
 		return err;
 
-	vhca_eq_purge(&dev->eqs[VHCA_ASYNC_EQ], ibqp->qp_num, VHCA_EQE_ESTABLISHED,
-		      VHCA_EQE_RESPONDER_FAULT);
-	if (VHCA_HAS_PAGING)
-		vhca_paging_stop_qp(qp);
+	vhca_qp_stop_events(qp);
 	vhca_qp_purge(qp);
 	vhca_core_cq_detach_queue(vhca_to_cq(ibqp->send_cq));
 	vhca_core_cq_detach_queue(vhca_to_cq(ibqp->recv_cq));

@@ -20,6 +20,7 @@ extern const struct uapi_definition vhca_user_methods[];
 bool vhca_pd_charge(struct ib_pd *ibpd, enum vhca_quota_kind kind);
 void vhca_pd_uncharge(struct ib_pd *ibpd, enum vhca_quota_kind kind);
 
+void vhca_qp_stop_events(struct vhca_qp *qp);
 void vhca_qp_fail_user_qps(struct vhca_dev *dev);
 
 void vhca_port_init(struct vhca_dev *dev);
