@@ -147,8 +147,9 @@ test_closed_streams_take_no_file_of_ours() {
 }
 
 test_a_process_without_the_library_gets_a_note() {
-	checked 0 --seed 1 --hazards --trap --json $JSON -- \
-		env VHCA_NO_LIBRARY=1 "$EXAMPLE" region-in-use cured
+	checked 0 --seed 1 --hazards --trap --json $JSON -- "$EXAMPLE" stock-provider cured
+	json_says '.findings == [] and .notes == []'
+	checked 0 --seed 1 --hazards --trap --json $JSON -- "$EXAMPLE" stock-provider wrong
 	equal "the notes" "$(grep -c '^vhca: note: stock-provider$' <<<"$REPORT")" 1
 	json_says '.findings == [] and (.notes | length) == 1 and (.notes[0] | .class == "note" and
 		.process == "example" and (.message | contains("queue-overposted")))'
