@@ -12,6 +12,9 @@
 
 #define PAGE 4096
 #define WRITE IBV_ACCESS_LOCAL_WRITE
+/* Older headers lack these. */
+#define ACCESS_FLUSH_PERSISTENT (1 << 9)
+#define CAP_FLUSH_PERSISTENT (1ull << 39)
 
 static char *map(int pages, int flags, int fd)
 {
@@ -46,8 +49,13 @@ static void refuse_mappings(void)
 
 void refuse_memory(void)
 {
+	struct ibv_device_attr_ex device;
 	static char bytes[8];
 
+	NEED(!ibv_query_device_ex(context, NULL, &device));
+	if (device.device_cap_flags_ex & CAP_FLUSH_PERSISTENT)
+		refused(!ibv_reg_mr(pd, bytes, 8, WRITE | ACCESS_FLUSH_PERSISTENT),
+			"not-persistent errno=EOPNOTSUPP");
 	refused(!ibv_reg_mr(pd, bytes, 8, IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ),
 		"no-local-write verb=ibv_reg_mr value=IBV_ACCESS_REMOTE_WRITE");
 	refused(!ibv_reg_mr(pd, bytes, 8, 0x8001), "unknown-flags value=0x8001 unknown=0x8000");

@@ -26,6 +26,15 @@ __attribute__((noinline)) int refill(struct ibv_qp *qp)
 	return inlined(qp);
 }
 
+/* Its return address is more than a page from the next. */
+static __attribute__((noinline)) int large(struct ibv_qp *qp)
+{
+	char frame[100000];
+
+	__asm__ volatile("" : : "r"(frame) : "memory");
+	return direct(qp) + frame[0];
+}
+
 static void *in_thread(void *qp)
 {
 	return direct(qp) ? NULL : qp;
@@ -44,6 +53,10 @@ int main(int argc, char **argv)
 			layer_receive(qp);
 		else if (!strcmp(argv[i], "callback"))
 			layer_call_back(direct, qp);
+		else if (!strcmp(argv[i], "large"))
+			large(qp);
+		else if (!strcmp(argv[i], "large-callback"))
+			layer_call_back(large, qp);
 		else if (!strcmp(argv[i], "member"))
 			refill(qp);
 		else if (!pthread_create(&thread, NULL, in_thread, qp))

@@ -35,6 +35,13 @@ test_port_counts_its_outages() {
 	equal "link_downed" "$(port_counter link_downed)" 1
 }
 
+test_port_counts_a_packet_that_is_too_short() {
+	vhca set force_wire=1
+	echo short >/dev/udp/192.0.2.1/4791
+	wait_for "the error" above vhca0 bad_length 0
+	equal "port_rcv_errors" "$(port_counter port_rcv_errors)" 1
+}
+
 # qp_counter NAME: of each set, in one line.
 qp_counter() {
 	rdma -j statistic qp show | jq -r --arg name "$1" '[.[][$name]] | sort | join(" ")'
@@ -58,6 +65,23 @@ test_qps_count_in_their_sets_and_the_port_has_the_sum() {
 	before=$(counter vhca0 requests)
 	pair ibv_rc_pingpong -d vhca0 -g "$gid" -n 50
 	equal "the port's requests" $(($(counter vhca0 requests) - before)) 100
+}
+
+has_traffic_in_one_set() {
+	[[ $(qp_counter requests) =~ ^[1-9][0-9]*$ ]]
+}
+
+test_qp_is_bound_and_unbound_by_hand() {
+	local qpn set
+
+	at_exit stop_traffic
+	start_traffic vhca0 ibv_rc_pingpong -g "$(ipv4_gid vhca0)" -n 100000000
+	qpn=$(rdma -j resource show qp type RC | jq '.[0].lqpn')
+	rdma statistic qp bind link vhca0/1 lqpn "$qpn"
+	wait_for "its requests" has_traffic_in_one_set
+	set=$(rdma -j statistic qp show | jq '.[0].cntn')
+	rdma statistic qp unbind link vhca0/1 cntn "$set" lqpn "$qpn"
+	equal "the sets that are left" "$(qp_counter requests)" ""
 }
 
 mrs_have_faults() {

@@ -47,6 +47,13 @@ test_a_stack_has_its_inlined_frames_and_ends_at_main() {
 	json_says '.notes == []'
 }
 
+test_stacks_that_differ_above_a_large_frame_are_told_apart() {
+	checked 0 --json $JSON -- "$CALLERS" large large-callback large
+	json_says '[.findings[].count] == [2, 1]'
+	equal "the callers" "$(posts | cut -d' ' -f1 | grep -A1 -x large | xargs)" \
+		'large main -- large layer_call_back'
+}
+
 test_a_thread_and_a_member_function_are_named() {
 	checked 0 -- "$CALLERS" thread
 	equal "the functions" "$(posts | cut -d' ' -f1 | xargs)" 'ibv_post_recv inlined direct in_thread'

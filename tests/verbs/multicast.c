@@ -81,6 +81,24 @@ static void expect_no_members(struct endpoint *sender, union ibv_gid mgid)
 	expect_drops("dropped_no_peer", 1);
 }
 
+TEST_UD(multicast_counts_once_on_the_port)
+{
+	static const char *const directions[] = { "xmit", "rcv" };
+	struct endpoint *sender = new_listener(), *member = new_listener();
+
+	attach(sender, ipv6_mgid(1));
+	attach(member, ipv6_mgid(1));
+	for (int i = 0; i < 2; i++) {
+		u64 multicasts = port_counter("multicast", directions[i], "packets");
+		u64 unicasts = port_counter("unicast", directions[i], "packets");
+
+		send_to(sender, ipv6_mgid(1));
+		expect_one_copy(member, sender);
+		ASSERT_EQ(port_counter("multicast", directions[i], "packets"), multicasts + 1);
+		ASSERT_EQ(port_counter("unicast", directions[i], "packets"), unicasts);
+	}
+}
+
 TEST_UD(multicast_reaches_each_member_once_and_nobody_else)
 {
 	struct endpoint *sender = new_listener(), *member = new_listener();

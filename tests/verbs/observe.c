@@ -8,6 +8,7 @@
 #include <linux/netlink.h>
 #include <rdma/rdma_netlink.h>
 
+#include "machine.h"
 #include "observe.h"
 
 #define SETTINGS "/sys/kernel/debug/vhca/" DEVICE_NAME "/"
@@ -394,4 +395,13 @@ struct rxe_queue_buf *find_ring(u32 entries)
 	if (!found)
 		FAIL("no ring holds %u entries", entries);
 	return found;
+}
+
+u64 port_counter(const char *kind, const char *direction, const char *what)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/counters/%s_%s_%s",
+		 DEVICE_NAME, kind, direction, what);
+	return number_in(path, "");
 }

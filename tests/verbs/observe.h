@@ -68,4 +68,7 @@ const char *next_log_line(int log, const char *word);
 /* The one ring of this process that holds @entries, as the library has mapped it. */
 struct rxe_queue_buf *find_ring(u32 entries);
 
+/* One of the port's standard counters, by the three parts of its name. */
+u64 port_counter(const char *kind, const char *direction, const char *what);
+
 #endif /* VHCA_TESTS_OBSERVE_H */

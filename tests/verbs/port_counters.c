@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The port's standard counters. */
 
-#include <stdio.h>
-
-#include "machine.h"
 #include "observe.h"
 
 /* The BTH and the ICRC */
@@ -13,19 +10,10 @@ struct traffic {
 	u64 packets, words;
 };
 
-static u64 port_counter(const char *direction, const char *what)
-{
-	char path[128];
-
-	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/counters/port_%s_%s",
-		 DEVICE_NAME, direction, what);
-	return number_in(path, "");
-}
-
 static struct traffic traffic(const char *direction)
 {
 	return (struct traffic) {
-		port_counter(direction, "packets"), port_counter(direction, "data")
+		port_counter("port", direction, "packets"), port_counter("port", direction, "data")
 	};
 }
 
