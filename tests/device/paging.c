@@ -270,6 +270,37 @@ TEST_LOCAL_AND_WIRE(page_fault_drops_an_unreliable_message_and_keeps_the_receive
 	}
 }
 
+/* The first member's copy lands on the entry of the sender's page, and so invalidates it. */
+TEST(page_that_goes_amid_a_multicast_brings_no_second_copy)
+{
+	struct pair pair = pair_create_as(default_path(), (struct qp_kind) { VHCA_QP_UD });
+	const u32 page = VHCA_NETWORK_HEADER_SIZE / sizeof(u64), key = 0x7700;
+	const struct vhca_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
+	struct adapter *adapter = pair.a.adapter;
+	struct send_wqe wqe;
+
+	avs_create(adapter);
+	memcpy(adapter->avs[0].dgid, group.raw, sizeof(group.raw));
+	make_paged(&pair.a);
+	set_all_pages(&pair.a, READ_WRITE);
+	mr_write(pair.a.mr, page * PAGE_BYTES, &(u64) { 0 }, sizeof(u64));
+	MUST(adapter, CREATE_MR, key,
+	     .mr = { pair.a.mr->leaves->list, 0, PAGE_BYTES, RIG_PDN, VHCA_ACCESS_ALL });
+	MUST(adapter, ATTACH_MCAST, pair.a.qp->number, .gid = group);
+	MUST(adapter, ATTACH_MCAST, pair.b.qp->number, .gid = group);
+	qp_post_recv(pair.a.qp, 6, (struct vhca_sge) { 0, PAGE_BYTES, key });
+	pair_post_recv(&pair, 7);
+
+	wqe = noted_datagram(&pair, sizeof(u64));
+	wqe.sge[0] = mr_sge(pair.a.mr, page * PAGE_BYTES, sizeof(u64));
+	wqe.head.control.destination.qpn = VHCA_MULTICAST_QPN;
+	qp_post(pair.a.qp, wqe);
+	EXPECT_CQE(pair.a.cq, 6, SUCCESS);
+	EXPECT_CQE(pair.b.cq, 7, SUCCESS);
+	ASSERT_EQ(cq_drain(pair.a.cq), 1);
+	ASSERT_EQ(counter(adapter, VHCA_COUNT_PAGE_FAULTS), 0);
+}
+
 TEST(page_fault_covers_each_sge_that_a_message_fills)
 {
 	struct pair pair = pair_create(default_path());

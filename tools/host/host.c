@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Interrupts and counters. */
+/* Interrupts, and the end of a host. */
 
 #include <stdlib.h>
 
@@ -22,16 +22,6 @@ u32 host_take_interrupts(struct vdev_host *host, u32 vector)
 /* No memory that a process maps is known to be persistent. */
 void vdev_host_persist(void *bytes, u32 length)
 {
-}
-
-void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount)
-{
-	host->counters[counter] += amount;
-}
-
-u64 vdev_host_counter(struct vdev_host *host, u32 counter)
-{
-	return host->counters[counter];
 }
 
 void host_destroy(struct vdev_host *host)

@@ -42,7 +42,6 @@ struct vdev_host {
 	struct host_dma_range *ranges;	/* in order of address */
 	size_t range_count;
 	size_t range_capacity;
-	u64 counters[VHCA_COUNTERS];
 	u32 raised[HOST_MAX_VECTORS];
 	u32 packets_out;	/* that nobody has taken yet */
 	u32 congested_at;	/* a limit on @packets_out, or 0 for none */

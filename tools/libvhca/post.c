@@ -9,8 +9,8 @@ static void vhca_post_take_stack(struct vhca_wq *wq)
 		wq->ring.stack = vhca_stack(wq->checked);
 }
 
-int vhca_post_begin(struct vhca_qp *qp, uint32_t index, uint64_t wr_id, uint32_t opcode,
-		    uint32_t flags, struct vhca_send_wqe **wqe)
+__always_inline int vhca_post_begin(struct vhca_qp *qp, uint32_t index, uint64_t wr_id,
+				    uint32_t opcode, uint32_t flags, struct vhca_send_wqe **wqe)
 {
 	if (!vhca_qp_takes_sends(&qp->sq.ring)) {
 		vhca_refused_send_state(qp, wr_id);

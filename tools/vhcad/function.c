@@ -112,7 +112,7 @@ void function_count_wakes(struct function *function)
 	eventfd_t writes;
 
 	if (!eventfd_read(function->wake, &writes) && function->vdev)
-		vdev_host_count(&function->host, VHCA_COUNT_MMIO_WRITES, writes);
+		vdev_count_mmio_writes(function->vdev, writes);
 }
 
 static void run_command(struct function *function)

@@ -55,6 +55,10 @@ struct vdev_poller {
 	struct vdev_work work;
 };
 
+struct vdev_port_counters {
+	u64 values[VHCA_COUNTERS];
+};
+
 struct vdev {
 	struct vdev_host *host;
 	u32 vectors;
@@ -65,6 +69,7 @@ struct vdev {
 	struct vdev_table mrs;
 	struct vdev_table srqs;
 	struct vdev_table counter_sets;
+	struct vdev_port_counters __percpu *counters;
 	u32 paged_mrs;
 	struct xarray mcast_groups;
 	struct vdev_port port;
@@ -94,9 +99,14 @@ static inline u32 vdev_port_mtu(const struct vdev *vdev)
 	return READ_ONCE(vdev->port.mtu);
 }
 
+static inline void vdev_count_many(struct vdev *vdev, enum vhca_counter counter, u64 amount)
+{
+	this_cpu_add(vdev->counters->values[counter], amount);
+}
+
 static inline void vdev_count(struct vdev *vdev, enum vhca_counter counter)
 {
-	vdev_host_count(vdev->host, counter, 1);
+	vdev_count_many(vdev, counter, 1);
 }
 
 #endif

@@ -3,6 +3,21 @@
 
 #include "commands.h"
 
+void vdev_count_mmio_writes(struct vdev *vdev, u64 writes)
+{
+	vdev_count_many(vdev, VHCA_COUNT_MMIO_WRITES, writes);
+}
+
+static u64 vdev_counters_sum(struct vdev *vdev, enum vhca_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(vdev->counters, cpu)->values[counter]);
+	return sum;
+}
+
 enum vhca_status vdev_counters_query(struct vdev *vdev, struct vhca_command *cmd)
 {
 	struct vdev_counters *set = vdev_table_find(&vdev->counter_sets, cmd->object);
@@ -10,8 +25,7 @@ enum vhca_status vdev_counters_query(struct vdev *vdev, struct vhca_command *cmd
 	if (cmd->object != VHCA_PORT_COUNTERS && !set)
 		return VHCA_BAD_OBJECT;
 	for (u32 i = 0; i < VHCA_COUNTERS; i++)
-		cmd->counters[i] = set ? atomic64_read(&set->values[i]) :
-					 vdev_host_counter(vdev->host, i);
+		cmd->counters[i] = set ? atomic64_read(&set->values[i]) : vdev_counters_sum(vdev, i);
 	return VHCA_OK;
 }
 

@@ -190,13 +190,14 @@ static void vdev_free(struct vdev *vdev)
 	for (u32 i = 0; vdev_features[i]; i++)
 		if (vdev_features[i]->exit)
 			vdev_features[i]->exit(vdev);
+	free_percpu(vdev->counters);
 	kfree(vdev);
 }
 
 struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 {
 	struct vdev *vdev = kzalloc(sizeof(*vdev), GFP_KERNEL);
-	bool ready = true;
+	bool ready;
 
 	if (!vdev)
 		return NULL;
@@ -212,6 +213,8 @@ struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 	vdev_table_init(&vdev->counter_sets, MAX_QP);
 	xa_init_flags(&vdev->mcast_groups, XA_FLAGS_ALLOC);
 	vdev_poller_init(vdev);
+	vdev->counters = alloc_percpu(struct vdev_port_counters);
+	ready = vdev->counters;
 	for (u32 i = 0; ready && vdev_features[i]; i++)
 		ready = vdev_features[i]->init(vdev);
 	if (ready && vdev_port_register(vdev))

@@ -33,6 +33,7 @@ void vdev_command(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 object, u32 index);
 /* Waits for the copies that are using a paged MR. Sleeps, but needs no command and no memory. */
 void vdev_drain(struct vdev *vdev, u32 key);
+void vdev_count_mmio_writes(struct vdev *vdev, u64 writes);
 
 /* Whether the host's network carries the device's packets. At first it does not. */
 void vdev_set_wired(struct vdev *vdev, bool wired);

@@ -44,9 +44,6 @@ void vdev_host_persist(void *bytes, u32 length);
 /* Any context. The interrupt is taken later, never inside this call. */
 void vdev_host_raise_irq(struct vdev_host *host, u32 vector);
 
-void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount);
-u64 vdev_host_counter(struct vdev_host *host, u32 counter);
-
 /* Monotonic nanoseconds, never zero. */
 u64 vdev_host_now(void);
 

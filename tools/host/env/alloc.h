@@ -31,4 +31,12 @@ void host_free_after_readers(void *memory);
 #define kvfree(memory) kfree(memory)
 #define kfree_rcu(memory, ...) host_free_after_readers(memory)
 
+/* There is one CPU. */
+#define __percpu
+#define alloc_percpu(type) ((type *)kzalloc(sizeof(type), GFP_KERNEL))
+#define free_percpu(memory) kfree(memory)
+#define per_cpu_ptr(memory, ...) (memory)
+#define this_cpu_add(place, amount) ((place) += (amount))
+#define for_each_possible_cpu(cpu) for ((cpu) = 0; !(cpu); (cpu)++)
+
 #endif

@@ -3,7 +3,6 @@
 
 #include <linux/libnvdimm.h>
 #include <linux/mm.h>
-#include <linux/percpu.h>
 
 #include "compat.h"
 #include "device/host.h"
@@ -40,21 +39,6 @@ void vdev_host_persist(void *bytes, u32 length)
 void vdev_host_raise_irq(struct vdev_host *host, u32 vector)
 {
 	vhca_irq_raise(host->irqchip, vector);
-}
-
-void vdev_host_count(struct vdev_host *host, u32 counter, u64 amount)
-{
-	this_cpu_add(host->counters->value[counter], amount);
-}
-
-u64 vdev_host_counter(struct vdev_host *host, u32 counter)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu_ptr(host->counters, cpu)->value[counter]);
-	return sum;
 }
 
 u64 vdev_host_now(void)
@@ -147,9 +131,8 @@ int vhca_host_init(struct vdev_host *host, const char *name, u32 vectors)
 {
 	/* Storage runs over RDMA, so reclaim may wait for this work. */
 	host->workqueue = alloc_workqueue("%.20s", WQ_MEM_RECLAIM | WQ_UNBOUND, 0, name);
-	host->counters = alloc_percpu(struct vhca_host_counters);
 	host->irqchip = vhca_irq_create_chip(vectors);
-	return host->workqueue && host->counters && host->irqchip ? 0 : -ENOMEM;
+	return host->workqueue && host->irqchip ? 0 : -ENOMEM;
 }
 
 void vhca_host_destroy(struct vdev_host *host)
@@ -158,5 +141,4 @@ void vhca_host_destroy(struct vdev_host *host)
 		destroy_workqueue(host->workqueue);
 	if (host->irqchip)
 		vhca_irq_destroy_chip(host->irqchip);
-	free_percpu(host->counters);
 }

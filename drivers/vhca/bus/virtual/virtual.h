@@ -13,14 +13,9 @@
 
 #include "irq.h"
 
-struct vhca_host_counters {
-	u64 value[VHCA_COUNTERS];
-};
-
 struct vdev_host {
 	struct vhca_irqchip *irqchip;
 	struct workqueue_struct *workqueue;
-	struct vhca_host_counters __percpu *counters;
 	struct net_device *netdev;
 	struct vdev *vdev;
 

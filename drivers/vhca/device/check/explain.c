@@ -40,7 +40,7 @@ static enum vhca_reason vdev_explain_page(const struct vdev_mr *mr,
 					  struct vhca_finding *finding)
 {
 	const struct vdev_qp *qp = vdev_table_find(&prot->vdev->qps, prot->qpn);
-	u64 offset = finding->key.address - mr->iova + mr->first;
+	u64 offset = vdev_mr_offset(mr, finding->key.address);
 	const struct vdev_page_fault *fault;
 
 	if (!qp || !vdev_mr_is_paged(mr) || READ_ONCE(qp->owner_is_exiting))
@@ -133,9 +133,7 @@ bool vdev_explain_target(struct vdev *checked, struct vdev_qp *peer, struct vhca
 bool vdev_explain_remote(struct vdev *checked, struct vdev_qp *peer,
 			 const struct vdev_send_wqe *wqe, struct vhca_finding *finding)
 {
-	u32 access = wqe->operation->kind == VDEV_FLUSH ?
-		     vdev_flush_access(wqe->control.flush.placement) :
-		     wqe->operation->remote_access;
+	u32 access = vdev_remote_access(wqe->operation, wqe->control.flush.placement);
 
 	return vdev_explain_target(checked, peer, vdev_explain_remote_range(wqe), access, finding);
 }

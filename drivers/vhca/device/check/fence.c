@@ -198,8 +198,8 @@ static bool vdev_check_read_for_peer(struct vdev_xmit *xmit)
 	reply->remote = xmit->request.remote;
 	reply->payload = vdev_qp_target(xmit->peer, &reply->remote, VHCA_ACCESS_REMOTE_READ, 0);
 	return vdev_buffer_is_valid(&reply->payload, reply->remote.length) &&
-	       !vdev_paging_lacks_page(xmit->peer, &reply->payload,
-				       min(reply->remote.length, VDEV_MAX_BURST)) &&
+	       vdev_buffer_presence(&reply->payload, min(reply->remote.length, VDEV_MAX_BURST)) !=
+	       VDEV_ABSENT &&
 	       vdev_check_make_response(xmit, VDEV_READ_RESPONSE, reply->remote.length);
 }
 

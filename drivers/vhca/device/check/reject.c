@@ -42,8 +42,7 @@ static bool vdev_reject_key(struct vdev_qp *qp, const struct vdev_burst *request
 
 	if (finding.opcode == VHCA_WQE_OPCODES)
 		return false;
-	access = request->kind == VDEV_FLUSH ? vdev_flush_access(request->flush.placement) :
-		 vdev_operations[finding.opcode].remote_access;
+	access = vdev_remote_access(&vdev_operations[finding.opcode], request->flush.placement);
 	if (request->kind == VDEV_FLUSH && request->flush.level != VHCA_FLUSH_RANGE)
 		range.length = 0;
 	if (request->kind == VDEV_SEND)

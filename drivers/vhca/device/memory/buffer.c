@@ -11,20 +11,16 @@ struct vdev_cursor {
 	const struct vhca_sge *sge;
 	u32 offset;		/* from the start of @sge */
 	struct vdev_mr *mr;	/* @sge's MR, once it is held */
-	struct vdev_lookup lookup;	/* if that MR is paged: the pages of the latest walk */
+	struct vdev_lookup *lookup;	/* if that MR is paged: the pages of the latest walk */
 };
 
-/* This leaves the lookup alone, which would cost each small message more than its copy. */
-static __always_inline void vdev_cursor_start(struct vdev_cursor *cursor,
-					      const struct vdev_buffer *buffer)
+static __always_inline struct vdev_cursor vdev_cursor_start(const struct vdev_buffer *buffer,
+							    struct vdev_lookup *lookup)
 {
-	cursor->buffer = buffer;
-	cursor->sge = buffer->sge;
-	cursor->offset = buffer->offset;
-	cursor->mr = NULL;
+	return (struct vdev_cursor) { buffer, buffer->sge, buffer->offset, NULL, lookup };
 }
 
-static void vdev_cursor_release(struct vdev_cursor *cursor)
+static __always_inline void vdev_cursor_release(struct vdev_cursor *cursor)
 {
 	if (cursor->mr)
 		vdev_mr_release(cursor->mr);
@@ -74,16 +70,10 @@ static __always_inline bool vdev_buffer_sge_is_valid(const struct vdev_buffer *b
 	return mr && addr >= sge->addr && vdev_mr_contains(buffer->prot->vdev, mr, addr, length);
 }
 
-bool vdev_buffer_is_valid(const struct vdev_buffer *buffer, u32 length)
+static noinline bool vdev_buffer_sges_are_valid(const struct vdev_buffer *buffer, u32 length)
 {
-	struct vdev_cursor cursor;
+	struct vdev_cursor cursor = vdev_cursor_start(buffer, NULL);
 
-	if (!buffer->prot || !length)
-		return true;
-	if (likely(!buffer->offset && length <= buffer->sge->length))
-		return vdev_buffer_sge_is_valid(buffer, buffer->sge, 0, length);
-
-	vdev_cursor_start(&cursor, buffer);
 	while (length) {
 		u32 part = vdev_cursor_seek(&cursor, length);
 
@@ -95,9 +85,26 @@ bool vdev_buffer_is_valid(const struct vdev_buffer *buffer, u32 length)
 	return true;
 }
 
+bool vdev_buffer_is_valid(const struct vdev_buffer *buffer, u32 length)
+{
+	if (!buffer->prot || !length)
+		return true;
+	if (likely(!buffer->offset && length <= buffer->sge->length))
+		return vdev_buffer_sge_is_valid(buffer, buffer->sge, 0, length);
+	return vdev_buffer_sges_are_valid(buffer, length);
+}
+
 const struct vdev_mr *vdev_buffer_mr(const struct vdev_buffer *buffer)
 {
 	return vdev_buffer_peek(buffer, buffer->sge->key);
+}
+
+/* The MR that has the index of @key, if it is open; or NULL. */
+static __always_inline struct vdev_mr *vdev_buffer_hold(const struct vdev_buffer *buffer, u32 key)
+{
+	struct vdev_mr *mr = vdev_buffer_find_mr(buffer->prot, key);
+
+	return mr && vdev_mr_hold(mr) ? mr : NULL;
 }
 
 /*
@@ -110,14 +117,9 @@ static __always_inline bool vdev_cursor_hold(struct vdev_cursor *cursor, u32 *le
 
 	*length = vdev_cursor_seek(cursor, *length);
 	*addr = cursor->sge->addr + cursor->offset;
-	if (!cursor->mr) {
-		struct vdev_mr *mr = vdev_buffer_find_mr(buffer->prot, cursor->sge->key);
-
-		if (!mr || !vdev_mr_hold(mr))
-			return false;
-		cursor->mr = mr;
-	}
-	return vdev_buffer_permits(cursor->mr, buffer, cursor->sge->key) &&
+	if (!cursor->mr)
+		cursor->mr = vdev_buffer_hold(buffer, cursor->sge->key);
+	return cursor->mr && vdev_buffer_permits(cursor->mr, buffer, cursor->sge->key) &&
 	       *addr >= cursor->sge->addr;
 }
 
@@ -126,32 +128,33 @@ static bool vdev_buffer_is_written(const struct vdev_buffer *buffer)
 	return buffer->access & (VHCA_ACCESS_LOCAL_WRITE | VDEV_ACCESS_MODIFIES);
 }
 
-/* For a paged MR that is held. Cuts *@length to what one lookup can take. */
-static enum vdev_presence vdev_cursor_look_up(struct vdev_cursor *cursor, u64 addr, u32 *length)
+/* For a paged MR that is held. Looks no further than VDEV_LOOKUP_BYTES. */
+static enum vdev_presence vdev_buffer_look_up(const struct vdev_buffer *buffer,
+					      const struct vdev_mr *mr, u64 addr, u32 length,
+					      struct vdev_lookup *lookup)
 {
-	const struct vdev_protection *prot = cursor->buffer->prot;
-	const struct vdev_mr *mr = cursor->mr;
+	const struct vdev_protection *prot = buffer->prot;
 
-	cursor->lookup.count = 0;
-	if (!vdev_mr_contains(prot->vdev, mr, addr, *length))
+	lookup->count = 0;
+	if (!vdev_mr_contains(prot->vdev, mr, addr, length))
 		return VDEV_UNREACHABLE;
-	*length = min(*length, VDEV_LOOKUP_BYTES);
 	if (prot->lacks_pages)
 		return VDEV_ABSENT;
-	return vdev_page_table_lookup(&mr->table, prot->vdev->host, addr - mr->iova + mr->first,
-				      *length, vdev_buffer_is_written(cursor->buffer),
-				      &cursor->lookup);
+	return vdev_page_table_lookup(&mr->table, prot->vdev->host, vdev_mr_offset(mr, addr),
+				      min(length, VDEV_LOOKUP_BYTES), vdev_buffer_is_written(buffer),
+				      lookup);
 }
 
-static noinline bool vdev_cursor_open_paged(struct vdev_cursor *cursor, u64 addr, u32 *length,
-					    struct vdev_walk *walk)
+static __always_inline bool vdev_cursor_open_paged(struct vdev_cursor *cursor, u64 addr,
+						   u32 *length, struct vdev_walk *walk)
 {
 	const struct vdev_mr *mr = cursor->mr;
-	struct vdev_pages pages = { cursor->lookup.pages, mr->table.page_shift };
+	struct vdev_pages pages = { cursor->lookup->pages, mr->table.page_shift };
 
-	if (vdev_cursor_look_up(cursor, addr, length))
+	if (vdev_buffer_look_up(cursor->buffer, mr, addr, *length, cursor->lookup))
 		return false;
-	*walk = vdev_pages_walk(&pages, vdev_pages_offset(&pages, addr - mr->iova + mr->first),
+	*length = min(*length, VDEV_LOOKUP_BYTES);
+	*walk = vdev_pages_walk(&pages, vdev_pages_offset(&pages, vdev_mr_offset(mr, addr)),
 				*length);
 	return true;
 }
@@ -180,7 +183,7 @@ static struct vdev_miss vdev_cursor_miss(const struct vdev_cursor *cursor, u64 a
 {
 	const struct vdev_mr *mr = cursor->mr;
 	u32 shift = mr->table.page_shift, rest = min(cursor->sge->length - cursor->offset, needed);
-	u64 offset = addr - mr->iova + mr->first, start = ((offset >> shift) + skipped) << shift;
+	u64 offset = vdev_mr_offset(mr, addr), start = ((offset >> shift) + skipped) << shift;
 
 	/* The SGE of a receive may be longer than its MR. */
 	rest = min_t(u64, rest, mr->length - (addr - mr->iova));
@@ -196,23 +199,23 @@ static struct vdev_miss vdev_cursor_miss(const struct vdev_cursor *cursor, u64 a
 enum vdev_presence vdev_buffer_find_absent(const struct vdev_buffer *buffer, u32 length, u32 needed,
 					   struct vdev_miss *miss)
 {
+	struct vdev_lookup lookup;
+	struct vdev_cursor cursor = vdev_cursor_start(buffer, &lookup);
 	enum vdev_presence presence = VDEV_PRESENT;
-	struct vdev_cursor cursor;
 	u64 addr;
 
 	miss->length = 0;
-	vdev_cursor_start(&cursor, buffer);
 	for (u32 done = 0, part; buffer->prot && done < length && !presence; done += part) {
 		part = length - done;
 		if (!vdev_cursor_hold(&cursor, &part, &addr) ||
 		    !vdev_mr_contains(buffer->prot->vdev, cursor.mr, addr, part)) {
 			presence = VDEV_UNREACHABLE;
 		} else if (vdev_mr_is_paged(cursor.mr)) {
-			presence = vdev_cursor_look_up(&cursor, addr, &part);
+			presence = vdev_buffer_look_up(buffer, cursor.mr, addr, part, &lookup);
+			part = min(part, VDEV_LOOKUP_BYTES);
 			if (presence || !miss->length)
-				*miss = vdev_cursor_miss(&cursor, addr,
-							 presence ? cursor.lookup.count : 0, done,
-							 needed - done);
+				*miss = vdev_cursor_miss(&cursor, addr, presence ? lookup.count : 0,
+							 done, needed - done);
 		}
 		cursor.offset += part;
 	}
@@ -220,7 +223,7 @@ enum vdev_presence vdev_buffer_find_absent(const struct vdev_buffer *buffer, u32
 	return presence;
 }
 
-static void vdev_buffer_move(u8 *to, const u8 *from, u32 length)
+static __always_inline void vdev_buffer_move(u8 *to, const u8 *from, u32 length)
 {
 	/* A QP can write to its own memory, so the ranges may overlap. */
 	if (unlikely((uintptr_t)to - (uintptr_t)from + length < 2UL * length))
@@ -272,8 +275,9 @@ static __always_inline void vdev_buffer_move_span(u8 *to, const u8 *from, u32 le
 		vdev_buffer_move(to, from, length);
 }
 
-static void vdev_buffer_copy_walks(struct vdev_walk to, struct vdev_walk from, u32 length,
-				   const struct vdev_write_ops *monitor, bool ordered)
+static __always_inline void vdev_buffer_copy_walks(struct vdev_walk to, struct vdev_walk from,
+						   u32 length, const struct vdev_write_ops *monitor,
+						   bool ordered)
 {
 	for (;;) {
 		u32 span = min(min(to.span, from.span), length);
@@ -306,62 +310,120 @@ static bool vdev_buffer_is_fenced(const struct vdev_buffer *buffer)
 	return buffer->prot && vdev_host_is_fenced(buffer->prot->vdev->host);
 }
 
-static enum vdev_copy_result vdev_buffer_copy_sges(struct vdev_cursor *to, struct vdev_cursor *from,
-						   u32 length)
+static bool vdev_buffer_is_ordered(const struct vdev_buffer *buffer)
 {
-	while (length) {
-		u32 readable = length, writable = length, part;
-		bool ordered = to->buffer->access & VHCA_ACCESS_REMOTE_WRITE;
-		const struct vdev_write_ops *monitor;
-		struct vdev_walk source, destination;
-
-		if (!vdev_cursor_open(from, &readable, &source))
-			return VDEV_BAD_SOURCE;
-		if (!vdev_cursor_open(to, &writable, &destination))
-			return VDEV_BAD_DESTINATION;
-
-		part = min(readable, writable);
-		monitor = READ_ONCE(vdev_write_monitor);
-		if (unlikely(monitor) && !to->buffer->prot)
-			monitor = NULL;
-		if (likely(part <= source.span && part <= destination.span && !monitor))
-			vdev_buffer_move_span(destination.bytes, source.bytes, part, ordered);
-		else
-			vdev_buffer_copy_walks(destination, source, part, monitor, ordered);
-		if (to->mr && unlikely(to->mr->is_persistent))
-			vdev_buffer_persist(destination, part);
-		if (vdev_buffer_is_fenced(from->buffer))
-			return VDEV_BAD_SOURCE;
-		if (vdev_buffer_is_fenced(to->buffer))
-			return VDEV_BAD_DESTINATION;
-		from->offset += part;
-		to->offset += part;
-		length -= part;
-	}
-	return VDEV_COPIED;
+	return buffer->access & VHCA_ACCESS_REMOTE_WRITE;
 }
 
-enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
-				       const struct vdev_buffer *from, u32 length)
+static __always_inline enum vdev_copy_result vdev_buffer_copied(const struct vdev_buffer *to,
+								const struct vdev_buffer *from)
 {
-	struct vdev_cursor source, destination;
-	enum vdev_copy_result result;
+	if (vdev_buffer_is_fenced(from))
+		return VDEV_BAD_SOURCE;
+	return vdev_buffer_is_fenced(to) ? VDEV_BAD_DESTINATION : VDEV_COPIED;
+}
 
-	vdev_cursor_start(&source, from);
-	vdev_cursor_start(&destination, to);
-	result = vdev_buffer_copy_sges(&destination, &source, length);
+/* Copies as much of *@length as both cursors can walk, and takes that off *@length. */
+static enum vdev_copy_result vdev_buffer_copy_part(struct vdev_cursor *to, struct vdev_cursor *from,
+						   u32 *length)
+{
+	const struct vdev_write_ops *monitor = READ_ONCE(vdev_write_monitor);
+	u32 readable = *length, writable = *length, part;
+	bool ordered = vdev_buffer_is_ordered(to->buffer);
+	struct vdev_walk source, destination;
+
+	if (!vdev_cursor_open(from, &readable, &source))
+		return VDEV_BAD_SOURCE;
+	if (!vdev_cursor_open(to, &writable, &destination))
+		return VDEV_BAD_DESTINATION;
+
+	part = min(readable, writable);
+	if (unlikely(monitor) && to->mr)
+		vdev_buffer_copy_walks(destination, source, part, monitor, ordered);
+	else
+		vdev_buffer_copy_walks(destination, source, part, NULL, ordered);
+	if (to->mr && unlikely(to->mr->is_persistent))
+		vdev_buffer_persist(destination, part);
+	from->offset += part;
+	to->offset += part;
+	*length -= part;
+	return vdev_buffer_copied(to->buffer, from->buffer);
+}
+
+static noinline enum vdev_copy_result
+vdev_buffer_copy_sges(const struct vdev_buffer *to, const struct vdev_buffer *from, u32 length)
+{
+	struct vdev_lookup to_lookup, from_lookup;
+	struct vdev_cursor destination = vdev_cursor_start(to, &to_lookup);
+	struct vdev_cursor source = vdev_cursor_start(from, &from_lookup);
+	enum vdev_copy_result result = VDEV_COPIED;
+
+	while (length && result == VDEV_COPIED)
+		result = vdev_buffer_copy_part(&destination, &source, &length);
 	vdev_cursor_release(&source);
 	vdev_cursor_release(&destination);
 	return result;
 }
 
+/*
+ * The buffer's next @length bytes, if they are contiguous in its first SGE and need nothing but a
+ * memcpy(); or NULL. Even then, *@held may have to be released.
+ */
+static __always_inline u8 *vdev_buffer_open_span(const struct vdev_buffer *buffer, u32 length,
+						 struct vdev_mr **held)
+{
+	const struct vhca_sge *sge = buffer->sge;
+	struct vdev_walk walk;
+	struct vdev_mr *mr;
+	u64 addr;
+
+	if (!buffer->prot)
+		return buffer->bytes + buffer->offset;
+	if ((u64)buffer->offset + length > sge->length)
+		return NULL;
+	mr = vdev_buffer_hold(buffer, sge->key);
+	*held = mr;
+	addr = sge->addr + buffer->offset;
+	if (!mr || !vdev_buffer_permits(mr, buffer, sge->key) || addr < sge->addr ||
+	    vdev_mr_is_paged(mr) || mr->is_persistent ||
+	    !vdev_mr_walk(buffer->prot->vdev, mr, addr, length, &walk))
+		return NULL;
+	return walk.span >= length ? walk.bytes : NULL;
+}
+
+/* For a small message the cursors would cost more than the copy. */
+static __always_inline bool vdev_buffer_copy_span(const struct vdev_buffer *to,
+						  const struct vdev_buffer *from, u32 length)
+{
+	struct vdev_mr *from_mr = NULL, *to_mr = NULL;
+	const u8 *source = vdev_buffer_open_span(from, length, &from_mr);
+	u8 *destination = source ? vdev_buffer_open_span(to, length, &to_mr) : NULL;
+
+	if (likely(destination))
+		vdev_buffer_move_span(destination, source, length, vdev_buffer_is_ordered(to));
+	if (from_mr)
+		vdev_mr_release(from_mr);
+	if (to_mr)
+		vdev_mr_release(to_mr);
+	return destination;
+}
+
+enum vdev_copy_result vdev_buffer_copy(const struct vdev_buffer *to,
+				       const struct vdev_buffer *from, u32 length)
+{
+	if (length && length <= BIT(VHCA_MIN_PAGE_SHIFT) && !READ_ONCE(vdev_write_monitor) &&
+	    likely(vdev_buffer_copy_span(to, from, length)))
+		return vdev_buffer_copied(to, from);
+	return vdev_buffer_copy_sges(to, from, length);
+}
+
 bool vdev_buffer_visit(const struct vdev_buffer *buffer, u32 length,
 		       void (*visit)(void *context, const u8 *bytes, u32 length), void *context)
 {
-	struct vdev_cursor cursor;
+	struct vdev_lookup lookup;
+	struct vdev_cursor cursor = vdev_cursor_start(buffer, &lookup);
 	struct vdev_walk walk;
 
-	vdev_cursor_start(&cursor, buffer);
 	for (u32 part = length; length && vdev_cursor_open(&cursor, &part, &walk); part = length) {
 		cursor.offset += part;
 		length -= part;
@@ -379,6 +441,7 @@ bool vdev_buffer_visit(const struct vdev_buffer *buffer, u32 length,
 /* The target of an atomic. Call vdev_word_close() even if vdev_word_open() has failed. */
 struct vdev_word {
 	struct vdev_cursor cursor;
+	struct vdev_lookup lookup;
 	atomic64_t *value;
 	const struct vdev_write_ops *monitor;
 };
@@ -388,7 +451,7 @@ static bool vdev_word_open(struct vdev_word *word, const struct vdev_buffer *buf
 	u32 length = sizeof(u64);
 	struct vdev_walk walk;
 
-	vdev_cursor_start(&word->cursor, buffer);
+	word->cursor = vdev_cursor_start(buffer, &word->lookup);
 	word->value = NULL;
 	word->monitor = NULL;
 	/* With a zero-based key, an aligned address need not be aligned in memory. */

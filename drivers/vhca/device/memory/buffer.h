@@ -64,6 +64,17 @@ const struct vdev_mr *vdev_buffer_mr(const struct vdev_buffer *buffer);
  */
 enum vdev_presence vdev_buffer_find_absent(const struct vdev_buffer *buffer, u32 length, u32 needed,
 					   struct vdev_miss *miss);
+
+/* For a valid buffer, where a copy that fails halfway would do harm. */
+static inline enum vdev_presence vdev_buffer_presence(const struct vdev_buffer *buffer, u32 length)
+{
+	struct vdev_miss unused;
+
+	if (!buffer->prot || likely(!READ_ONCE(buffer->prot->vdev->paged_mrs)))
+		return VDEV_PRESENT;
+	return vdev_buffer_find_absent(buffer, length, length, &unused);
+}
+
 /*
  * A page that is absent makes the rest fail like a key that is not valid.
  *

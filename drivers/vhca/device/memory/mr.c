@@ -82,7 +82,7 @@ static bool vdev_mr_bind(struct vdev_mr *mw, const struct vdev_protection *prot,
 	mw->pages = parent->pages;
 	mw->table = parent->table;
 	mw->is_persistent = parent->is_persistent;
-	mw->first = parent->first + (control->iova - parent->iova);
+	mw->first = vdev_mr_offset(parent, control->iova);
 	mw->iova = is_zero_based ? 0 : control->iova;
 	mw->length = control->bind.length;
 	mw->access = control->bind.access & (VDEV_ACCESS_MODIFIES | VHCA_ACCESS_REMOTE_READ);

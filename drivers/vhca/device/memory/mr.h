@@ -147,6 +147,12 @@ static inline bool vdev_mr_contains(struct vdev *vdev, const struct vdev_mr *mr,
 	return addr >= mr->iova && length <= mr->length && addr - mr->iova <= mr->length - length;
 }
 
+/* From the start of the MR's first page. */
+static inline u64 vdev_mr_offset(const struct vdev_mr *mr, u64 addr)
+{
+	return addr - mr->iova + mr->first;
+}
+
 /* Starts a walk over a range of an MR that is not paged. Fails unless it contains that range. */
 static __always_inline bool vdev_mr_walk(struct vdev *vdev, const struct vdev_mr *mr, u64 addr,
 					 u32 length, struct vdev_walk *walk)
@@ -157,7 +163,7 @@ static __always_inline bool vdev_mr_walk(struct vdev *vdev, const struct vdev_mr
 	}
 	if (!vdev_mr_contains(vdev, mr, addr, length))
 		return false;
-	*walk = vdev_pages_walk(&mr->pages, addr - mr->iova + mr->first, length);
+	*walk = vdev_pages_walk(&mr->pages, vdev_mr_offset(mr, addr), length);
 	return true;
 }
 

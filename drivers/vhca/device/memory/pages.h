@@ -92,7 +92,9 @@ void vdev_pages_gather(const struct vdev_pages *pages, u64 offset, void *to, u32
 static __always_inline void vdev_pages_read(const struct vdev_pages *pages, u64 offset, void *to,
 					    u32 length)
 {
-	if (likely(length && vdev_pages_offset(pages, offset) + length <= BIT_ULL(pages->shift)))
+	const u32 least_page = BIT(VHCA_MIN_PAGE_SHIFT);
+
+	if (likely(length && offset % least_page + length <= least_page))
 		memcpy(to, vdev_pages_at(pages, offset), length);
 	else
 		vdev_pages_gather(pages, offset, to, length);

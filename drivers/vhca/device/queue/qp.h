@@ -135,7 +135,7 @@ static inline void vdev_qp_count_many(struct vdev_qp *qp, enum vhca_counter coun
 	if (unlikely(qp->counters))
 		atomic64_add(amount, &qp->counters->values[counter]);
 	else
-		vdev_host_count(qp->vdev->host, counter, amount);
+		vdev_count_many(qp->vdev, counter, amount);
 }
 
 static inline void vdev_qp_count(struct vdev_qp *qp, enum vhca_counter counter)

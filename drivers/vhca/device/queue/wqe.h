@@ -89,6 +89,13 @@ static inline u32 vdev_flush_access(u8 placement)
 	       (placement & VHCA_FLUSH_TO_PERSISTENT ? VHCA_ACCESS_PERSIST : 0);
 }
 
+/* The rights that the rkey of @operation must have. @placement counts only for a flush. */
+static inline u32 vdev_remote_access(const struct vdev_operation *operation, u8 placement)
+{
+	return operation->kind == VDEV_FLUSH ? vdev_flush_access(placement) :
+					       operation->remote_access;
+}
+
 /* The range of the peer's memory that @wqe names, if its operation has remote_access. */
 static __always_inline struct vhca_sge vdev_wqe_remote(const struct vdev_send_wqe *wqe)
 {

@@ -132,6 +132,27 @@ static enum vdev_outcome vdev_datagram_multicast(struct vdev_xmit *xmit,
 	return VDEV_MULTICAST;
 }
 
+/*
+ * A page can go between one member's copy and the next. The datagram would be sent again after the
+ * page fault, and reach the first member twice. So the payload is read only once.
+ */
+static enum vdev_outcome vdev_datagram_multicast_copy(struct vdev_xmit *xmit,
+						      const struct vdev_burst *request)
+{
+	enum vdev_outcome outcome = VDEV_UNREADABLE;
+	struct vdev_burst copy = *request;
+
+	copy.payload = (struct vdev_buffer) {
+		.bytes = kzalloc(request->length, GFP_NOWAIT | __GFP_NOWARN),
+	};
+	if (!copy.payload.bytes)
+		return vdev_datagram_multicast(xmit, request);
+	if (vdev_buffer_copy(&copy.payload, &request->payload, request->length) == VDEV_COPIED)
+		outcome = vdev_datagram_multicast(xmit, &copy);
+	kfree(copy.payload.bytes);
+	return outcome;
+}
+
 enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vdev_burst *request)
 {
 	struct vdev_datagram *datagram = request->datagram;
@@ -142,7 +163,8 @@ enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vde
 	struct vdev *remote;
 
 	if (datagram->destination_qpn == VHCA_MULTICAST_QPN)
-		return vdev_datagram_multicast(xmit, request);
+		return READ_ONCE(qp->vdev->paged_mrs) ? vdev_datagram_multicast_copy(xmit, request) :
+							vdev_datagram_multicast(xmit, request);
 
 	remote = vdev_port_route(qp->vdev, path->destination, path->source.network, &qp->sq.route);
 	if (xmit->on_wire && (!remote || vdev_port_forces_wire(qp->vdev))) {
@@ -157,9 +179,7 @@ enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vde
 	datagram->vlan = dgid->vlan;
 	if (!vdev_datagram_to_qp(remote, datagram->destination_qpn, request, &outcome))
 		outcome = vdev_datagram_no_peer(qp, request, VHCA_REASON_PEER_QP);
-	if (outcome != VDEV_UNREADABLE) {
-		vdev_port_count_tx(qp->vdev, vdev_traffic_of_packet(request->length));
-		vdev_port_count_rx(remote, vdev_traffic_of_packet(request->length));
-	}
+	if (outcome != VDEV_UNREADABLE)
+		vdev_port_count_local(qp->vdev, remote, vdev_traffic_of_packet(request->length));
 	return outcome;
 }

@@ -115,18 +115,6 @@ struct vdev *vdev_port_next(struct vdev *previous, u64 network)
 	return NULL;
 }
 
-void vdev_port_count_tx(struct vdev *vdev, struct vdev_traffic traffic)
-{
-	vdev_host_count(vdev->host, VHCA_COUNT_TX_PACKETS, traffic.packets);
-	vdev_host_count(vdev->host, VHCA_COUNT_TX_WORDS, traffic.words);
-}
-
-void vdev_port_count_rx(struct vdev *vdev, struct vdev_traffic traffic)
-{
-	vdev_host_count(vdev->host, VHCA_COUNT_RX_PACKETS, traffic.packets);
-	vdev_host_count(vdev->host, VHCA_COUNT_RX_WORDS, traffic.words);
-}
-
 void vdev_port_count_too_long(struct vdev *vdev, enum vhca_qp_type type,
 			      const struct vdev_burst *burst)
 {

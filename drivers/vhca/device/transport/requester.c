@@ -391,7 +391,7 @@ static enum vdev_outcome vdev_requester_transmit(struct vdev_xmit *xmit)
 
 	/* Packets that have left cannot be taken back if a later page is absent. */
 	if (xmit->on_wire &&
-	    vdev_paging_lacks_page(qp, &xmit->request.payload, xmit->request.length))
+	    vdev_buffer_presence(&xmit->request.payload, xmit->request.length) == VDEV_ABSENT)
 		return VDEV_UNREADABLE;
 	return vdev_qp_is_datagram(qp) ? vdev_requester_send_datagram(xmit) : vdev_xmit_send(xmit);
 }

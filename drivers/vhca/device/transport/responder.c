@@ -67,7 +67,7 @@ static enum vdev_outcome vdev_responder_no_word(struct vdev_qp *qp,
 	const struct vdev_mr *mr = vdev_buffer_mr(buffer);
 
 	/* Through a zero-based MW the word may be misaligned, which no page fault cures. */
-	if (mr && !((request->remote.addr - mr->iova + mr->first) % sizeof(u64)) &&
+	if (mr && !(vdev_mr_offset(mr, request->remote.addr) % sizeof(u64)) &&
 	    vdev_paging_fault(qp, VHCA_RESPONDER, request->psn, buffer, sizeof(u64), sizeof(u64)))
 		return vdev_responder_nak_fault(qp, request, reply);
 	return vdev_responder_reject(qp, request, reply, VHCA_REASON_RKEY);
@@ -167,7 +167,6 @@ static enum vdev_outcome vdev_responder_read(struct vdev_qp *qp, const struct vd
 {
 	enum vhca_reason reason = vdev_responder_validate(qp, VHCA_ACCESS_REMOTE_READ);
 	u32 length = request->remote.length, burst = min(length, VDEV_MAX_BURST);
-	struct vdev_miss miss;
 
 	if (length > VHCA_MAX_MESSAGE) {
 		vdev_count(qp->vdev, VHCA_COUNT_BAD_LENGTH);
@@ -179,8 +178,7 @@ static enum vdev_outcome vdev_responder_read(struct vdev_qp *qp, const struct vd
 	reply->remote = request->remote;
 	reply->payload = vdev_qp_target(qp, &reply->remote, VHCA_ACCESS_REMOTE_READ, 0);
 	if (vdev_buffer_is_valid(&reply->payload, length)) {
-		if (likely(!READ_ONCE(qp->vdev->paged_mrs)) ||
-		    vdev_buffer_find_absent(&reply->payload, burst, burst, &miss) == VDEV_PRESENT)
+		if (vdev_buffer_presence(&reply->payload, burst) == VDEV_PRESENT)
 			return vdev_responder_reply_read(qp, request, reply, length);
 		if (vdev_paging_fault(qp, VHCA_RESPONDER, request->psn, &reply->payload, burst,
 				      length))

@@ -64,14 +64,26 @@ bool vdev_xmit_open_local(struct vdev_xmit *xmit, struct vdev_qp *qp);
 void vdev_xmit_close(struct vdev_xmit *xmit);
 /* Locks and returns a connected QP's local peer; NULL if none would take our packets. */
 struct vdev_qp *vdev_xmit_lock_peer(struct vdev_xmit *xmit);
-/* xmit->request goes through the monitor, then the filter, and is then delivered. */
-enum vdev_outcome vdev_xmit_send(struct vdev_xmit *xmit);
-/* The same from the filter on, for the monitor to call. */
-enum vdev_outcome vdev_xmit_filter(struct vdev_xmit *xmit);
-/* The last step alone: to the peer's responder, or to the wire. */
+/* Takes @request to the peer's responder, or to the wire. */
 enum vdev_outcome vdev_xmit_deliver(struct vdev_xmit *xmit, const struct vdev_burst *request);
 /* Why an RC QP gets no reply. Under its sq.lock, with no transmit context open. */
 enum vhca_wait vdev_xmit_diagnose(struct vdev_qp *qp, u32 *peer_psn);
+
+/* xmit->request goes through the filter, and is then delivered. */
+static inline enum vdev_outcome vdev_xmit_filter(struct vdev_xmit *xmit)
+{
+	if (unlikely(xmit->qp->sq.is_filtered))
+		return xmit->qp->filter->send(xmit);
+	return vdev_xmit_deliver(xmit, &xmit->request);
+}
+
+/* Before that it goes through the monitor. */
+static inline enum vdev_outcome vdev_xmit_send(struct vdev_xmit *xmit)
+{
+	if (unlikely(xmit->qp->monitor))
+		return xmit->qp->monitor->send(xmit);
+	return vdev_xmit_filter(xmit);
+}
 
 /* responder.c and message.c, under rq.lock. The payload of @reply may point into @reply. */
 enum vdev_outcome vdev_responder_receive(struct vdev_qp *qp, const struct vdev_burst *request,
@@ -119,16 +131,6 @@ enum vdev_outcome vdev_paging_nak(const struct vdev_burst *request, struct vdev_
 /* A peer on the wire learns of a fault's end only by trying, so its waits grow with each NAK. */
 u8 vdev_paging_next_rnr_timer(struct vdev_qp *qp);
 
-/* For where a copy that fails halfway would do harm. */
-static inline bool vdev_paging_lacks_page(const struct vdev_qp *qp,
-					  const struct vdev_buffer *buffer, u32 length)
-{
-	struct vdev_miss unused;
-
-	return unlikely(READ_ONCE(qp->vdev->paged_mrs)) &&
-	       vdev_buffer_find_absent(buffer, length, length, &unused) == VDEV_ABSENT;
-}
-
 /* resume.c */
 enum vhca_status vdev_paging_query(struct vdev_qp *qp, struct vhca_command *cmd);
 enum vhca_status vdev_paging_resume(struct vdev_qp *qp, struct vhca_command *cmd);
@@ -169,9 +171,6 @@ enum vhca_status vdev_port_del_gid(struct vdev *vdev, struct vhca_command *cmd);
 void vdev_port_count_too_long(struct vdev *vdev, enum vhca_qp_type type,
 			      const struct vdev_burst *burst);
 
-void vdev_port_count_tx(struct vdev *vdev, struct vdev_traffic traffic);
-void vdev_port_count_rx(struct vdev *vdev, struct vdev_traffic traffic);
-
 /* These are called under RCU. They find only ports that are up, and can return NULL. */
 const struct vhca_gid *vdev_port_gid(struct vdev *vdev, u32 index);
 /* The GID @raw, which is probably at @index. */
@@ -200,6 +199,26 @@ static inline struct vdev_traffic vdev_traffic_add(struct vdev_traffic traffic, 
 static inline struct vdev_traffic vdev_traffic_of_packet(u32 length)
 {
 	return vdev_traffic_add((struct vdev_traffic) {}, 1, length);
+}
+
+static inline void vdev_port_count_tx(struct vdev *vdev, struct vdev_traffic traffic)
+{
+	vdev_count_many(vdev, VHCA_COUNT_TX_PACKETS, traffic.packets);
+	vdev_count_many(vdev, VHCA_COUNT_TX_WORDS, traffic.words);
+}
+
+static inline void vdev_port_count_rx(struct vdev *vdev, struct vdev_traffic traffic)
+{
+	vdev_count_many(vdev, VHCA_COUNT_RX_PACKETS, traffic.packets);
+	vdev_count_many(vdev, VHCA_COUNT_RX_WORDS, traffic.words);
+}
+
+/* Traffic between two adapters on this host, which may be the same. */
+static inline void vdev_port_count_local(struct vdev *from, struct vdev *to,
+					 struct vdev_traffic traffic)
+{
+	vdev_port_count_tx(from, traffic);
+	vdev_port_count_rx(to, traffic);
 }
 
 static inline const struct vhca_gid *vdev_port_sgid(struct vdev_qp *qp)

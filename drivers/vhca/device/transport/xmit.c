@@ -45,7 +45,7 @@ bool vdev_xmit_open_local(struct vdev_xmit *xmit, struct vdev_qp *qp)
  * On the wire only the source address of a packet is checked. All processes of one host have the
  * same address, so here the QP number must match too, or any of them could disturb a connection.
  */
-static bool vdev_xmit_is_connected(const struct vdev_qp *peer, const struct vdev_qp *qp)
+static inline bool vdev_xmit_is_connected(const struct vdev_qp *peer, const struct vdev_qp *qp)
 {
 	return peer->attr.dest_qpn == qp->object.number &&
 	       !memcmp(peer->attr.dgid, qp->attr.sgid, sizeof(qp->attr.sgid)) &&
@@ -70,28 +70,13 @@ struct vdev_qp *vdev_xmit_lock_peer(struct vdev_xmit *xmit)
 	return peer;
 }
 
-static void vdev_xmit_count(struct vdev_xmit *xmit)
-{
-	struct vdev *vdev = xmit->qp->vdev, *remote = xmit->peer->vdev;
-	struct vdev_traffic sent = xmit->sent;
-
-	if (likely(remote == vdev)) {
-		sent.packets += xmit->received.packets;
-		sent.words += xmit->received.words;
-	} else {
-		vdev_port_count_tx(remote, xmit->received);
-		vdev_port_count_rx(vdev, xmit->received);
-	}
-	vdev_port_count_tx(vdev, sent);
-	vdev_port_count_rx(remote, sent);
-	xmit->sent = (struct vdev_traffic) {};
-	xmit->received = (struct vdev_traffic) {};
-}
-
 void vdev_xmit_close(struct vdev_xmit *xmit)
 {
 	if (xmit->peer) {
-		vdev_xmit_count(xmit);
+		vdev_port_count_local(xmit->qp->vdev, xmit->peer->vdev, xmit->sent);
+		vdev_port_count_local(xmit->peer->vdev, xmit->qp->vdev, xmit->received);
+		xmit->sent = (struct vdev_traffic) {};
+		xmit->received = (struct vdev_traffic) {};
 		__acquire(&xmit->peer->rq.lock);
 		spin_unlock(&xmit->peer->rq.lock);
 	}
@@ -145,20 +130,6 @@ enum vdev_outcome vdev_xmit_deliver(struct vdev_xmit *xmit, const struct vdev_bu
 	if (xmit->reply.kind == VDEV_READ_RESPONSE && !vdev_xmit_fits_ports(peer, qp, &xmit->reply))
 		return VDEV_NO_REPLY;
 	return vdev_port_loses_reply(peer->vdev) ? VDEV_NO_REPLY : VDEV_REPLIED;
-}
-
-enum vdev_outcome vdev_xmit_filter(struct vdev_xmit *xmit)
-{
-	if (unlikely(xmit->qp->sq.is_filtered))
-		return xmit->qp->filter->send(xmit);
-	return vdev_xmit_deliver(xmit, &xmit->request);
-}
-
-enum vdev_outcome vdev_xmit_send(struct vdev_xmit *xmit)
-{
-	if (unlikely(xmit->qp->monitor))
-		return xmit->qp->monitor->send(xmit);
-	return vdev_xmit_filter(xmit);
 }
 
 static enum vhca_wait vdev_xmit_diagnose_peer(struct vdev_qp *peer, const struct vdev_qp *qp,

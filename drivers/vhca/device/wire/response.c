@@ -52,7 +52,7 @@ enum vdev_progress {
 static enum vdev_outcome vdev_response_transmit(struct vdev_qp *qp, const struct vdev_burst *burst,
 						u32 msn)
 {
-	if (vdev_paging_lacks_page(qp, &burst->payload, burst->length))
+	if (vdev_buffer_presence(&burst->payload, burst->length) == VDEV_ABSENT)
 		return VDEV_UNREADABLE;
 	if (vdev_port_loses_reply(qp->vdev))
 		return VDEV_NO_REPLY;
