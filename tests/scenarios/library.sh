@@ -11,7 +11,7 @@ builds loading
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
 
-readonly LEAST_PASSES=97
+readonly LEAST_PASSES=139
 
 # use_library newer|latest. The providers that a library looks for are listed in /etc.
 use_library() {
@@ -46,7 +46,7 @@ test_verbs_with_the_latest() {
 }
 
 test_its_own_suite() {
-	local ran skipped
+	local ran skipped reason
 
 	use_library latest
 	cp -r "$SYSTEM/usr/share/doc/rdma-core/tests" "$FILES"
@@ -58,4 +58,8 @@ test_its_own_suite() {
 	skipped=$(grep -oP '^OK \(skipped=\K\d+(?=\)$)' "$FILES/log")
 	note "$((ran - skipped)) tests pass, and $skipped are skipped"
 	[ $((ran - skipped)) -ge $LEAST_PASSES ] || fail "only $((ran - skipped)) tests passed"
+	grep -oP ' skipped \K.*' "$FILES/log" | sort | uniq -c | while read -r reason; do
+		note "skipped: $reason"
+	done
+	refuses grep -iE ' skipped .*(odp|on.demand|advise|prefetch)' "$FILES/log"
 }
