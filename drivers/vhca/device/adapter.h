@@ -74,6 +74,7 @@ struct vdev {
 	struct xarray mcast_groups;
 	struct vdev_port port;
 	struct vdev_poller poller;
+	atomic64_t rnr_bucket_empty;	/* a time; see transport/requester.c */
 	atomic_t settings[VHCA_SETTINGS];
 
 	/* See ops.h. */

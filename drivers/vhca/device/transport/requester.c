@@ -20,6 +20,12 @@
 #define MAX_CWND 256
 #define RNR_DOUBLINGS 10
 #define RETRIES_PER_DOUBLING 16
+/* After a QP's first few, the endless retries of all QPs share a token bucket. */
+#define UNPACED_RETRIES 4
+#define PACE_NS (250ULL * NSEC_PER_USEC)
+#define PACE_BURST_NS (128 * PACE_NS)
+/* About 8 ms. QPs that wait for a token expire in batches, which spares interrupts. */
+#define PACE_TICK_NS BIT_ULL(23)
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
 static u64 vdev_requester_rnr_ns(u8 code)
@@ -94,20 +100,42 @@ static void vdev_requester_retry_on_reply(struct vdev_qp *qp)
 	vdev_requester_retry(qp);
 }
 
+/* Takes a token. Returns the time at which the bucket has it. */
+static u64 vdev_requester_pace(struct vdev *vdev, u64 now)
+{
+	u64 empty = atomic64_read(&vdev->rnr_bucket_empty), full = now - min(now, PACE_BURST_NS);
+
+	/* If this fails, another QP has just done it. */
+	if (empty < full)
+		atomic64_cmpxchg(&vdev->rnr_bucket_empty, empty, full);
+	empty = atomic64_fetch_add(PACE_NS, &vdev->rnr_bucket_empty);
+	return empty <= now ? now : round_up(empty, PACE_TICK_NS);
+}
+
+/* The peer's timer is a minimum. Endless retries at 10 us, or of many QPs, would use up a CPU. */
+static u64 vdev_requester_endless_deadline(struct vdev_qp *qp, u64 now)
+{
+	struct vdev_sq *sq = &qp->sq;
+	u64 backoff;
+
+	if (sq->endless_retries < RNR_DOUBLINGS * RETRIES_PER_DOUBLING)
+		sq->endless_retries++;
+	backoff = now + (vdev_requester_rnr_ns(1) << (sq->endless_retries / RETRIES_PER_DOUBLING));
+	if (sq->endless_retries <= UNPACED_RETRIES)
+		return backoff;
+	return max(backoff, vdev_requester_pace(qp->vdev, now));
+}
+
 static void vdev_requester_retry_after_rnr(struct vdev_qp *qp, const struct vdev_burst *nak)
 {
-	u64 delay = vdev_requester_rnr_ns(nak->rnr_timer);
+	u64 now = vdev_host_now(), deadline = now + vdev_requester_rnr_ns(nak->rnr_timer);
 	struct vdev_sq *sq = &qp->sq;
 
 	if (sq->rnr_waiting)
 		return;
 	sq->rnr_is_page_fault = nak->flags & VDEV_PAGE_FAULT;
 	if (qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER) {
-		/* The peer's timer is a minimum. Endless retries at 10 us would use up a CPU. */
-		if (sq->endless_retries < RNR_DOUBLINGS * RETRIES_PER_DOUBLING)
-			sq->endless_retries++;
-		delay = max(delay, vdev_requester_rnr_ns(1) <<
-				   (sq->endless_retries / RETRIES_PER_DOUBLING));
+		deadline = max(deadline, vdev_requester_endless_deadline(qp, now));
 	} else if (sq->rnr_retries++ >= qp->attr.rnr_retry) {
 		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
 		return;
@@ -116,7 +144,7 @@ static void vdev_requester_retry_after_rnr(struct vdev_qp *qp, const struct vdev
 	vdev_requester_go_back(sq);
 	sq->retries = 0;
 	sq->rnr_waiting = true;
-	sq->deadline = vdev_host_now() + delay;
+	sq->deadline = deadline;
 }
 
 /* The next @packets of the oldest request have been acknowledged. */
