@@ -94,3 +94,12 @@ pair() (
 	timeout --foreground --verbose $((2 * DEADLINE)) "$@" 127.0.0.1 || fail "the client failed: $*"
 	wait $server || fail "the server failed: $*"
 )
+
+# use_unpacked PACKAGE...: find the programs of those that the host has unpacked.
+use_unpacked() {
+	local name
+
+	for name; do
+		PATH=$VHCA_PACKAGES/$name/usr/sbin:$VHCA_PACKAGES/$name/sbin:$PATH
+	done
+}

@@ -39,6 +39,10 @@ extern struct device_info devices[DEVICES];
 #define SWEEP_SIZES 8
 #define sweep_size(step) (64U << 2 * (step))
 
+/* The rows of the tables in workloads.c and control.c. */
+#define WORKLOADS 27
+#define CONTROLS 13
+
 enum figure {
 	WRITE_BANDWIDTH,
 	READ_BANDWIDTH,
@@ -51,7 +55,16 @@ enum figure {
 	EVENT_LATENCY,
 	NVME_RANDOM,
 	NVME_SEQUENTIAL,
-	KERNEL_COPY,
+	NFS_RANDOM,
+	NFS_SEQUENTIAL,
+	NFS_WRITES,
+	ALLREDUCE_SMALL,
+	ALLREDUCE_LARGE,
+	FIRST_WORKLOAD,
+	FIRST_CONTROL = FIRST_WORKLOAD + WORKLOADS,
+	KERNEL_COPY = FIRST_CONTROL + CONTROLS,
+	NULL_CALL,
+	PIPE_WAKEUP,
 	EMPTY_DOORBELL,
 	BARE_INTERRUPT,
 	NVME_RANDOM_UNMODERATED,
@@ -65,6 +78,11 @@ enum figure {
 	CONNECT_FEW,
 	CONNECT_MANY,
 	DEREGISTRATION,
+	WRITES_BEFORE_RNR,
+	WRITES_BESIDE_FEW_RNR,
+	WRITES_BESIDE_MANY_RNR,
+	FEW_RNR_LOAD,
+	MANY_RNR_LOAD,
 	QP_MEMORY,
 	RING_MEMORY,
 	PAGE_MEMORY,
@@ -84,6 +102,16 @@ enum figure {
 	SWEEP_LATENCY = SWEEP_BANDWIDTH + SWEEP_SIZES,
 	FIGURES = SWEEP_LATENCY + SWEEP_SIZES
 };
+
+struct description {
+	const char *key;
+	const char *title;
+	const char *unit;
+	bool is_cost;
+};
+
+const struct description *describe_workload(unsigned int index);
+const struct description *describe_control(unsigned int index);
 
 /* samples.c */
 
@@ -124,10 +152,15 @@ void measure_rate(void);
 void measure_latency(void);
 void measure_sweep(void);
 void measure_floors(void);
+void measure_workloads(void);
+void measure_control(void);
 void measure_nvme(void);
+void measure_nfs(void);
+void measure_mpi(void);
 void measure_pairs(void);
 void measure_crowd(void);
 void measure_deregistration(void);
+void measure_rnr(void);
 void measure_memory(void);
 void measure_paging(void);
 void measure_bystanders(void);
@@ -146,9 +179,15 @@ void pin(int cpu);
 /* Runs @first on CPU 0 and @second on CPU 1, and waits for both. */
 void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *),
 		 void *second_arg);
+/* Runs a command line with the shell. Returns the last line that it printed. */
+__attribute__((format(printf, 1, 2))) const char *run(const char *format, ...);
+/* Anonymous memory in small pages, whatever the kernel's default. */
+void *map_memory(size_t size);
 void write_text(const char *path, const char *text);
 /* The sum of the numbers that follow @label at the start of a line, blanks aside. */
 double sum_in_file(const char *path, const char *label);
+/* The time for which the CPUs have been idle since the boot, all together. */
+double idle_seconds(void);
 /* One of a vhca device's hardware counters. */
 double read_counter(enum device device, const char *name);
 /* Bytes that nobody has allocated. */

@@ -11,52 +11,24 @@
 #define MANY 10000
 #define TURNS 10
 #define DEREGISTRATIONS 200
+/* 0.64 ms, as in rdma-core's examples and perftest */
+#define RNR_TIMER 12
+#define FEW_WAITING 500
+#define MANY_WAITING 5000
 #define TRACING "/sys/kernel/tracing/"
 #define MR_SIZE (128 * MIB)
 #define MRS 16
 
-static struct ibv_qp *create_qp(struct end *end, struct ibv_srq *srq)
-{
-	struct ibv_qp_init_attr attr = {
-		.send_cq = end->send_cq,
-		.recv_cq = end->recv_cq,
-		.srq = srq,
-		.cap = { 1, 1, 1, 1, 0 },
-		.qp_type = IBV_QPT_RC,
-	};
-	struct ibv_qp *qp = ibv_create_qp(end->pd, &attr);
-
-	must(qp);
-	return qp;
-}
-
-static void connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_qp_attr attr)
-{
-	attr.dest_qp_num = peer->qp_num;
-	attr.qp_state = IBV_QPS_INIT;
-	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-			    IBV_QP_ACCESS_FLAGS));
-	attr.qp_state = IBV_QPS_RTR;
-	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU |
-			    IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-			    IBV_QP_MIN_RNR_TIMER));
-	attr.qp_state = IBV_QPS_RTS;
-	must(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-			    IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
-}
-
 /* Creates and connects QPs in pairs, on the path of @end. Returns the milliseconds taken. */
 static double connect_qps(struct end *end, struct ibv_qp **qps, int count)
 {
-	struct ibv_qp_init_attr unused;
-	struct ibv_qp_attr path;
-	double start;
+	struct ibv_qp_attr path = path_of(end);
+	double start = seconds();
 
-	must(!ibv_query_qp(end->qp, &path, IBV_QP_AV, &unused));
-	start = seconds();
+	path.min_rnr_timer = RNR_TIMER;
 	for (int i = 0; i < count; i += 2) {
-		qps[i] = create_qp(end, NULL);
-		qps[i + 1] = create_qp(end, NULL);
+		qps[i] = create_qp(end, NULL, 1);
+		qps[i + 1] = create_qp(end, NULL, 1);
 		connect_qp(qps[i], qps[i + 1], path);
 		connect_qp(qps[i + 1], qps[i], path);
 	}
@@ -151,6 +123,42 @@ void measure_deregistration(void)
 	destroy_qps(qps, FEW);
 }
 
+/* In per cent of one CPU, while this thread sleeps. */
+static double load(void)
+{
+	double start = seconds(), idle = idle_seconds();
+
+	sleep(1);
+	return 100 * (sysconf(_SC_NPROCESSORS_ONLN) - (idle_seconds() - idle) / (seconds() - start));
+}
+
+/* Each QP has an unsignaled send for a peer that never posts a receive. */
+static void sample_rnr(int count, enum figure rate, enum figure cost)
+{
+	struct link *link = link_on(VHCA, 0);
+	static struct ibv_qp *qps[MANY_WAITING];
+	struct ibv_send_wr wr, *bad;
+	struct ibv_sge sge;
+
+	wr = make_request(&link->client, IBV_WR_SEND, &sge, SMALL);
+	wr.send_flags = 0;
+	connect_qps(&link->client, qps, count);
+	for (int i = 0; i < count; i++)
+		must(!ibv_post_send(qps[i], &wr, &bad));
+	/* The first retries of each QP come quickly. */
+	sleep(1);
+	record(cost, VHCA, load());
+	record(rate, VHCA, write_rate(link, 2 * SAMPLE_SECONDS));
+	destroy_qps(qps, count);
+}
+
+void measure_rnr(void)
+{
+	record(WRITES_BEFORE_RNR, VHCA, write_rate(link_on(VHCA, 0), 2 * SAMPLE_SECONDS));
+	sample_rnr(FEW_WAITING, WRITES_BESIDE_FEW_RNR, FEW_RNR_LOAD);
+	sample_rnr(MANY_WAITING, WRITES_BESIDE_MANY_RNR, MANY_RNR_LOAD);
+}
+
 static double free_or_anonymous(void)
 {
 	return free_memory() + sum_in_file("/proc/meminfo", "AnonPages:") * KIB;
@@ -162,7 +170,7 @@ static double qp_memory(struct end *end, struct ibv_srq *srq, struct ibv_qp **qp
 	double before = free_or_anonymous();
 
 	for (int i = 0; i < MANY; i++)
-		qps[i] = create_qp(end, srq);
+		qps[i] = create_qp(end, srq, 1);
 	return (before - free_or_anonymous()) / MANY;
 }
 
@@ -187,14 +195,11 @@ static void sample_qp_memory(void)
 /* The same small pages many times over, so that their cost stands out from the noise. */
 static void sample_page_memory(void)
 {
-	void *memory = mmap(NULL, MR_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			    -1, 0);
+	void *memory = map_memory(MR_SIZE);
 	struct ibv_pd *pd = link_on(VHCA, 0)->client.pd;
 	struct ibv_mr *mrs[1 + MRS];
 	double before;
 
-	must(memory != MAP_FAILED);
-	madvise(memory, MR_SIZE, MADV_NOHUGEPAGE);
 	mrs[0] = register_memory(pd, memory, MR_SIZE);
 	before = free_memory();
 	for (int i = 1; i <= MRS; i++)

@@ -1,14 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Baselines for the other figures: the guest's cost of a system call, an interrupt and a copy. */
+/* Baselines for the other figures: the guest's cost of system calls, interrupts and copies. */
 
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <vhca/user.h>
 
 #include "link.h"
 
 #define FLOORS "/sys/module/vhca_floors/parameters/"
-#define DOORBELLS 100
+#define CALLS_PER_CLOCK 100
+#define WAKEUPS 1000
+
+static double time_calls(long number, long a, long b, void *c)
+{
+	double start = seconds();
+	unsigned long count;
+
+	for (count = 0; seconds() < start + SAMPLE_SECONDS; count += CALLS_PER_CLOCK)
+		for (int i = 0; i < CALLS_PER_CLOCK; i++)
+			must(syscall(number, a, b, c) >= 0);
+	return (seconds() - start) * 1e6 / count;
+}
 
 /* The library's system call, with nothing new in the queue. */
 static double empty_doorbell(struct ibv_qp *qp)
@@ -25,18 +39,48 @@ static double empty_doorbell(struct ibv_qp *qp)
 		.handle.attr_id = VHCA_ATTR_HANDLE,
 		.handle.data = qp->handle,
 	};
-	double start = seconds();
-	unsigned long count;
 
-	for (count = 0; seconds() < start + SAMPLE_SECONDS; count += DOORBELLS)
-		for (int i = 0; i < DOORBELLS; i++)
-			must(!ioctl(qp->context->cmd_fd, RDMA_VERBS_IOCTL, &request));
-	return (seconds() - start) * 1e6 / count;
+	return time_calls(SYS_ioctl, qp->context->cmd_fd, RDMA_VERBS_IOCTL, &request);
+}
+
+static int there[2], back[2];
+static double wakeups[WAKEUPS];
+
+static void *ping(void *unused)
+{
+	char byte = 0;
+
+	for (int i = 0; i < WAKEUPS; i++) {
+		double start = seconds();
+
+		must(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+		wakeups[i] = (seconds() - start) * 1e6 / 2;
+	}
+	return unused;
+}
+
+static void *pong(void *unused)
+{
+	char byte;
+
+	for (int i = 0; i < WAKEUPS; i++)
+		must(read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1);
+	return unused;
+}
+
+/* A send that is awaited in ibv_get_cq_event() takes such a wake-up too. */
+static double pipe_wakeup(void)
+{
+	must(there[1] || (!pipe(there) && !pipe(back)));
+	on_two_cpus(ping, NULL, pong, NULL);
+	return percentile(wakeups, WAKEUPS, 50);
 }
 
 void measure_floors(void)
 {
 	record(EMPTY_DOORBELL, VHCA, empty_doorbell(link_on(VHCA, 0)->client.qp));
+	record(NULL_CALL, VHCA, time_calls(SYS_getppid, 0, 0, NULL));
+	record(PIPE_WAKEUP, VHCA, pipe_wakeup());
 	record(BARE_INTERRUPT, VHCA, sum_in_file(FLOORS "interrupt_ns", "") / 1000);
 	record(KERNEL_COPY, VHCA, 64.0 * KIB / MIB * 1e9 / sum_in_file(FLOORS "copy_ns", ""));
 }

@@ -21,16 +21,6 @@ static uint64_t paging_caps(struct link *link)
 	return attr.odp_caps.general_caps;
 }
 
-static char *map(size_t size)
-{
-	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	must(memory != MAP_FAILED);
-	madvise(memory, size, MADV_NOHUGEPAGE);
-	return memory;
-}
-
 static struct ibv_mr *register_paged(struct end *end, void *memory, size_t size)
 {
 	struct ibv_mr *mr = ibv_reg_mr(end->pd, memory, size, PAGED);
@@ -83,7 +73,7 @@ static double write_each(struct end *end, char *first, uint32_t rkey, uint32_t s
 /* In MiB/s. Each write goes to pages that the process has never had. */
 static double first_touch(struct link *link, uint32_t size, size_t total)
 {
-	char *memory = map(total);
+	char *memory = map_memory(total);
 	struct ibv_mr *mr = register_paged(&link->server, memory, total);
 	double took = write_each(&link->client, memory, mr->rkey, size, size, total / size);
 
@@ -95,7 +85,7 @@ static double first_touch(struct link *link, uint32_t size, size_t total)
 static double sparse_cost(struct link *link)
 {
 	const size_t step = TERABYTE / SPARSE_PAGES;
-	char *memory = map(TERABYTE);
+	char *memory = map_memory(TERABYTE);
 	struct ibv_mr *mr;
 	double cost;
 

@@ -5,12 +5,9 @@
 
 #include "bench.h"
 
-static const struct description {
-	const char *key;
-	const char *title;
-	const char *unit;
-	bool is_cost;
-} figures[SWEEP_BANDWIDTH] = {
+#define TITLE_WIDTH 46
+
+static const struct description figures[SWEEP_BANDWIDTH] = {
 	[WRITE_BANDWIDTH] = { "write_bandwidth", "64 KiB write", "MiB/s" },
 	[READ_BANDWIDTH] = { "read_bandwidth", "64 KiB read", "MiB/s" },
 	[SEND_BANDWIDTH] = { "send_bandwidth", "64 KiB send", "MiB/s" },
@@ -22,6 +19,13 @@ static const struct description {
 	[EVENT_LATENCY] = { "event_latency", "send latency with events", "us", true },
 	[NVME_RANDOM] = { "nvme_random", "NVMe 4 KiB random reads", "1000/s" },
 	[NVME_SEQUENTIAL] = { "nvme_sequential", "NVMe 128 KiB sequential reads", "MiB/s" },
+	[NFS_RANDOM] = { "nfs_random", "NFS 3,000 B random reads", "1000/s" },
+	[NFS_SEQUENTIAL] = { "nfs_sequential", "NFS 1 MB sequential reads", "MiB/s" },
+	[NFS_WRITES] = { "nfs_writes", "NFS 1 MB sequential writes", "MiB/s" },
+	[ALLREDUCE_SMALL] = { "allreduce_small", "MPI_Allreduce of 100 B", "us", true },
+	[ALLREDUCE_LARGE] = { "allreduce_large", "MPI_Allreduce of 1 MB", "us", true },
+	[NULL_CALL] = { "null_call", "floor: a null system call", "us", true },
+	[PIPE_WAKEUP] = { "pipe_wakeup", "floor: waking the other CPU by a pipe", "us", true },
 	[KERNEL_COPY] = { "kernel_copy", "floor: a 64 KiB kernel copy", "MiB/s" },
 	[EMPTY_DOORBELL] = { "empty_doorbell", "floor: an empty doorbell", "us", true },
 	[BARE_INTERRUPT] = { "bare_interrupt", "floor: a bare interrupt", "us", true },
@@ -38,6 +42,13 @@ static const struct description {
 	[CONNECT_FEW] = { "connect_1000", "connecting 1,000 QPs", "ms", true },
 	[CONNECT_MANY] = { "connect_10000", "connecting 10,000 QPs", "ms", true },
 	[DEREGISTRATION] = { "deregistration", "deregistration among 1,000 QPs", "us", true },
+	[WRITES_BEFORE_RNR] = { "writes_before_rnr", "64 B writes, no QP in RNR", "1000/s" },
+	[WRITES_BESIDE_FEW_RNR] = { "writes_beside_rnr_500", "64 B writes, 500 QPs in RNR",
+				    "1000/s" },
+	[WRITES_BESIDE_MANY_RNR] = { "writes_beside_rnr_5000", "64 B writes, 5,000 QPs in RNR",
+				     "1000/s" },
+	[FEW_RNR_LOAD] = { "rnr_load_500", "load of 500 QPs in RNR", "% of a CPU", true },
+	[MANY_RNR_LOAD] = { "rnr_load_5000", "load of 5,000 QPs in RNR", "% of a CPU", true },
 	[QP_MEMORY] = { "qp_memory", "memory per QP beyond its rings", "B", true },
 	[RING_MEMORY] = { "ring_memory", "memory per ring beyond its pages", "B", true },
 	[PAGE_MEMORY] = { "page_memory", "memory per registered page", "B", true },
@@ -75,7 +86,16 @@ static const struct quotient {
 	{ "two_pairs", "two pairs / one pair", TWO_PAIRS, ONE_PAIR },
 	{ "crowd", "among 10,000 QPs / alone", WRITES_IN_CROWD, WRITES_ALONE },
 	{ "connect", "connecting 10,000 / 1,000 QPs", CONNECT_MANY, CONNECT_FEW },
+	{ "rnr", "beside 5,000 QPs in RNR / none", WRITES_BESIDE_MANY_RNR, WRITES_BEFORE_RNR },
 };
+
+static const struct description *describe(enum figure figure)
+{
+	if (figure < FIRST_WORKLOAD || figure >= FIRST_CONTROL + CONTROLS)
+		return &figures[figure];
+	return figure < FIRST_CONTROL ? describe_workload(figure - FIRST_WORKLOAD) :
+					describe_control(figure - FIRST_CONTROL);
+}
 
 /* How many times better vhca does than @device, or 0 if either was not measured. */
 static double advantage(enum figure figure, enum device device)
@@ -84,7 +104,7 @@ static double advantage(enum figure figure, enum device device)
 
 	if (!own || !other)
 		return 0;
-	return figures[figure].is_cost ? other / own : own / other;
+	return describe(figure)->is_cost ? other / own : own / other;
 }
 
 static const char *ratio_name(void)
@@ -128,13 +148,13 @@ static void write_row(FILE *out, enum figure figure)
 {
 	char text[80];
 
-	snprintf(text, sizeof(text), "%s, %s", figures[figure].title, figures[figure].unit);
-	fprintf(out, "%-40s", text);
+	snprintf(text, sizeof(text), "%s, %s", describe(figure)->title, describe(figure)->unit);
+	fprintf(out, "%-*s", TITLE_WIDTH, text);
 	for_each_device() {
 		struct summary summary = summarize(figure, device);
 		int digits = summary.median < 100;
 
-		if (!summary.count && !summarize(figure, PCI).count)
+		if (!summary.count && !ratio_of(figure) && !summarize(figure, PCI).count)
 			break;
 		snprintf(text, sizeof(text), "%.*f (%.*f-%.*f)", digits, summary.median, digits,
 			 summary.least, digits, summary.greatest);
@@ -147,8 +167,8 @@ static void write_row(FILE *out, enum figure figure)
 
 void write_table(FILE *out, unsigned int rounds)
 {
-	fprintf(out, "Linux %s, %ld CPUs; median (range) of %u rounds\n%40s", kernel_release(),
-		sysconf(_SC_NPROCESSORS_ONLN), rounds, "");
+	fprintf(out, "Linux %s, %ld CPUs; median (range) of %u rounds\n%*s", kernel_release(),
+		sysconf(_SC_NPROCESSORS_ONLN), rounds, TITLE_WIDTH, "");
 	for_each_device()
 		fprintf(out, " %20s", devices[device].label);
 	fprintf(out, " %8s\n", ratio_name());
@@ -158,7 +178,8 @@ void write_table(FILE *out, unsigned int rounds)
 			write_row(out, figure);
 	for (size_t i = 0; i < ARRAY_SIZE(quotients); i++)
 		if (divide(&quotients[i]))
-			fprintf(out, "%-40s %20.2f\n", quotients[i].title, divide(&quotients[i]));
+			fprintf(out, "%-*s %20.2f\n", TITLE_WIDTH, quotients[i].title,
+				divide(&quotients[i]));
 }
 
 /* Goes before each member of an object or array. */
@@ -192,8 +213,8 @@ static void write_json_figures(FILE *out)
 		if (!summarize(figure, VHCA).count)
 			continue;
 		separate(out, &members, "\n  ");
-		fprintf(out, "\"%s\": {\"title\": \"%s\", \"unit\": \"%s\"", figures[figure].key,
-			figures[figure].title, figures[figure].unit);
+		fprintf(out, "\"%s\": {\"title\": \"%s\", \"unit\": \"%s\"",
+			describe(figure)->key, describe(figure)->title, describe(figure)->unit);
 		if (ratio_of(figure))
 			fprintf(out, ", \"%s\": %g", ratio_name(), ratio_of(figure));
 		write_json_devices(out, figure);

@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,6 +52,36 @@ void on_two_cpus(void *(*first)(void *), void *first_arg, void *(*second)(void *
 	pin(ANY_CPU);
 }
 
+const char *run(const char *format, ...)
+{
+	static char line[8 * KIB];
+	va_list arguments;
+	char *command;
+	FILE *output;
+
+	va_start(arguments, format);
+	must(vasprintf(&command, format, arguments) > 0);
+	va_end(arguments);
+	output = popen(command, "r");
+	must(output);
+	for (*line = 0; fgets(line, sizeof(line), output);)
+		;
+	if (pclose(output))
+		errx(1, "this failed: %s", command);
+	free(command);
+	return line;
+}
+
+void *map_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	must(memory != MAP_FAILED);
+	madvise(memory, size, MADV_NOHUGEPAGE);
+	return memory;
+}
+
 void write_text(const char *path, const char *text)
 {
 	int fd = open(path, O_WRONLY | O_TRUNC);
@@ -91,6 +123,16 @@ double free_memory(void)
 	/* Each CPU keeps a list of free pages, which MemFree leaves out. */
 	return sum_in_file("/proc/meminfo", "MemFree:") * KIB +
 	       sum_in_file("/proc/zoneinfo", "count:") * getpagesize();
+}
+
+double idle_seconds(void)
+{
+	FILE *file = fopen("/proc/uptime", "r");
+	double idle;
+
+	must(file && fscanf(file, "%*f %lf", &idle) == 1);
+	fclose(file);
+	return idle;
 }
 
 double read_counter(enum device device, const char *name)

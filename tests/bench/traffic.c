@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Bandwidth, message rate and latency, for vhca and its peers. */
 
+#include <err.h>
 #include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -9,12 +10,13 @@
 
 #define LIST 32
 #define BYTES_IN_FLIGHT (4 * MIB)
+#define LOST_SECONDS 60
 #define MAX_TIMINGS 100000
 
-double time_read(struct end *end)
+static double time_request(struct end *end, enum ibv_wr_opcode opcode, uint32_t size)
 {
 	struct ibv_sge sge;
-	struct ibv_send_wr wr = make_request(end, IBV_WR_RDMA_READ, &sge, SMALL);
+	struct ibv_send_wr wr = make_request(end, opcode, &sge, size);
 	double start = seconds();
 
 	post(end, &wr);
@@ -23,25 +25,30 @@ double time_read(struct end *end)
 	return (seconds() - start) * 1e6;
 }
 
+double time_read(struct end *end)
+{
+	return time_request(end, IBV_WR_RDMA_READ, SMALL);
+}
+
 /* One thread drives both ends, which leaves a CPU to devices that can use it. */
 void *run_stream(void *argument)
 {
 	struct stream *stream = argument;
 	struct end *client = &stream->link->client;
 	/* Small requests are signaled once in a burst, as fast programs do. */
-	unsigned int burst = stream->size <= 4 * KIB ? LIST : 1;
+	unsigned int burst = stream->size <= 4 * KIB && client->shape.qps == 1 ? LIST : 1;
 	unsigned int depth = stream->size < BYTES_IN_FLIGHT / QUEUE_DEPTH ?
 			     QUEUE_DEPTH : BYTES_IN_FLIGHT / stream->size;
 	unsigned long posted = 0, completed = 0, received = 0;
 	struct ibv_send_wr wrs[LIST];
-	double start = seconds();
+	double start = seconds(), now;
 	struct ibv_sge sge;
 	bool more = true;
 
 	for (unsigned int i = 0; i < burst; i++) {
 		wrs[i] = make_request(client, stream->opcode, &sge, stream->size);
 		wrs[i].wr_id = burst;
-		wrs[i].send_flags = i == burst - 1 ? IBV_SEND_SIGNALED : 0;
+		wrs[i].send_flags &= i == burst - 1 ? ~0 : ~IBV_SEND_SIGNALED;
 		wrs[i].next = (i + 1) % stream->per_doorbell ? &wrs[i + 1] : NULL;
 	}
 
@@ -54,10 +61,15 @@ void *run_stream(void *argument)
 		completed += take_sends(client);
 		received = stream->opcode == IBV_WR_SEND ? received + take_receives(client->peer) :
 							   posted;
-		more = more && seconds() < start + stream->seconds;
+		now = seconds();
+		more = now < start + stream->seconds;
+		if (now > start + LOST_SECONDS)
+			errx(1, "%s has lost a message",
+			     ibv_get_device_name(client->pd->context->device));
 	}
 	/* An iWARP write completes before it has arrived. */
-	time_read(client);
+	if (is_iwarp(client))
+		time_read(client);
 	stream->rate = posted / (seconds() - start);
 	return NULL;
 }
@@ -197,11 +209,11 @@ static void *run_client(void *argument)
 }
 
 /* Leaves the halved round trips in @timings, and returns their median. */
-static double ping_pong(enum device device, uint32_t size, enum waiting waiting, double seconds)
+static double ping_pong(struct link *link, uint32_t size, enum waiting waiting, double seconds)
 {
-	struct exchange exchange = { link_on(device, 0), size, waiting, seconds, false };
+	struct exchange exchange = { link, size, waiting, seconds, false };
 
-	if (devices[device].is_remote) {
+	if (!link->client.peer) {
 		run_client(&exchange);
 	} else {
 		arm(&exchange.link->server, waiting);
@@ -210,23 +222,29 @@ static double ping_pong(enum device device, uint32_t size, enum waiting waiting,
 	return percentile(timings.values, timings.count, 50);
 }
 
-static double read_latency(enum device device)
+double send_latency(struct link *link, uint32_t size)
 {
-	struct end *client = &link_on(device, 0)->client;
-	double end = seconds() + SAMPLE_SECONDS;
+	return fmin(ping_pong(link, size, SPIN, SAMPLE_SECONDS / 2),
+		    ping_pong(link, size, YIELD, SAMPLE_SECONDS / 2));
+}
 
-	for (timings.count = 0; timings.count < MAX_TIMINGS && seconds() < end; timings.count++)
-		timings.values[timings.count] = time_read(client);
+double request_latency(struct end *end, enum ibv_wr_opcode opcode, uint32_t size)
+{
+	double last = seconds() + SAMPLE_SECONDS;
+
+	for (timings.count = 0; timings.count < MAX_TIMINGS && seconds() < last; timings.count++)
+		timings.values[timings.count] = time_request(end, opcode, size);
 	return percentile(timings.values, timings.count, 50);
 }
 
 /* Each figure comes from the way of polling that suits the device better. */
 static void sample_send_latency(enum device device)
 {
-	double median = ping_pong(device, SMALL, SPIN, SAMPLE_SECONDS);
+	struct link *link = link_on(device, 0);
+	double median = ping_pong(link, SMALL, SPIN, SAMPLE_SECONDS);
 	double tail = percentile(timings.values, timings.count, 99);
 
-	record(SEND_LATENCY, device, fmin(median, ping_pong(device, SMALL, YIELD, SAMPLE_SECONDS)));
+	record(SEND_LATENCY, device, fmin(median, ping_pong(link, SMALL, YIELD, SAMPLE_SECONDS)));
 	record(SEND_LATENCY_99, device, fmin(tail, percentile(timings.values, timings.count, 99)));
 }
 
@@ -235,9 +253,11 @@ void measure_latency(void)
 	for_each_device()
 		sample_send_latency(device);
 	for_each_device()
-		record(READ_LATENCY, device, read_latency(device));
+		record(READ_LATENCY, device,
+		       request_latency(&link_on(device, 0)->client, IBV_WR_RDMA_READ, SMALL));
 	for_each_device()
-		record(EVENT_LATENCY, device, ping_pong(device, SMALL, EVENTS, SAMPLE_SECONDS));
+		record(EVENT_LATENCY, device,
+		       ping_pong(link_on(device, 0), SMALL, EVENTS, SAMPLE_SECONDS));
 }
 
 void measure_sweep(void)
@@ -247,7 +267,8 @@ void measure_sweep(void)
 				 SAMPLE_SECONDS / 2);
 		for_each_device()
 			record(SWEEP_LATENCY + step, device,
-			       ping_pong(device, sweep_size(step), SPIN, SAMPLE_SECONDS / 2));
+			       ping_pong(link_on(device, 0), sweep_size(step), SPIN,
+					 SAMPLE_SECONDS / 2));
 	}
 }
 
@@ -283,7 +304,7 @@ static void sample_bus(enum device device)
 	record(LONG_WRITE_MMIO, device, costs_since(&mark, device).mmio);
 	write_rate(link, SAMPLE_SECONDS);
 	record(SMALL_WRITE_MMIO, device, costs_since(&mark, device).mmio);
-	ping_pong(device, SMALL, EVENTS, SAMPLE_SECONDS);
+	ping_pong(link, SMALL, EVENTS, SAMPLE_SECONDS);
 	costs = costs_since(&mark, device);
 	record(EVENT_MMIO, device, costs.mmio);
 	record(EVENT_INTERRUPTS, device, costs.interrupts);

@@ -12,8 +12,8 @@ short_run() {
 }
 
 test_json_sums_up_its_samples() {
-	local figures=(bare_interrupt empty_doorbell kernel_copy listed_writes page_memory
-		qp_memory ring_memory single_writes)
+	local figures=(bare_interrupt empty_doorbell kernel_copy listed_writes null_call
+		page_memory pipe_wakeup qp_memory ring_memory single_writes)
 
 	short_run
 	equal "the figures" "$(jq -r '.figures | keys | join(" ")' bench.json)" "${figures[*]}"
@@ -35,6 +35,13 @@ test_table_and_plot_show_each_device() {
 test_a_qp_costs_less_than_4_kib() {
 	short_run
 	jq -e '.figures.qp_memory.vhca.median | debug | . > 2048 and . < 4096' bench.json
+}
+
+test_each_workload_and_consumer_has_a_row_for_both_drivers() {
+	record bench-rows "$TOP/scripts/bench" --timeout 600 --rounds 1 --json rows.json \
+		workloads control nfs mpi
+	status_is 0
+	equal "the rows" "$(jq '.figures | map(select(.speedup > 0)) | length' rows.json)" 45
 }
 
 test_the_start_is_timed_in_three_ways() {

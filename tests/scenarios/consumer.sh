@@ -7,15 +7,6 @@
 readonly ADDRESS=192.0.2.1 ADDRESS6=2001:db8::1 KIB=1024 MIB=1048576
 DEVICE=vhca0
 
-# use_unpacked PACKAGE...: find the programs of those that scripts/test unpacked.
-use_unpacked() {
-	local name
-
-	for name; do
-		PATH=$VHCA_PACKAGES/$name/usr/sbin:$VHCA_PACKAGES/$name/sbin:$PATH
-	done
-}
-
 bounded() {
 	timeout --foreground --verbose --kill-after 5 $((2 * DEADLINE)) "$@"
 }

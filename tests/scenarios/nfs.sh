@@ -9,45 +9,14 @@ unpacks nfs-common nfs-kernel-server
 
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
+# shellcheck source=scripts/vm/nfs.sh
+. "$TOP/scripts/vm/nfs.sh"
 
 readonly EXPORT=$FILES/export MOUNT=$FILES/mount ORIGINALS=$FILES/originals
 
-# mount_new TYPE DIR
-mount_new() {
-	mkdir -p "$2"
-	mount -t "$1" none "$2"
-	at_exit umount "$2"
-}
-
-stop() {
-	kill "$1"
-	wait "$1" || true
-}
-
-# start_daemon PROGRAM ARGUMENT...: each logs that it is starting once it is set up.
-start_daemon() {
-	"$@" --foreground 2>"$FILES/$1" &
-	at_exit stop $!
-	wait_for "$1" grep -qsi starting "$FILES/$1"
-}
-
-# Version 4 alone needs no rpcbind. nfsdcld knows of no earlier clients, which
-# spares the server its grace period.
 start_server() {
-	use_unpacked nfs-common nfs-kernel-server
-	modprobe -a nfsd nfsv4 rpcrdma
-	mount_new nfsd /proc/fs/nfsd
-	mount_new tmpfs "$EXPORT"
-	mount_new tmpfs /var/lib/nfs
-	mount_new rpc_pipefs "$FILES/pipes"
-	touch /var/lib/nfs/{etab,rmtab}
-
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash,no_subtree_check "*:$EXPORT"
-	at_exit exportfs -f
-	start_daemon nfsdcld --debug --pipefsdir "$FILES/pipes"
-	start_daemon rpc.mountd --no-nfs-version 2 --no-nfs-version 3
-	rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
-	at_exit rpc.nfsd 0
+	at_exit nfs_unserve
+	nfs_serve "$EXPORT"
 }
 
 # mount_from ADDRESS
