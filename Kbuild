@@ -39,7 +39,9 @@ vhca-y := $(addprefix drivers/vhca/,$(vhca-y))
 vhca-tests := $(if $(findstring RESIZE_USER_CQ,$(vhca-features)),,$(wildcard $(src)/kunit/*.c))
 ifneq ($(and $(CONFIG_KUNIT),$(vhca-tests)),)
 obj-m += vhca_kunit.o
-vhca_kunit-y := $(filter-out %/channel_test.o %/check_test.o,$(vhca-tests:$(src)/%.c=%.o))
+vhca_kunit-y := $(filter-out %/channel_test.o %/check_test.o %/paging_test.o, \
+	$(vhca-tests:$(src)/%.c=%.o))
+vhca_kunit-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += kunit/paging_test.o
 vhca_kunit-$(CONFIG_VHCA_CHECK) += kunit/check_test.o
 vhca_kunit-$(CONFIG_VHCA_PCI) += kunit/channel_test.o
 endif

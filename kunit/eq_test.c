@@ -2,7 +2,6 @@
 /* Event queues: overrun, doorbell coalescing, masking, and late events. */
 
 #include <linux/irq.h>
-#include <linux/mman.h>
 
 #include "fixture.h"
 
@@ -291,21 +290,12 @@ static void eqe_for_no_object_is_dropped(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, memchr_inv(qp->events, 0, sizeof(qp->events)));
 }
 
-static int exec_ignoring_bad_objects(struct vhca_bus *bus, struct vhca_command *cmd)
-{
-	int err = real_bus_ops()->exec(bus, cmd);
-
-	if (cmd->status == VHCA_BAD_OBJECT)
-		cmd->status = VHCA_OK;
-	return err;
-}
-
 /* ib_core warns of a real leak, so the fixture destroys the case's queues a second time. */
 static void leaked_queues_keep_no_eq_in_the_device(struct kunit *test)
 {
 	struct vhca_eq *eq = first_eq(test);
 
-	patch_bus(test)->exec = exec_ignoring_bad_objects;
+	ignore_bad_objects(test);
 	make_loop(test, make_cq(test, 1)->ibcq, 1);
 	vhca_driver_stop_leaked(eq->dev);
 	vhca_eq_destroy(eq);
@@ -316,37 +306,11 @@ static void poll_skips_the_cqes_of_a_leaked_qp(struct kunit *test)
 {
 	struct test_cq *cq;
 
-	patch_bus(test)->exec = exec_ignoring_bad_objects;
+	ignore_bad_objects(test);
 	cq = make_cq(test, 1);
 	write_cqe(test, make_loop(test, cq->ibcq, 1), 1);
 	vhca_driver_stop_leaked(first_eq(test)->dev);
 	expect_empty(test, cq);
-}
-
-static void leaked_paged_mr_stops_following_its_process(struct kunit *test)
-{
-	struct fixture *fixture = test->priv;
-	struct vhca_paging_counts *counts;
-	struct ib_sge sge = {};
-	struct ib_mr *mr;
-
-	if (!IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING))
-		kunit_skip(test, "the kernel has no on-demand paging");
-	patch_bus(test)->exec = exec_ignoring_bad_objects;
-	sge.addr = kunit_vm_mmap(test, NULL, 0, PAGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS,
-				 0);
-	mr = ib_reg_user_mr(fixture->pd, sge.addr, PAGE_SIZE, sge.addr, IB_ACCESS_ON_DEMAND);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, mr);
-	counts = &vhca_to_mr(mr)->counts;
-	sge = (struct ib_sge) { sge.addr, PAGE_SIZE, mr->lkey };
-	ib_advise_mr(fixture->pd, IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH,
-		     IB_UVERBS_ADVISE_MR_FLAG_FLUSH, &sge, 1);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&counts->prefetches), 1);
-
-	vhca_driver_stop_leaked(fixture->dev);
-	vm_munmap(sge.addr, PAGE_SIZE);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&counts->invalidations), 0);
-	KUNIT_EXPECT_EQ(test, ib_dereg_mr(mr), 0);
 }
 
 static struct kunit_case cases[] = {
@@ -364,7 +328,6 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(eqe_for_no_object_is_dropped),
 	KUNIT_CASE(leaked_queues_keep_no_eq_in_the_device),
 	KUNIT_CASE(poll_skips_the_cqes_of_a_leaked_qp),
-	KUNIT_CASE(leaked_paged_mr_stops_following_its_process),
 	{}
 };
 

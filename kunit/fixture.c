@@ -211,6 +211,20 @@ void after_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(voi
 	patch_bus(test)->exec = exec_then_step;
 }
 
+static int exec_ignoring_bad_objects(struct vhca_bus *bus, struct vhca_command *cmd)
+{
+	int err = real_bus_ops()->exec(bus, cmd);
+
+	if (cmd->status == VHCA_BAD_OBJECT)
+		cmd->status = VHCA_OK;
+	return err;
+}
+
+void ignore_bad_objects(struct kunit *test)
+{
+	patch_bus(test)->exec = exec_ignoring_bad_objects;
+}
+
 void run_on_cpu(struct kunit *test, int cpu)
 {
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);

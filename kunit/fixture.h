@@ -95,6 +95,8 @@ const struct vhca_bus_ops *real_bus_ops(void);
 /* Calls @step once: after the device has run the next such command, before the driver goes on. */
 void after_command(struct kunit *test, enum vhca_opcode opcode, void (*step)(void *data),
 		   void *data);
+/* Lets the case destroy an object twice. */
+void ignore_bad_objects(struct kunit *test);
 void run_on_cpu(struct kunit *test, int cpu);
 /* @run must not return before kthread_should_stop(). */
 struct task_struct *spawn_thread(struct kunit *test, int (*run)(void *data), void *data, int cpu);
