@@ -7,9 +7,9 @@
 all_run_on --soak 6.12
 installs jq rdmacm-utils libfabric-bin ucx-utils openmpi-bin libopenmpi-dev
 installs fio libnvme1 libjson-c5 libcap2 libevent-core-2.1-7 libsqlite3-0 libtirpc3 libwrap0
-installs netbase
-unpacks nvme-cli nfs-common nfs-kernel-server
-builds mpi
+installs netbase libisns0 libopeniscsiusr libmnl-dev
+unpacks nvme-cli nfs-common nfs-kernel-server open-iscsi
+builds mpi sockets
 
 readonly JSON=/run/checked.json PASSED=/run/checked.passed
 
@@ -97,4 +97,20 @@ test_nvme() {
 
 test_nfs() {
 	survives nfs/checksums_match
+}
+
+test_srp() {
+	survives scsi/srp '' send-buffer-changed
+}
+
+test_iser() {
+	survives scsi/iser '' send-buffer-changed
+}
+
+test_rds() {
+	survives rds/messages_and_rdma
+}
+
+test_smc() {
+	survives smc/data_is_echoed '' retries-exhausted
 }
