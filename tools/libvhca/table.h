@@ -13,6 +13,7 @@
 
 /* A zeroed table is empty. Pages are freed only by vhca_table_clear(). */
 struct vhca_table {
+	uint32_t end;	/* no page from here on exists */
 	void **pages[VHCA_TABLE_PAGES];
 };
 

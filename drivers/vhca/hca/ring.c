@@ -54,7 +54,8 @@ static int vhca_ring_add_mmap_entry(struct vhca_ring *ring, struct ib_udata *uda
 	struct vhca_ring_backing *backing = ring->backing;
 	int err;
 
-	err = rdma_user_mmap_entry_insert(attrs->context, &backing->entry, vhca_ring_size(ring));
+	/* The offset only names the ring. ib_core would fill a slot for each page of the entry. */
+	err = rdma_user_mmap_entry_insert(attrs->context, &backing->entry, PAGE_SIZE);
 	backing->has_entry = !err;
 	return err;
 }
@@ -211,15 +212,18 @@ static bool vhca_ring_may_map(struct vm_area_struct *vma)
 /* The VMA gets references to the pages and none of vhca's operations: it can outlive the module. */
 int vhca_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
-	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
+	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get_pgoff(context, vma->vm_pgoff);
 	struct vhca_ring_backing *backing;
 	int err;
 
 	if (!entry)
 		return -EINVAL;
-	err = vhca_ring_may_map(vma) ? 0 : -ENOMEM;
 	backing = container_of(entry, struct vhca_ring_backing, entry);
-	for (u32 i = 0; !err && i < entry->npages; i++)
+	if (!(vma->vm_flags & VM_SHARED) || vma_pages(vma) != backing->buffer.count)
+		err = -EINVAL;
+	else
+		err = vhca_ring_may_map(vma) ? 0 : -ENOMEM;
+	for (u32 i = 0; !err && i < backing->buffer.count; i++)
 		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE,
 				     vhca_dma_page(&backing->buffer, i));
 	if (!err)
