@@ -136,12 +136,14 @@ void measure_control(void)
 	if (!memory)
 		memory = memset(map_memory(LARGE_MR), 1, LARGE_MR);
 	for (unsigned int i = 0; i < CONTROLS; i++) {
+		const struct control *control = &controls[i];
+
 		for_each_device() {
 			struct end *end = &link_on(device, 0)->client;
-			struct trial trial = { device, end, controls[i].size, memory, path_of(end) };
+			struct trial trial = { device, end, control->size, memory, path_of(end) };
 
-			if (!controls[i].needs_path || !is_iwarp(end))
-				record(FIRST_CONTROL + i, device, median_time(&controls[i], &trial));
+			if (!control->needs_path || !is_iwarp(end))
+				record(FIRST_CONTROL + i, device, median_time(control, &trial));
 		}
 	}
 }

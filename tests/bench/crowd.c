@@ -129,7 +129,8 @@ static double load(void)
 	double start = seconds(), idle = idle_seconds();
 
 	sleep(1);
-	return 100 * (sysconf(_SC_NPROCESSORS_ONLN) - (idle_seconds() - idle) / (seconds() - start));
+	idle = (idle_seconds() - idle) / (seconds() - start);
+	return 100 * (sysconf(_SC_NPROCESSORS_ONLN) - idle);
 }
 
 /* Each QP has an unsignaled send for a peer that never posts a receive. */

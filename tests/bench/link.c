@@ -68,7 +68,8 @@ void connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer, struct ibv_qp_attr
 	path.dest_qp_num = peer->qp_num;
 	for (size_t step = 0; step < ARRAY_SIZE(any); step++) {
 		path.qp_state = IBV_QPS_INIT + step;
-		must(!ibv_modify_qp(qp, &path, IBV_QP_STATE | any[step] | masks[qp->qp_type][step]));
+		must(!ibv_modify_qp(qp, &path,
+				    IBV_QP_STATE | any[step] | masks[qp->qp_type][step]));
 	}
 }
 

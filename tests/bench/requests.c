@@ -48,7 +48,9 @@ struct ibv_send_wr make_request(struct end *end, enum ibv_wr_opcode opcode, stru
 	if (end->ah)
 		wr.wr.ud = (typeof(wr.wr.ud)) { end->ah, end->peer->qp->qp_num, QKEY };
 	if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
-		wr.wr.atomic = (typeof(wr.wr.atomic)) { end->remote.address, 1, 1, end->remote.key };
+		wr.wr.atomic = (typeof(wr.wr.atomic)) {
+			end->remote.address, 1, 1, end->remote.key
+		};
 	return wr;
 }
 

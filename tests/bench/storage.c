@@ -10,8 +10,10 @@
 
 #define RANDOM "--rw randread --bs 4k"
 #define SEQUENTIAL "--rw read --bs 128k"
-#define OPTIONS \
-	"--direct 1 --ioengine libaio --time_based --runtime 1 --norandommap --gtod_reduce 1 --minimal"
+#define DIRECT "--direct 1 --ioengine libaio --norandommap"
+#define TIMED "--time_based --runtime 1 --gtod_reduce 1 --minimal"
+/* Fields 6 and 7 of fio's terse output are about reads, and 47 and 48 about writes. */
+#define TOTALS "awk -F ';' '!$5 { print $6 + $47, $7 + $48 }'"
 #define MOUNT "/run/imported"
 
 struct transfers {
@@ -19,11 +21,10 @@ struct transfers {
 	double kib_per_second;
 };
 
-/* Fields 6 and 7 of fio's terse output are about reads, and 47 and 48 about writes. */
 static struct transfers run_fio(const char *directory, const char *file, const char *pattern)
 {
-	const char *line = run("fio --name bench --filename %s/%s %s %s | awk -F ';' '%s'", directory,
-			       file, pattern, OPTIONS, "!$5 { print $6 + $47, $7 + $48 }");
+	const char *line = run("fio --name bench --filename %s/%s %s %s %s | %s", directory, file,
+			       pattern, DIRECT, TIMED, TOTALS);
 	struct transfers done;
 
 	if (sscanf(line, "%lf %lf", &done.kib, &done.kib_per_second) != 2 || !done.kib)

@@ -11,6 +11,9 @@
 /* What siw can take. */
 #define INLINE_BYTES 60
 #define FEW_SGES 6
+/* For two threads on a QP: the posts between polls, and the requests in flight. */
+#define POSTS 8
+#define DEPTH 32
 
 struct workload {
 	struct description description;
@@ -55,7 +58,7 @@ static void *post_and_poll(void *argument)
 	struct shared_qp *shared = argument;
 
 	while (seconds() < shared->until) {
-		for (int i = 0; i < 8 && shared->posted - shared->completed < QUEUE_DEPTH / 4; i++) {
+		for (int i = 0; i < POSTS && shared->posted - shared->completed < DEPTH; i++) {
 			shared->posted++;
 			post(shared->end, &shared->wr);
 		}
@@ -80,7 +83,7 @@ static double two_threads(struct link *link, const struct workload *workload)
 
 #define RATE(key, title) { key, title, "1000/s", false }
 #define BANDWIDTH(key, title) { key, title, "MiB/s", false }
-#define LATENCY(key, title) { key, title, "us", true }, latency
+#define LATENCY(key, title) { key, title, "us", true }
 #define SEND IBV_WR_SEND
 #define WRITE IBV_WR_RDMA_WRITE
 #define READ IBV_WR_RDMA_READ
@@ -91,34 +94,35 @@ static const struct workload workloads[] = {
 	{ RATE("write_medium", "3,000 B writes"), stream, WRITE, 3000 },
 	{ BANDWIDTH("write_large", "1 MB writes"), stream, WRITE, 1000003 },
 	{ BANDWIDTH("read_large", "1 MB reads"), stream, READ, 1000003 },
-	{ LATENCY("send_medium_latency", "3,000 B send latency"), SEND, 3000 },
+	{ LATENCY("send_medium_latency", "3,000 B send latency"), latency, SEND, 3000 },
 	{ RATE("extended_small", "extended calls, 100 B writes"), stream, WRITE, FEW_BYTES,
 	  { .is_extended = true } },
 	{ BANDWIDTH("extended_large", "extended calls, 100 kB sends"), stream, SEND, MANY_BYTES,
 	  { .is_extended = true } },
-	{ LATENCY("extended_latency", "extended calls, send latency"), SEND, FEW_BYTES,
+	{ LATENCY("extended_latency", "extended calls, send latency"), latency, SEND, FEW_BYTES,
 	  { .is_extended = true } },
 	{ RATE("inline", "inline, 60 B sends"), stream, SEND, INLINE_BYTES,
 	  { .inline_bytes = INLINE_BYTES } },
-	{ LATENCY("inline_latency", "inline, send latency"), SEND, INLINE_BYTES,
+	{ LATENCY("inline_latency", "inline, send latency"), latency, SEND, INLINE_BYTES,
 	  { .inline_bytes = INLINE_BYTES } },
 	{ RATE("sges_6_small", "6 SGEs, 120 B writes"), stream, WRITE, 120, { .sges = FEW_SGES } },
-	{ RATE("sges_30_small", "30 SGEs, 600 B writes"), stream, WRITE, 600, { .sges = MAX_SGES } },
+	{ RATE("sges_30_small", "30 SGEs, 600 B writes"), stream, WRITE, 600,
+	  { .sges = MAX_SGES } },
 	{ BANDWIDTH("sges_30_large", "30 SGEs, 100 kB writes"), stream, WRITE, MANY_BYTES,
 	  { .sges = MAX_SGES } },
 	{ RATE("uc_small", "UC, 100 B sends"), stream, SEND, FEW_BYTES, { IBV_QPT_UC } },
 	{ BANDWIDTH("uc_large", "UC, 100 kB sends"), stream, SEND, MANY_BYTES, { IBV_QPT_UC } },
 	{ RATE("ud_small", "UD, 100 B sends"), stream, SEND, FEW_BYTES, { IBV_QPT_UD } },
 	{ BANDWIDTH("ud_large", "UD, 4,000 B sends"), stream, SEND, 4000, { IBV_QPT_UD } },
-	{ LATENCY("ud_latency", "UD, send latency"), SEND, FEW_BYTES, { IBV_QPT_UD } },
+	{ LATENCY("ud_latency", "UD, send latency"), latency, SEND, FEW_BYTES, { IBV_QPT_UD } },
 	{ RATE("srq_small", "SRQ, 100 B sends"), stream, SEND, FEW_BYTES, { .has_srq = true } },
 	{ BANDWIDTH("srq_large", "SRQ, 100 kB sends"), stream, SEND, MANY_BYTES,
 	  { .has_srq = true } },
 	/* These name their type, since iWARP has no atomics. */
 	{ RATE("fetch_add", "fetch-and-adds"), stream, IBV_WR_ATOMIC_FETCH_AND_ADD, 8,
 	  { IBV_QPT_RC } },
-	{ LATENCY("compare_swap_latency", "compare-and-swap latency"), IBV_WR_ATOMIC_CMP_AND_SWP, 8,
-	  { IBV_QPT_RC } },
+	{ LATENCY("compare_swap_latency", "compare-and-swap latency"), latency,
+	  IBV_WR_ATOMIC_CMP_AND_SWP, 8, { IBV_QPT_RC } },
 	{ RATE("qps_small", "100 QPs on a CQ, 100 B writes"), stream, WRITE, FEW_BYTES,
 	  { .qps = MAX_QPS } },
 	{ BANDWIDTH("qps_large", "100 QPs on a CQ, 100 kB writes"), stream, WRITE, MANY_BYTES,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* allreduce BYTES...: prints the microseconds that MPI_Allreduce() takes for each size, in a line. */
+/* allreduce BYTES...: prints the microseconds of one MPI_Allreduce() of each size, in a line. */
 
 #include <mpi.h>
 #include <stdio.h>

@@ -33,10 +33,10 @@ void host_free_after_readers(void *memory);
 
 /* There is one CPU. */
 #define __percpu
-#define alloc_percpu(type) ((type *)kzalloc(sizeof(type), GFP_KERNEL))
+#define alloc_percpu(type) kzalloc(sizeof(type), GFP_KERNEL)
 #define free_percpu(memory) kfree(memory)
-#define per_cpu_ptr(memory, ...) (memory)
+#define per_cpu_ptr(memory, cpu) ((memory) + (cpu))
 #define this_cpu_add(place, amount) ((place) += (amount))
-#define for_each_possible_cpu(cpu) for ((cpu) = 0; !(cpu); (cpu)++)
+#define for_each_possible_cpu(cpu) for (bool once = ((cpu) = 0, true); once; once = false)
 
 #endif

@@ -163,8 +163,9 @@ enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vde
 	struct vdev *remote;
 
 	if (datagram->destination_qpn == VHCA_MULTICAST_QPN)
-		return READ_ONCE(qp->vdev->paged_mrs) ? vdev_datagram_multicast_copy(xmit, request) :
-							vdev_datagram_multicast(xmit, request);
+		return READ_ONCE(qp->vdev->paged_mrs) ?
+		       vdev_datagram_multicast_copy(xmit, request) :
+		       vdev_datagram_multicast(xmit, request);
 
 	remote = vdev_port_route(qp->vdev, path->destination, path->source.network, &qp->sq.route);
 	if (xmit->on_wire && (!remote || vdev_port_forces_wire(qp->vdev))) {
