@@ -25,7 +25,8 @@ enum vhca_status vdev_counters_query(struct vdev *vdev, struct vhca_command *cmd
 	if (cmd->object != VHCA_PORT_COUNTERS && !set)
 		return VHCA_BAD_OBJECT;
 	for (u32 i = 0; i < VHCA_COUNTERS; i++)
-		cmd->counters[i] = set ? atomic64_read(&set->values[i]) : vdev_counters_sum(vdev, i);
+		cmd->counters[i] = set ? atomic64_read(&set->values[i]) :
+					 vdev_counters_sum(vdev, i);
 	return VHCA_OK;
 }
 

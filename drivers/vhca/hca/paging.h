@@ -20,7 +20,7 @@ struct vhca_paging *vhca_paging_create(struct ib_pd *ibpd, struct vhca_mr *mr, u
 void vhca_paging_publish(struct vhca_paging *paging, u32 key);
 /* The device must have destroyed the key, if there was one, and its index must be erased. */
 void vhca_paging_destroy(struct vhca_paging *paging);
-/* At removal. The notifier of a leaked MR would call the driver for as long as its process lives. */
+/* At removal. The notifier of a leaked MR would call the driver until its process ends. */
 void vhca_paging_stop_leaked(struct vhca_dev *dev);
 int vhca_paging_advise(struct ib_pd *ibpd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
 		       struct ib_sge *sges, u32 count, struct uverbs_attr_bundle *attrs);

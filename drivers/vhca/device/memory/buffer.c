@@ -141,8 +141,8 @@ static enum vdev_presence vdev_buffer_look_up(const struct vdev_buffer *buffer,
 	if (prot->lacks_pages)
 		return VDEV_ABSENT;
 	return vdev_page_table_lookup(&mr->table, prot->vdev->host, vdev_mr_offset(mr, addr),
-				      min(length, VDEV_LOOKUP_BYTES), vdev_buffer_is_written(buffer),
-				      lookup);
+				      min(length, VDEV_LOOKUP_BYTES),
+				      vdev_buffer_is_written(buffer), lookup);
 }
 
 static __always_inline bool vdev_cursor_open_paged(struct vdev_cursor *cursor, u64 addr,
@@ -275,24 +275,28 @@ static __always_inline void vdev_buffer_move_span(u8 *to, const u8 *from, u32 le
 		vdev_buffer_move(to, from, length);
 }
 
+static __always_inline void vdev_buffer_write_span(u8 *to, const u8 *from, u32 length,
+						   const struct vdev_write_ops *monitor,
+						   bool ordered)
+{
+	if (monitor)
+		monitor->begin(to, length);
+	vdev_buffer_move_span(to, from, length, ordered);
+	if (monitor)
+		monitor->end();
+}
+
 static __always_inline void vdev_buffer_copy_walks(struct vdev_walk to, struct vdev_walk from,
 						   u32 length, const struct vdev_write_ops *monitor,
 						   bool ordered)
 {
-	for (;;) {
-		u32 span = min(min(to.span, from.span), length);
-
-		if (monitor)
-			monitor->begin(to.bytes, span);
-		vdev_buffer_move_span(to.bytes, from.bytes, span, ordered && span == length);
-		if (monitor)
-			monitor->end();
+	for (u32 span; (span = min(to.span, from.span)) < length;) {
+		vdev_buffer_write_span(to.bytes, from.bytes, span, monitor, false);
 		length -= span;
-		if (!length)
-			return;
 		vdev_walk_advance(&to, span, length);
 		vdev_walk_advance(&from, span, length);
 	}
+	vdev_buffer_write_span(to.bytes, from.bytes, length, monitor, ordered);
 }
 
 /* A flush can name gigabytes, too many for one pass. So each write is made persistent at once. */
