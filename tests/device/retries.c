@@ -188,36 +188,38 @@ TEST(rule16_endless_rnr_retries_slow_down_until_one_succeeds)
 	expect_cqe_in(&pair, shortest, 3, VHCA_CQE_SUCCESS);
 }
 
-TEST(rule16_endless_rnr_retries_of_many_qps_share_a_rate_and_spare_a_newcomer)
+TEST(rule16_endless_rnr_retries_of_many_qps_slow_down_and_spare_a_newcomer)
 {
-	const u32 count = 1000, unpaced = 4, burst = 128, per_second = 4000;
-	const u64 wait = rnr_timer_us[12] * NSEC_PER_USEC;
+	const u64 late = 30 * NSEC_PER_MSEC;
 	struct vhca_qp_attr path = default_path();
 	struct qp *qps[1000];
 	struct pair pair;
 	struct cq *cq;
+	u64 before;
 
 	path.min_rnr_timer = 12;
 	pair = pair_create(path);
-	cq = cq_create(pair.a.adapter, 2 * count);
-	elapse(NSEC_PER_SEC);
-	for (u32 i = 0; i < count; i++) {
+	cq = cq_create(pair.a.adapter, 2 * ARRAY_SIZE(qps));
+	for (u32 i = 0; i < ARRAY_SIZE(qps); i++) {
 		qps[i] = qp_create(cq, 1);
 		qp_connect(qps[i], qps[i], path);
 		qp_post(qps[i], pair_wqe(&pair, 1, VHCA_WQE_SEND, 0));
 	}
 	elapse(NSEC_PER_SEC);
-	ASSERT_LE(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES),
-		  (1 + unpaced) * count + burst + per_second);
+	before = counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES);
+	elapse(10 * NSEC_PER_SEC);
+	ASSERT_LE(counter(pair.a.adapter, VHCA_COUNT_RNR_RETRIES) - before, 10 * 5000);
 
 	pair_post(&pair, 1, VHCA_WQE_SEND, 8);
+	elapse(late);
 	pair_post_recv(&pair, 2);
-	expect_cqe_in(&pair, wait, 1, VHCA_CQE_SUCCESS);
+	elapse(3 * late);
+	EXPECT_CQE(pair.a.cq, 1, SUCCESS);
 
-	for (u32 i = 0; i < count; i++)
+	for (u32 i = 0; i < ARRAY_SIZE(qps); i++)
 		qp_post_recv(qps[i], 2, mr_sge(pair.b.mr, 0, 8));
-	elapse(NSEC_PER_SEC * count / per_second + 10 * NSEC_PER_MSEC);
-	ASSERT_EQ(cq_drain(cq), 2 * count);
+	elapse(2 * NSEC_PER_SEC + 10 * NSEC_PER_MSEC);
+	ASSERT_EQ(cq_drain(cq), 2 * ARRAY_SIZE(qps));
 }
 
 TEST(rule16_a_request_acknowledged_at_once_uses_no_timer)

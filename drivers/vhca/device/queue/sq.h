@@ -78,6 +78,7 @@ struct vdev_sq {
 	u8 retries;
 	u8 rnr_retries;
 	u8 endless_retries;	/* with an rnr_retry of 7; sets the backoff */
+	u8 missed_tokens;	/* each doubles it */
 	bool rnr_waiting;
 	bool rnr_is_page_fault;	/* of the latest RNR NAK */
 	bool on_wire;

@@ -20,12 +20,12 @@
 #define MAX_CWND 256
 #define RNR_DOUBLINGS 10
 #define RETRIES_PER_DOUBLING 16
-/* After a QP's first few, the endless retries of all QPs share a token bucket. */
-#define UNPACED_RETRIES 4
-#define PACE_NS (250ULL * NSEC_PER_USEC)
-#define PACE_BURST_NS (128 * PACE_NS)
-/* About 8 ms. QPs that wait for a token expire in batches, which spares interrupts. */
-#define PACE_TICK_NS BIT_ULL(23)
+/* The endless RNR retries of an adapter's QPs share a token bucket. */
+#define TOKEN_NS (500ULL * NSEC_PER_USEC)
+#define BUCKET_NS (128 * TOKEN_NS)
+#define MAX_RNR_DELAY_NS (2ULL * NSEC_PER_SEC)
+/* About 8 ms. QPs that have slowed down for others expire in batches, which spares interrupts. */
+#define BATCH_NS BIT_ULL(23)
 
 /* The RNR timer's encoding, in units of 10 us: 65536, 1, 2, 3, 4, 6, 8, 12 ... */
 static u64 vdev_requester_rnr_ns(u8 code)
@@ -100,42 +100,51 @@ static void vdev_requester_retry_on_reply(struct vdev_qp *qp)
 	vdev_requester_retry(qp);
 }
 
-/* Takes a token. Returns the time at which the bucket has it. */
-static u64 vdev_requester_pace(struct vdev *vdev, u64 now)
+static bool vdev_requester_take_token(struct vdev *vdev, u64 now)
 {
-	u64 empty = atomic64_read(&vdev->rnr_bucket_empty), full = now - min(now, PACE_BURST_NS);
+	u64 empty = atomic64_read(&vdev->rnr_bucket_empty), full = now - min(now, BUCKET_NS);
 
-	/* If this fails, another QP has just done it. */
-	if (empty < full)
-		atomic64_cmpxchg(&vdev->rnr_bucket_empty, empty, full);
-	empty = atomic64_fetch_add(PACE_NS, &vdev->rnr_bucket_empty);
-	return empty <= now ? now : round_up(empty, PACE_TICK_NS);
+	return empty <= now && atomic64_cmpxchg(&vdev->rnr_bucket_empty, empty,
+						max(empty, full) + TOKEN_NS) == empty;
 }
 
-/* The peer's timer is a minimum. Endless retries at 10 us, or of many QPs, would use up a CPU. */
-static u64 vdev_requester_endless_deadline(struct vdev_qp *qp, u64 now)
+/*
+ * The peer's timer is a minimum. Endless retries at 10 us, or of many QPs, would use up the CPUs.
+ * So a QP backs off slowly by itself. Besides, its delay doubles when it gets no token and halves
+ * when it gets one, so that it stays in proportion to the time that the QP has waited already.
+ */
+static u64 vdev_requester_endless_deadline(struct vdev_qp *qp, u64 now, u64 delay)
 {
 	struct vdev_sq *sq = &qp->sq;
-	u64 backoff;
 
 	if (sq->endless_retries < RNR_DOUBLINGS * RETRIES_PER_DOUBLING)
 		sq->endless_retries++;
-	backoff = now + (vdev_requester_rnr_ns(1) << (sq->endless_retries / RETRIES_PER_DOUBLING));
-	if (sq->endless_retries <= UNPACED_RETRIES)
-		return backoff;
-	return max(backoff, vdev_requester_pace(qp->vdev, now));
+	delay = max(delay,
+		    vdev_requester_rnr_ns(1) << (sq->endless_retries / RETRIES_PER_DOUBLING));
+
+	if (sq->endless_retries == 1)
+		sq->missed_tokens = 0;
+	else if (vdev_requester_take_token(qp->vdev, now))
+		sq->missed_tokens -= !!sq->missed_tokens;
+	else if (delay << sq->missed_tokens < MAX_RNR_DELAY_NS)
+		sq->missed_tokens++;
+	delay = min(delay << sq->missed_tokens, MAX_RNR_DELAY_NS);
+	if (sq->missed_tokens && delay > BATCH_NS)
+		return round_up(now + delay, BATCH_NS);
+	return now + delay;
 }
 
 static void vdev_requester_retry_after_rnr(struct vdev_qp *qp, const struct vdev_burst *nak)
 {
-	u64 now = vdev_host_now(), deadline = now + vdev_requester_rnr_ns(nak->rnr_timer);
+	u64 now = vdev_host_now(), delay = vdev_requester_rnr_ns(nak->rnr_timer);
+	u64 deadline = now + delay;
 	struct vdev_sq *sq = &qp->sq;
 
 	if (sq->rnr_waiting)
 		return;
 	sq->rnr_is_page_fault = nak->flags & VDEV_PAGE_FAULT;
 	if (qp->attr.rnr_retry == VDEV_RNR_RETRY_FOREVER) {
-		deadline = max(deadline, vdev_requester_endless_deadline(qp, now));
+		deadline = vdev_requester_endless_deadline(qp, now, delay);
 	} else if (sq->rnr_retries++ >= qp->attr.rnr_retry) {
 		vdev_sq_fail(qp, VHCA_CQE_RNR_RETRY_EXC_ERR);
 		return;
