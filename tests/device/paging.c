@@ -294,11 +294,15 @@ TEST(page_that_goes_amid_a_multicast_brings_no_second_copy)
 	wqe = noted_datagram(&pair, sizeof(u64));
 	wqe.sge[0] = mr_sge(pair.a.mr, page * PAGE_BYTES, sizeof(u64));
 	wqe.head.control.destination.qpn = VHCA_MULTICAST_QPN;
+	/* Without memory for a copy of the payload, nothing is sent yet. */
+	host_heap.fail_in = 1;
 	qp_post(pair.a.qp, wqe);
+	ASSERT_EQ(cq_unpolled(pair.a.cq), 0);
+	resume(&pair.a, expect_fault(&pair.a, VHCA_REQUESTER));
 	EXPECT_CQE(pair.a.cq, 6, SUCCESS);
 	EXPECT_CQE(pair.b.cq, 7, SUCCESS);
 	ASSERT_EQ(cq_drain(pair.a.cq), 1);
-	ASSERT_EQ(counter(adapter, VHCA_COUNT_PAGE_FAULTS), 0);
+	ASSERT_EQ(counter(adapter, VHCA_COUNT_PAGE_FAULTS), 1);
 }
 
 TEST(page_fault_covers_each_sge_that_a_message_fills)

@@ -134,10 +134,11 @@ static enum vdev_outcome vdev_datagram_multicast(struct vdev_xmit *xmit,
 
 /*
  * A page can go between one member's copy and the next. The datagram would be sent again after the
- * page fault, and reach the first member twice. So the payload is read only once.
+ * page fault, and reach the first member twice. So a paged payload is read only once. A lack of
+ * memory for that counts as a page fault, after which the requester tries again.
  */
-static enum vdev_outcome vdev_datagram_multicast_copy(struct vdev_xmit *xmit,
-						      const struct vdev_burst *request)
+static enum vdev_outcome vdev_datagram_multicast_paged(struct vdev_xmit *xmit,
+						       const struct vdev_burst *request)
 {
 	enum vdev_outcome outcome = VDEV_UNREADABLE;
 	struct vdev_burst copy = *request;
@@ -145,12 +146,19 @@ static enum vdev_outcome vdev_datagram_multicast_copy(struct vdev_xmit *xmit,
 	copy.payload = (struct vdev_buffer) {
 		.bytes = kzalloc(request->length, GFP_NOWAIT | __GFP_NOWARN),
 	};
-	if (!copy.payload.bytes)
-		return vdev_datagram_multicast(xmit, request);
-	if (vdev_buffer_copy(&copy.payload, &request->payload, request->length) == VDEV_COPIED)
+	if (copy.payload.bytes &&
+	    vdev_buffer_copy(&copy.payload, &request->payload, request->length) == VDEV_COPIED)
 		outcome = vdev_datagram_multicast(xmit, &copy);
 	kfree(copy.payload.bytes);
 	return outcome;
+}
+
+static bool vdev_datagram_is_paged(const struct vdev_burst *request)
+{
+	struct vdev_miss miss;
+
+	vdev_buffer_find_absent(&request->payload, request->length, request->length, &miss);
+	return miss.length;
 }
 
 enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vdev_burst *request)
@@ -163,8 +171,8 @@ enum vdev_outcome vdev_datagram_deliver(struct vdev_xmit *xmit, const struct vde
 	struct vdev *remote;
 
 	if (datagram->destination_qpn == VHCA_MULTICAST_QPN)
-		return READ_ONCE(qp->vdev->paged_mrs) ?
-		       vdev_datagram_multicast_copy(xmit, request) :
+		return vdev_datagram_is_paged(request) ?
+		       vdev_datagram_multicast_paged(xmit, request) :
 		       vdev_datagram_multicast(xmit, request);
 
 	remote = vdev_port_route(qp->vdev, path->destination, path->source.network, &qp->sq.route);
