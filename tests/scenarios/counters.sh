@@ -35,6 +35,8 @@ test_port_counts_its_outages() {
 	equal "link_downed" "$(port_counter link_downed)" 1
 }
 
+# Only a virtual device hears what the kernel sends to itself.
+runs_on --all 6.12 6.1 --soak debug latest
 test_port_counts_a_packet_that_is_too_short() {
 	vhca set force_wire=1
 	echo short >/dev/udp/192.0.2.1/4791
