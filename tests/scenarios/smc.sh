@@ -10,9 +10,11 @@ builds sockets
 # shellcheck source=tests/scenarios/consumer.sh
 . "$TOP/tests/scenarios/consumer.sh"
 
+# A closed socket holds the module until its peer has answered.
 test_data_is_echoed() {
 	modprobe smc
 	at_exit rmmod smc
+	at_exit wait_for "the sockets to close" grep -qx 0 /sys/module/smc/refcnt
 	crosses 20 $((4 * MIB)) bounded "$VHCA_PROGRAMS/smc-exchange" vhca0 $ADDRESS
 }
 
