@@ -32,6 +32,11 @@ static inline bool vdev_buffer_has_rkeys(const struct vdev_buffer *buffer)
 	return buffer->access & ~VHCA_ACCESS_LOCAL_WRITE;
 }
 
+static inline bool vdev_buffer_may_be_paged(const struct vdev_buffer *buffer)
+{
+	return buffer->prot && unlikely(READ_ONCE(buffer->prot->vdev->paged_mrs));
+}
+
 enum vdev_copy_result {
 	VDEV_COPIED,
 	VDEV_BAD_SOURCE,
@@ -70,7 +75,7 @@ static inline enum vdev_presence vdev_buffer_presence(const struct vdev_buffer *
 {
 	struct vdev_miss unused;
 
-	if (!buffer->prot || likely(!READ_ONCE(buffer->prot->vdev->paged_mrs)))
+	if (!vdev_buffer_may_be_paged(buffer))
 		return VDEV_PRESENT;
 	return vdev_buffer_find_absent(buffer, length, length, &unused);
 }

@@ -157,6 +157,8 @@ static bool vdev_datagram_is_paged(const struct vdev_burst *request)
 {
 	struct vdev_miss miss;
 
+	if (!vdev_buffer_may_be_paged(&request->payload))
+		return false;
 	vdev_buffer_find_absent(&request->payload, request->length, request->length, &miss);
 	return miss.length;
 }
