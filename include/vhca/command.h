@@ -196,7 +196,8 @@ struct vhca_gid {
 
 /*
  * Memory is handed over as the DMA addresses of its pages, in a linked list of blocks
- * that the device reads during the command. Pages are aligned to their size.
+ * that the device reads during the command. Pages are aligned to their size. The last
+ * block need only be as long as its pages make it.
  */
 #define VHCA_PAGES_PER_BLOCK 250
 

@@ -97,6 +97,11 @@ TEST(pages_and_their_blocks_must_be_in_memory)
 		ASSERT_EQ(make_mr(guest, guest_pages(guest, ends[i] - PAGE, PAGE)), VHCA_OK);
 		list = (struct vhca_page_list){ ends[i] - size, VHCA_PAGES_PER_BLOCK, 12 };
 		ASSERT_EQ(make_mr(guest, list), VHCA_OK);
+		/* A block needs room only for its link and its pages. */
+		list = (struct vhca_page_list){ ends[i] - 2 * sizeof(__u64), 1, 12 };
+		ASSERT_EQ(make_mr(guest, list), VHCA_OK);
+		list.count = 2;
+		ASSERT_EQ(make_mr(guest, list), VHCA_BAD_PARAMETER);
 
 		list = guest_pages(guest, ends[i] - 8 * MIB, PAGE);
 		list.page_shift = 23;

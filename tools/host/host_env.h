@@ -38,6 +38,7 @@ struct vdev_tx {
 	u64 network;
 };
 
+#define vdev_host_map_own vdev_host_map
 bool vdev_host_is_fenced(const struct vdev_host *host);
 
 #endif

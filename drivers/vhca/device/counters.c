@@ -42,7 +42,7 @@ enum vhca_status vdev_counters_create(struct vdev *vdev, struct vhca_command *cm
 		return VHCA_NO_RESOURCES;
 
 	set->object.number = cmd->object;
-	status = vdev_table_add(&vdev->counter_sets, cmd->object, &set->object);
+	status = vdev_table_add(&vdev->counter_sets, &set->object);
 	if (status)
 		kfree(set);
 	return status;
@@ -56,7 +56,7 @@ enum vhca_status vdev_counters_destroy(struct vdev *vdev, struct vhca_command *c
 		return VHCA_BAD_OBJECT;
 	if (set->users)
 		return VHCA_IN_USE;
-	vdev_table_remove(&vdev->counter_sets, cmd->object, &set->object);
+	vdev_table_remove(&vdev->counter_sets, &set->object);
 	kfree(set);
 	return VHCA_OK;
 }

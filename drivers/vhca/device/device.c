@@ -191,12 +191,12 @@ static void vdev_free(struct vdev *vdev)
 		if (vdev_features[i]->exit)
 			vdev_features[i]->exit(vdev);
 	free_percpu(vdev->counters);
-	kfree(vdev);
+	kvfree(vdev);
 }
 
 struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 {
-	struct vdev *vdev = kzalloc(sizeof(*vdev), GFP_KERNEL);
+	struct vdev *vdev = kvzalloc(sizeof(*vdev), GFP_KERNEL);
 	bool ready;
 
 	if (!vdev)
@@ -205,12 +205,12 @@ struct vdev *vdev_create(struct vdev_host *host, u32 vectors)
 	vdev->host = host;
 	vdev->vectors = vectors;
 	vdev->features = vdev_features;
-	vdev_table_init(&vdev->eqs, vectors);
-	vdev_table_init(&vdev->cqs, MAX_CQ);
-	vdev_table_init(&vdev->qps, MAX_QP);
-	vdev_table_init(&vdev->mrs, MAX_MR);
-	vdev_table_init(&vdev->srqs, MAX_SRQ);
-	vdev_table_init(&vdev->counter_sets, MAX_QP);
+	vdev_table_init(&vdev->eqs, vectors, 0);
+	vdev_table_init(&vdev->cqs, MAX_CQ, 0);
+	vdev_table_init(&vdev->qps, MAX_QP, 0);
+	vdev_table_init(&vdev->mrs, MAX_MR, VHCA_KEY_INDEX_SHIFT);
+	vdev_table_init(&vdev->srqs, MAX_SRQ, 0);
+	vdev_table_init(&vdev->counter_sets, MAX_QP, 0);
 	xa_init_flags(&vdev->mcast_groups, XA_FLAGS_ALLOC);
 	vdev_poller_init(vdev);
 	vdev->counters = alloc_percpu(struct vdev_port_counters);

@@ -28,6 +28,11 @@ struct vhca_gid;
 void *vdev_host_map(struct vdev_host *host, u64 dma, u32 length);
 
 /*
+ * Each host_env.h declares vdev_host_map_own(), which does the same for an address that the driver
+ * has mapped itself, and has not had from a consumer. A host in the driver's kernel may trust that.
+ */
+
+/*
  * Devices may reach the same memory through different pointers. This returns a number for the
  * byte at @bytes that is the same for all of them, and is contiguous within one mapping.
  */
@@ -66,10 +71,12 @@ void vdev_work_queue(struct vdev_host *host, struct vdev_work *work);
 void vdev_work_queue_on(int cpu, struct vdev_work *work);
 void vdev_work_cancel_sync(struct vdev_work *work);
 
-/* A tasklet may not sleep, and runs right after the packets that have arrived. */
+/* A tasklet may not sleep, and runs on the CPU that first schedules it, after its packets. */
 void vdev_tasklet_init(struct vdev_tasklet *tasklet, void (*run)(struct vdev_tasklet *));
 void vdev_tasklet_schedule(struct vdev_tasklet *tasklet);
 void vdev_tasklet_kill(struct vdev_tasklet *tasklet);
+/* Whether a tasklet that is scheduled now would run without waiting for the scheduler. */
+bool vdev_tasklet_would_run_soon(struct vdev_host *host);
 
 /*
  * From a command. While @forced, the device sends packets even to peers on this host. Fails if the

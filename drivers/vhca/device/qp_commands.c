@@ -302,7 +302,7 @@ enum vhca_status vdev_qp_create(struct vdev *vdev, struct vhca_command *cmd)
 
 	status = vdev_qp_import_rings(qp, &cmd->qp) ?: vdev_qp_init_queues(qp);
 	vdev_qp_count_depths(qp, 1);
-	status = status ?: vdev_table_add(&vdev->qps, cmd->object, &qp->object);
+	status = status ?: vdev_table_add(&vdev->qps, &qp->object);
 	if (status) {
 		vdev_qp_free(qp);
 		return status;
@@ -327,7 +327,7 @@ enum vhca_status vdev_qp_destroy(struct vdev_qp *qp, struct vhca_command *cmd)
 		qp->monitor->catch_up(qp);
 	}
 	vdev_mcast_detach_all(qp);
-	vdev_table_remove(&vdev->qps, qp->object.number, &qp->object);
+	vdev_table_remove(&vdev->qps, &qp->object);
 
 	/* No doorbell can come now. A peer still can, under RCU, but a QP in RESET ignores it. */
 	vdev_qp_lock(qp);

@@ -6,6 +6,7 @@
 #include "sync.h"
 
 struct host_context host_context;
+u64 host_lookups;
 
 void host_bug(const char *what)
 {

@@ -111,6 +111,11 @@ static inline void *rcu_dereference(void *pointer)
 	return pointer;
 }
 
+/* The tables alone use this, once for each lookup. */
+extern u64 host_lookups;
+#define rcu_dereference_raw(pointer) (host_lookups++, pointer)
+#define rcu_assign_pointer(place, pointer) WRITE_ONCE(place, pointer)
+
 #define rcu_replace_pointer(place, pointer, condition) \
 	((void)(condition), __atomic_exchange_n(&(place), pointer, __ATOMIC_RELAXED))
 
@@ -121,6 +126,7 @@ static inline void *rcu_dereference(void *pointer)
 #define atomic_read_acquire(counter) atomic_read(counter)
 #define atomic_set_release(counter, value) atomic_set(counter, value)
 #define atomic_inc(counter) ((void)++*(counter))
+#define atomic_fetch_or_release(bits, counter) atomic_or(bits, counter)
 #define atomic_dec(counter) ((void)--*(counter))
 #define atomic_or(bits, counter) ((void)(*(counter) |= (bits)))
 #define atomic_dec_return_release(counter) (--*(counter))

@@ -21,13 +21,10 @@ static void **slot_of(struct node *node, u32 bits, u32 index)
 	return &node->slots[(index >> (bits - LEVEL_BITS)) % SLOTS];
 }
 
-u64 host_lookups;
-
 void *xa_load(const struct xarray *array, u32 index)
 {
 	void *tree = array->root;
 
-	host_lookups++;
 	for (u32 bits = INDEX_BITS; tree && bits; bits -= LEVEL_BITS)
 		tree = *slot_of(tree, bits, index);
 	return tree;

@@ -26,15 +26,17 @@ static inline void xa_init(struct xarray *array)
 
 #define xa_init_flags(array, ...) xa_init(array)
 
-/* Calls of xa_load(). */
-extern u64 host_lookups;
-
 void *xa_load(const struct xarray *array, u32 index);
 /* These two return 0, -EBUSY or -ENOMEM. */
 int xa_insert(struct xarray *array, u32 index, void *entry, int flags);
 int xa_alloc(struct xarray *array, u32 *index, void *entry, struct xa_limit limit, int flags);
 void xa_erase(struct xarray *array, u32 index);
 void xa_destroy(struct xarray *array);
+
+/* A reservation would only save the time of allocating nodes. */
+#define XA_CHUNK_MASK 63
+#define xa_reserve(...) 0
+#define xa_release(...) ((void)0)
 
 /* The first entry at or after *@index, which is moved there; or NULL. */
 void *xa_next_entry(const struct xarray *array, unsigned long *index);

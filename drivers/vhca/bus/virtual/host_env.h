@@ -53,6 +53,11 @@ struct vdev_tx {
 
 struct vdev_host;
 
+static inline void *vdev_host_map_own(struct vdev_host *host, u64 dma, u32 length)
+{
+	return (void *)(uintptr_t)dma;
+}
+
 static inline bool vdev_host_is_fenced(const struct vdev_host *host)
 {
 	return false;

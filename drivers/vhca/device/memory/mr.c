@@ -227,7 +227,7 @@ enum vhca_status vdev_mr_create(struct vdev *vdev, struct vhca_command *cmd)
 	mr->pdn = cmd->mr.pdn;
 	spin_lock_init(&mr->lock);
 	status = vdev_mr_init(vdev, mr, &cmd->mr) ?:
-		 vdev_table_add(&vdev->mrs, vdev_mr_index(cmd->object), &mr->object);
+		 vdev_table_add(&vdev->mrs, &mr->object);
 	if (status)
 		vdev_mr_free(mr);
 	else
@@ -247,7 +247,7 @@ enum vhca_status vdev_mr_destroy(struct vdev *vdev, struct vhca_command *cmd)
 	if (vdev->monitor)
 		vdev->monitor->destroy_mr(vdev, mr, cmd->value);
 	/* This waits for a WQE that is changing the key. */
-	vdev_table_remove(&vdev->mrs, vdev_mr_index(cmd->object), &mr->object);
+	vdev_table_remove(&vdev->mrs, &mr->object);
 	vdev_mr_close(mr);
 	WRITE_ONCE(vdev->paged_mrs, vdev->paged_mrs - (mr->kind == VHCA_MR_PAGED));
 	vdev_mr_free(mr);

@@ -11,20 +11,19 @@ static u32 vdev_pages_needed(u32 shift, u64 end, u32 limit)
 	return ((end - 1) >> shift) + 1;
 }
 
-/* A huge page need only be memory where it is used. Returns the first byte of that part. */
-static u8 *vdev_pages_map_used(struct vdev_host *host, u32 shift, u32 index, u64 dma, u32 from,
-			       u64 end)
+/* A huge page need only be memory where it is used: from @from on, for this many bytes. */
+static u32 vdev_pages_used(u32 shift, u32 index, u32 from, u64 end)
 {
-	u32 to = min(end - ((u64)index << shift), BIT_ULL(shift));
-
-	return vdev_host_map(host, dma + from, to - from);
+	return min(end - ((u64)index << shift), BIT_ULL(shift)) - from;
 }
 
-static bool vdev_pages_map_one(struct vdev_pages *pages, struct vdev_host *host, u32 index, u64 dma,
-			       u64 first, u64 end)
+/* @is_own is for vdev_host_map_own(). */
+static __always_inline bool vdev_pages_map_one(struct vdev_pages *pages, struct vdev_host *host,
+					       u32 index, u64 dma, u64 first, u64 end, bool is_own)
 {
-	u32 from = index ? 0 : first;
-	u8 *used = vdev_pages_map_used(host, pages->shift, index, dma, from, end);
+	u32 from = index ? 0 : first, length = vdev_pages_used(pages->shift, index, from, end);
+	u8 *used = is_own ? vdev_host_map_own(host, dma + from, length) :
+			    vdev_host_map(host, dma + from, length);
 
 	if (!used || vdev_pages_offset(pages, dma))
 		return false;
@@ -40,20 +39,19 @@ static const void *vdev_pages_map_array(struct vdev_host *host, u64 dma, u32 siz
 static bool vdev_pages_map_list(struct vdev_pages *pages, struct vdev_host *host, u64 next,
 				u32 count, u64 first, u64 end)
 {
-	const struct vhca_page_block *block = NULL;
+	for (u32 done = 0, part; done < count; done += part) {
+		const struct vhca_page_block *block;
 
-	for (u32 i = 0; i < count; i++) {
-		u32 slot = i % VHCA_PAGES_PER_BLOCK;
-
-		if (!slot) {
-			block = vdev_pages_map_array(host, next, sizeof(*block));
-			if (!block)
-				return false;
-			next = READ_ONCE(block->next);
-			cond_resched();
-		}
-		if (!vdev_pages_map_one(pages, host, i, READ_ONCE(block->pages[slot]), first, end))
+		part = min_t(u32, count - done, VHCA_PAGES_PER_BLOCK);
+		block = vdev_pages_map_array(host, next, (1 + part) * sizeof(u64));
+		if (!block)
 			return false;
+		next = READ_ONCE(block->next);
+		for (u32 i = 0; i < part; i++)
+			if (!vdev_pages_map_one(pages, host, done + i, READ_ONCE(block->pages[i]),
+						first, end, true))
+				return false;
+		cond_resched();
 	}
 	return true;
 }
@@ -87,7 +85,7 @@ bool vdev_pages_load(struct vdev_pages *pages, u32 max_pages, struct vdev_host *
 
 	pages->shift = shift;
 	for (u32 i = 0; i < count; i++)
-		if (!vdev_pages_map_one(pages, host, i, READ_ONCE(dma[i]), first, end))
+		if (!vdev_pages_map_one(pages, host, i, READ_ONCE(dma[i]), first, end, false))
 			return false;
 	return true;
 }
@@ -99,8 +97,10 @@ bool vdev_pages_find_hole(u32 max_pages, struct vdev_host *host, u64 array, u32 
 	const u64 *dma = count ? vdev_pages_map_array(host, array, count * sizeof(*dma)) : NULL;
 
 	for (u32 i = 0; dma && i < count; i++) {
+		u32 from = i ? 0 : first;
+
 		*hole = READ_ONCE(dma[i]);
-		if (!vdev_pages_map_used(host, shift, i, *hole, i ? 0 : first, end))
+		if (!vdev_host_map(host, *hole + from, vdev_pages_used(shift, i, from, end)))
 			return true;
 	}
 	return false;

@@ -21,19 +21,29 @@ struct vdev_object {
 	struct rcu_head rcu;
 };
 
+#define VDEV_TABLE_RECENT 256
+
 struct vdev_table {
 	struct xarray objects;
+	/* Direct-mapped: the objects that were added last. This spares most walks of the xarray. */
+	struct vdev_object __rcu *recent[VDEV_TABLE_RECENT];
+	u32 shift;	/* from an object's number to its index in @objects */
 	u32 count;
 	u32 limit;
+	u32 reserved;	/* see vdev_table_keep_nodes() */
 };
 
-void vdev_table_init(struct vdev_table *table, u32 limit);
-enum vhca_status vdev_table_add(struct vdev_table *table, u32 number, struct vdev_object *object);
-void vdev_table_remove(struct vdev_table *table, u32 number, struct vdev_object *object);
+void vdev_table_init(struct vdev_table *table, u32 limit, u32 shift);
+enum vhca_status vdev_table_add(struct vdev_table *table, struct vdev_object *object);
+void vdev_table_remove(struct vdev_table *table, struct vdev_object *object);
 
 /* For commands, and under rcu_read_lock(). */
 static inline void *vdev_table_find(struct vdev_table *table, u32 number)
 {
+	struct vdev_object *object = rcu_dereference_raw(table->recent[number % VDEV_TABLE_RECENT]);
+
+	if (likely(object && object->number >> table->shift == number))
+		return object;
 	return xa_load(&table->objects, number);
 }
 

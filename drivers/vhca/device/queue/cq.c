@@ -361,7 +361,7 @@ enum vhca_status vdev_cq_create(struct vdev *vdev, struct vhca_command *cmd)
 	vdev_eq_attach(&cq->errors, async_eq, cmd->object);
 
 	status = vdev_cq_import_ring(vdev, &cq->ring, &cmd->cq.ring) ?:
-		 vdev_table_add(&vdev->cqs, cmd->object, &cq->object);
+		 vdev_table_add(&vdev->cqs, &cq->object);
 	if (status)
 		vdev_cq_free(cq);
 	return status;
@@ -372,7 +372,7 @@ enum vhca_status vdev_cq_destroy(struct vdev_cq *cq, struct vhca_command *cmd)
 	if (cq->users)
 		return VHCA_IN_USE;
 
-	vdev_table_remove(&cq->vdev->cqs, cmd->object, &cq->object);
+	vdev_table_remove(&cq->vdev->cqs, &cq->object);
 	vdev_cq_free(cq);
 	return VHCA_OK;
 }

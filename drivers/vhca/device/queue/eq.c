@@ -156,7 +156,7 @@ enum vhca_status vdev_eq_create(struct vdev *vdev, struct vhca_command *cmd)
 	status = vdev_pages_import(&eq->pages, vdev->host, &cmd->eq.pages, 0,
 				   entries * sizeof(struct vhca_eqe));
 	if (!status)
-		status = vdev_table_add(&vdev->eqs, cmd->object, &eq->object);
+		status = vdev_table_add(&vdev->eqs, &eq->object);
 	if (status)
 		vdev_eq_free(eq);
 	return status;
@@ -167,7 +167,7 @@ enum vhca_status vdev_eq_destroy(struct vdev_eq *eq, struct vhca_command *cmd)
 	if (eq->users)
 		return VHCA_IN_USE;
 
-	vdev_table_remove(&eq->vdev->eqs, cmd->object, &eq->object);
+	vdev_table_remove(&eq->vdev->eqs, &eq->object);
 	vdev_eq_free(eq);
 	return VHCA_OK;
 }

@@ -171,7 +171,7 @@ enum vhca_status vdev_srq_create(struct vdev *vdev, struct vhca_command *cmd)
 	status = vdev_srq_import_ring(vdev, &srq->ring, &cmd->srq.ring);
 	if (!status) {
 		vdev_ring_release(&srq->ring, 0);
-		status = vdev_table_add(&vdev->srqs, cmd->object, &srq->object);
+		status = vdev_table_add(&vdev->srqs, &srq->object);
 	}
 	if (status)
 		vdev_srq_free(srq);
@@ -183,7 +183,7 @@ enum vhca_status vdev_srq_destroy(struct vdev_srq *srq, struct vhca_command *cmd
 	if (srq->users)
 		return VHCA_IN_USE;
 
-	vdev_table_remove(&srq->vdev->srqs, cmd->object, &srq->object);
+	vdev_table_remove(&srq->vdev->srqs, &srq->object);
 	vdev_srq_free(srq);
 	return VHCA_OK;
 }
