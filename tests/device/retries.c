@@ -222,6 +222,29 @@ TEST(rule16_endless_rnr_retries_of_many_qps_slow_down_and_spare_a_newcomer)
 	ASSERT_EQ(cq_drain(cq), 2 * ARRAY_SIZE(qps));
 }
 
+TEST(rule16_endless_rnr_retries_of_kernel_consumers_do_not_slow_each_other_down)
+{
+	const struct qp_kind kind = { .flags = VHCA_QP_PRIVILEGED };
+	struct vhca_qp_attr path = default_path();
+	struct qp *qps[200];
+	struct pair pair;
+	struct cq *cq;
+
+	path.min_rnr_timer = 12;
+	pair = pair_create(path);
+	cq = cq_create(pair.a.adapter, 2 * ARRAY_SIZE(qps));
+	for (u32 i = 0; i < ARRAY_SIZE(qps); i++) {
+		qps[i] = qp_create_as(cq, 1, kind, NULL);
+		qp_connect(qps[i], qps[i], path);
+		qp_post(qps[i], pair_wqe(&pair, 1, VHCA_WQE_SEND, 0));
+	}
+	elapse(NSEC_PER_SEC);
+	for (u32 i = 0; i < ARRAY_SIZE(qps); i++)
+		qp_post_recv(qps[i], 2, mr_sge(pair.b.mr, 0, 8));
+	elapse(11 * NSEC_PER_MSEC);
+	ASSERT_EQ(cq_drain(cq), 2 * ARRAY_SIZE(qps));
+}
+
 TEST(rule16_a_request_acknowledged_at_once_uses_no_timer)
 {
 	struct pair pair = pair_create(default_path());

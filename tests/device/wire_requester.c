@@ -262,3 +262,45 @@ TEST(wire_has_no_route_between_ip_versions)
 	ASSERT_EQ(peer_waiting(), 0);
 	ASSERT_EQ(counter(end.adapter, VHCA_COUNT_NO_ROUTE), 1);
 }
+
+/* Returns how many packets the doorbell itself has sent. */
+static u32 post_unsignaled_alone(struct end *end)
+{
+	struct send_wqe wqe = end_wqe(end, 0, VHCA_WQE_WRITE, 8);
+	u32 before = counter(end->adapter, VHCA_COUNT_PACKETS_SENT);
+
+	wqe.head.control.flags = 0;
+	qp_push(end->qp, &wqe);
+	doorbell(end->adapter, VHCA_DB_SEND_NOW, end->qp->number, end->qp->sq.header->producer);
+	return counter(end->adapter, VHCA_COUNT_PACKETS_SENT) - before;
+}
+
+TEST(wire_stream_of_requests_is_left_to_the_worker_until_all_is_acknowledged)
+{
+	struct end end = set_up();
+
+	for (u32 i = 0; i < 8; i++)
+		ASSERT_EQ(post_unsignaled_alone(&end), i < 4);
+	post(&end, 1, VHCA_WQE_WRITE, 8);
+	ASSERT_EQ(post_unsignaled_alone(&end), 0);
+	settle();
+	ASSERT_EQ(take_from(0), 10);
+
+	reply(&end, AETH_ACK, 8);
+	EXPECT_CQE(end.cq, 1, SUCCESS);
+	ASSERT_EQ(post_unsignaled_alone(&end), 0);
+	settle();
+	reply(&end, AETH_ACK, 10);
+	ASSERT_EQ(post_unsignaled_alone(&end), 1);
+}
+
+TEST(wire_requests_in_turns_with_the_peer_are_sent_at_once)
+{
+	struct end end = set_up();
+
+	for (u32 turn = 0; turn < 4; turn++) {
+		for (u32 i = 0; i < 3; i++)
+			ASSERT_EQ(post_unsignaled_alone(&end), 1);
+		PEER_SEND(end.qp, OP_WRITE_ONLY, .psn = turn);
+	}
+}

@@ -45,6 +45,7 @@ struct vdev_host {
 	u32 raised[HOST_MAX_VECTORS];
 	u32 packets_out;	/* that nobody has taken yet */
 	u32 congested_at;	/* a limit on @packets_out, or 0 for none */
+	bool prefers_tasklets;	/* to work items, as the kernel does in a softirq */
 	bool is_fenced;		/* a signal handler may set it */
 };
 

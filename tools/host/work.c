@@ -51,6 +51,11 @@ void vdev_tasklet_kill(struct vdev_tasklet *tasklet)
 	vdev_work_cancel_sync(&tasklet->work);
 }
 
+bool vdev_tasklet_would_run_soon(struct vdev_host *host)
+{
+	return host->prefers_tasklets;
+}
+
 bool host_run_work(void)
 {
 	if (list_empty(&queue))

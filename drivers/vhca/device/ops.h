@@ -55,6 +55,8 @@ struct vdev_net_ops {
 	bool (*may_send)(struct vdev_qp *qp);
 	/* Likewise. The reply comes later, through vdev_requester_receive(). */
 	enum vdev_outcome (*send)(struct vdev_qp *qp, const struct vdev_burst *request);
+	/* From the QP's tasklet. Sends the replies that are due. */
+	void (*respond)(struct vdev_qp *qp);
 	/* Under rq.lock. The responder's page fault is over. */
 	void (*resume)(struct vdev_qp *qp);
 	/* Under both of the QP's locks, before a command changes its attributes. */

@@ -79,7 +79,7 @@ static enum vhca_status vdev_qp_modify_locked(struct vdev_qp *qp, const struct v
 		return VHCA_OK;
 	}
 	if (attr->state == VHCA_QPS_ERR) {
-		vdev_qp_enter_error(qp);
+		vdev_qp_set_error(qp);
 		return VHCA_OK;
 	}
 	if (!vdev_qp_transition_is_valid(qp->attr.state, attr) || vdev_qp_fatal_is_pending(qp))
@@ -334,10 +334,11 @@ enum vhca_status vdev_qp_destroy(struct vdev_qp *qp, struct vhca_command *cmd)
 	vdev_qp_modify_locked(qp, &(struct vhca_qp_attr) { .state = VHCA_QPS_RESET });
 	vdev_qp_unlock(qp);
 
-	/* The work item is cancelled last, since the timers can queue it. */
+	/* The work item is cancelled last, since the timers and the tasklet can queue it. */
 	for (u32 i = 0; vdev->features[i]; i++)
 		vdev->features[i]->detach_qp(qp);
 	vdev_timer_stop_sync(&qp->sq.timer);
+	vdev_tasklet_kill(&qp->tasklet);
 	vdev_work_cancel_sync(&qp->work);
 	if (qp->counters)
 		vdev_counters_switch(qp, NULL);

@@ -82,6 +82,7 @@ struct pair *victim_create(struct qp_kind kind)
 	victim.kind = kind;
 	victim.pair = pair_create_as(default_path(), kind);
 	victim.adapter = victim.pair.a.adapter;
+	victim.adapter->host.prefers_tasklets = one_in(2);
 	for (u32 i = 0; i < MRS; i++) {
 		struct mr *mr = mr_create(victim.adapter, MR_BYTES, access[i]);
 

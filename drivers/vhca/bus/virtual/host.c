@@ -121,6 +121,12 @@ void vdev_tasklet_kill(struct vdev_tasklet *tasklet)
 	tasklet_kill(&tasklet->tasklet);
 }
 
+/* Softirqs are also off in a kernel consumer's post, unless that comes with interrupts off. */
+bool vdev_tasklet_would_run_soon(struct vdev_host *host)
+{
+	return irq_count();
+}
+
 bool vdev_host_force_wire(struct vdev_host *host, bool forced)
 {
 	return host->force_wire(host, forced);

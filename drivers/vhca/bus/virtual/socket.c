@@ -18,9 +18,11 @@
 
 /* Bytes queued for sending. However small the packets, they fit a default transmit queue. */
 #define SEND_BUFFER (512 * 1024)
+#define ROUTE_HINTS 8
 
 struct vhca_socket_rx {
-	struct vdev_route last_route;
+	/* Hints. A CPU alternates between the two ends of a veth pair. */
+	struct vdev_route routes[ROUTE_HINTS];
 	/* A copy of a nonlinear skb. It holds the largest MTU with any headers. */
 	u8 bytes[VHCA_MAX_MTU + 256];
 };
@@ -52,17 +54,18 @@ static int vhca_socket_receive(struct sock *sk, struct sk_buff *skb)
 {
 	struct vhca_socket_rx *buffer = this_cpu_ptr(rx_buffers);
 	const u8 *bytes = vhca_socket_linear_bytes(skb, buffer);
+	struct vdev_route *hint = &buffer->routes[sock_net(sk)->net_cookie % ROUTE_HINTS];
 	struct vdev_rx rx = {
 		.network = sock_net(sk)->net_cookie,
 		.interface = skb->dev->ifindex,
 		.is_loopback = skb->dev->flags & IFF_LOOPBACK,
-		.route = buffer->last_route,
+		.route = *hint,
 	};
 
 	/* Any process can send on the loopback, which vhca itself uses only with force_wire. */
 	if (bytes && (!rx.is_loopback || READ_ONCE(forced_hosts))) {
 		vdev_receive(&rx, bytes, skb->len);
-		buffer->last_route = rx.route;
+		*hint = rx.route;
 	}
 	consume_skb(skb);
 	return 0;

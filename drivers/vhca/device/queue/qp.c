@@ -3,11 +3,16 @@
 
 #include "qp.h"
 
+void vdev_qp_set_error(struct vdev_qp *qp)
+{
+	WRITE_ONCE(qp->attr.state, VHCA_QPS_ERR);
+	WRITE_ONCE(qp->sq.ring.header->flushing, true);
+}
+
 void vdev_qp_enter_error(struct vdev_qp *qp)
 {
 	if (vdev_qp_state(qp) != VHCA_QPS_ERR) {
-		WRITE_ONCE(qp->attr.state, VHCA_QPS_ERR);
-		WRITE_ONCE(qp->sq.ring.header->flushing, true);
+		vdev_qp_set_error(qp);
 		vdev_qp_schedule(qp);
 	}
 }

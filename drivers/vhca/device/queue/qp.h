@@ -29,11 +29,14 @@ struct vdev_qp {
 	bool is_privileged;
 	bool is_stock;
 	bool owner_is_exiting;	/* so its MRs may be destroyed before it is */
+	bool peer_has_sent;	/* a request on the wire, lately; has no lock */
 	struct vhca_owner owner;
 	u32 mcast_groups;	/* that it is attached to */
 	atomic_t fatal_reported;
+	atomic_t deferred;	/* the jobs of @tasklet */
 	struct vdev_event_source events;
 	struct vdev_work work;
+	struct vdev_tasklet tasklet;
 	struct list_head poller_link;
 
 	/*
@@ -56,6 +59,8 @@ struct vdev_qp {
 
 /* qp.c. Under either of the QP's locks. */
 void vdev_qp_enter_error(struct vdev_qp *qp);
+/* The same, for a caller that runs the QP afterwards. */
+void vdev_qp_set_error(struct vdev_qp *qp);
 /* For an error that no completion can report. */
 void vdev_qp_fatal(struct vdev_qp *qp);
 /* vdev_cq_write() has failed with @err. */

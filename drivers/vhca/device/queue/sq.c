@@ -20,6 +20,7 @@ void vdev_sq_reset(struct vdev_sq *sq)
 	memset_startat(sq, 0, released);
 	sq->max_active = VDEV_SQ_ACTIVE;
 	WRITE_ONCE(sq->awaits_cq_room, false);
+	WRITE_ONCE(sq->is_streaming, false);
 	WRITE_ONCE(sq->doorbell, 0);
 	WRITE_ONCE(sq->ring.header->flushing, false);
 	vdev_ring_release(&sq->ring, 0);

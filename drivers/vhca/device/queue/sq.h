@@ -32,7 +32,9 @@ struct vdev_request {
 
 struct vdev_sq {
 	u32 doorbell;		/* the index of the latest doorbell; written without the lock */
-	bool awaits_cq_room;	/* written with the lock, but read without */
+	/* Written with the lock, but read without. */
+	bool awaits_cq_room;
+	bool is_streaming;	/* see vdev_requester_detect_stream() */
 
 	spinlock_t lock;	/* for the fields below */
 	bool signal_all;
@@ -58,6 +60,7 @@ struct vdev_sq {
 	u32 wqe_index;		/* of @wqe, if @wqe_valid */
 	bool wqe_valid;
 	u16 reserved_cqes;	/* by a stock QP */
+	u16 turn_start;		/* @posted, when the peer had last sent a request */
 	struct vdev_route route;
 
 	/*

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Running a QP: from its doorbell, its timer or its work item. */
+/* Running a QP: from its doorbell, its timer, its tasklet or its work item. */
 
 #include "transport.h"
 
@@ -58,6 +58,47 @@ void vdev_engine_run(struct vdev_qp *qp)
 	vdev_qp_schedule(qp);
 }
 
+void vdev_engine_defer(struct vdev_qp *qp, u32 jobs)
+{
+	/* Pairs with the tasklet's exchange, after which its pass sees the doorbell. */
+	atomic_fetch_or_release(jobs, &qp->deferred);
+	vdev_tasklet_schedule(&qp->tasklet);
+}
+
+static void vdev_engine_tasklet(struct vdev_tasklet *tasklet)
+{
+	struct vdev_qp *qp = container_of(tasklet, struct vdev_qp, tasklet);
+	u32 jobs = atomic_xchg(&qp->deferred, 0);
+
+	if (jobs & VDEV_JOB_RESPOND)
+		qp->net->respond(qp);
+	if (!(jobs & VDEV_JOB_PASS))
+		return;
+
+	spin_lock_bh(&qp->sq.lock);
+	if (vdev_engine_pass(qp)) {
+		/* A veth queues by CPU, so packets from a worker elsewhere would overtake ours. */
+		if (qp->sq.on_wire)
+			vdev_engine_defer(qp, VDEV_JOB_PASS);
+		else
+			vdev_qp_schedule(qp);
+	}
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+/*
+ * Waking a worker on another CPU costs more than a short request. MADs are posted with interrupts
+ * off, but by tasks that then sleep until the answer. A monitor's passes can be long.
+ */
+void vdev_engine_run_later(struct vdev_qp *qp)
+{
+	if ((vdev_tasklet_would_run_soon(qp->vdev->host) || qp->type == VHCA_QP_GSI) &&
+	    !READ_ONCE(qp->monitor))
+		vdev_engine_defer(qp, VDEV_JOB_PASS);
+	else
+		vdev_qp_schedule(qp);
+}
+
 void vdev_engine_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index)
 {
 	struct vdev_qp *qp = vdev_table_get(&vdev->qps, qpn);
@@ -76,11 +117,11 @@ void vdev_engine_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u
 	}
 	if (unlikely(monitor))
 		monitor->doorbell(qp);
-	if (kind == VHCA_DB_SEND_NOW)
+	if (kind == VHCA_DB_SEND_NOW && (likely(!READ_ONCE(qp->sq.is_streaming)) || monitor))
 		vdev_engine_run(qp);
 	else if (likely(qp->type != VHCA_QP_GSI) || !vdev->monitor ||
 		 !vdev->monitor->delays_gsi(qp))
-		vdev_qp_schedule(qp);
+		vdev_engine_run_later(qp);
 	vdev_table_put(&qp->object);
 }
 
@@ -97,5 +138,6 @@ static void vdev_engine_timeout(struct vdev_timer *timer)
 void vdev_engine_init(struct vdev_qp *qp)
 {
 	vdev_work_init(&qp->work, vdev_engine_work);
+	vdev_tasklet_init(&qp->tasklet, vdev_engine_tasklet);
 	vdev_timer_init(&qp->sq.timer, vdev_engine_timeout);
 }

@@ -18,9 +18,10 @@
 #define MIN_CWND 8
 /* A receiver acknowledges a batch of 64 packets at once. Several batches keep both ends busy. */
 #define MAX_CWND 256
+#define MIN_STREAM 4
 #define RNR_DOUBLINGS 10
 #define RETRIES_PER_DOUBLING 16
-/* The endless RNR retries of an adapter's QPs share a token bucket. */
+/* The endless RNR retries of an adapter's user QPs share a token bucket. */
 #define TOKEN_NS (500ULL * NSEC_PER_USEC)
 #define BUCKET_NS (128 * TOKEN_NS)
 #define MAX_RNR_DELAY_NS (2ULL * NSEC_PER_SEC)
@@ -102,10 +103,15 @@ static void vdev_requester_retry_on_reply(struct vdev_qp *qp)
 
 static bool vdev_requester_take_token(struct vdev *vdev, u64 now)
 {
-	u64 empty = atomic64_read(&vdev->rnr_bucket_empty), full = now - min(now, BUCKET_NS);
+	u64 empty, full = now - min(now, BUCKET_NS);
 
-	return empty <= now && atomic64_cmpxchg(&vdev->rnr_bucket_empty, empty,
-						max(empty, full) + TOKEN_NS) == empty;
+	do {
+		empty = atomic64_read(&vdev->rnr_bucket_empty);
+		if (empty > now)
+			return false;
+	} while (atomic64_cmpxchg(&vdev->rnr_bucket_empty, empty,
+				  max(empty, full) + TOKEN_NS) != empty);
+	return true;
 }
 
 /*
@@ -122,7 +128,10 @@ static u64 vdev_requester_endless_deadline(struct vdev_qp *qp, u64 now, u64 dela
 	delay = max(delay,
 		    vdev_requester_rnr_ns(1) << (sq->endless_retries / RETRIES_PER_DOUBLING));
 
-	if (sq->endless_retries == 1)
+	/* @delay may have grown. Doublings beyond the limit would each take a token to undo. */
+	while (sq->missed_tokens && delay << (sq->missed_tokens - 1) >= MAX_RNR_DELAY_NS)
+		sq->missed_tokens--;
+	if (sq->endless_retries == 1 || qp->is_privileged)
 		sq->missed_tokens = 0;
 	else if (vdev_requester_take_token(qp->vdev, now))
 		sq->missed_tokens -= !!sq->missed_tokens;
@@ -550,6 +559,27 @@ static void vdev_requester_start_timer(struct vdev_qp *qp)
 	vdev_timer_start_at(&sq->timer, sq->deadline);
 }
 
+/*
+ * On the wire, the last request of each pass costs an ACK. So once a program is several requests
+ * ahead of its CQEs and of its peer, its doorbells are left to the worker, which sends many
+ * requests in a pass. That ends only when all is acknowledged: a veth queues by CPU, so a packet
+ * from the program's CPU could overtake the worker's.
+ */
+static void vdev_requester_detect_stream(struct vdev_qp *qp)
+{
+	struct vdev_sq *sq = &qp->sq;
+
+	if (READ_ONCE(qp->peer_has_sent)) {
+		WRITE_ONCE(qp->peer_has_sent, false);
+		sq->turn_start = sq->posted;
+	}
+	if (sq->on_wire && sq->posted - sq->released >= MIN_STREAM &&
+	    (u16)(sq->posted - sq->turn_start) >= MIN_STREAM)
+		WRITE_ONCE(sq->is_streaming, true);
+	else if (sq->done == sq->posted)
+		WRITE_ONCE(sq->is_streaming, false);
+}
+
 bool vdev_requester_pass(struct vdev_qp *qp)
 {
 	struct vdev_sq *sq = &qp->sq;
@@ -571,6 +601,8 @@ bool vdev_requester_pass(struct vdev_qp *qp)
 	/* Completing requests lets more WQEs start. */
 	more |= vdev_sq_is_saturated(sq) && sq->counted != sq->done && sq->started != sq->posted;
 	vdev_sq_complete(qp);
+	if (unlikely(sq->on_wire || sq->is_streaming) && qp->type == VHCA_QP_RC)
+		vdev_requester_detect_stream(qp);
 
 	/* Requests that are acknowledged at once never touch the timer. */
 	if (unlikely(sq->deadline || (sq->unacked_psn != sq->cursor_psn && qp->attr.timeout)) &&

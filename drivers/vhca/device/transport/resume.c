@@ -57,7 +57,7 @@ static void vdev_paging_wake_peer(struct vdev_qp *qp)
 		if (peer->sq.rnr_waiting && peer->sq.rnr_is_page_fault &&
 		    peer->attr.dest_qpn == qp->object.number) {
 			vdev_requester_go_back(&peer->sq);
-			vdev_qp_schedule(peer);
+			vdev_engine_run_later(peer);
 		}
 		spin_unlock_bh(&peer->sq.lock);
 	}
@@ -84,13 +84,12 @@ enum vhca_status vdev_paging_resume(struct vdev_qp *qp, struct vhca_command *cmd
 	vdev_paging_describe(fault, done);
 	if (!done->length && done->side == VHCA_RESPONDER)
 		qp->net->resume(qp);
+	/* Under the lock softirqs are off, so this needs no worker. */
+	if (!done->length && done->side == VHCA_REQUESTER)
+		vdev_engine_run_later(qp);
 	vdev_qp_unlock(qp);
 
-	if (done->length)
-		return VHCA_OK;
-	if (done->side == VHCA_REQUESTER)
-		vdev_qp_schedule(qp);
-	else if (qp->type == VHCA_QP_RC)
+	if (!done->length && done->side == VHCA_RESPONDER && qp->type == VHCA_QP_RC)
 		vdev_paging_wake_peer(qp);
 	return VHCA_OK;
 }

@@ -36,10 +36,19 @@ struct vdev_xmit {
 };
 
 /* engine.c */
+enum vdev_job {
+	VDEV_JOB_PASS = 1 << 0,
+	VDEV_JOB_RESPOND = 1 << 1,	/* see struct vdev_net_ops */
+};
+
 void vdev_engine_init(struct vdev_qp *qp);
 void vdev_engine_doorbell(struct vdev *vdev, enum vhca_doorbell kind, u32 qpn, u32 index);
 /* Does some passes, and leaves the rest to the QP's work item. May sleep. */
 void vdev_engine_run(struct vdev_qp *qp);
+/* In any context. Has the QP's tasklet or its work item run it, whichever is quicker. */
+void vdev_engine_run_later(struct vdev_qp *qp);
+/* In any context. Has the QP's tasklet do @jobs, a mask of enum vdev_job. */
+void vdev_engine_defer(struct vdev_qp *qp, u32 jobs);
 /* Does one pass, under sq.lock. Returns true if more could be done right away. */
 bool vdev_engine_pass(struct vdev_qp *qp);
 

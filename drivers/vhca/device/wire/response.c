@@ -103,7 +103,7 @@ static bool vdev_response_send_queue(struct vdev_qp *qp)
 		enum vdev_progress progress = VDEV_SENT_ALL;
 
 		if (cost >= VDEV_MAX_BURST) {
-			vdev_tasklet_schedule(&wire->tasklet);
+			vdev_engine_defer(qp, VDEV_JOB_RESPOND);
 			return false;
 		}
 		if (is_read && vdev_host_is_congested(qp->vdev->host)) {
@@ -206,6 +206,7 @@ void vdev_response_receive(struct vdev_qp *qp, struct vdev_packet *packet)
 			  request->kind != VDEV_FLUSH;
 	bool is_duplicate = vdev_psn_before(request->psn, expected), was_idle;
 
+	WRITE_ONCE(qp->peer_has_sent, true);
 	/* Any other request may change what a held read returns, or follow a timeout. */
 	if (!is_limited)
 		vdev_response_end_hold(qp);
@@ -221,7 +222,7 @@ void vdev_response_receive(struct vdev_qp *qp, struct vdev_packet *packet)
 		/* Some requesters wait for an ACK at the end of a message without asking for it. */
 		if (packet->wants_ack || (request->flags & VDEV_LAST)) {
 			wire->owes_ack = true;
-			vdev_tasklet_schedule(&wire->tasklet);
+			vdev_engine_defer(qp, VDEV_JOB_RESPOND);
 		}
 		return;
 	}

@@ -83,7 +83,7 @@ static bool vdev_wire_rx_connected(struct vdev *vdev, struct vdev_rx_packet *pac
 	if (vdev_wire_rx_accept(qp, &vdev_wire_qp(qp)->reply_source, packet) &&
 	    vdev_qp_state(qp) != VHCA_QPS_RTR) {
 		vdev_requester_receive(qp, &packet->parsed.burst);
-		vdev_wire_schedule_pass(qp);
+		vdev_engine_defer(qp, VDEV_JOB_PASS);
 	}
 	spin_unlock_bh(&qp->sq.lock);
 	return true;

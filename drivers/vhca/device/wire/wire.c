@@ -8,34 +8,20 @@ static struct vdev_qp *vdev_wire_owner(void *wire)
 	return container_of(wire, struct vdev_qp, net_data);
 }
 
-static void vdev_wire_tasklet(struct vdev_tasklet *tasklet)
+static void vdev_wire_respond(struct vdev_qp *qp)
 {
-	struct vdev_wire_qp *wire = container_of(tasklet, struct vdev_wire_qp, tasklet);
-	struct vdev_qp *qp = vdev_wire_owner(wire);
-
 	rcu_read_lock();
 	spin_lock_bh(&qp->rq.lock);
 	vdev_response_send(qp);
 	spin_unlock_bh(&qp->rq.lock);
 	rcu_read_unlock();
-
-	if (!READ_ONCE(wire->needs_pass))
-		return;
-	spin_lock_bh(&qp->sq.lock);
-	WRITE_ONCE(wire->needs_pass, false);
-	if (vdev_engine_pass(qp)) {
-		/* A veth queues by CPU, so packets from a worker elsewhere would overtake ours. */
-		if (qp->sq.on_wire)
-			vdev_wire_schedule_pass(qp);
-		else
-			vdev_qp_schedule(qp);
-	}
-	spin_unlock_bh(&qp->sq.lock);
 }
 
 static void vdev_wire_timeout(struct vdev_timer *timer)
 {
-	vdev_tasklet_schedule(&container_of(timer, struct vdev_wire_qp, timer)->tasklet);
+	struct vdev_qp *qp = vdev_wire_owner(container_of(timer, struct vdev_wire_qp, timer));
+
+	vdev_engine_defer(qp, VDEV_JOB_RESPOND | VDEV_JOB_PASS);
 }
 
 /* Sends behind the packets that this CPU may have queued, and then gives up the CPU's claim. */
@@ -74,7 +60,6 @@ static bool vdev_wire_may_send(struct vdev_qp *qp)
 	}
 	if (!vdev_host_is_congested(qp->vdev->host))
 		return true;
-	WRITE_ONCE(wire->needs_pass, true);
 	vdev_wire_tx_pause(qp);
 	return false;
 }
@@ -90,12 +75,13 @@ static void vdev_wire_modify(struct vdev_qp *qp, enum vhca_qp_state new_state)
 static void vdev_wire_resume(struct vdev_qp *qp)
 {
 	if (vdev_wire_qp(qp)->queued)
-		vdev_tasklet_schedule(&vdev_wire_qp(qp)->tasklet);
+		vdev_engine_defer(qp, VDEV_JOB_RESPOND);
 }
 
 static const struct vdev_net_ops vdev_wire_ops = {
 	.may_send = vdev_wire_may_send,
 	.send = vdev_wire_tx_request,
+	.respond = vdev_wire_respond,
 	.resume = vdev_wire_resume,
 	.modify = vdev_wire_modify,
 };
@@ -104,7 +90,6 @@ static bool vdev_wire_attach_qp(struct vdev_qp *qp)
 {
 	struct vdev_wire_qp *wire = vdev_wire_qp(qp);
 
-	vdev_tasklet_init(&wire->tasklet, vdev_wire_tasklet);
 	vdev_timer_init(&wire->timer, vdev_wire_timeout);
 	vdev_work_init(&wire->cpu_work, vdev_wire_run_on_cpu);
 	wire->cpu = VDEV_NO_CPU;
@@ -116,7 +101,6 @@ static bool vdev_wire_attach_qp(struct vdev_qp *qp)
 static void vdev_wire_detach_qp(struct vdev_qp *qp)
 {
 	vdev_timer_stop_sync(&vdev_wire_qp(qp)->timer);
-	vdev_tasklet_kill(&vdev_wire_qp(qp)->tasklet);
 	vdev_work_cancel_sync(&vdev_wire_qp(qp)->cpu_work);
 }
 

@@ -15,12 +15,10 @@
 
 /* A QP's net_data. */
 struct vdev_wire_qp {
-	struct vdev_tasklet tasklet;
-	struct vdev_timer timer;	/* schedules @tasklet */
+	struct vdev_timer timer;	/* schedules the QP's tasklet */
 	struct vdev_work cpu_work;	/* runs the QP on @cpu */
 
 	/* Under sq.lock. */
-	bool needs_pass;		/* from @tasklet, which first reads it without the lock */
 	int cpu;			/* may have packets of a UC QP queued; or VDEV_NO_CPU */
 	struct vdev_cache reply_source;
 
@@ -37,13 +35,6 @@ struct vdev_wire_qp {
 static inline struct vdev_wire_qp *vdev_wire_qp(struct vdev_qp *qp)
 {
 	return (struct vdev_wire_qp *)qp->net_data;
-}
-
-/* Under sq.lock. Has the tasklet do a pass. */
-static inline void vdev_wire_schedule_pass(struct vdev_qp *qp)
-{
-	WRITE_ONCE(vdev_wire_qp(qp)->needs_pass, true);
-	vdev_tasklet_schedule(&vdev_wire_qp(qp)->tasklet);
 }
 
 /* tx.c, under RCU and the lock that the payload needs. Return VDEV_NO_REPLY or VDEV_UNREADABLE. */
