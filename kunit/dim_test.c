@@ -62,7 +62,33 @@ static void a_burst_is_forgotten_within_one_window_of_dim(struct kunit *test)
 	KUNIT_EXPECT_LE(test, 2 * VHCA_BACKLOG_POLLS, DIM_NEVENTS);
 }
 
+static void moderation_follows_the_backlog_even_if_dim_keeps_its_profile(struct kunit *test)
+{
+	struct ib_cq *cq = alloc_core_cq(test, 1, IB_POLL_SOFTIRQ);
+	struct ib_wc wc;
+
+	patch_bus(test)->exec = exec_and_note;
+	cq->dim->profile_ix = 1;
+	cq->dim->prev_stats.cpms = 100;
+	vhca_to_cq(cq)->backlog.recent = 12;
+	schedule_work(&cq->dim->work);
+	flush_work(&cq->dim->work);
+	KUNIT_ASSERT_EQ(test, commanded.count, 10);
+
+	for (int poll = 0; poll < VHCA_BACKLOG_POLLS; poll++)
+		KUNIT_ASSERT_EQ(test, ib_poll_cq(cq, 1, &wc), 0);
+	flush_work(&cq->dim->work);
+	KUNIT_EXPECT_EQ(test, commanded.period_us, 0);
+
+	vhca_to_cq(cq)->backlog.peak = 6;
+	for (int poll = 0; poll < VHCA_BACKLOG_POLLS; poll++)
+		KUNIT_ASSERT_EQ(test, ib_poll_cq(cq, 1, &wc), 0);
+	flush_work(&cq->dim->work);
+	KUNIT_EXPECT_EQ(test, commanded.count, 5);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(moderation_follows_the_backlog_even_if_dim_keeps_its_profile),
 	KUNIT_CASE(profiles_fit_the_rate_and_leave_requests_in_flight),
 	KUNIT_CASE(a_burst_is_forgotten_within_one_window_of_dim),
 	{}

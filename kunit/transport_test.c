@@ -258,11 +258,30 @@ static void rule18_what_cannot_be_posted_is_refused_at_once(struct kunit *test)
 	expect_wc(test, p.a_cq, 2, IB_WC_SUCCESS);
 }
 
+/* A worker would cost a wake-up. With interrupts off there is no other way. */
+static void short_request_is_done_in_its_post_unless_interrupts_are_off(struct kunit *test)
+{
+	struct pair p = make_pair(test);
+	struct ib_wc wc;
+	int err;
+
+	KUNIT_ASSERT_EQ(test, post_nop(p.a, 1, IB_SEND_SIGNALED), 0);
+	KUNIT_ASSERT_EQ(test, ib_poll_cq(p.a_cq->ibcq, 1, &wc), 1);
+	KUNIT_EXPECT_EQ(test, wc.status, IB_WC_SUCCESS);
+
+	local_irq_disable();
+	err = post_nop(p.a, 2, IB_SEND_SIGNALED);
+	local_irq_enable();
+	KUNIT_ASSERT_EQ(test, err, 0);
+	expect_wc(test, p.a_cq, 2, IB_WC_SUCCESS);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(send_gathers_and_scatters, connected_types),
 	KUNIT_CASE(inline_data_is_taken_at_post_and_needs_no_key),
 	KUNIT_CASE(write_then_read_returns_the_same_bytes),
 	KUNIT_CASE(atomics_return_the_old_value),
+	KUNIT_CASE(short_request_is_done_in_its_post_unless_interrupts_are_off),
 	KUNIT_CASE(rule15_reply_can_arrive_before_the_send_completes),
 	KUNIT_CASE_SLOW(rule16_seven_retries_are_seven),
 	KUNIT_CASE(rule17_local_dma_key_is_no_remote_key),

@@ -16,7 +16,7 @@ $(O)/verbs-test: $(VERBS_OBJS)
 
 $(VERBS_OBJS): $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(TEST_CFLAGS) $(CPPFLAGS) $(CFLAGS) -pthread -c -o $@ $<
+	$(CC) $(TEST_CFLAGS) -I../include $(CPPFLAGS) $(CFLAGS) -pthread -c -o $@ $<
 
 clean::
 	$(RM) $(O)/verbs-test $(VERBS_OBJS) $(VERBS_OBJS:.o=.d)

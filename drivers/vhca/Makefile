@@ -11,7 +11,8 @@ ccflags-y += -I$(vhca-src) -I$(vhca-src)/bus/virtual
 vhca-y := module.o
 
 # The driver
-vhca-y += $(addprefix hca/,abi.o cmd.o core_cq.o cq.o dma.o driver.o eq.o fault.o limit.o post.o ring.o)
+vhca-y += $(addprefix hca/,abi.o cmd.o core_cq.o cq.o dma.o driver.o eq.o fault.o limit.o post.o \
+	ring.o uar.o)
 vhca-y += $(addprefix hca/verbs/,ah.o flush.o mcast.o mr.o pd.o pma.o port.o qp.o srq.o stats.o \
 	user.o)
 vhca-y += $(addprefix hca/debugfs/,debugfs.o faults.o settings.o status.o text.o)

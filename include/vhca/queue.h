@@ -23,6 +23,7 @@ struct vhca_ring {
 	__u32 depth;
 	__u32 max_sge;				/* in a work queue */
 	__u32 number;				/* of a CQ or an SRQ; libvhca's */
+	__u32 doorbell;				/* of a CQ or a send queue; libvhca's */
 	__u32 stack;				/* of the post under way, in a check; or 0 */
 	struct vhca_ring_backing *backing;	/* the driver's */
 };

@@ -1,21 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the driver offers libvhca beyond the stock provider's ABI: methods of
- * RDMA_VERBS_IOCTL. The stock provider creates each queue and maps its ring, and the library then
- * asks where the ring is mapped.
+ * RDMA_VERBS_IOCTL, and a file for doorbells. The stock provider creates each queue and maps its
+ * ring, and the library then asks where the ring is mapped and which doorbell it has.
  */
 
 #ifndef _VHCA_USER_H
 #define _VHCA_USER_H
 
+#include <linux/ioctl.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <vhca/ring.h>
 
 /* Covers this file, ring.h and queue.h. The library and the module must agree on it. */
-#define VHCA_USER_VERSION 3
+#define VHCA_USER_VERSION 4
 
 /* How the library tells a vhca device from Soft-RoCE, whose driver id it has. */
 #define VHCA_NODE_DESC "vhca software adapter"
+
+/*
+ * Below /proc. Once VHCA_METHOD_BIND_FILE has given an open file to a context, VHCA_IOCTL_RING does
+ * the same as VHCA_METHOD_RING. Its argument is a value. The direction keeps Valgrind silent.
+ */
+#define VHCA_UAR_FILE "driver/vhca"
+#define VHCA_IOCTL_RING _IOC(_IOC_WRITE, 0x1b, 0x76, 0)
+
+/* A doorbell is a multiple of the stride. That of a QP sends, and that of a CQ arms it. */
+#define VHCA_DOORBELL_STRIDE 2
+#define VHCA_DOORBELL_SOLICITED 1
 
 /* ib_uverbs allows a driver eight methods for each object. */
 enum vhca_user_object {
@@ -31,8 +43,8 @@ enum vhca_user_method {
 	VHCA_METHOD_QUERY_SRQ,	/* HANDLE; RESULT: struct vhca_user_ring */
 	VHCA_METHOD_QUERY_QP,	/* HANDLE; RESULT: struct vhca_user_qp */
 	VHCA_METHOD_QUERY_AH,	/* HANDLE; RESULT: struct vhca_user_ah */
-	VHCA_METHOD_RING_QP,	/* HANDLE */
-	VHCA_METHOD_ARM_CQ,	/* HANDLE; VALUE: nonzero for solicited only */
+	VHCA_METHOD_BIND_FILE,	/* VALUE: a descriptor of VHCA_UAR_FILE */
+	VHCA_METHOD_RING,	/* VALUE: a doorbell of this context, or else EIO */
 	/* For a CQE with has_checksums. HANDLE of its CQ; VALUE: its index in the ring. */
 	VHCA_METHOD_POLLED,
 };
@@ -63,7 +75,7 @@ struct vhca_user_ring {
 	__u32 depth;
 	__u32 max_sge;
 	__u32 number;		/* of a CQ or an SRQ, as findings give it */
-	__u32 reserved;
+	__u32 doorbell;		/* of a CQ or a send queue */
 };
 
 struct vhca_user_qp {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Baselines for the other figures: the guest's cost of system calls, interrupts and copies. */
 
+#include <fcntl.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -13,7 +14,7 @@
 #define CALLS_PER_CLOCK 100
 #define WAKEUPS 1000
 
-static double time_calls(long number, long a, long b, void *c)
+static double time_calls(long number, long a, long b, long c)
 {
 	double start = seconds();
 	unsigned long count;
@@ -24,23 +25,39 @@ static double time_calls(long number, long a, long b, void *c)
 	return (seconds() - start) * 1e6 / count;
 }
 
-/* The library's system call, with nothing new in the queue. */
-static double empty_doorbell(struct ibv_qp *qp)
+static void call(struct ibv_context *context, enum vhca_user_method method,
+		 struct ib_uverbs_attr first, struct ib_uverbs_attr second)
 {
 	struct {
 		struct ib_uverbs_ioctl_hdr header;
-		struct ib_uverbs_attr handle;
+		struct ib_uverbs_attr attrs[2];
 	} request = {
-		.header.length = sizeof(request),
+		.header.length = sizeof(request) - (second.attr_id ? 0 : sizeof(second)),
 		.header.object_id = VHCA_OBJECT_LIBRARY,
-		.header.method_id = VHCA_METHOD_RING_QP,
-		.header.num_attrs = 1,
+		.header.method_id = method,
+		.header.num_attrs = 1 + !!second.attr_id,
 		.header.driver_id = RDMA_DRIVER_RXE,
-		.handle.attr_id = VHCA_ATTR_HANDLE,
-		.handle.data = qp->handle,
+		.attrs = { first, second },
 	};
 
-	return time_calls(SYS_ioctl, qp->context->cmd_fd, RDMA_VERBS_IOCTL, &request);
+	must(!ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, &request));
+}
+
+#define ATTR(id, size, value) ((struct ib_uverbs_attr) { id, size, .data = (uintptr_t)(value) })
+
+/* The library's system call, with nothing new in the queue. */
+static double empty_doorbell(struct ibv_qp *qp)
+{
+	long file = open("/proc/" VHCA_UAR_FILE, O_RDONLY);
+	struct vhca_user_qp rings;
+	double time;
+
+	call(qp->context, VHCA_METHOD_BIND_FILE, ATTR(VHCA_ATTR_VALUE, 8, file), ATTR(0, 0, 0));
+	call(qp->context, VHCA_METHOD_QUERY_QP, ATTR(VHCA_ATTR_HANDLE, 0, qp->handle),
+	     ATTR(VHCA_ATTR_RESULT, sizeof(rings), &rings));
+	time = time_calls(SYS_ioctl, file, VHCA_IOCTL_RING, rings.sq.doorbell);
+	close(file);
+	return time;
 }
 
 static int there[2], back[2];
@@ -79,7 +96,7 @@ static double pipe_wakeup(void)
 void measure_floors(void)
 {
 	record(EMPTY_DOORBELL, VHCA, empty_doorbell(link_on(VHCA, 0)->client.qp));
-	record(NULL_CALL, VHCA, time_calls(SYS_getppid, 0, 0, NULL));
+	record(NULL_CALL, VHCA, time_calls(SYS_getppid, 0, 0, 0));
 	record(PIPE_WAKEUP, VHCA, pipe_wakeup());
 	record(BARE_INTERRUPT, VHCA, sum_in_file(FLOORS "interrupt_ns", "") / 1000);
 	record(KERNEL_COPY, VHCA, 64.0 * KIB / MIB * 1e9 / sum_in_file(FLOORS "copy_ns", ""));

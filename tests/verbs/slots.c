@@ -278,3 +278,25 @@ TEST(rule19_holds_under_a_check)
 		expect_empty(cq);
 	}
 }
+
+TEST(a_poll_frees_the_slots_of_a_qp_whichever_others_of_its_cq_have_gone)
+{
+	struct ibv_cq *cq = new_cq(255);
+	struct endpoint *eps[21];
+
+	for (u32 i = 0; i < ARRAY_SIZE(eps); i++)
+		eps[i] = new_loop(.send_cq = cq, .recv_cq = cq, .send_depth = 1, .recv_depth = 1);
+	/* Eight and the size have no common factor, so this takes each QP once. */
+	for (u32 i = 0; i < ARRAY_SIZE(eps); i++) {
+		u32 victim = i * 8 % ARRAY_SIZE(eps);
+
+		ASSERT_EQ(ibv_destroy_qp(eps[victim]->qp), 0);
+		eps[victim] = NULL;
+		for (u32 j = 0; j < ARRAY_SIZE(eps); j++) {
+			if (!eps[j])
+				continue;
+			post_nop(eps[j], j);
+			expect_ok(cq, j);
+		}
+	}
+}

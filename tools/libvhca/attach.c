@@ -8,6 +8,7 @@
  */
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -52,19 +53,19 @@ static struct ibv_context *vhca_find_context(size_t *words)
 static bool vhca_is_vhca_device(const struct ibv_device *device)
 {
 	char path[IBV_SYSFS_PATH_MAX + sizeof("/node_desc")], text[sizeof(VHCA_NODE_DESC)] = "";
-	bool is_vhca;
-	FILE *file;
+	ssize_t length;
+	int fd;
 
 	snprintf(path, sizeof(path), "%s/node_desc", device->ibdev_path);
-	file = fopen(path, "re");
-	if (!file) {
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0) {
 		vhca_warn_once(errno == ENOENT ? "a device has been renamed since it was listed" :
 						"cannot read a device's node_desc");
 		return false;
 	}
-	is_vhca = fgets(text, sizeof(text), file) && !strcmp(text, VHCA_NODE_DESC);
-	fclose(file);
-	return is_vhca;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	return length > 0 && !strcmp(text, VHCA_NODE_DESC);
 }
 
 /* Where the table has each verb of struct vhca_verbs that has a public copy. */
@@ -183,6 +184,7 @@ static const struct vhca_verbs vhca_wrappers = {
 	.destroy_qp = vhca_destroy_qp,
 	.create_ah = vhca_create_ah,
 	.destroy_ah = vhca_destroy_ah,
+	.free_context = vhca_free_context,
 };
 
 static void vhca_set_ops(void *verbs_context, void *const *ops)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An open device: its objects, and calls to the module. */
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "libvhca.h"
 
@@ -22,17 +24,29 @@ int vhca_request_send(struct ibv_context *context, struct vhca_request *request)
 	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, request) ? errno : 0;
 }
 
-/* Passes @handle and @value if @method takes them. */
-int vhca_call(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
-	      uint64_t value)
+static int vhca_call(struct ibv_context *context, enum vhca_user_method method, uint64_t value)
 {
 	struct vhca_request request = REQUEST(LIBRARY, method);
 
-	if (method != VHCA_METHOD_ATTACH)
-		vhca_request_add(&request, VHCA_ATTR_HANDLE, 0, handle);
-	if (method != VHCA_METHOD_RING_QP)
-		vhca_request_add(&request, VHCA_ATTR_VALUE, sizeof(value), value);
+	vhca_request_add(&request, VHCA_ATTR_VALUE, sizeof(value), value);
 	return vhca_request_send(context, &request);
+}
+
+/* A chroot may have no /proc. Ringing twice does no harm, so ib_uverbs is left all failures. */
+int vhca_ring_doorbell(struct ibv_context *context, uint32_t doorbell)
+{
+	if (!ioctl(vhca_context_of(context)->uar, VHCA_IOCTL_RING, (unsigned long)doorbell))
+		return 0;
+	return vhca_call(context, VHCA_METHOD_RING, doorbell);
+}
+
+int vhca_report_polled(struct ibv_cq *ibcq, uint32_t index)
+{
+	struct vhca_request request = REQUEST(LIBRARY, VHCA_METHOD_POLLED);
+
+	vhca_request_add(&request, VHCA_ATTR_HANDLE, 0, ibcq->handle);
+	vhca_request_add(&request, VHCA_ATTR_VALUE, sizeof(uint64_t), index);
+	return vhca_request_send(ibcq->context, &request);
 }
 
 int vhca_query(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
@@ -105,6 +119,7 @@ struct vhca_ring vhca_ring_of(const struct vhca_user_ring *ring)
 		.depth = ring->depth,
 		.max_sge = ring->max_sge,
 		.number = ring->number,
+		.doorbell = ring->doorbell,
 	};
 }
 
@@ -131,7 +146,7 @@ int vhca_finish_resize(struct ibv_context *context, enum vhca_user_method method
 	int query_err = vhca_query_ring(context, method, handle, ring);
 
 	if (!ring->header || (query_err && !err))
-		*ring = (struct vhca_ring) { .header = &no_ring };
+		*ring = (struct vhca_ring) { .header = &no_ring, .doorbell = ring->doorbell };
 	return err ?: query_err;
 }
 
@@ -250,9 +265,9 @@ int vhca_queue_destroy(const struct vhca_queue_type *type, void *ibobj,
 	return err;
 }
 
-static void vhca_init_context_locks(void *objects)
+static void vhca_init_context_locks(void *context)
 {
-	vhca_table_for_each(objects, vhca_init_locks);
+	vhca_table_for_each(&((struct vhca_context *)context)->objects, vhca_init_locks);
 }
 
 static void vhca_after_fork(void)
@@ -278,12 +293,28 @@ static int vhca_prepare_objects(struct ibv_context *context)
 	if (!slot)
 		return ENOMEM;
 	if (!*slot) {
-		*slot = calloc(1, sizeof(struct vhca_table));
+		*slot = calloc(1, sizeof(struct vhca_context));
 		return *slot ? 0 : ENOMEM;
 	}
-	vhca_table_for_each(*slot, vhca_object_free);
-	vhca_table_clear(*slot);
+	vhca_table_for_each(vhca_objects(context), vhca_object_free);
+	vhca_table_clear(vhca_objects(context));
 	return 0;
+}
+
+static void vhca_open_uar(struct ibv_context *context)
+{
+	int fd = open("/proc/" VHCA_UAR_FILE, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		vhca_call(context, VHCA_METHOD_BIND_FILE, fd);
+	vhca_context_of(context)->uar = fd;
+}
+
+void vhca_free_context(struct ibv_context *context)
+{
+	if (vhca_context_of(context)->uar >= 0)
+		close(vhca_context_of(context)->uar);
+	vhca_stock.free_context(context);
 }
 
 int vhca_context_attach(struct ibv_context *context)
@@ -291,13 +322,14 @@ int vhca_context_attach(struct ibv_context *context)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct ibv_context_ops *ops = &context->ops;
 	int err = vhca_prepare_objects(context) ?:
-		  vhca_call(context, VHCA_METHOD_ATTACH, 0, VHCA_USER_VERSION) ?:
+		  vhca_call(context, VHCA_METHOD_ATTACH, VHCA_USER_VERSION) ?:
 		  vhca_table_set(&checked_contexts, context->cmd_fd,
 				 vhca_log_open(context) ? context : NULL);
 
 	if (err)
 		return err;
 
+	vhca_open_uar(context);
 	pthread_once(&once, vhca_watch_forks);
 	ops->poll_cq = vhca_poll_cq;
 	ops->req_notify_cq = vhca_req_notify_cq;

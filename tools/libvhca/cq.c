@@ -84,7 +84,10 @@ int vhca_destroy_cq(struct ibv_cq *ibcq)
 
 int vhca_req_notify_cq(struct ibv_cq *ibcq, int solicited_only)
 {
-	return vhca_call(ibcq->context, VHCA_METHOD_ARM_CQ, ibcq->handle, !!solicited_only);
+	struct vhca_cq *cq = vhca_find(ibcq);
+	uint32_t flags = solicited_only ? VHCA_DOORBELL_SOLICITED : 0;
+
+	return vhca_ring_doorbell(ibcq->context, cq->ring.doorbell | flags);
 }
 
 /* Returns the index of the first QP whose number is at least @qpn. */
@@ -127,6 +130,18 @@ int vhca_cq_attach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 	return qps ? 0 : ENOMEM;
 }
 
+static void vhca_cq_remove_holes(struct vhca_cq *cq)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < cq->qp_count; i++)
+		if (cq->qps[i].qp)
+			cq->qps[kept++] = cq->qps[i];
+	cq->qp_count = kept;
+	cq->holes = 0;
+}
+
+/* Closing each hole at once would take quadratic time for many QPs. */
 void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 {
 	size_t at;
@@ -134,8 +149,10 @@ void vhca_cq_detach_qp(struct vhca_cq *cq, struct vhca_qp *qp)
 	vhca_cq_lock(cq);
 	vhca_poll_purge(cq, qp);
 	at = vhca_cq_search(cq, qp->number);
-	if (at < cq->qp_count && cq->qps[at].qpn == qp->number)
-		memmove(&cq->qps[at], &cq->qps[at + 1],
-			(--cq->qp_count - at) * sizeof(*cq->qps));
+	if (at < cq->qp_count && cq->qps[at].qp == qp) {
+		cq->qps[at].qp = NULL;
+		if (++cq->holes > cq->qp_count / 2)
+			vhca_cq_remove_holes(cq);
+	}
 	vhca_cq_unlock(cq);
 }

@@ -62,6 +62,7 @@ struct vhca_verbs {
 	int (*destroy_qp)(struct ibv_qp *ibqp);
 	struct ibv_ah *(*create_ah)(struct ibv_pd *pd, struct ibv_ah_attr *attr);
 	int (*destroy_ah)(struct ibv_ah *ibah);
+	void (*free_context)(struct ibv_context *context);
 
 	/* These only under a check. */
 	struct ibv_pd *(*alloc_pd)(struct ibv_context *context);
@@ -79,7 +80,6 @@ struct vhca_verbs {
 	int (*detach_mcast)(struct ibv_qp *ibqp, const union ibv_gid *gid, uint16_t lid);
 	void (*cq_event)(struct ibv_cq *ibcq);
 	void (*async_event)(struct ibv_context *context, struct ibv_async_event *event);
-	void (*free_context)(struct ibv_context *context);
 };
 
 /* The stock provider's functions, which the library's wrappers call. */
@@ -135,6 +135,7 @@ struct vhca_cq {
 		struct vhca_qp *qp;
 	} *qps;			/* the QPs that complete on this CQ, by ascending number */
 	size_t qp_count;
+	size_t holes;		/* entries of @qps whose QP has gone */
 	struct vhca_cqe cqe;	/* the current CQE of the extended calls */
 	struct vhca_user_clock clock;	/* a recent sample, if the CQ has timestamps */
 
@@ -150,7 +151,12 @@ struct vhca_ah {
 
 /* context.c. Functions that can fail return 0 or an errno, unless they say otherwise. */
 
-/* Maps a context's file descriptor to a table, which maps handles to the context's objects. */
+struct vhca_context {
+	int uar;			/* a descriptor of VHCA_UAR_FILE, or -1 */
+	struct vhca_table objects;	/* by handle */
+};
+
+/* Maps a context's file descriptor to its struct vhca_context. */
 extern struct vhca_table vhca_contexts;
 
 /* A method of RDMA_VERBS_IOCTL. */
@@ -175,8 +181,9 @@ static inline void vhca_request_add(struct vhca_request *request, uint16_t id, s
 
 int vhca_request_send(struct ibv_context *context, struct vhca_request *request);
 int vhca_context_attach(struct ibv_context *context);
-int vhca_call(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
-	      uint64_t value);
+void vhca_free_context(struct ibv_context *context);
+int vhca_ring_doorbell(struct ibv_context *context, uint32_t doorbell);
+int vhca_report_polled(struct ibv_cq *ibcq, uint32_t index);
 int vhca_query(struct ibv_context *context, enum vhca_user_method method, uint32_t handle,
 	       void *result, size_t size);
 int vhca_query_check(struct ibv_context *context, struct vhca_user_check *result);
@@ -217,9 +224,14 @@ void *vhca_queue_adopt(const struct vhca_queue_type *type, void *ibobj, struct i
 int vhca_queue_destroy(const struct vhca_queue_type *type, void *ibobj,
 		       const struct ibv_context *context, uint32_t handle);
 
-static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
+static inline struct vhca_context *vhca_context_of(const struct ibv_context *context)
 {
 	return vhca_table_get(&vhca_contexts, context->cmd_fd);
+}
+
+static inline struct vhca_table *vhca_objects(const struct ibv_context *context)
+{
+	return &vhca_context_of(context)->objects;
 }
 
 /*

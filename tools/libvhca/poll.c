@@ -23,7 +23,7 @@ static inline bool vhca_poll_one(struct ibv_cq *ibcq, struct vhca_cq *cq, struct
 	*cqe = *(struct vhca_cqe *)vhca_ring_entry(&cq->ring, consumer);
 	/* This is the last moment at which the send buffers are the device's. */
 	if (unlikely(cqe->has_checksums))
-		vhca_call(ibcq->context, VHCA_METHOD_POLLED, ibcq->handle, consumer);
+		vhca_report_polled(ibcq, consumer);
 	vhca_cq_consume(&cq->ring, consumer + 1);
 	qp = vhca_cq_find_qp(cq, cqe->qpn);
 	if (qp && unlikely(qp->sq.checked))

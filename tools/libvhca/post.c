@@ -45,11 +45,6 @@ void vhca_post_set_bind(struct vhca_wqe_control *control, const struct ibv_mw *m
 	control->bind.access = info->mw_access_flags;
 }
 
-static int vhca_post_doorbell(struct ibv_qp *ibqp)
-{
-	return vhca_call(ibqp->context, VHCA_METHOD_RING_QP, ibqp->handle, 0);
-}
-
 int vhca_post_end(struct ibv_qp *ibqp, struct vhca_qp *qp, uint32_t index, int err)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
@@ -60,7 +55,7 @@ int vhca_post_end(struct ibv_qp *ibqp, struct vhca_qp *qp, uint32_t index, int e
 		vhca_buffers_post_sends(qp, vhca_wq_posted(sq), index);
 	vhca_wq_publish(sq, index);
 	pthread_spin_unlock(&qp->sq.lock);
-	doorbell_err = needs_doorbell ? vhca_post_doorbell(ibqp) : 0;
+	doorbell_err = needs_doorbell ? vhca_ring_doorbell(ibqp->context, sq->doorbell) : 0;
 	return vhca_result(err ?: doorbell_err);
 }
 
@@ -215,7 +210,7 @@ int vhca_post_recv(struct ibv_qp *ibqp, struct ibv_recv_wr *wr, struct ibv_recv_
 	pthread_spin_unlock(&qp->rq.lock);
 
 	if (!qp->srq && vhca_wq_reports_refusal(&qp->rq.ring, -err))
-		vhca_post_doorbell(ibqp);
+		vhca_ring_doorbell(ibqp->context, qp->sq.ring.doorbell);
 	return vhca_result(err);
 }
 

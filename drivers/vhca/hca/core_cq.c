@@ -12,6 +12,7 @@
 #include "objects.h"
 
 #define DIM_COUNT_FACTOR 8U
+#define DIM_MIN_BACKLOG 3U
 #define DIM_MAX_PERIOD_US 1000U
 
 /* create_cq() is not told who calls it, but only ib_alloc_cq() gives a CQ an array to poll into. */
@@ -47,11 +48,33 @@ void vhca_core_cq_adapt_dim(struct vhca_cq *cq, struct vhca_moderation *moderati
 
 	per_ms = READ_ONCE(dim->prev_stats.cpms);
 	*moderation = (struct vhca_moderation) {};
-	if (count < 2 || backlog < 3 || !per_ms)
+	WRITE_ONCE(cq->dim_backlog, backlog);
+	WRITE_ONCE(cq->dim_count, 0);
+	if (count < 2 || backlog < DIM_MIN_BACKLOG || !per_ms)
 		return;
 	count = min(count * DIM_COUNT_FACTOR, backlog * 5 / 6);
 	moderation->count = count;
 	moderation->period_us = min(DIV_ROUND_UP(count * 1000, per_ms), DIM_MAX_PERIOD_US);
+	WRITE_ONCE(cq->dim_count, count);
+}
+
+/*
+ * From a poll that has found @waiting CQEs. DIM calls the driver only when it changes its profile,
+ * which under a steady load it may never do. A count that the backlog no longer reaches would then
+ * cost each request a whole period. So DIM's work item is made to apply the same profile again, in
+ * that case and when the backlog has grown by a half.
+ */
+void vhca_core_cq_note_backlog(struct vhca_cq *cq, u32 waiting)
+{
+	u32 backlog;
+
+	vhca_backlog_update(&cq->backlog, waiting);
+	if (likely(cq->backlog.polls) || !cq->ibcq.dim)
+		return;
+	backlog = cq->backlog.recent;
+	if (backlog < READ_ONCE(cq->dim_count) ||
+	    backlog >= max(READ_ONCE(cq->dim_backlog) * 3 / 2, DIM_MIN_BACKLOG))
+		schedule_work(&cq->ibcq.dim->work);
 }
 
 /*

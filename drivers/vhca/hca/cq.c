@@ -118,7 +118,7 @@ static int vhca_cq_poll(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	vhca_cq_follow_resize(cq);
 	consumer = cq->ring.header->consumer;
 	waiting = vhca_cq_waiting(&cq->ring, consumer);
-	vhca_backlog_update(&cq->backlog, waiting);
+	vhca_core_cq_note_backlog(cq, waiting);
 
 	for (; waiting && count < wanted; waiting--) {
 		struct vhca_cqe cqe = *(struct vhca_cqe *)vhca_ring_entry(&cq->ring, consumer++);
@@ -196,6 +196,12 @@ static int vhca_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	if (!waiting)
 		vhca_cq_peek(cq, &waiting);
 	return waiting;
+}
+
+static int vhca_cq_user_doorbell(struct vhca_uar_slot *doorbell, bool solicited)
+{
+	return vhca_cq_arm(&container_of(doorbell, struct vhca_cq, doorbell)->ibcq,
+			   solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
 }
 
 static int vhca_cq_modify(struct ib_cq *ibcq, u16 count, u16 period_us)
@@ -289,6 +295,7 @@ static int vhca_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	vhca_owner_init(dev, &cq->owner, &ibcq->res, udata);
 	cq->eq = &dev->eqs[1 + attr->comp_vector];
 	cq->call.run = vhca_cq_call_handler;
+	cq->doorbell.ring = vhca_cq_user_doorbell;
 	mutex_init(&cq->mutex);
 	spin_lock_init(&cq->lock);
 
@@ -372,6 +379,7 @@ static int vhca_cq_destroy(struct ib_cq *ibcq, struct ib_udata *udata)
 	err = vhca_cmd_destroy(dev, VHCA_CMD_DESTROY_CQ, cq->cqn);
 	if (err)
 		return err;
+	vhca_uar_remove(&cq->doorbell);
 	vhca_eq_purge(&dev->eqs[VHCA_ASYNC_EQ], cq->cqn, VHCA_EQE_CQ_ERROR, VHCA_EQE_CQ_ERROR);
 	vhca_eq_purge(cq->eq, cq->cqn, VHCA_EQE_COMPLETION, VHCA_EQE_COMPLETION);
 	vhca_eq_suspend_call(cq->eq, &cq->call);

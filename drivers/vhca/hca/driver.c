@@ -76,13 +76,21 @@ static int vhca_driver_query_device(struct ib_device *ibdev, struct ib_device_at
 	return 0;
 }
 
-static int vhca_driver_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+static int vhca_driver_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 {
-	return 0;
+	struct vhca_ucontext *context = vhca_to_ucontext(ibcontext);
+
+	context->uar = vhca_uar_create();
+	return context->uar ? 0 : -ENOMEM;
 }
 
-/* Nothing to undo. But only with disassociate_ucontext() can a device be removed while open. */
-static void vhca_driver_free_ucontext(struct ib_ucontext *context)
+static void vhca_driver_dealloc_ucontext(struct ib_ucontext *context)
+{
+	vhca_uar_destroy(vhca_to_ucontext(context)->uar);
+}
+
+/* Nothing to undo. But only with this operation can a device be removed while it is open. */
+static void vhca_driver_disassociate_ucontext(struct ib_ucontext *context)
 {
 }
 
@@ -200,8 +208,8 @@ static const struct ib_device_ops vhca_driver_ops = {
 
 	.alloc_ucontext = vhca_driver_alloc_ucontext,
 	.dealloc_driver = vhca_driver_dealloc,
-	.dealloc_ucontext = vhca_driver_free_ucontext,
-	.disassociate_ucontext = vhca_driver_free_ucontext,
+	.dealloc_ucontext = vhca_driver_dealloc_ucontext,
+	.disassociate_ucontext = vhca_driver_disassociate_ucontext,
 	.enable_driver = vhca_driver_enable,
 	.mmap = vhca_ring_mmap,
 	.mmap_free = vhca_ring_mmap_free,
@@ -294,7 +302,7 @@ int vhca_driver_probe(struct vhca_bus *bus, const char *name)
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->srqs, XA_FLAGS_ALLOC);
 	xa_init_flags(&dev->mrs, XA_FLAGS_ALLOC);
-	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
+	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC);
 	ida_init(&dev->counter_sets);
 	mutex_init(&dev->faults.mutex);
 	spin_lock_init(&dev->faults.lock);
@@ -447,9 +455,12 @@ int __init vhca_driver_init(void)
 	err = VHCA_HAS_PAGING ? vhca_paging_init() : 0;
 	if (err)
 		goto destroy_wq;
-	err = ib_register_client(&client);
+	err = vhca_uar_init();
 	if (err)
 		goto exit_paging;
+	err = ib_register_client(&client);
+	if (err)
+		goto exit_uar;
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		goto unregister_client;
@@ -458,6 +469,8 @@ int __init vhca_driver_init(void)
 
 unregister_client:
 	ib_unregister_client(&client);
+exit_uar:
+	vhca_uar_exit();
 exit_paging:
 	if (VHCA_HAS_PAGING)
 		vhca_paging_exit();
@@ -472,6 +485,7 @@ void vhca_driver_exit(void)
 	vhca_driver_remove(NULL);
 	unregister_netdevice_notifier(&netdev_notifier);
 	ib_unregister_client(&client);
+	vhca_uar_exit();
 	if (VHCA_HAS_PAGING)
 		vhca_paging_exit();
 	destroy_workqueue(free_wq);

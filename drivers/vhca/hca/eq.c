@@ -241,8 +241,8 @@ static int vhca_eq_create_in_device(struct vhca_eq *eq)
 	struct vhca_dma_list list;
 	int err;
 
-	err = vhca_dma_build_list(eq->dev, &list, &cmd.eq.pages, eq->buffer.pages,
-				  eq->buffer.count) ?: vhca_cmd(eq->dev, &cmd);
+	err = vhca_dma_build_list(eq->dev, &list, &cmd.eq.pages, &eq->buffer) ?:
+	      vhca_cmd(eq->dev, &cmd);
 	vhca_dma_free_list(eq->dev, &list);
 	return err;
 }
@@ -290,7 +290,7 @@ int vhca_eq_create(struct vhca_dev *dev, u32 eqn, u32 entries, const char *dev_n
 	init_waitqueue_head(&eq->call_ended);
 	tasklet_setup(&eq->tasklet, vhca_eq_tasklet);
 
-	err = vhca_dma_alloc(dev, &eq->buffer, eq->entries * sizeof(struct vhca_eqe));
+	err = vhca_dma_alloc(dev, &eq->buffer, eq->entries * sizeof(struct vhca_eqe), true);
 	if (err)
 		return err;
 	err = vhca_eq_create_in_device(eq);

@@ -122,12 +122,14 @@ struct vhca_dev {
 	struct xarray qps;
 	struct xarray srqs;
 	struct xarray mrs;		/* MWs too; only a paged MR has an entry: see paging.c */
-	struct xarray ahs;		/* its lock is irqsave */
+	struct xarray ahs;		/* of the stock provider */
 	struct ida counter_sets;
 	u32 next_pdn;
 	u32 next_qpn;
 	u32 next_mr;
-	u32 next_ah;
+	u32 freed_mr;			/* under the lock of @mrs */
+	u32 next_stock_ah;
+	atomic_t last_ah;
 
 	struct mutex port_mutex;	/* for writing @link_up, @health and @mtu */
 	bool link_up;

@@ -12,18 +12,25 @@
 #include <vhca/user.h>
 
 #include "hca.h"
+#include "uar.h"
 
-/* Zeroed, coherent, contiguous to the CPU, and fit to be mapped by a process. */
+/* Zeroed, coherent, and fit to be mapped by a process. */
 struct vhca_dma_buffer {
-	void *cpu;
-	u64 *pages;
+	void *cpu;	/* only the first page, unless the buffer was allocated as contiguous */
+	struct page **pages;
+	u64 *dma;
 	u32 count;
 };
 
 /* The memory behind a struct vhca_page_list. It is needed only until its command returns. */
 struct vhca_dma_list {
-	struct vhca_dma_block *first;
+	struct vhca_dma_block *last;
+	u32 count;	/* of the pages that it is to have */
+	u32 added;
+	u64 *next;	/* in @last */
 };
+
+#define VHCA_RING_ALIGN 128
 
 /* A work queue: a QP's send or receive queue, or an SRQ. */
 struct vhca_wq {
@@ -88,8 +95,11 @@ struct vhca_cq {
 	struct vhca_owner owner;
 	struct vhca_eq *eq;
 	struct vhca_eq_call call;
+	struct vhca_uar_slot doorbell;
 	struct mutex mutex;	/* for @queues; keeps a purge or another resize out of a resize */
 	u32 queues;		/* work queues that complete here */
+	u32 dim_count;		/* the moderation that was last made of a DIM profile */
+	u32 dim_backlog;	/* and the backlog that it was made for */
 	u32 was_armed;		/* the software flush may raise an event */
 
 	spinlock_t lock;	/* for the rest, and a kernel CQ's consumer index */
@@ -115,6 +125,7 @@ struct vhca_qp {
 	struct vhca_owner owner;
 	struct vhca_fault_work faults[VHCA_SIDES];
 	bool faults_are_stopped;
+	struct vhca_uar_slot doorbell;
 
 	struct mutex mutex;	/* for the rest */
 	/* As last set. If the device has since moved to the error state, its SQ says so. */
@@ -142,6 +153,7 @@ struct vhca_pd {
 struct vhca_ah {
 	struct ib_ah ibah;
 	u32 number;
+	bool is_stock;		/* as in struct vhca_cq */
 	struct vhca_av av;
 };
 
@@ -175,6 +187,7 @@ struct vhca_mr {
 
 struct vhca_ucontext {
 	struct ib_ucontext ibucontext;
+	struct vhca_uar *uar;
 	bool has_library;
 	bool has_reported_waits;
 };
@@ -185,14 +198,18 @@ struct vhca_ucontext {
 #define vhca_to_pd(ptr) container_of(ptr, struct vhca_pd, ibpd)
 #define vhca_to_qp(ptr) container_of(ptr, struct vhca_qp, ibqp)
 #define vhca_to_srq(ptr) container_of(ptr, struct vhca_srq, ibsrq)
+#define vhca_to_ucontext(ptr) container_of(ptr, struct vhca_ucontext, ibucontext)
 
-int vhca_dma_alloc(struct vhca_dev *dev, struct vhca_dma_buffer *buffer, size_t size);
-struct page *vhca_dma_page(const struct vhca_dma_buffer *buffer, u32 index);
+int vhca_dma_alloc(struct vhca_dev *dev, struct vhca_dma_buffer *buffer, size_t size,
+		   bool is_contiguous);
 void vhca_dma_unmap(struct vhca_dev *dev, struct vhca_dma_buffer *buffer);
 void vhca_dma_free_pages(struct vhca_dma_buffer *buffer);
 void vhca_dma_free(struct vhca_dev *dev, struct vhca_dma_buffer *buffer);
+bool vhca_dma_add_block(struct vhca_dma_list *list);
+int vhca_dma_map_list(struct vhca_dev *dev, struct vhca_dma_list *list, struct vhca_page_list *desc,
+		      u32 page_shift);
 int vhca_dma_build_list(struct vhca_dev *dev, struct vhca_dma_list *list,
-			struct vhca_page_list *desc, const u64 *pages, u32 count);
+			struct vhca_page_list *desc, const struct vhca_dma_buffer *buffer);
 void vhca_dma_free_list(struct vhca_dev *dev, struct vhca_dma_list *list);
 
 int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
@@ -204,6 +221,7 @@ int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
 		       struct vhca_ring_desc *desc, struct vhca_dma_list *list);
 int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhca_command *cmd,
 		  struct vhca_ring_desc *desc);
+void *vhca_ring_at(const struct vhca_ring *ring, u32 index);
 struct mminfo vhca_ring_mminfo(const struct vhca_ring *ring);
 struct vhca_user_ring vhca_ring_for_library(const struct vhca_ring *ring);
 int vhca_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
@@ -225,13 +243,25 @@ void vhca_cq_purge(struct vhca_cq *cq, struct vhca_qp *qp);
 
 bool vhca_core_cq_is_cut_short(struct ib_cq *ibcq, u32 entries);
 void vhca_core_cq_adapt_dim(struct vhca_cq *cq, struct vhca_moderation *moderation);
+void vhca_core_cq_note_backlog(struct vhca_cq *cq, u32 waiting);
 void vhca_core_cq_attach_queue(struct vhca_cq *cq);
 void vhca_core_cq_detach_queue(struct vhca_cq *cq);
 
 extern const struct ib_device_ops vhca_post_ops;
-int vhca_post_user_doorbell(struct vhca_qp *qp);
+int vhca_post_user_doorbell(struct vhca_uar_slot *doorbell, bool solicited);
 int vhca_post_receives(struct vhca_wq *wq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr);
+
+/* @list starts out zeroed but for its count. Fails without memory. */
+static inline bool vhca_dma_add_page(struct vhca_dma_list *list, u64 dma)
+{
+	if (WARN_ON_ONCE(list->added == list->count) ||
+	    (unlikely(!(list->added % VHCA_PAGES_PER_BLOCK)) && !vhca_dma_add_block(list)))
+		return false;
+	*list->next++ = dma;
+	list->added++;
+	return true;
+}
 
 static inline void vhca_backlog_update(struct vhca_backlog *backlog, u32 waiting)
 {

@@ -30,7 +30,7 @@ static struct vhca_table *vhca_table_alloc(struct vhca_dev *dev, u32 below)
 						       below ? VHCA_TABLE_ENTRIES : 0),
 					   GFP_KERNEL_ACCOUNT);
 
-	if (table && !vhca_dma_alloc(dev, &table->entries, VHCA_TABLE_ENTRIES * sizeof(u64)))
+	if (table && !vhca_dma_alloc(dev, &table->entries, VHCA_TABLE_ENTRIES * sizeof(u64), true))
 		return table;
 	kfree(table);
 	return NULL;
@@ -77,7 +77,7 @@ static struct vhca_table *vhca_tables_descend(struct vhca_tables *tables,
 		}
 		/* A table that a failed fill has left empty can be there, but invalid. */
 		vhca_table_set(table, index,
-			       table->children[index]->entries.pages[0] | VHCA_PTE_VALID);
+			       table->children[index]->entries.dma[0] | VHCA_PTE_VALID);
 		table = table->children[index];
 	}
 	return table;
@@ -209,7 +209,7 @@ void vhca_tables_destroy(struct vhca_tables *tables)
 struct vhca_page_table vhca_tables_describe(const struct vhca_tables *tables)
 {
 	return (struct vhca_page_table) {
-		.root = tables->root->entries.pages[0],
+		.root = tables->root->entries.dma[0],
 		.levels = tables->levels,
 		.page_shift = PAGE_SHIFT,
 	};

@@ -133,11 +133,11 @@ static struct vhca_av vhca_post_find_av(struct ib_pd *ibpd, u32 number)
 	struct vhca_av av = {};
 	struct vhca_ah *ah;
 
-	xa_lock_irq(&dev->ahs);
+	xa_lock(&dev->ahs);
 	ah = xa_load(&dev->ahs, number);
 	if (ah && ah->av.pdn == vhca_to_pd(ibpd)->pdn)
 		av = ah->av;
-	xa_unlock_irq(&dev->ahs);
+	xa_unlock(&dev->ahs);
 	return av;
 }
 
@@ -146,8 +146,9 @@ static void vhca_post_copy_avs(struct vhca_qp *qp, u32 producer)
 {
 	const struct vhca_ring *sq = &qp->sq.ring;
 
+	static_assert(offsetofend(struct vhca_send_wqe, av) <= VHCA_RING_ALIGN);
 	for (; (producer - qp->last_doorbell) & sq->mask; qp->last_doorbell++) {
-		struct vhca_send_wqe *wqe = vhca_ring_entry(sq, qp->last_doorbell);
+		struct vhca_send_wqe *wqe = vhca_ring_at(sq, qp->last_doorbell);
 		u32 number = READ_ONCE(wqe->control.datagram.ah_number);
 
 		wqe->av = vhca_post_find_av(qp->ibqp.pd, number);
@@ -158,8 +159,9 @@ static void vhca_post_copy_avs(struct vhca_qp *qp, u32 producer)
  * The process has written its WQEs already. Even if the QP cannot send, the device gets the
  * doorbell, so that it drops those WQEs and does not run them later.
  */
-int vhca_post_user_doorbell(struct vhca_qp *qp)
+int vhca_post_user_doorbell(struct vhca_uar_slot *doorbell, bool solicited)
 {
+	struct vhca_qp *qp = container_of(doorbell, struct vhca_qp, doorbell);
 	struct vhca_dev *dev = vhca_to_dev(qp->ibqp.device);
 	u64 trap = vhca_check_trap_begin(dev);
 	u32 producer;
@@ -185,13 +187,21 @@ static int vhca_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
 	struct vhca_qp *qp = vhca_to_qp(ibqp);
-
-	if (!qp->is_user)
-		return vhca_post_kernel_sends(qp, wr, bad_wr);
+	int err;
 
 	/* For a process this is only a doorbell: its requests must not pass for the kernel's. */
-	*bad_wr = wr;
-	return wr ? -EINVAL : vhca_post_user_doorbell(qp);
+	if (qp->is_user) {
+		*bad_wr = wr;
+		return wr ? -EINVAL : vhca_post_user_doorbell(&qp->doorbell, false);
+	}
+	if (irqs_disabled())
+		return vhca_post_kernel_sends(qp, wr, bad_wr);
+
+	/* As around a netdev's transmit: a softirq that the doorbell raises runs at the end. */
+	local_bh_disable();
+	err = vhca_post_kernel_sends(qp, wr, bad_wr);
+	local_bh_enable();
+	return err;
 }
 
 /* For a kernel QP's receive queue or a kernel SRQ, under @wq's lock. */

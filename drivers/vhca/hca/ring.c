@@ -92,7 +92,7 @@ int vhca_ring_create(struct vhca_dev *dev, struct vhca_ring *ring, u32 depth,
 
 	ring->backing->requested = depth;
 	err = (udata ? vhca_ring_charge(dev, ring) : 0) ?:
-	      vhca_dma_alloc(dev, &ring->backing->buffer, vhca_ring_size(ring));
+	      vhca_dma_alloc(dev, &ring->backing->buffer, vhca_ring_size(ring), !udata);
 	if (err) {
 		vhca_ring_uncharge(ring);
 		kfree(ring->backing);
@@ -145,13 +145,11 @@ void vhca_ring_destroy(struct vhca_dev *dev, struct vhca_ring *ring)
 int vhca_ring_describe(struct vhca_dev *dev, const struct vhca_ring *ring,
 		       struct vhca_ring_desc *desc, struct vhca_dma_list *list)
 {
-	const struct vhca_dma_buffer *buffer = &ring->backing->buffer;
-
 	desc->entries = ring->mask + 1;
 	desc->entry_shift = ring->entry_shift;
 	desc->depth = ring->depth;
 	desc->requested = ring->backing->requested;
-	return vhca_dma_build_list(dev, list, &desc->pages, buffer->pages, buffer->count);
+	return vhca_dma_build_list(dev, list, &desc->pages, &ring->backing->buffer);
 }
 
 /* Runs @cmd, after filling in @desc, which is a member of it. */
@@ -163,6 +161,18 @@ int vhca_ring_cmd(struct vhca_dev *dev, const struct vhca_ring *ring, struct vhc
 
 	vhca_dma_free_list(dev, &list);
 	return err;
+}
+
+/*
+ * An entry of any ring. vhca_ring_entry() does not work on a process's, which is not contiguous in
+ * the kernel. Only the first VHCA_RING_ALIGN bytes are sure to be in the same page.
+ */
+void *vhca_ring_at(const struct vhca_ring *ring, u32 index)
+{
+	size_t offset = sizeof(*ring->header) + ((size_t)(index & ring->mask) << ring->entry_shift);
+
+	static_assert(sizeof(*ring->header) % VHCA_RING_ALIGN == 0);
+	return page_address(ring->backing->buffer.pages[offset / PAGE_SIZE]) + offset % PAGE_SIZE;
 }
 
 /* What the stock provider needs to map the ring. */
@@ -213,19 +223,18 @@ static bool vhca_ring_may_map(struct vm_area_struct *vma)
 int vhca_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get_pgoff(context, vma->vm_pgoff);
+	unsigned long pages = vma_pages(vma);
 	struct vhca_ring_backing *backing;
 	int err;
 
 	if (!entry)
 		return -EINVAL;
 	backing = container_of(entry, struct vhca_ring_backing, entry);
-	if (!(vma->vm_flags & VM_SHARED) || vma_pages(vma) != backing->buffer.count)
+	if (!(vma->vm_flags & VM_SHARED) || pages != backing->buffer.count)
 		err = -EINVAL;
 	else
 		err = vhca_ring_may_map(vma) ? 0 : -ENOMEM;
-	for (u32 i = 0; !err && i < backing->buffer.count; i++)
-		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE,
-				     vhca_dma_page(&backing->buffer, i));
+	err = err ?: vm_insert_pages(vma, vma->vm_start, backing->buffer.pages, &pages);
 	if (!err)
 		WRITE_ONCE(backing->mapped_at, vma->vm_start);
 	rdma_user_mmap_entry_put(entry);

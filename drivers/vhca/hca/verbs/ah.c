@@ -25,30 +25,32 @@ static void vhca_ah_report_destroy(struct ib_ah *ibah)
 static int vhca_ah_destroy(struct ib_ah *ibah, u32 destroy_flags)
 {
 	struct vhca_dev *dev = vhca_to_dev(ibah->device);
-	u32 number = vhca_to_ah(ibah)->number;
-	unsigned long flags;
+	struct vhca_ah *ah = vhca_to_ah(ibah);
 
 	if (vhca_check_is_running(dev) && (destroy_flags & RDMA_DESTROY_AH_SLEEPABLE) &&
 	    !vhca_uobject_is_cleanup(ibah->uobject))
 		vhca_ah_report_destroy(ibah);
 
-	xa_lock_irqsave(&dev->ahs, flags);
-	__xa_erase(&dev->ahs, number);
-	xa_unlock_irqrestore(&dev->ahs, flags);
+	if (ah->is_stock)
+		xa_erase(&dev->ahs, ah->number);
 	vhca_pd_uncharge(ibah->pd, VHCA_QUOTA_AH);
 	return 0;
 }
 
-/* Numbers are cyclic, so that a stale one stays invalid for as long as possible. */
-static int vhca_ah_alloc_number(struct vhca_dev *dev, struct vhca_ah *ah, gfp_t gfp)
+/*
+ * Numbers are cyclic, so that a stale one stays invalid for as long as possible. Only the stock
+ * provider's are looked up. The others just tell a check which AH of a PD a request has used.
+ */
+static int vhca_ah_alloc_number(struct vhca_dev *dev, struct vhca_ah *ah)
 {
-	unsigned long flags;
-	int result;
-
-	xa_lock_irqsave(&dev->ahs, flags);
-	result = __xa_alloc_cyclic(&dev->ahs, &ah->number, ah, AH_RANGE, &dev->next_ah, gfp);
-	xa_unlock_irqrestore(&dev->ahs, flags);
-	return result < 0 ? -ENOMEM : 0;
+	if (!ah->is_stock) {
+		ah->number = atomic_inc_return(&dev->last_ah);
+		return 0;
+	}
+	if (xa_alloc_cyclic(&dev->ahs, &ah->number, ah, AH_RANGE, &dev->next_stock_ah,
+			    GFP_KERNEL) < 0)
+		return -ENOMEM;
+	return 0;
 }
 
 /* ib_core has checked the port and found the source GID. Posts that were made keep the old AV. */
@@ -76,7 +78,6 @@ static int vhca_ah_modify(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 static int vhca_ah_create(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 			  struct ib_udata *udata)
 {
-	bool may_sleep = attr->flags & RDMA_CREATE_AH_SLEEPABLE;
 	struct vhca_ah *ah = vhca_to_ah(ibah);
 	int err = vhca_ah_modify(ibah, attr->ah_attr);
 
@@ -84,8 +85,8 @@ static int vhca_ah_create(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 		return err;
 	if (!vhca_pd_charge(ibah->pd, VHCA_QUOTA_AH))
 		return -ENOMEM;
-	err = vhca_ah_alloc_number(vhca_to_dev(ibah->device), ah,
-				   may_sleep ? GFP_KERNEL : GFP_ATOMIC);
+	ah->is_stock = vhca_udata_is_stock(udata);
+	err = vhca_ah_alloc_number(vhca_to_dev(ibah->device), ah);
 	if (err) {
 		vhca_pd_uncharge(ibah->pd, VHCA_QUOTA_AH);
 		return err;

@@ -43,7 +43,7 @@ static u32 vhca_flush_count_completed(const struct vhca_flush_queue *queue)
 	consumer = smp_load_acquire(&cq->header->consumer);
 	done = READ_ONCE(ring->header->retrieved);
 	for (u32 i = 0, count = vhca_cq_waiting(cq, consumer); i <= count; i++) {
-		const struct vhca_cqe *cqe = vhca_ring_entry(cq, consumer - 1 + i);
+		const struct vhca_cqe *cqe = vhca_ring_at(cq, consumer - 1 + i);
 		u32 more = READ_ONCE(cqe->wqes_done) - done;
 
 		if (cqe->qpn == queue->qp->ibqp.qp_num && cqe->is_receive == queue->is_receive &&
@@ -57,9 +57,9 @@ static void vhca_flush_wqe(const struct vhca_flush_queue *queue)
 {
 	struct vhca_ring *ring = &queue->wq->ring, *cq = &queue->cq->ring;
 	/* Send and receive WQEs both start with the wr_id. */
-	u64 wr_id = READ_ONCE(*(u64 *)vhca_ring_entry(ring, queue->wq->flushed++));
+	u64 wr_id = READ_ONCE(*(u64 *)vhca_ring_at(ring, queue->wq->flushed++));
 	u32 producer = vhca_ring_producer(cq);
-	struct vhca_cqe *cqe = vhca_ring_entry(cq, producer);
+	struct vhca_cqe *cqe = vhca_ring_at(cq, producer);
 
 	*cqe = vhca_error_cqe(wr_id, VHCA_CQE_WR_FLUSH_ERR, queue->qp->ibqp.qp_num,
 			      queue->wq->flushed, queue->is_receive);

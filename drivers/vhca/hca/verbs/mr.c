@@ -47,6 +47,20 @@ uncharge:
 	return err;
 }
 
+/*
+ * The index stays reserved until the next is freed. Otherwise the xarray would allocate and free
+ * three nodes for each MR of a program that registers a buffer for one transfer.
+ */
+static void vhca_mr_free_index(struct vhca_dev *dev, u32 index)
+{
+	xa_lock(&dev->mrs);
+	if (xa_load(&dev->mrs, index))
+		__xa_store(&dev->mrs, index, NULL, 0);
+	__xa_erase(&dev->mrs, dev->freed_mr);
+	dev->freed_mr = index;
+	xa_unlock(&dev->mrs);
+}
+
 static int vhca_mr_destroy_key(struct ib_pd *ibpd, u32 key, bool at_exit)
 {
 	struct vhca_command cmd = {
@@ -62,7 +76,7 @@ static int vhca_mr_destroy_key(struct ib_pd *ibpd, u32 key, bool at_exit)
 	err = vhca_cmd_unless_lost(dev, &cmd);
 	if (err)
 		return err;
-	xa_erase(&dev->mrs, index);
+	vhca_mr_free_index(dev, index);
 	vhca_pd_uncharge(ibpd, VHCA_QUOTA_KEY);
 	return 0;
 }
@@ -134,9 +148,6 @@ static int vhca_mr_describe_umem(struct vhca_dev *dev, struct vhca_mr *mr,
 {
 	unsigned long size = ib_umem_find_best_pgsz(mr->umem, VHCA_PAGE_SIZES, desc->iova);
 	struct ib_block_iter iter;
-	u32 count = 0;
-	u64 *pages;
-	int err;
 
 	if (!size)
 		return -EINVAL;
@@ -145,18 +156,13 @@ static int vhca_mr_describe_umem(struct vhca_dev *dev, struct vhca_mr *mr,
 		desc->access |= VHCA_WRITE_BACK;
 	else if (desc->access & VHCA_ACCESS_PERSIST)
 		return -EOPNOTSUPP;
-	pages = kvmalloc_array(ib_umem_num_dma_blocks(mr->umem, size), sizeof(*pages),
-			       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!pages)
-		return -ENOMEM;
 
-	rdma_umem_for_each_dma_block(mr->umem, &iter, size)
-		pages[count++] = rdma_block_iter_dma_address(&iter);
-	err = vhca_dma_build_list(dev, list, &desc->pages, pages, count);
-	desc->pages.page_shift = ilog2(size);
 	mr->ibmr.page_size = size;
-	kvfree(pages);
-	return err;
+	list->count = ib_umem_num_dma_blocks(mr->umem, size);
+	rdma_umem_for_each_dma_block(mr->umem, &iter, size)
+		if (!vhca_dma_add_page(list, rdma_block_iter_dma_address(&iter)))
+			return -ENOMEM;
+	return vhca_dma_map_list(dev, list, &desc->pages, ilog2(size));
 }
 
 /* The pages of a paged MR can change, so it cannot promise that they are persistent. */

@@ -158,6 +158,7 @@ static int vhca_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, stru
 	/* A QP that rdma_cm creates bears rdma_cm's name, but its PD bears the consumer's. */
 	vhca_owner_init(dev, &qp->owner, &ibqp->pd->res, udata);
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->doorbell.ring = vhca_post_user_doorbell;
 	mutex_init(&qp->mutex);
 	if (VHCA_HAS_PAGING)
 		vhca_paging_init_qp(qp);
@@ -440,6 +441,7 @@ static int vhca_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (err)
 		return err;
 
+	vhca_uar_remove(&qp->doorbell);
 	vhca_qp_stop_events(qp);
 	vhca_qp_purge(qp);
 	vhca_core_cq_detach_queue(vhca_to_cq(ibqp->send_cq));

@@ -17,58 +17,96 @@
 #define RESULT(type) \
 	UVERBS_ATTR_PTR_OUT(VHCA_ATTR_RESULT, UVERBS_ATTR_TYPE(struct type), UA_MANDATORY)
 
-static int UVERBS_HANDLER(VHCA_METHOD_ATTACH)(struct uverbs_attr_bundle *attrs)
+/* For a method that has a VALUE and names no object. */
+static struct vhca_ucontext *vhca_user_context(struct uverbs_attr_bundle *attrs, u64 *value)
 {
 	struct ib_ucontext *context = ib_uverbs_get_ucontext(attrs);
+
+	if (uverbs_copy_from(value, attrs, VHCA_ATTR_VALUE))
+		return ERR_PTR(-EINVAL);
+	return IS_ERR(context) ? ERR_CAST(context) : vhca_to_ucontext(context);
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_ATTACH)(struct uverbs_attr_bundle *attrs)
+{
 	u64 version;
+	struct vhca_ucontext *context = vhca_user_context(attrs, &version);
 
 	if (IS_ERR(context))
 		return PTR_ERR(context);
-	if (uverbs_copy_from(&version, attrs, VHCA_ATTR_VALUE) || version != VHCA_USER_VERSION)
+	if (version != VHCA_USER_VERSION)
 		return -EPROTO;
 
-	WRITE_ONCE(container_of(context, struct vhca_ucontext, ibucontext)->has_library, true);
+	WRITE_ONCE(context->has_library, true);
 	return 0;
 }
 
-/* @mutex keeps a resize from replacing @ring. */
-static int vhca_user_query_ring(struct uverbs_attr_bundle *attrs, const struct vhca_ring *ring,
-				struct mutex *mutex, u32 number)
+static int UVERBS_HANDLER(VHCA_METHOD_BIND_FILE)(struct uverbs_attr_bundle *attrs)
 {
-	struct vhca_user_ring result;
+	u64 fd;
+	struct vhca_ucontext *context = vhca_user_context(attrs, &fd);
+
+	return PTR_ERR_OR_ZERO(context) ?: vhca_uar_bind_file(context->uar, fd);
+}
+
+static int UVERBS_HANDLER(VHCA_METHOD_RING)(struct uverbs_attr_bundle *attrs)
+{
+	u64 doorbell;
+	struct vhca_ucontext *context = vhca_user_context(attrs, &doorbell);
+
+	return PTR_ERR_OR_ZERO(context) ?: vhca_uar_ring(context->uar, doorbell);
+}
+
+/*
+ * Also gives the object its @doorbell, if it is of a kind that has one. @mutex keeps out a resize,
+ * which would replace @ring, and another query.
+ */
+static int vhca_user_describe_ring(struct uverbs_attr_bundle *attrs, const struct vhca_ring *ring,
+				   struct mutex *mutex, struct vhca_uar_slot *doorbell,
+				   struct vhca_user_ring *result)
+{
+	int err = 0;
 
 	mutex_lock(mutex);
-	result = vhca_ring_for_library(ring);
+	*result = vhca_ring_for_library(ring);
+	if (doorbell) {
+		err = vhca_uar_add(vhca_to_ucontext(attrs->context)->uar, doorbell);
+		result->doorbell = doorbell->number * VHCA_DOORBELL_STRIDE;
+	}
 	mutex_unlock(mutex);
-	result.number = number;
-	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
+	return err;
 }
 
 static int UVERBS_HANDLER(VHCA_METHOD_QUERY_CQ)(struct uverbs_attr_bundle *attrs)
 {
 	struct vhca_cq *cq = vhca_to_cq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+	struct vhca_user_ring result;
+	int err = vhca_user_describe_ring(attrs, &cq->ring, &cq->mutex, &cq->doorbell, &result);
 
-	return vhca_user_query_ring(attrs, &cq->ring, &cq->mutex, cq->cqn);
+	result.number = cq->cqn;
+	return err ?: uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
 }
 
 static int UVERBS_HANDLER(VHCA_METHOD_QUERY_SRQ)(struct uverbs_attr_bundle *attrs)
 {
 	struct vhca_srq *srq = vhca_to_srq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
+	struct vhca_user_ring result;
 
-	return vhca_user_query_ring(attrs, &srq->wq.ring, &srq->mutex, srq->srqn);
+	vhca_user_describe_ring(attrs, &srq->wq.ring, &srq->mutex, NULL, &result);
+	result.number = srq->srqn;
+	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
 }
 
 static int UVERBS_HANDLER(VHCA_METHOD_QUERY_QP)(struct uverbs_attr_bundle *attrs)
 {
 	struct vhca_qp *qp = vhca_to_qp(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE));
-	struct vhca_user_qp result = {
-		.sq = vhca_ring_for_library(&qp->sq.ring),
-		.max_inline = qp->max_inline,
-	};
+	struct vhca_user_qp result = { .max_inline = qp->max_inline };
 
 	if (!qp->ibqp.srq)
 		result.rq = vhca_ring_for_library(&qp->rq.ring);
-	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
+	return vhca_user_describe_ring(attrs, &qp->sq.ring, &qp->mutex, &qp->doorbell,
+				       &result.sq) ?:
+	       uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
 }
 
 static int UVERBS_HANDLER(VHCA_METHOD_QUERY_AH)(struct uverbs_attr_bundle *attrs)
@@ -77,20 +115,6 @@ static int UVERBS_HANDLER(VHCA_METHOD_QUERY_AH)(struct uverbs_attr_bundle *attrs
 	struct vhca_user_ah result = { .av = ah->av, .number = ah->number };
 
 	return uverbs_copy_to(attrs, VHCA_ATTR_RESULT, &result, sizeof(result));
-}
-
-static int UVERBS_HANDLER(VHCA_METHOD_RING_QP)(struct uverbs_attr_bundle *attrs)
-{
-	return vhca_post_user_doorbell(vhca_to_qp(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE)));
-}
-
-static int UVERBS_HANDLER(VHCA_METHOD_ARM_CQ)(struct uverbs_attr_bundle *attrs)
-{
-	u64 solicited;
-
-	return uverbs_copy_from(&solicited, attrs, VHCA_ATTR_VALUE) ?:
-	       ib_req_notify_cq(uverbs_attr_get_obj(attrs, VHCA_ATTR_HANDLE),
-				solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
 }
 
 static int UVERBS_HANDLER(VHCA_METHOD_POLLED)(struct uverbs_attr_bundle *attrs)
@@ -195,8 +219,8 @@ DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_CQ, HANDLE(CQ), RESULT(vhca_user_r
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_SRQ, HANDLE(SRQ), RESULT(vhca_user_ring));
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_QP, HANDLE(QP), RESULT(vhca_user_qp));
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_AH, HANDLE(AH), RESULT(vhca_user_ah));
-DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_RING_QP, HANDLE(QP));
-DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_ARM_CQ, HANDLE(CQ), VALUE);
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_BIND_FILE, VALUE);
+DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_RING, VALUE);
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_POLLED, HANDLE(CQ), VALUE);
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_QUERY_CLOCK, RESULT(vhca_user_clock));
 DECLARE_UVERBS_NAMED_METHOD(VHCA_METHOD_TIMESTAMP_CQ, HANDLE(CQ));
@@ -212,8 +236,8 @@ DECLARE_UVERBS_GLOBAL_METHODS(VHCA_OBJECT_LIBRARY,
 			      &UVERBS_METHOD(VHCA_METHOD_QUERY_SRQ),
 			      &UVERBS_METHOD(VHCA_METHOD_QUERY_QP),
 			      &UVERBS_METHOD(VHCA_METHOD_QUERY_AH),
-			      &UVERBS_METHOD(VHCA_METHOD_RING_QP),
-			      &UVERBS_METHOD(VHCA_METHOD_ARM_CQ),
+			      &UVERBS_METHOD(VHCA_METHOD_BIND_FILE),
+			      &UVERBS_METHOD(VHCA_METHOD_RING),
 			      &UVERBS_METHOD(VHCA_METHOD_POLLED));
 DECLARE_UVERBS_GLOBAL_METHODS(VHCA_OBJECT_CHECK,
 			      &UVERBS_METHOD(VHCA_METHOD_QUERY_CHECK),
