@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "rig.h"
 
@@ -88,6 +89,38 @@ TEST(a_sleeping_daemon_needs_a_wake)
 		ASSERT_EQ(guest_counter(guest, VHCA_COUNT_MMIO_WRITES) - before, wakes);
 		ASSERT_EQ(guest->wakes, wakes);
 	}
+	daemon_end(&daemon);
+}
+
+/* The daemon's own CPU time, in seconds. */
+static double cpu_time(const struct daemon *daemon)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	ASSERT_EQ(clock_getcpuclockid(daemon->pid, &clock), 0);
+	ASSERT_EQ(clock_gettime(clock, &time), 0);
+	return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+TEST(polling_that_finds_nothing_is_left_out_once_and_then_tried_again)
+{
+	struct daemon daemon;
+	struct guest *guest = daemon_start(&daemon, 1, "--look-us 400000");
+	double before;
+
+	guest_start(guest);
+	await_sleep(&daemon);
+
+	before = cpu_time(&daemon);
+	guest_sync(guest);
+	await_sleep(&daemon);
+	ASSERT(cpu_time(&daemon) - before < 0.1);
+
+	before = test_now();
+	guest_sync(guest);
+	await_sleep(&daemon);
+	ASSERT(test_now() - before >= 0.4);
 	daemon_end(&daemon);
 }
 

@@ -13,6 +13,19 @@
 
 /* How long a busy daemon may leave its sockets alone. */
 #define POLL_INTERVAL_NS (10 * NSEC_PER_MSEC)
+#define MAX_BACKOFF 255U
+
+/*
+ * Polling pays only while the guest's CPUs have cores beside ours. If we have displaced the one
+ * that we wait for, it wastes the whole period. So it backs off when it finds nothing.
+ */
+struct polling {
+	u64 period_ns;
+	u64 busy_at;
+	bool has_begun;
+	u32 backoff;
+	u32 sleeps_left;	/* before polling is tried again */
+};
 
 struct loop {
 	const struct guest *guests;
@@ -57,6 +70,32 @@ static void set_polling(bool polling)
 			WRITE_ONCE(function->exchange->polling, polling);
 	/* Either we see what a driver posts now, or it sees that it has to wake us. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+static void note_work(struct polling *polling)
+{
+	polling->busy_at = tick();
+	if (polling->has_begun && polling->backoff)
+		polling->backoff--;
+	polling->has_begun = false;
+}
+
+/* There is no work. Returns false if it is time to sleep. */
+static bool keeps_polling(struct polling *polling, u64 now)
+{
+	if (!polling->sleeps_left && now - polling->busy_at < polling->period_ns) {
+		polling->has_begun = true;
+		return true;
+	}
+
+	if (polling->has_begun) {
+		polling->backoff = min(2 * polling->backoff + 1, MAX_BACKOFF);
+		polling->sleeps_left = polling->backoff;
+	} else if (polling->sleeps_left) {
+		polling->sleeps_left--;
+	}
+	polling->has_begun = false;
+	return false;
 }
 
 /* Waits until @end at most. Returns false when it is time to exit. */
@@ -111,8 +150,8 @@ static int catch_signals(void)
 void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 busy_poll_ns)
 {
 	struct loop loop = { guests, count, vectors, catch_signals() };
+	struct polling polling = { busy_poll_ns };
 	bool running = true;
-	u64 busy_at = 0;
 
 	host_use_real_clock();
 	fence_start();
@@ -125,8 +164,8 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 busy
 		u64 now = tick();
 
 		if (step()) {
-			busy_at = tick();
-		} else if (now - busy_at >= busy_poll_ns) {
+			note_work(&polling);
+		} else if (!keeps_polling(&polling, now)) {
 			set_polling(false);
 			if (!step())
 				running = poll_until(&loop, host_next_timer());
@@ -134,7 +173,7 @@ void serve(const struct guest *guests, unsigned int count, u32 vectors, u64 busy
 			tick();
 			step();
 			set_polling(true);
-			busy_at = tick();
+			polling.busy_at = tick();
 		}
 		if (running && now > loop.polled_at + POLL_INTERVAL_NS)
 			running = poll_until(&loop, 0);
