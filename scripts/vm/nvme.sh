@@ -7,6 +7,7 @@
 readonly NQN=nqn.2014-08.org.example:vhca NVMET=/sys/kernel/config/nvmet
 
 # nvme_serve NUMBER ADDRESS PATH: a target for a file or a block device.
+# The address "loop" stands for nvme-loop, which needs no RDMA.
 nvme_serve() {
 	local subsystem=$NVMET/subsystems/$NQN$1 port=$NVMET/ports/$1 family=ipv4
 
@@ -19,7 +20,7 @@ nvme_serve() {
 	[ -b "$3" ] || echo 1 >"$subsystem/namespaces/1/buffered_io"
 	echo 1 >"$subsystem/namespaces/1/enable"
 
-	echo rdma >"$port/addr_trtype"
+	if [ "$2" = loop ]; then echo loop; else echo rdma; fi >"$port/addr_trtype"
 	[[ $2 != *:* ]] || family=ipv6
 	echo $family >"$port/addr_adrfam"
 	echo "$2" >"$port/addr_traddr"
@@ -48,10 +49,11 @@ nvme_cli() {
 # nvme_connect NUMBER ADDRESS [OPTION...]: sets DISK. Only an installed nvme-cli has
 # a name for the host.
 nvme_connect() {
-	local host
+	local host port=(--transport rdma --traddr "$2" --trsvcid 4420)
 
+	[ "$2" != loop ] || port=(--transport loop)
 	host=$(</proc/sys/kernel/random/uuid)
-	nvme_cli connect --transport rdma --traddr "$2" --trsvcid 4420 --nqn "$NQN$1" \
+	nvme_cli connect "${port[@]}" --nqn "$NQN$1" \
 		--hostid "$host" --hostnqn "nqn.2014-08.org.nvmexpress:uuid:$host" "${@:3}"
 	wait_for "the disk" nvme_has_disk "$1"
 }

@@ -19,6 +19,9 @@ meet() {
 
 # use_driver vhca|rxe: sets DEVICE to the only one on the link. Each wants the UDP port.
 use_driver() {
+	local netdev=eth0
+
+	[ -e /sys/class/net/$netdev ] || netdev=vhcanet0
 	DEVICE=${1}0
 	[ ! -e "/sys/class/infiniband/$DEVICE" ] || return 0
 	if [ "$1" = rxe ]; then
@@ -27,7 +30,12 @@ use_driver() {
 		rdma link delete rxe0
 		rmmod rdma_rxe
 	fi
-	rdma link add "$DEVICE" type "$1" netdev eth0
+	# A PCI function gets its RDMA device back by a reset.
+	if [[ $1 = vhca && $netdev = vhcanet0 ]]; then
+		echo 1 >/sys/class/net/$netdev/device/reset
+	else
+		rdma link add "$DEVICE" type "$1" netdev $netdev
+	fi
 	wait_for "$DEVICE's IPv4 GID" ipv4_gid "$DEVICE" >/dev/null
 	wait_for "$DEVICE's IPv6 GID" ipv6_gid "$DEVICE" >/dev/null
 }

@@ -54,6 +54,7 @@ enum figure {
 	READ_LATENCY,
 	EVENT_LATENCY,
 	NVME_RANDOM,
+	NVME_SINGLE,
 	NVME_SEQUENTIAL,
 	NFS_RANDOM,
 	NFS_SEQUENTIAL,
@@ -67,6 +68,7 @@ enum figure {
 	PIPE_WAKEUP,
 	EMPTY_DOORBELL,
 	BARE_INTERRUPT,
+	NVME_LOOP,
 	NVME_RANDOM_UNMODERATED,
 	NVME_INTERRUPTS,
 	NVME_INTERRUPTS_UNMODERATED,
@@ -77,6 +79,20 @@ enum figure {
 	IDLE_WAKEUPS,
 	CONNECT_FEW,
 	CONNECT_MANY,
+	FEW_QPS,
+	MANY_QPS,
+	FEW_QPS_MEMORY,
+	MANY_QPS_MEMORY,
+	FEW_MRS,
+	MANY_MRS,
+	FEW_MRS_MEMORY,
+	MANY_MRS_MEMORY,
+	FEW_CQS,
+	MANY_CQS,
+	FEW_CQS_MEMORY,
+	MANY_CQS_MEMORY,
+	SHORT_WRITE,
+	LONG_WRITE,
 	DEREGISTRATION,
 	WRITES_BEFORE_RNR,
 	WRITES_BESIDE_FEW_RNR,
@@ -159,6 +175,7 @@ void measure_nfs(void);
 void measure_mpi(void);
 void measure_pairs(void);
 void measure_crowd(void);
+void measure_scale(void);
 void measure_deregistration(void);
 void measure_rnr(void);
 void measure_memory(void);

@@ -85,6 +85,15 @@ static struct ibv_cq *create_cq(struct end *end, struct ibv_comp_channel *channe
 	return cq;
 }
 
+/* siw's provider fails for a queue that is mapped from offset 0x90000. This CQ spans that. */
+static void avoid_bad_offset(struct ibv_context *context)
+{
+	static struct ibv_cq *cq;
+
+	cq = cq ?: ibv_create_cq(context, 16384, NULL, NULL, 0);
+	must(cq);
+}
+
 static void create_resources(struct end *end, struct ibv_context *context)
 {
 	end->shape.type = end->shape.type ?: IBV_QPT_RC;
@@ -93,6 +102,8 @@ static void create_resources(struct end *end, struct ibv_context *context)
 	end->pd = ibv_alloc_pd(context);
 	end->channel = ibv_create_comp_channel(context);
 	must(end->pd && end->channel);
+	if (is_iwarp(end))
+		avoid_bad_offset(context);
 	end->send_cq = create_cq(end, NULL);
 	end->recv_cq = create_cq(end, end->channel);
 	end->mr = register_memory(end->pd, map_memory(BUFFER_SIZE), BUFFER_SIZE);

@@ -51,6 +51,7 @@ static struct experiment {
 	{ "mpi", measure_mpi, false },
 	{ "pairs", measure_pairs, false },
 	{ "crowd", measure_crowd, false },
+	{ "scale", measure_scale, false },
 	{ "deregistration", measure_deregistration, false },
 	{ "rnr", measure_rnr, false },
 	{ "memory", measure_memory, false },

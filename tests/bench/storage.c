@@ -5,11 +5,13 @@
  */
 
 #include <err.h>
+#include <unistd.h>
 
 #include "bench.h"
 
 #define RANDOM "--rw randread --bs 4k"
 #define SEQUENTIAL "--rw read --bs 128k"
+#define DEPTH " --iodepth 32"
 #define DIRECT "--direct 1 --ioengine libaio --norandommap"
 #define TIMED "--time_based --runtime 1 --gtod_reduce 1 --minimal"
 /* Fields 6 and 7 of fio's terse output are about reads, and 47 and 48 about writes. */
@@ -33,7 +35,7 @@ static struct transfers run_fio(const char *directory, const char *file, const c
 }
 
 #define run_reads(device, pattern) \
-	run_fio("/run/disks", devices[device].name, pattern " --iodepth 32")
+	run_fio("/run/disks", devices[device].name, pattern DEPTH)
 
 static void sample_vhca(enum device device, enum figure rate, enum figure interrupt_count)
 {
@@ -47,12 +49,18 @@ static void sample_vhca(enum device device, enum figure rate, enum figure interr
 
 void measure_nvme(void)
 {
+	if (!access("/run/disks/loop", F_OK))
+		record(NVME_LOOP, VHCA,
+		       run_fio("/run/disks", "loop", RANDOM DEPTH).kib_per_second / 4 / 1000);
 	sample_vhca(UNMODERATED, NVME_RANDOM_UNMODERATED, NVME_INTERRUPTS_UNMODERATED);
 	sample_vhca(VHCA, NVME_RANDOM, NVME_INTERRUPTS);
 	for_each_device()
 		if (device != VHCA)
 			record(NVME_RANDOM, device,
 			       run_reads(device, RANDOM).kib_per_second / 4 / 1000);
+	for_each_device()
+		record(NVME_SINGLE, device,
+		       run_fio("/run/disks", devices[device].name, RANDOM).kib_per_second / 4000);
 	for_each_device()
 		record(NVME_SEQUENTIAL, device, run_reads(device, SEQUENTIAL).kib_per_second / KIB);
 }

@@ -37,6 +37,17 @@ test_a_qp_costs_less_than_4_kib() {
 	jq -e '.figures.qp_memory.vhca.median | debug | . > 2048 and . < 4096' bench.json
 }
 
+runs_on --soak host
+test_namespaces_have_a_row_for_both_drivers_on_a_kernel_whose_rxe_can() {
+	record bench-old "$TOP/scripts/bench" --timeout 600 --rounds 1 --namespaces rate
+	status_is 1
+	contains "the output" "$OUT$ERR" "rxe works only in the first namespace"
+	record bench-namespaces "$TOP/scripts/bench" --timeout 600 --rounds 1 --namespaces \
+		--kernel latest --json namespaces.json rate
+	status_is 0
+	equal "the rows" "$(jq '.figures | map(select(.speedup > 0)) | length' namespaces.json)" 2
+}
+
 test_each_workload_and_consumer_has_a_row_for_both_drivers() {
 	record bench-rows "$TOP/scripts/bench" --timeout 600 --rounds 1 --json rows.json \
 		workloads control nfs mpi
