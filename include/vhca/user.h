@@ -20,7 +20,7 @@
 
 /*
  * Below /proc. Once VHCA_METHOD_BIND_FILE has given an open file to a context, VHCA_IOCTL_RING does
- * the same as VHCA_METHOD_RING. Its argument is a value. The direction keeps Valgrind silent.
+ * the same as VHCA_METHOD_RING. Its argument is a value and not a pointer, so it has no size.
  */
 #define VHCA_UAR_FILE "driver/vhca"
 #define VHCA_IOCTL_RING _IOC(_IOC_WRITE, 0x1b, 0x76, 0)

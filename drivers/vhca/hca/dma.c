@@ -53,7 +53,7 @@ static int vhca_dma_map(struct vhca_dev *dev, struct vhca_dma_buffer *buffer)
 	return 0;
 }
 
-/* Making a buffer contiguous costs as much as all the rest of a small queue. */
+/* A buffer of several pages needs a vmap() only if @is_contiguous. */
 int vhca_dma_alloc(struct vhca_dev *dev, struct vhca_dma_buffer *buffer, size_t size,
 		   bool is_contiguous)
 {
